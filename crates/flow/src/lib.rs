@@ -1,0 +1,1 @@
+//! Sources, transforms, sinks and the loop that drives them.

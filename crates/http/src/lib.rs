@@ -1,0 +1,1 @@
+//! HTTP requests with deadlines, a size cap, retries and pacing.

@@ -1,0 +1,1 @@
+//! Turns a SeaTunnel job file into a typed, wired job.

@@ -1,0 +1,1 @@
+//! Validates JSON once and hands out exact slices of it.

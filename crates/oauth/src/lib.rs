@@ -1,0 +1,1 @@
+//! OAuth client-credentials tokens, shared by all callers.

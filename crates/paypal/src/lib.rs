@@ -1,0 +1,1 @@
+//! Reads PayPal's Transaction Search, completely and exactly.

@@ -1,0 +1,1 @@
+//! Exact decimals, money, columns and batches of rows.

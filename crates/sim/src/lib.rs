@@ -1,0 +1,1 @@
+//! A simulator of the PayPal and Stripe APIs, with fault switches.

@@ -1,0 +1,1 @@
+//! Formats and destinations that commit or leave nothing.

@@ -1,0 +1,1 @@
+//! All of paysluice's SQL, for SQLite and PostgreSQL.

@@ -1,0 +1,1 @@
+//! Reads Stripe's lists at the rate limit, completely and exactly.

@@ -1,0 +1,1 @@
+//! Transforms from one batch of rows to another.
