@@ -1,0 +1,41 @@
+use std::{fmt::Display, ops::RangeInclusive};
+
+/// A value that a plugin's configuration refuses. It never quotes a value that may be secret.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("`{option}` {requirement}")]
+pub struct InvalidOption {
+    /// The option, as job files spell it.
+    pub option: &'static str,
+    /// The rest of the sentence: "must be from 1 to 500".
+    pub requirement: String,
+}
+
+impl InvalidOption {
+    /// Refuses `option`, which does not meet `requirement`.
+    pub fn new(option: &'static str, requirement: impl Into<String>) -> Self {
+        Self {
+            option,
+            requirement: requirement.into(),
+        }
+    }
+
+    /// Passes a number through if `allowed` holds it.
+    ///
+    /// # Errors
+    /// If it does not.
+    pub fn check_range<T: TryFrom<i64> + PartialOrd + Display>(
+        option: &'static str,
+        value: i64,
+        allowed: RangeInclusive<T>,
+    ) -> Result<T, Self> {
+        T::try_from(value)
+            .ok()
+            .filter(|value| allowed.contains(value))
+            .ok_or_else(|| {
+                Self::new(
+                    option,
+                    format!("must be from {} to {}", allowed.start(), allowed.end()),
+                )
+            })
+    }
+}

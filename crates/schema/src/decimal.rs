@@ -1,0 +1,159 @@
+use std::{fmt, iter, str::FromStr};
+
+use bigdecimal::BigDecimal;
+
+/// An exact DECIMAL(38,9). It parses from plain decimal text and never rounds.
+///
+/// It displays with no exponent and no trailing zeros.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Decimal {
+    billionths: i128,
+}
+
+/// Why a number is no [`Decimal`]. The message continues a sentence about that number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum DecimalError {
+    /// It is not an optional `-`, digits and an optional fraction.
+    #[error("is not a plain decimal number")]
+    Syntax,
+    /// It would have to be rounded.
+    #[error("has more than 9 decimal places, so DECIMAL(38,9) cannot hold it exactly")]
+    TooPrecise,
+    /// It is too far from zero.
+    #[error("has more than 29 digits before the point, so DECIMAL(38,9) cannot hold it")]
+    TooLarge,
+}
+
+impl Decimal {
+    /// Digits in all.
+    pub const PRECISION: u32 = 38;
+    /// Digits after the point.
+    pub const SCALE: u32 = 9;
+
+    /// `units` × 10<sup>−`exponent`</sup>: 1999 with exponent 2 is 19.99.
+    ///
+    /// # Errors
+    /// If the exponent is above 9 or the result has more than 29 digits before the point.
+    pub fn from_minor_units(units: i128, exponent: u32) -> Result<Self, DecimalError> {
+        let shift = Self::SCALE
+            .checked_sub(exponent)
+            .ok_or(DecimalError::TooPrecise)?;
+        units
+            .checked_mul(10_i128.pow(shift))
+            .filter(|billionths| billionths.unsigned_abs() < 10_u128.pow(Self::PRECISION))
+            .map(|billionths| Self { billionths })
+            .ok_or(DecimalError::TooLarge)
+    }
+
+    /// The value × 10<sup>9</sup>, as Parquet and Arrow store it.
+    pub fn unscaled(self) -> i128 {
+        self.billionths
+    }
+}
+
+impl FromStr for Decimal {
+    type Err = DecimalError;
+
+    fn from_str(text: &str) -> Result<Self, DecimalError> {
+        let (sign, unsigned) = text.strip_prefix('-').map_or((1, text), |rest| (-1, rest));
+        let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
+        let all_digits = whole
+            .bytes()
+            .chain(fraction.bytes())
+            .all(|byte| byte.is_ascii_digit());
+        if !all_digits || unsigned.is_empty() || unsigned.ends_with('.') {
+            return Err(DecimalError::Syntax);
+        }
+        let fraction = fraction.trim_end_matches('0');
+        let padding = (Self::SCALE as usize)
+            .checked_sub(fraction.len())
+            .ok_or(DecimalError::TooPrecise)?;
+        let billionths = (whole.bytes().chain(fraction.bytes()))
+            .chain(iter::repeat_n(b'0', padding))
+            .try_fold(0_i128, |sum, digit| {
+                sum.checked_mul(10)?.checked_add((digit - b'0').into())
+            })
+            .ok_or(DecimalError::TooLarge)?;
+        Self::from_minor_units(sign * billionths, Self::SCALE)
+    }
+}
+
+impl fmt::Display for Decimal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SCALE: usize = Decimal::SCALE as usize;
+        let mut buffer = itoa::Buffer::new();
+        let digits = buffer.format(self.billionths.unsigned_abs());
+        let (whole, fraction) = digits.split_at(digits.len().saturating_sub(SCALE));
+        if self.billionths < 0 {
+            f.write_str("-")?;
+        }
+        f.write_str(if whole.is_empty() { "0" } else { whole })?;
+        let significant = fraction.trim_end_matches('0');
+        if !significant.is_empty() {
+            f.write_str(&".000000000"[..=SCALE - fraction.len()])?;
+            f.write_str(significant)?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Decimal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl From<Decimal> for BigDecimal {
+    fn from(decimal: Decimal) -> Self {
+        Self::new(decimal.billionths.into(), Decimal::SCALE.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    #[test]
+    fn decimals_display_without_exponent_or_trailing_zeros() {
+        let largest = "99999999999999999999999999999.999999999";
+        for (text, shown) in [
+            ("100.00", "100"),
+            ("-0.000", "0"),
+            (".5", "0.5"),
+            ("-0.000000001", "-0.000000001"),
+            ("007.1200000000000", "7.12"),
+            (largest, largest),
+        ] {
+            assert_eq!(text.parse::<Decimal>().unwrap().to_string(), shown);
+        }
+    }
+
+    #[test]
+    fn anything_but_plain_decimal_text_is_refused() {
+        for text in [
+            "", "-", ".", "5.", "+1", "1e3", "1,5", " 1", "1.2.3", "--1", "NaN", "٣",
+        ] {
+            assert_eq!(text.parse::<Decimal>(), Err(DecimalError::Syntax), "{text}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+        })]
+
+        #[test]
+        fn any_decimal_string_is_exact_or_refused(text in "-?[0-9]{1,42}(\\.[0-9]{1,11}0{0,3})?") {
+            let exact: BigDecimal = text.parse().unwrap();
+            let fits = exact.with_scale(9) == exact && exact.abs() < BigDecimal::from(10_u128.pow(29));
+            let parsed = text.parse::<Decimal>();
+            prop_assert_eq!(parsed.is_ok(), fits);
+            if let Ok(decimal) = parsed {
+                prop_assert_eq!(&BigDecimal::from(decimal), &exact);
+                prop_assert_eq!(decimal.to_string().parse::<BigDecimal>().unwrap(), exact);
+            }
+        }
+    }
+}
