@@ -1,0 +1,86 @@
+//! The ways in which one request can go wrong.
+
+use std::time::Duration;
+
+use crate::exchange::Reply;
+
+/// What happens to a request in place of its ordinary reply.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fault {
+    /// An error reply. The provider does not act on the request.
+    Status {
+        /// The HTTP status.
+        code: u16,
+        /// The `Retry-After` header, in seconds.
+        retry_after: Option<u64>,
+        /// The `Stripe-Should-Retry` header.
+        should_retry: Option<bool>,
+        /// A gateway's HTML page in place of the provider's JSON error.
+        html: bool,
+    },
+    /// The connection closes with no reply.
+    Reset,
+    /// No reply ever comes.
+    Stall,
+    /// The connection closes halfway through the body.
+    CutBody,
+    /// A whole HTTP 200 whose body is only half of the JSON.
+    Garbage,
+    /// The ordinary reply, this much later.
+    Delay(Duration),
+}
+
+impl Fault {
+    /// The provider's JSON error with this status, and no advice on retrying.
+    pub const fn status(code: u16) -> Self {
+        Self::Status {
+            code,
+            retry_after: None,
+            should_retry: None,
+            html: false,
+        }
+    }
+
+    /// The reply under this fault, given how the provider answers and how it words a failure.
+    pub(crate) fn reply(
+        self,
+        answer: impl FnOnce() -> Reply,
+        failure: impl FnOnce(u16) -> Reply,
+    ) -> Reply {
+        match self {
+            Self::Status {
+                code,
+                retry_after,
+                should_retry,
+                html,
+            } => {
+                let mut reply = if html {
+                    gateway_page(code)
+                } else {
+                    failure(code)
+                };
+                if let Some(seconds) = retry_after {
+                    reply = reply.with("retry-after", seconds);
+                }
+                if let Some(advice) = should_retry {
+                    reply = reply.with("stripe-should-retry", advice);
+                }
+                reply
+            }
+            Self::Garbage => {
+                let mut body = answer().body;
+                body.truncate(body.floor_char_boundary(body.len() / 2));
+                Reply::json(200, body)
+            }
+            Self::Reset | Self::Stall | Self::CutBody | Self::Delay(_) => answer(),
+        }
+    }
+}
+
+fn gateway_page(code: u16) -> Reply {
+    let page = format!("<html><body><h1>Error {code}</h1></body></html>\n");
+    Reply {
+        content_type: "text/html",
+        ..Reply::json(code, page)
+    }
+}

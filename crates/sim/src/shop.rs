@@ -1,0 +1,85 @@
+//! The made-up merchant's buyers and goods. All text here is already escaped for JSON.
+
+use crate::random::Random;
+
+pub(crate) struct Buyer {
+    pub(crate) given_name: &'static str,
+    pub(crate) surname: &'static str,
+    pub(crate) email: &'static str,
+    pub(crate) street: &'static str,
+    pub(crate) city: &'static str,
+    pub(crate) postal_code: &'static str,
+    pub(crate) country: &'static str,
+}
+
+const fn buyer(
+    [
+        given_name,
+        surname,
+        email,
+        street,
+        city,
+        postal_code,
+        country,
+    ]: [&'static str; 7],
+) -> Buyer {
+    Buyer {
+        given_name,
+        surname,
+        email,
+        street,
+        city,
+        postal_code,
+        country,
+    }
+}
+
+#[rustfmt::skip]
+static BUYERS: [Buyer; 8] = [
+    buyer(["Maya", "Lindqvist", "maya@example.com", "48 Alder Street", "Portland", "97205", "US"]),
+    buyer(["Jürgen", "Weiß", "j.weiss@example.org", "Gärtnerstraße 7", "München", "80992", "DE"]),
+    buyer(["さくら", "田中", "sakura@example.net", "桜丘町 3-1", "渋谷区", "150-0031", "JP"]),
+    buyer(["Siobhán", "O'Neill", "s.oneill@example.com", "2 Quay Lane, Apt 5", "Cork", "T12 X70A", "IE"]),
+    buyer(["ليلى", "بن علي", "leila@example.org", "14 Rue de Marseille", "Tunis", "1000", "TN"]),
+    buyer([r"Ren\u00e9e", "Dubois", "renee+shop@example.net", "9 Rue des Lilas", "Lyon", "69003", "FR"]),
+    buyer([r#"Tom \"TJ\""#, "Baker", "tj@example.com", "Flat 3/2, Mill Road", "Leeds", "LS1 4AP", "GB"]),
+    buyer(["Noah", "Okafor", "noah@example.org", "310 King Street", "Toronto", "M5V 1J5", "CA"]),
+];
+
+static GOODS: [&str; 12] = [
+    "Subscription renewal",
+    "Enamel mug, blue",
+    "Linen apron",
+    "Gift card",
+    "Pour-over kettle",
+    "Café crème, 1 kg ☕",
+    "抹茶セット 🍵",
+    r#"Poster 24\" x 36\", \"Harbour\""#,
+    r"Engraving:\n\tfor M. \\ with love \ud83d\udc9b",
+    r"Filters {size: [2, 4]}  1\/2 price",
+    "=SUM(A1:A9)",
+    "-20% spring offer",
+];
+
+/// What both providers know of one purchase.
+pub(crate) struct Order {
+    pub(crate) buyer: &'static Buyer,
+    pub(crate) goods: &'static str,
+    /// In minor units; always a multiple of ten if the currency has three decimals.
+    pub(crate) amount: u64,
+}
+
+impl Order {
+    pub(crate) fn draw(random: &mut Random, decimals: u32) -> Self {
+        let amount = if random.one_in(200) {
+            (1 << 32) + random.below(1 << 32)
+        } else {
+            100 + random.below(25_000)
+        };
+        Self {
+            buyer: random.pick(&BUYERS),
+            goods: random.pick::<&str, _>(&GOODS),
+            amount: if decimals == 3 { amount * 10 } else { amount },
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Stripe's error replies.
+
+use serde_json::json;
+
+use crate::exchange::Reply;
+
+pub(super) enum Refusal {
+    NoKey,
+    WrongKey(String),
+    Permission(String),
+    Account {
+        key: String,
+        account: String,
+    },
+    Version(String),
+    Route(String),
+    Throttled(&'static str),
+    Parameter {
+        name: String,
+        code: &'static str,
+        message: String,
+    },
+    Other(u16),
+}
+
+impl Refusal {
+    pub(super) fn parameter(name: &str, code: &'static str, message: String) -> Self {
+        Self::Parameter {
+            name: name.into(),
+            code,
+            message,
+        }
+    }
+
+    pub(super) fn reply(self) -> Reply {
+        let mut error = json!({});
+        let mut headers = Vec::new();
+        let (status, message) = match self {
+            Self::NoKey => (401, "You did not provide an API key.".into()),
+            Self::WrongKey(key) => (
+                401,
+                format!("Invalid API Key provided: {}", masked(&key, 4)),
+            ),
+            Self::Permission(key) => {
+                let key = masked(&key, 6);
+                (
+                    403,
+                    format!(
+                        "The provided key '{key}' lacks the 'rak_payment_intent_read' permission."
+                    ),
+                )
+            }
+            Self::Account { key, account } => {
+                error["code"] = "account_invalid".into();
+                let key = masked(&key, 6);
+                (
+                    403,
+                    format!(
+                        "The provided key '{key}' does not have access to account '{account}'."
+                    ),
+                )
+            }
+            Self::Version(version) => (400, format!("Invalid Stripe API version: {version}")),
+            Self::Route(route) => (404, format!("Unrecognized request URL ({route}).")),
+            Self::Throttled(reason) => {
+                error["code"] = "rate_limit".into();
+                headers.push(("stripe-rate-limited-reason", reason.into()));
+                (429, "Request rate limit exceeded.".into())
+            }
+            Self::Parameter {
+                name,
+                code,
+                message,
+            } => {
+                error["code"] = code.into();
+                error["param"] = name.into();
+                (400, message)
+            }
+            Self::Other(status) => (status, "The request could not be completed.".into()),
+        };
+        error["message"] = message.into();
+        error["type"] = match status {
+            500.. => "api_error",
+            _ => "invalid_request_error",
+        }
+        .into();
+        let body = format!("{:#}\n", json!({ "error": error }));
+        Reply {
+            headers,
+            ..Reply::json(status, body)
+        }
+    }
+}
+
+/// The key's prefix and its last `shown` characters, around asterisks.
+fn masked(key: &str, shown: usize) -> String {
+    let hidden = 8..key.len().saturating_sub(shown);
+    key.char_indices()
+        .map(|(at, character)| if hidden.contains(&at) { '*' } else { character })
+        .collect()
+}

@@ -1,0 +1,216 @@
+//! What a PaymentIntent looks like.
+
+use super::collection::{Layout, Resource};
+use super::id::Ids;
+use crate::random::{BASE62, Random};
+use crate::shop::Order;
+use crate::template::{Fill, Template, compact, indent, push_number};
+
+const OBJECT: &str = include_str!("payment_intent.json.in");
+
+const REDIRECT: &str = r#"{
+  "redirect_to_url": {
+    "return_url": "https://shop.example.com/thanks",
+    "url": "https://hooks.example.com/3d_secure?payment_intent=<id>&payment_intent_client_secret=<client_secret>&source=card"
+  },
+  "type": "redirect_to_url"
+}"#;
+
+const DECLINE: &str = r#"{
+  "charge": <latest_charge>,
+  "code": "card_declined",
+  "decline_code": "insufficient_funds",
+  "message": "Your card has insufficient funds.",
+  "type": "card_error"
+}"#;
+
+/// Codes with their decimals; the common ones come more than once.
+#[rustfmt::skip]
+const CURRENCIES: [(&str, u32); 10] = [
+    ("usd", 2), ("usd", 2), ("usd", 2), ("usd", 2), ("eur", 2), ("eur", 2), ("gbp", 2),
+    ("jpy", 0), ("krw", 0), ("kwd", 3),
+];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Status {
+    Succeeded,
+    Declined,
+    RequiresAction,
+    RequiresCapture,
+    Canceled,
+}
+
+struct Intent {
+    id: String,
+    serial: u32,
+    created: i64,
+    status: Status,
+    currency: &'static str,
+    order: Order,
+    has_customer: bool,
+    has_description: bool,
+    random: Random,
+}
+
+impl Intent {
+    fn amount_if(&self, status: Status) -> u64 {
+        if self.status == status {
+            self.order.amount
+        } else {
+            0
+        }
+    }
+
+    /// Another object's id in quotes, or null.
+    fn push_link(&self, present: bool, prefix: &str, length: usize, out: &mut String) {
+        if !present {
+            return out.push_str("null");
+        }
+        out.push('"');
+        out.push_str(prefix);
+        self.random.named(prefix).push_text(BASE62, length, out);
+        out.push('"');
+    }
+}
+
+const HOLES: &[(&str, Fill<Intent>)] = &[
+    ("id", |it, out| out.push_str(&it.id)),
+    ("amount", |it, out| push_number(it.order.amount, out)),
+    ("amount_capturable", |it, out| {
+        push_number(it.amount_if(Status::RequiresCapture), out)
+    }),
+    ("amount_received", |it, out| {
+        push_number(it.amount_if(Status::Succeeded), out)
+    }),
+    ("canceled_at", |it, out| match it.status {
+        Status::Canceled => push_number(it.created.saturating_add(900), out),
+        _ => out.push_str("null"),
+    }),
+    ("cancellation_reason", |it, out| match it.status {
+        Status::Canceled => out.push_str("\"abandoned\""),
+        _ => out.push_str("null"),
+    }),
+    ("capture_method", |it, out| match it.status {
+        Status::RequiresCapture => out.push_str("manual"),
+        _ => out.push_str("automatic_async"),
+    }),
+    ("client_secret", |it, out| {
+        out.extend([&it.id, "_secret_"]);
+        it.random.push_text(BASE62, 25, out);
+    }),
+    ("created", |it, out| push_number(it.created, out)),
+    ("currency", |it, out| out.push_str(it.currency)),
+    ("customer", |it, out| {
+        it.push_link(it.has_customer, "cus_", 14, out)
+    }),
+    ("description", |it, out| match it.has_description {
+        true => out.extend(["\"", it.order.goods, "\""]),
+        false => out.push_str("null"),
+    }),
+    ("latest_charge", |it, out| {
+        let charged = !matches!(it.status, Status::RequiresAction | Status::Canceled);
+        it.push_link(charged, "ch_", 24, out);
+    }),
+    ("payment_method", |it, out| {
+        let attached = !matches!(it.status, Status::Declined | Status::Canceled);
+        it.push_link(attached, "pm_", 24, out);
+    }),
+    ("status", |it, out| {
+        out.push_str(match it.status {
+            Status::Succeeded => "succeeded",
+            Status::Declined => "requires_payment_method",
+            Status::RequiresAction => "requires_action",
+            Status::RequiresCapture => "requires_capture",
+            Status::Canceled => "canceled",
+        });
+    }),
+    ("order", |it, out| {
+        push_number(u64::from(it.serial) + 100_000, out)
+    }),
+    ("goods", |it, out| out.push_str(it.order.goods)),
+    ("email", |it, out| out.push_str(it.order.buyer.email)),
+    ("given_name", |it, out| {
+        out.push_str(it.order.buyer.given_name)
+    }),
+    ("surname", |it, out| out.push_str(it.order.buyer.surname)),
+    ("street", |it, out| out.push_str(it.order.buyer.street)),
+    ("city", |it, out| out.push_str(it.order.buyer.city)),
+    ("postal_code", |it, out| {
+        out.push_str(it.order.buyer.postal_code)
+    }),
+    ("country", |it, out| out.push_str(it.order.buyer.country)),
+];
+
+/// One structure of the object, in both layouts.
+struct Variant {
+    compact: Template<Intent>,
+    listed: Template<Intent>,
+}
+
+impl Variant {
+    fn new(next_action: &str, last_payment_error: &str) -> Self {
+        let text = OBJECT
+            .replace("<next_action>", next_action)
+            .replace("<last_payment_error>", last_payment_error);
+        Self {
+            compact: Template::new(&compact(&text), HOLES),
+            listed: Template::new(&indent(&text, 2), HOLES),
+        }
+    }
+}
+
+pub(super) struct PaymentIntents {
+    ids: Ids,
+    random: Random,
+    plain: Variant,
+    redirected: Variant,
+    declined: Variant,
+}
+
+impl PaymentIntents {
+    pub(super) fn new(account: Random) -> Self {
+        Self {
+            ids: Ids {
+                prefix: "pi_",
+                key: account.named("pi_"),
+            },
+            random: account.named("payment_intents"),
+            plain: Variant::new("null", "null"),
+            redirected: Variant::new(REDIRECT, "null"),
+            declined: Variant::new("null", DECLINE),
+        }
+    }
+}
+
+impl Resource for PaymentIntents {
+    fn ids(&self) -> Ids {
+        self.ids
+    }
+
+    fn render(&self, serial: u32, created: i64, layout: Layout, out: &mut String) {
+        let mut random = self.random.fork(serial.into());
+        let (status, variant) = match random.below(20) {
+            0 | 1 => (Status::RequiresAction, &self.redirected),
+            2 => (Status::Declined, &self.declined),
+            3 => (Status::RequiresCapture, &self.plain),
+            4 => (Status::Canceled, &self.plain),
+            _ => (Status::Succeeded, &self.plain),
+        };
+        let &(currency, decimals) = random.pick(&CURRENCIES);
+        let intent = Intent {
+            id: self.ids.id(serial),
+            serial,
+            created,
+            status,
+            currency,
+            order: Order::draw(&mut random, decimals),
+            has_customer: !random.one_in(3),
+            has_description: !random.one_in(5),
+            random,
+        };
+        match layout {
+            Layout::Compact => variant.compact.render(&intent, out),
+            Layout::Listed => variant.listed.render(&intent, out),
+        }
+    }
+}
