@@ -1,0 +1,70 @@
+//! The simulator as a plain HTTP client sees it.
+#![cfg(test)]
+
+mod history;
+mod paypal;
+mod stripe;
+mod transport;
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full};
+use hyper::http::request::Builder;
+use hyper::{HeaderMap, Request};
+use hyper_util::rt::TokioIo;
+use paysluice_sim::{STRIPE_SECRET_KEY, Simulator};
+use serde_json::Value;
+use tokio::io::{AsyncRead, AsyncWrite};
+
+/// 2026-01-01T00:00:00Z, five months before the default clock.
+const NEW_YEAR: i64 = 1_767_225_600;
+const DAY: i64 = 86_400;
+
+struct Answer {
+    status: u16,
+    headers: HeaderMap,
+    body: Bytes,
+}
+
+impl Answer {
+    fn json(&self) -> Value {
+        serde_json::from_slice(&self.body).unwrap()
+    }
+
+    fn text(&self) -> &str {
+        str::from_utf8(&self.body).unwrap()
+    }
+}
+
+async fn send_over(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    request: Builder,
+    body: &'static str,
+) -> hyper::Result<Answer> {
+    let (mut sender, connection) =
+        hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
+    tokio::spawn(connection);
+    let request = request.body(Full::new(Bytes::from(body))).unwrap();
+    let (head, body) = sender.send_request(request).await?.into_parts();
+    Ok(Answer {
+        status: head.status.as_u16(),
+        headers: head.headers,
+        body: body.collect().await?.to_bytes(),
+    })
+}
+
+async fn send(sim: &Simulator, request: Builder) -> Answer {
+    send_over(sim.connect(), request, "").await.unwrap()
+}
+
+fn bearing(token: &str, target: &str) -> Builder {
+    Request::get(target).header("authorization", format!("Bearer {token}"))
+}
+
+fn intents(query: &str) -> Builder {
+    bearing(STRIPE_SECRET_KEY, &format!("/v1/payment_intents?{query}"))
+}
+
+fn parsed(rows: impl Iterator<Item = String>) -> Vec<Value> {
+    rows.map(|row| serde_json::from_str(&row).unwrap())
+        .collect()
+}
