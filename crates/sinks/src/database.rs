@@ -1,0 +1,97 @@
+//! The sink for SQLite and PostgreSQL.
+
+use async_trait::async_trait;
+use paysluice_flow::{Error, ErrorKind, InvalidOption, Sink};
+use paysluice_schema::{Batch, Schema};
+use paysluice_store::{self as store, Load};
+pub use paysluice_store::{
+    DataMode, Database, Login, NameCase, SchemaMode, TableOptions, Target, Transactions,
+};
+
+/// Everything that says where a [`DatabaseSink`] puts its rows. `Debug` shows no secret.
+#[derive(Clone, Debug)]
+pub struct DatabaseOptions {
+    database: Database,
+    target: Target,
+}
+
+impl DatabaseOptions {
+    /// Reads a `jdbc:sqlite:` or `jdbc:postgresql:` URL. `env` looks up libpq's `PG*` variables.
+    ///
+    /// # Errors
+    /// If the URL is malformed or for another database, or a parameter is not honoured.
+    pub fn new(
+        url: &str,
+        login: &Login,
+        env: &dyn Fn(&str) -> Option<String>,
+        target: Target,
+    ) -> Result<Self, InvalidOption> {
+        let database = Database::from_url(url, login, env).map_err(invalid_option)?;
+        Ok(Self { database, target })
+    }
+}
+
+/// Loads rows into a database in one transaction.
+#[derive(Debug)]
+pub struct DatabaseSink {
+    load: Load,
+}
+
+impl DatabaseSink {
+    /// A sink for rows of this schema. All sinks of a job must get the same `transactions`.
+    ///
+    /// # Errors
+    /// If the target cannot take such rows: a key would lose some, a name is too long, or the
+    /// user's SQL does not match the columns or would end the transaction.
+    pub fn new(
+        options: DatabaseOptions,
+        schema: &Schema,
+        transactions: &Transactions,
+    ) -> Result<Self, InvalidOption> {
+        let load = Load::new(options.database, options.target, schema, transactions);
+        Ok(Self {
+            load: load.map_err(invalid_option)?,
+        })
+    }
+
+    /// A mismatch is the job's fault only while nothing has been sent, so the caller names its kind.
+    fn error(&self, error: &store::Error, mismatch: ErrorKind) -> Error {
+        let kind = match error.kind() {
+            store::ErrorKind::Mismatch => mismatch,
+            store::ErrorKind::Unavailable => ErrorKind::TryLater,
+            store::ErrorKind::Failed => ErrorKind::Failed,
+        };
+        Error::new(kind, format!("cannot load {}: {error}", self.load))
+    }
+}
+
+#[async_trait]
+impl Sink for DatabaseSink {
+    fn destination(&self) -> String {
+        self.load.to_string()
+    }
+
+    async fn open(&mut self) -> Result<(), Error> {
+        (self.load.open().await).map_err(|error| self.error(&error, ErrorKind::InvalidJob))
+    }
+
+    async fn write(&mut self, batch: Batch) -> Result<(), Error> {
+        (self.load.write(batch).await).map_err(|error| self.error(&error, ErrorKind::Failed))
+    }
+
+    async fn prepare(&mut self) -> Result<(), Error> {
+        (self.load.prepare().await).map_err(|error| self.error(&error, ErrorKind::Failed))
+    }
+
+    async fn commit(&mut self) -> Result<(), Error> {
+        (self.load.commit().await).map_err(|error| self.error(&error, ErrorKind::Failed))
+    }
+
+    async fn abort(&mut self) {
+        self.load.abort().await;
+    }
+}
+
+fn invalid_option(error: store::ConfigError) -> InvalidOption {
+    InvalidOption::new(error.option, error.requirement)
+}

@@ -1,0 +1,84 @@
+//! What each database's driver provides.
+
+use std::{collections::BTreeMap, fmt, time::Duration};
+
+use async_trait::async_trait;
+use paysluice_schema::Batch;
+
+use crate::{
+    Error,
+    fit::Existing,
+    sql::{Dialect, Query, TableName},
+    table::Table,
+};
+
+/// How long a load waits for a lock, unless its URL says otherwise.
+pub(crate) const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Displays as the database's place, with no secret.
+#[async_trait]
+pub(crate) trait Driver: fmt::Display + Send + Sync {
+    fn dialect(&self) -> Dialect;
+
+    /// The name that may stand first in a table's full name.
+    fn database_name(&self) -> &str;
+
+    /// Reaches the database and takes no lock.
+    async fn connect(&self) -> Result<(Identity, Box<dyn Connection>), Error>;
+}
+
+/// Equal for two connections if one can do the work of both, however their URLs were spelled.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Identity {
+    pub(crate) database: String,
+    /// The role and the settings that affect its statements.
+    pub(crate) session: String,
+}
+
+/// One transaction. Dropping it rolls back.
+#[async_trait]
+pub(crate) trait Connection: Send {
+    async fn begin(&mut self) -> Result<(), Error>;
+
+    /// Fills in the schema that the database would pick.
+    async fn resolve(&mut self, table: &TableName) -> Result<TableName, Error>;
+
+    /// Keeps other loads away from a table, which need not exist, until the transaction ends.
+    async fn lock(&mut self, table: &TableName) -> Result<(), Error>;
+
+    async fn describe(&mut self, table: &TableName) -> Result<Option<Existing>, Error>;
+
+    /// Makes sure that the table's schema exists.
+    async fn create_schema(&mut self, table: &TableName) -> Result<(), Error>;
+
+    /// Runs exactly one statement, and tells whether it gave any row.
+    async fn execute(&mut self, statement: &str) -> Result<bool, Error>;
+
+    /// Inserts into a table that fits. With no batches, it only proves that it may.
+    async fn insert(
+        &mut self,
+        table: &Table,
+        existing: &Existing,
+        batches: Vec<Batch>,
+    ) -> Result<Written, Error>;
+
+    /// Runs the query for each row. With no batches, it only proves that the query is valid.
+    async fn run_query(&mut self, query: &Query, batches: Vec<Batch>) -> Result<Written, Error>;
+
+    /// Does all that can fail short of committing, such as checking deferred constraints.
+    async fn prepare(&mut self) -> Result<(), Error>;
+
+    async fn commit(self: Box<Self>) -> Result<(), Error>;
+
+    async fn roll_back(self: Box<Self>);
+}
+
+#[derive(Default)]
+pub(crate) struct Written {
+    /// The rows that the database says it stored.
+    pub(crate) rows: u64,
+    pub(crate) changes: Changes,
+}
+
+/// How many values had to be changed, by the column's position and the change.
+pub(crate) type Changes = BTreeMap<(usize, &'static str), u64>;

@@ -1,0 +1,172 @@
+//! Decides whether a table that exists can hold the rows exactly.
+
+use paysluice_schema::{Field, Type};
+
+use crate::{
+    Error,
+    sql::{Dialect, Query},
+    table::Table,
+};
+
+/// Why rows that may repeat take no key.
+pub(crate) const REPEATS: &str = "distinct records of this source can be equal in every column \
+    (PayPal reuses `transaction_id`), so a key would lose some. To run a job twice safely, delete \
+    its range with `custom_sql` or use DROP_DATA";
+
+/// A table as the database's catalog has it.
+pub(crate) struct Existing {
+    pub(crate) columns: Vec<ExistingColumn>,
+    /// The columns of each unique key, less expressions.
+    pub(crate) unique_keys: Vec<Vec<String>>,
+    /// A table whose rows change when this one's are deleted.
+    pub(crate) cascades_to: Option<String>,
+    /// Whether it is a table proper, and not a view or the like.
+    pub(crate) is_table: bool,
+    /// Whether it is known to have no trigger, rule, check, policy or partition.
+    pub(crate) is_plain: bool,
+}
+
+pub(crate) struct ExistingColumn {
+    pub(crate) name: String,
+    /// The type, as SQL.
+    pub(crate) declared: String,
+    /// The driver's name for how values are stored.
+    pub(crate) storage: String,
+    /// The types that it stores exactly or refuses, and never rounds.
+    pub(crate) holds: &'static [Type],
+    pub(crate) not_null: bool,
+    pub(crate) has_default: bool,
+    pub(crate) generated: bool,
+}
+
+impl Existing {
+    pub(crate) fn column(&self, name: &str, dialect: Dialect) -> Result<&ExistingColumn, Error> {
+        (self.columns.iter())
+            .find(|column| dialect.same_name(&column.name, name))
+            .ok_or_else(|| {
+                Error::mismatch(format!(
+                    "the table has no column `{name}`; add it, or load into another table"
+                ))
+            })
+    }
+
+    pub(crate) fn check_table(&self, table: &Table) -> Result<(), Error> {
+        let dialect = table.dialect;
+        if !self.is_table {
+            return Err(Error::mismatch(
+                "that is not a table; name a table, or write the statement in `query`",
+            ));
+        }
+        for field in &table.fields {
+            self.column(&field.name, dialect)?.check(field, dialect)?;
+        }
+        let is_written =
+            |name: &str| (table.fields.iter()).any(|field| dialect.same_name(&field.name, name));
+        let unfilled = |column: &&ExistingColumn| {
+            column.not_null && !column.has_default && !column.generated && !is_written(&column.name)
+        };
+        if let Some(column) = self.columns.iter().find(unfilled) {
+            return Err(Error::mismatch(format!(
+                "the table's column `{}` is NOT NULL and the rows have no such column; give it a default",
+                column.name
+            )));
+        }
+        if table.upsert && !self.unique_keys.iter().any(|key| table.is_key(key)) {
+            return Err(Error::mismatch(format!(
+                "the table has no unique key on exactly ({}); add one, or change `primary_keys`",
+                table.key_list()
+            )));
+        }
+        if table.rows_may_repeat {
+            self.check_repeats_allowed(is_written)?;
+        }
+        Ok(())
+    }
+
+    /// Checks the columns that the query's marks go straight into. The database judges the rest.
+    pub(crate) fn check_query(
+        &self,
+        query: &Query,
+        dialect: Dialect,
+        rows_may_repeat: bool,
+    ) -> Result<(), Error> {
+        let Some(insert) = query.insert.as_ref().filter(|_| self.is_table) else {
+            return Ok(());
+        };
+        let columns: Vec<_> = match &insert.columns {
+            Some(names) => {
+                (names.iter().map(|name| self.column(name, dialect))).collect::<Result<_, _>>()?
+            }
+            None => (self.columns.iter())
+                .filter(|column| dialect == Dialect::Postgres || !column.generated)
+                .collect(),
+        };
+        let mut written = Vec::new();
+        for (column, value) in columns.iter().zip(&insert.values) {
+            if let Some((_, field)) = value.and_then(|at| query.parameters.get(at)) {
+                column.check(field, dialect)?;
+                written.push(column.name.as_str());
+            }
+        }
+        if rows_may_repeat {
+            self.check_repeats_allowed(|name| written.contains(&name))?;
+        }
+        Ok(())
+    }
+
+    /// A key that takes in a column of the table's own, such as a serial number, does no harm.
+    fn check_repeats_allowed(&self, is_written: impl Fn(&str) -> bool) -> Result<(), Error> {
+        match (self.unique_keys.iter()).find(|key| key.iter().all(|name| is_written(name))) {
+            Some(key) => Err(Error::mismatch(format!(
+                "the table has a unique key on ({}), which must be dropped: {REPEATS}",
+                key.join(", ")
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether creating the table anew would give the same columns and rules.
+    pub(crate) fn is_as_created(&self, table: &Table) -> bool {
+        let same_column = |(column, field): (&ExistingColumn, &Field)| {
+            column.name == field.name
+                && column.declared == table.dialect.column_type(field.ty)
+                && column.not_null != field.nullable
+                && !column.has_default
+                && !column.generated
+        };
+        self.is_plain
+            && self.columns.len() == table.fields.len()
+            && self.columns.iter().zip(&table.fields).all(same_column)
+            && self.unique_keys.len() == usize::from(table.create_key)
+            && self.unique_keys.iter().all(|key| table.is_key(key))
+    }
+
+    pub(crate) fn check_deletion_stays_inside(&self) -> Result<(), Error> {
+        match &self.cascades_to {
+            Some(other) => Err(Error::mismatch(format!(
+                "deleting the table's rows would also change `{other}`, through a foreign key; \
+                 if that is wanted, delete them with `custom_sql`"
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+impl ExistingColumn {
+    fn check(&self, field: &Field, dialect: Dialect) -> Result<(), Error> {
+        let name = &self.name;
+        if self.generated {
+            return Err(Error::mismatch(format!(
+                "the table's column `{name}` is generated, so it cannot take the rows' values"
+            )));
+        }
+        if !self.holds.contains(&field.ty) {
+            return Err(Error::mismatch(format!(
+                "the table's column `{name}` is {}, which could round or change the rows' values; make it {}",
+                self.declared,
+                dialect.column_type(field.ty)
+            )));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,93 @@
+//! The `name=value` settings of a URL and of a [`Login`].
+
+use percent_encoding::percent_decode_str;
+use secrecy::ExposeSecret;
+
+use crate::{ConfigError, Login};
+
+/// Parameters that a driver has not read yet. Of two with one name, the later wins.
+pub(crate) struct Parameters(Vec<Parameter>);
+
+struct Parameter {
+    option: &'static str,
+    name: String,
+    value: String,
+    /// After `password=`, a "name" may be the rest of a password with a bare `&`.
+    may_be_secret: bool,
+}
+
+impl Parameters {
+    pub(crate) fn new(login: &Login, query: &str) -> Self {
+        let mut all: Vec<_> = (login.properties.iter())
+            .map(|(name, value)| Parameter {
+                option: "properties",
+                name: name.clone(),
+                value: value.expose_secret().to_owned(),
+                may_be_secret: false,
+            })
+            .collect();
+        let mut may_be_secret = false;
+        for (name, value) in url::form_urlencoded::parse(query.as_bytes()) {
+            all.push(Parameter {
+                option: "url",
+                name: name.to_string(),
+                value: value.into_owned(),
+                may_be_secret,
+            });
+            may_be_secret |= name.eq_ignore_ascii_case("password");
+        }
+        Self(all)
+    }
+
+    /// Removes the parameter that goes by any of these names, and gives its value.
+    pub(crate) fn take(&mut self, names: &[&str]) -> Option<String> {
+        (self.0.extract_if(.., |parameter| parameter.is_any(names)))
+            .last()
+            .map(|parameter| parameter.value)
+    }
+
+    /// Refuses any that is left, unless it is `harmless`. Names in `known` are always safe to show.
+    pub(crate) fn finish(self, harmless: &[&str], known: &[&str]) -> Result<(), ConfigError> {
+        let Some(left) = self.0.iter().find(|parameter| !parameter.is_any(harmless)) else {
+            return Ok(());
+        };
+        let requirement = if left.may_be_secret && !left.is_any(known) {
+            "has an unsupported parameter after `password`; remove it, or write a `&` that is part \
+             of the password as %26"
+                .to_owned()
+        } else {
+            format!(
+                "has the parameter `{}`, which is not supported and could change the result; remove it",
+                left.name.escape_debug()
+            )
+        };
+        Err(ConfigError::new(left.option, requirement))
+    }
+}
+
+impl Parameter {
+    fn is_any(&self, names: &[&str]) -> bool {
+        (names.iter()).any(|name| name.eq_ignore_ascii_case(&self.name))
+    }
+}
+
+/// What `value` stands for among a parameter's `choices`.
+pub(crate) fn choose<T: Copy>(
+    name: &str,
+    value: &str,
+    choices: &[(&str, T)],
+) -> Result<T, ConfigError> {
+    let found = (choices.iter()).find(|(choice, _)| choice.eq_ignore_ascii_case(value));
+    found.map(|(_, meaning)| *meaning).ok_or_else(|| {
+        let allowed: Vec<_> = choices.iter().map(|(choice, _)| *choice).collect();
+        invalid(name, &format!("one of {}", allowed.join(", ")))
+    })
+}
+
+pub(crate) fn invalid(name: &str, expected: &str) -> ConfigError {
+    ConfigError::new("url", format!("needs `{name}` to be {expected}"))
+}
+
+pub(crate) fn decode(part: &str) -> String {
+    percent_decode_str(part).decode_utf8_lossy().into_owned()
+}

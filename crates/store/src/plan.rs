@@ -1,0 +1,167 @@
+//! The steps of a load, which are the same in both databases.
+
+use paysluice_schema::{Batch, Schema, Value};
+
+use crate::{
+    ConfigError, DataMode, Error, SchemaMode, Target,
+    connection::{Changes, Connection, Driver},
+    sql::{Dialect, Query, TableName},
+    table::Table,
+};
+
+/// A checked [`Target`].
+#[derive(Clone)]
+pub(crate) enum Plan {
+    Table(Table),
+    Query {
+        query: Query,
+        dialect: Dialect,
+        rows_may_repeat: bool,
+    },
+}
+
+impl Plan {
+    pub(crate) fn new(
+        target: Target,
+        schema: &Schema,
+        driver: &dyn Driver,
+    ) -> Result<Self, ConfigError> {
+        let dialect = driver.dialect();
+        Ok(match target {
+            Target::Table(options) => Self::Table(Table::new(options, schema, driver)?),
+            Target::Query(sql) => Self::Query {
+                query: Query::parse(&sql, dialect, schema)
+                    .map_err(|requirement| ConfigError::new("query", requirement))?,
+                dialect,
+                rows_may_repeat: schema.rows_may_repeat(),
+            },
+        })
+    }
+
+    /// The table that gets the rows, where that is known.
+    pub(crate) fn table_name(&mut self) -> Option<&mut TableName> {
+        match self {
+            Self::Table(table) => Some(&mut table.name),
+            Self::Query { query, .. } => query.insert.as_mut().map(|insert| &mut insert.table),
+        }
+    }
+
+    /// Applies the save modes and proves that the rows can be written.
+    pub(crate) async fn open(&self, connection: &mut dyn Connection) -> Result<(), Error> {
+        match self {
+            Self::Table(table) => open_table(table, connection).await,
+            Self::Query { .. } => self.write(connection, Vec::new()).await.map(drop),
+        }
+    }
+
+    /// The table is checked on every write, because another load of the transaction may alter it.
+    pub(crate) async fn write(
+        &self,
+        connection: &mut dyn Connection,
+        batches: Vec<Batch>,
+    ) -> Result<Changes, Error> {
+        match self {
+            Self::Table(table) => insert(table, connection, batches).await,
+            Self::Query {
+                query,
+                dialect,
+                rows_may_repeat,
+            } => {
+                if let Some(insert) = &query.insert {
+                    let existing = connection.describe(&insert.table).await?;
+                    (existing.ok_or_else(missing)?).check_query(
+                        query,
+                        *dialect,
+                        *rows_may_repeat,
+                    )?;
+                }
+                let written = connection.run_query(query, batches).await;
+                Ok(written.map_err(|error| error.during("`query`"))?.changes)
+            }
+        }
+    }
+}
+
+async fn open_table(table: &Table, connection: &mut dyn Connection) -> Result<(), Error> {
+    let name = table.name.quoted();
+    // Not TRUNCATE, which makes readers wait and shows older snapshots an empty table.
+    let delete = format!("DELETE FROM {name}");
+    let existing = connection.describe(&table.name).await?;
+    if let Some(existing) = &existing
+        && (table.schema_mode == SchemaMode::Recreate || table.data_mode == DataMode::Drop)
+    {
+        existing.check_deletion_stays_inside()?;
+    }
+    let statements = match (table.schema_mode, existing) {
+        (SchemaMode::CreateWhenMissing | SchemaMode::Recreate, None) => {
+            connection.create_schema(&table.name).await?;
+            vec![table.create_statement()]
+        }
+        // Dropping it would make PostgreSQL's readers wait for the whole load.
+        (SchemaMode::Recreate, Some(old)) if old.is_as_created(table) => vec![delete.clone()],
+        (SchemaMode::Recreate, Some(_)) => {
+            vec![format!("DROP TABLE {name}"), table.create_statement()]
+        }
+        (SchemaMode::ErrorWhenMissing, None) => return Err(missing()),
+        _ => Vec::new(),
+    };
+    for statement in &statements {
+        connection.execute(statement).await?;
+    }
+    for (number, statement) in (1..).zip(&table.custom_statements) {
+        (connection.execute(statement).await)
+            .map_err(|error| error.during(format!("statement {number} of `custom_sql`")))?;
+    }
+    insert(table, connection, Vec::new()).await?;
+    if table.data_mode == DataMode::Drop {
+        connection.execute(&delete).await?;
+    }
+    if table.data_mode == DataMode::ErrorWhenExists
+        && (connection.execute(&format!("SELECT 1 FROM {name} LIMIT 1"))).await?
+    {
+        return Err(Error::failed(
+            "the table already holds rows, and `data_save_mode` is ERROR_WHEN_DATA_EXISTS",
+        ));
+    }
+    Ok(())
+}
+
+async fn insert(
+    table: &Table,
+    connection: &mut dyn Connection,
+    batches: Vec<Batch>,
+) -> Result<Changes, Error> {
+    let existing = (connection.describe(&table.name).await?).ok_or_else(missing)?;
+    existing.check_table(table)?;
+    check_keys_are_filled(table, &batches)?;
+    let rows: u64 = batches.iter().map(|batch| batch.len() as u64).sum();
+    let written = connection.insert(table, &existing, batches).await?;
+    if !table.upsert && written.rows != rows {
+        return Err(Error::failed(format!(
+            "the table took {} of {rows} rows; look for a trigger or a rule that diverts them",
+            written.rows
+        )));
+    }
+    Ok(written.changes)
+}
+
+/// A unique key lets nulls repeat, and SQLite even makes up a number for one.
+fn check_keys_are_filled(table: &Table, batches: &[Batch]) -> Result<(), Error> {
+    for &at in &table.key {
+        let mut columns = batches.iter().map(|batch| &batch.columns()[at]);
+        if columns.any(|column| (0..column.len()).any(|row| column.get(row) == Value::Null)) {
+            return Err(Error::failed(format!(
+                "a row has no value for `{}`, which is in `primary_keys`",
+                table.fields[at].name
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn missing() -> Error {
+    Error::mismatch(
+        "the table does not exist; create it, or have it created with `generate_sink_sql` and \
+         `schema_save_mode` CREATE_SCHEMA_WHEN_NOT_EXIST",
+    )
+}

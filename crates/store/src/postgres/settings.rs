@@ -1,0 +1,251 @@
+//! Where a server is and how to log in: from the URL, else the login, else libpq's variables.
+
+use std::{fmt, path::PathBuf, time::Duration};
+
+use secrecy::{ExposeSecret, SecretString};
+use tokio_postgres::config::{ChannelBinding, TargetSessionAttrs};
+use url::Url;
+
+use super::tls::{Mode, Tls};
+use crate::{
+    ConfigError, Login,
+    parameters::{Parameters, choose, decode, invalid},
+};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Tuning of the Java driver or of libpq, which cannot change what is stored.
+const HARMLESS: [&str; 20] = [
+    "assumeMinServerVersion",
+    "binaryTransfer",
+    "characterEncoding",
+    "charSet",
+    "client_encoding",
+    "defaultRowFetchSize",
+    "keepalives",
+    "loggerFile",
+    "loggerLevel",
+    "logServerErrorDetail",
+    "preferQueryMode",
+    "preparedStatementCacheQueries",
+    "prepareThreshold",
+    "reWriteBatchedInserts",
+    "rewriteBatchedStatements",
+    "socketTimeout",
+    "stringtype",
+    "tcpKeepAlive",
+    "tcpNoDelay",
+    "useUnicode",
+];
+
+/// Real parameters that we refuse, whose names cannot be taken for part of a password.
+const UNSUPPORTED: [&str; 11] = [
+    "autosave",
+    "gssEncMode",
+    "hostaddr",
+    "readOnly",
+    "replication",
+    "service",
+    "socketFactory",
+    "sslcrl",
+    "sslfactory",
+    "sslhostnameverifier",
+    "sslpassword",
+];
+
+/// Variables that choose another server or demand a check that we do not make.
+const UNSUPPORTED_VARIABLES: [&str; 4] = ["PGHOSTADDR", "PGSERVICE", "PGSSLCRL", "PGSSLCRLDIR"];
+
+pub(crate) struct Settings {
+    /// A name, an address, or the folder of a Unix socket.
+    pub(super) host: String,
+    pub(super) port: u16,
+    pub(super) database: String,
+    pub(super) user: String,
+    pub(super) password: Option<SecretString>,
+    pub(super) password_file: Option<PathBuf>,
+    pub(super) search_path: Option<String>,
+    pub(super) options: Option<String>,
+    pub(super) application_name: String,
+    pub(super) connect_timeout: Duration,
+    pub(super) channel_binding: ChannelBinding,
+    pub(super) target: TargetSessionAttrs,
+    pub(super) tls: Tls,
+}
+
+struct Sources<'a> {
+    parameters: Parameters,
+    env: &'a dyn Fn(&str) -> Option<String>,
+}
+
+impl Sources<'_> {
+    fn variable(&self, name: &str) -> Option<String> {
+        (self.env)(name).filter(|value| !value.is_empty())
+    }
+
+    /// The parameter, else what was `given` some other way, else the variable.
+    fn get(&mut self, names: &[&str], given: Option<String>, variable: &str) -> Option<String> {
+        (self.parameters.take(names).into_iter().chain(given))
+            .find(|value| !value.is_empty())
+            .or_else(|| self.variable(variable))
+    }
+
+    fn choice<T: Copy>(
+        &mut self,
+        names: &[&str],
+        variable: &str,
+        choices: &[(&str, T)],
+    ) -> Result<Option<T>, ConfigError> {
+        (self.get(names, None, variable))
+            .map(|value| choose(names[0], &value, choices))
+            .transpose()
+    }
+
+    fn in_home(&self, path: &str) -> Option<PathBuf> {
+        Some(PathBuf::from(self.variable("HOME")?).join(path))
+    }
+
+    fn tls(&mut self) -> Result<Tls, ConfigError> {
+        let on_or_off = [("true", true), ("", true), ("false", false)];
+        let jdbc_switch = (self.parameters.take(&["ssl"]))
+            .map_or(Ok(false), |value| choose("ssl", &value, &on_or_off))?;
+        let implied = jdbc_switch.then(|| "verify-full".to_owned());
+        let mode = (self.get(&["sslmode"], implied, "PGSSLMODE"))
+            .map(|value| choose("sslmode", &value, &Mode::NAMES))
+            .transpose()?;
+        let root = self.get(&["sslrootcert"], None, "PGSSLROOTCERT");
+        let certificate = self.get(&["sslcert"], None, "PGSSLCERT");
+        let identity = match (certificate, self.get(&["sslkey"], None, "PGSSLKEY")) {
+            (Some(certificate), Some(key)) => Some((certificate.into(), key.into())),
+            (None, None) => None,
+            _ => return Err(invalid("sslcert", "set together with `sslkey`")),
+        };
+        Tls::new(mode, root, self.in_home(".postgresql/root.crt"), identity)
+    }
+}
+
+impl Settings {
+    /// Reads what follows `postgresql:`.
+    pub(crate) fn parse(
+        rest: &str,
+        is_jdbc: bool,
+        login: &Login,
+        env: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<Self, ConfigError> {
+        let url = parse_url(rest)?;
+        let query = url.query().unwrap_or_default();
+        // A plus is a space to JDBC and a plus to libpq.
+        let query = query.replace('+', if is_jdbc { "%20" } else { "%2B" });
+        let parameters = Parameters::new(login, &query);
+        let mut from = Sources { parameters, env };
+        if let Some(name) =
+            (UNSUPPORTED_VARIABLES.iter()).find(|name| from.variable(name).is_some())
+        {
+            let requirement =
+                format!("cannot be used with {name}, which is not supported; unset it");
+            return Err(ConfigError::new("url", requirement));
+        }
+        let filled = |part: &str| Some(decode(part)).filter(|part| !part.is_empty());
+
+        let host = (url.host_str()).and_then(|host| filled(host.trim_matches(['[', ']'])));
+        let host = (from.get(&["host"], host, "PGHOST")).unwrap_or_else(|| "localhost".into());
+        if host.contains(',') {
+            return Err(malformed());
+        }
+        let port = (from.get(&["port"], url.port().map(|port| port.to_string()), "PGPORT"))
+            .map_or(Ok(5432), |port| port.parse())
+            .map_err(|_| invalid("port", "a number up to 65535"))?;
+        let user = filled(url.username()).or_else(|| login.user.clone());
+        let user = (from.get(&["user"], user, "PGUSER"))
+            .or_else(|| from.variable("USER"))
+            .ok_or_else(|| ConfigError::new("username", "must be set, or PGUSER"))?;
+        let password = (url.password().and_then(filled))
+            .or_else(|| Some(login.password.as_ref()?.expose_secret().to_owned()));
+        let database =
+            filled(url.path().trim_start_matches('/')).or_else(|| login.database.clone());
+        let database =
+            (from.get(&["dbname"], database, "PGDATABASE")).unwrap_or_else(|| user.clone());
+        if (login.database.as_ref()).is_some_and(|named| *named != database) {
+            let requirement = format!("must be `{database}`, the database of the URL");
+            return Err(ConfigError::new("database", requirement));
+        }
+        let timeout_names = ["connect_timeout", "connectTimeout", "loginTimeout"];
+        let connect_timeout = match from.get(&timeout_names, None, "PGCONNECT_TIMEOUT") {
+            None => CONNECT_TIMEOUT,
+            Some(seconds) => match seconds.parse() {
+                Ok(0) => Duration::MAX,
+                Ok(seconds) => Duration::from_secs(seconds),
+                Err(_) => return Err(invalid("connectTimeout", "a number of seconds")),
+            },
+        };
+        let bindings = [
+            ("disable", ChannelBinding::Disable),
+            ("prefer", ChannelBinding::Prefer),
+            ("require", ChannelBinding::Require),
+        ];
+        let targets = [
+            ("any", TargetSessionAttrs::Any),
+            ("primary", TargetSessionAttrs::ReadWrite),
+            ("master", TargetSessionAttrs::ReadWrite),
+            ("read-write", TargetSessionAttrs::ReadWrite),
+        ];
+        let binding_names = ["channelBinding", "channel_binding"];
+        let target_names = ["targetServerType", "target_session_attrs"];
+        let settings = Self {
+            host,
+            port,
+            database,
+            user,
+            password: (from.get(&["password"], password, "PGPASSWORD")).map(Into::into),
+            password_file: (from.get(&["passfile"], None, "PGPASSFILE").map(Into::into))
+                .or_else(|| from.in_home(".pgpass")),
+            search_path: from.parameters.take(&["currentSchema"]),
+            options: from.get(&["options"], None, "PGOPTIONS"),
+            application_name: (from.get(
+                &["ApplicationName", "application_name"],
+                None,
+                "PGAPPNAME",
+            ))
+            .unwrap_or_else(|| "paysluice".into()),
+            connect_timeout,
+            channel_binding: (from.choice(&binding_names, "PGCHANNELBINDING", &bindings)?)
+                .unwrap_or(ChannelBinding::Prefer),
+            target: (from.choice(&target_names, "PGTARGETSESSIONATTRS", &targets)?)
+                .unwrap_or(TargetSessionAttrs::Any),
+            tls: from.tls()?,
+        };
+        from.parameters.finish(&HARMLESS, &UNSUPPORTED)?;
+        Ok(settings)
+    }
+}
+
+/// A password with a bare `/`, `?` or `#` would spill into parts that messages show.
+fn parse_url(rest: &str) -> Result<Url, ConfigError> {
+    let slashes = if rest.starts_with("//") { "" } else { "///" };
+    let has_stray_at = |url: &Url| {
+        let in_query = url.query().is_some_and(|query| query.contains('@'));
+        url.path().contains(['@', '&', ';']) || in_query && url.path().is_empty()
+    };
+    (Url::parse(&format!("postgresql:{slashes}{rest}")).ok())
+        .filter(|url| url.fragment().is_none() && !has_stray_at(url))
+        .ok_or_else(malformed)
+}
+
+fn malformed() -> ConfigError {
+    ConfigError::new(
+        "url",
+        "must look like `jdbc:postgresql://host:5432/database?name=value`, with one host and with \
+         special characters percent-encoded",
+    )
+}
+
+impl fmt::Display for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (host, port, database) = (&self.host, self.port, &self.database);
+        if host.contains(':') {
+            write!(f, "postgresql://[{host}]:{port}/{database}")
+        } else {
+            write!(f, "postgresql://{host}:{port}/{database}")
+        }
+    }
+}

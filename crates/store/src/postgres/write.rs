@@ -1,0 +1,212 @@
+//! Three ways to send rows: COPY, one INSERT from arrays, and the user's query row by row.
+
+use std::pin::pin;
+
+use bytes::{BufMut, Bytes};
+use futures_util::{SinkExt, future::try_join_all};
+use paysluice_schema::{Batch, Field};
+use tokio_postgres::{
+    Client,
+    types::{Format, Kind, Type},
+};
+
+use super::{
+    encode::{Encoder, Parameter, wire_type},
+    error::withheld,
+};
+use crate::{
+    Error,
+    connection::Written,
+    fit::{Existing, ExistingColumn},
+    sql::{Query, list},
+    table::Table,
+};
+
+/// The signature, no flags and no extension.
+const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
+/// The server works on one message while we encode the next.
+const COPY_MESSAGE_BYTES: usize = 64 << 10;
+/// Rows of a query that are sent before the first answer is awaited.
+const PIPELINE_ROWS: usize = 500;
+
+/// How a column's values get into the table's column.
+struct Route {
+    wire: Type,
+    /// Whether the table's column reads the wire type's bytes as they are.
+    is_direct: bool,
+    /// A cast, where assignment does not convert by itself.
+    cast: String,
+}
+
+impl Route {
+    fn new(field: &Field, column: &ExistingColumn) -> Self {
+        let storage = column.storage.as_str();
+        let wire = match (wire_type(field.ty), storage) {
+            (_, "jsonb") => Type::JSONB,
+            (_, "json") => Type::JSON,
+            (_, "timestamp") => Type::TIMESTAMP,
+            (own, _) => own,
+        };
+        let is_text = wire == Type::TEXT;
+        let is_direct =
+            wire.name() == storage || is_text && ["varchar", "bpchar"].contains(&storage);
+        let cast = if is_text && !is_direct {
+            format!("::{}", column.declared)
+        } else {
+            String::new()
+        };
+        Self {
+            wire,
+            is_direct,
+            cast,
+        }
+    }
+}
+
+pub(super) async fn insert(
+    client: &Client,
+    table: &Table,
+    existing: &Existing,
+    batches: &[Batch],
+) -> Result<Written, Error> {
+    let routes = (table.fields.iter())
+        .map(|field| {
+            Ok(Route::new(
+                field,
+                existing.column(&field.name, table.dialect)?,
+            ))
+        })
+        .collect::<Result<Vec<_>, Error>>()?;
+    let mut encoder = Encoder::default();
+    // COPY neither converts nor upserts, passes over rules and refuses row-level security.
+    let can_copy = existing.is_plain && !table.upsert && routes.iter().all(|route| route.is_direct);
+    let rows = if can_copy {
+        copy(client, table, &routes, batches, &mut encoder).await
+    } else {
+        insert_arrays(client, table, &routes, batches, &mut encoder).await
+    };
+    Ok(Written {
+        rows: rows.map_err(withheld)?,
+        changes: encoder.changes,
+    })
+}
+
+async fn copy(
+    client: &Client,
+    table: &Table,
+    routes: &[Route],
+    batches: &[Batch],
+    encoder: &mut Encoder,
+) -> Result<u64, tokio_postgres::Error> {
+    let (name, columns) = (table.name.quoted(), table.column_list());
+    let sql = format!("COPY {name} ({columns}) FROM STDIN (FORMAT binary)");
+    let mut sink = pin!(client.copy_in(&sql).await?);
+    let mut message = COPY_HEADER.to_vec();
+    for batch in batches {
+        for row in 0..batch.len() {
+            // A table has at most 1600 columns.
+            message.put_i16(routes.len() as i16);
+            for (at, (value, route)) in batch.row(row).zip(routes).enumerate() {
+                encoder.cell(&mut message, at, value, &route.wire);
+            }
+            if message.len() >= COPY_MESSAGE_BYTES {
+                sink.send(Bytes::copy_from_slice(&message)).await?;
+                message.clear();
+            }
+        }
+    }
+    message.put_i16(-1);
+    sink.send(message.into()).await?;
+    sink.finish().await
+}
+
+async fn insert_arrays(
+    client: &Client,
+    table: &Table,
+    routes: &[Route],
+    batches: &[Batch],
+    encoder: &mut Encoder,
+) -> Result<u64, tokio_postgres::Error> {
+    let rows: usize = batches.iter().map(Batch::len).sum();
+    let mut arrays = Vec::new();
+    for (at, route) in routes.iter().enumerate() {
+        let mut array = Vec::new();
+        // One dimension that may hold nulls, its type, its length and its first index.
+        for word in [1, 1, route.wire.oid(), rows as u32, 1] {
+            array.put_u32(word);
+        }
+        for column in batches.iter().map(|batch| &batch.columns()[at]) {
+            for row in 0..column.len() {
+                encoder.cell(&mut array, at, column.get(row), &route.wire);
+            }
+        }
+        arrays.push(Parameter {
+            bytes: Some(array),
+            format: Format::Binary,
+        });
+    }
+    (client.execute_raw(&array_statement(table, routes), arrays)).await
+}
+
+fn array_statement(table: &Table, routes: &[Route]) -> String {
+    let value = |at: usize| format!("c{at}{}", routes[at].cast);
+    let positions = 0..routes.len();
+    let arrays = (1..).zip(routes);
+    // One statement may not update a row twice, so only the last row of each key goes in.
+    let (distinct, order) = if table.upsert {
+        let key = list(table.key.iter().copied().map(value));
+        let order = format!("ORDER BY {key}, arrival DESC");
+        (format!("DISTINCT ON ({key})"), order)
+    } else {
+        Default::default()
+    };
+    format!(
+        "INSERT INTO {} ({}) OVERRIDING SYSTEM VALUE SELECT {distinct} {} \
+         FROM unnest({}) WITH ORDINALITY AS incoming ({}, arrival) {order} {}",
+        table.name.quoted(),
+        table.column_list(),
+        list(positions.clone().map(value)),
+        list(arrays.map(|(number, route)| format!("${number}::{}[]", route.wire.name()))),
+        list(positions.map(|at| format!("c{at}"))),
+        table.conflict_clause()
+    )
+}
+
+pub(super) async fn run_query(
+    client: &Client,
+    query: &Query,
+    batches: &[Batch],
+) -> Result<Written, Error> {
+    let declared: Vec<_> = (query.parameters.iter())
+        .map(|(_, field)| match wire_type(field.ty) {
+            Type::TEXT => Type::UNKNOWN,
+            other => other,
+        })
+        .collect();
+    let statement = client.prepare_typed(&query.sql, &declared).await?;
+    let types: Vec<_> = (statement.params().iter())
+        .map(|ty| match ty.kind() {
+            Kind::Domain(base) => base,
+            _ => ty,
+        })
+        .collect();
+    let mut encoder = Encoder::default();
+    let (mut pending, mut counts) = (Vec::new(), Vec::new());
+    for batch in batches {
+        for row in 0..batch.len() {
+            let parameters: Vec<_> = (query.parameters.iter().zip(&types))
+                .map(|(&(at, _), ty)| encoder.parameter(at, batch.columns()[at].get(row), ty))
+                .collect();
+            pending.push(client.execute_raw(&statement, parameters));
+            if pending.len() == PIPELINE_ROWS {
+                let sent = std::mem::take(&mut pending);
+                counts.extend(try_join_all(sent).await.map_err(withheld)?);
+            }
+        }
+    }
+    counts.extend(try_join_all(pending).await.map_err(withheld)?);
+    Ok(Written {
+        rows: counts.iter().sum(),
+        changes: encoder.changes,
+    })
+}

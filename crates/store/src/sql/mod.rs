@@ -1,0 +1,86 @@
+//! SQL as text: quoting ours, and reading the user's.
+
+mod insert;
+mod query;
+mod script;
+mod tokens;
+
+use std::fmt;
+
+use paysluice_schema::Type;
+
+pub(crate) use query::Query;
+pub(crate) use script::statements;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Dialect {
+    Sqlite,
+    Postgres,
+}
+
+impl Dialect {
+    /// The type of a column that we create, as the database spells it back.
+    pub(crate) fn column_type(self, ty: Type) -> &'static str {
+        match (self, ty) {
+            (Self::Sqlite, Type::Bool | Type::Int) => "INTEGER",
+            (Self::Sqlite, Type::Float) => "REAL",
+            (Self::Sqlite, _) => "TEXT",
+            (Self::Postgres, Type::Text) => "text",
+            (Self::Postgres, Type::Json) => "jsonb",
+            (Self::Postgres, Type::Bool) => "boolean",
+            (Self::Postgres, Type::Int) => "bigint",
+            (Self::Postgres, Type::Float) => "double precision",
+            (Self::Postgres, Type::Decimal) => "numeric(38,9)",
+            (Self::Postgres, Type::Date) => "date",
+            (Self::Postgres, Type::Timestamp) => "timestamp with time zone",
+        }
+    }
+
+    /// Whether two quoted names mean the same thing.
+    pub(crate) fn same_name(self, a: &str, b: &str) -> bool {
+        match self {
+            Self::Sqlite => a.eq_ignore_ascii_case(b),
+            Self::Postgres => a == b,
+        }
+    }
+
+    /// PostgreSQL cuts longer names short without an error. SQLite has no limit of its own.
+    pub(crate) fn max_name_bytes(self) -> usize {
+        match self {
+            Self::Sqlite => 255,
+            Self::Postgres => 63,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct TableName {
+    pub(crate) schema: Option<String>,
+    pub(crate) name: String,
+}
+
+impl TableName {
+    pub(crate) fn quoted(&self) -> String {
+        match &self.schema {
+            Some(schema) => format!("{}.{}", quote(schema), quote(&self.name)),
+            None => quote(&self.name),
+        }
+    }
+}
+
+impl fmt::Display for TableName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(schema) = &self.schema {
+            write!(f, "{schema}.")?;
+        }
+        f.write_str(&self.name)
+    }
+}
+
+pub(crate) fn quote(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+pub(crate) fn list(items: impl IntoIterator<Item = String>) -> String {
+    items.into_iter().collect::<Vec<_>>().join(", ")
+}

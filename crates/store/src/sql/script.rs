@@ -1,0 +1,116 @@
+//! Cuts the user's SQL into statements, none of which can end our transaction.
+//!
+//! The drivers run one statement a call and refuse more. So even where this module and a database
+//! disagree on where a statement ends, nothing runs whose first word was not checked here.
+
+use super::{
+    Dialect,
+    tokens::{Token, tokens},
+};
+
+const TRANSACTION_CONTROL: [&str; 9] = [
+    "ABORT",
+    "BEGIN",
+    "COMMIT",
+    "END",
+    "PREPARE",
+    "RELEASE",
+    "ROLLBACK",
+    "SAVEPOINT",
+    "START",
+];
+
+/// The statements of `sql`, at least one. An error continues a sentence about `sql`.
+pub(crate) fn statements(sql: &str, dialect: Dialect) -> Result<Vec<&str>, String> {
+    let tokens = tokens(sql, dialect)?;
+    let mut statements = Vec::new();
+    let mut rest = &tokens[..];
+    while !rest.is_empty() {
+        let (statement, after) = rest.split_at(statement_length(rest));
+        rest = after.get(1..).unwrap_or_default();
+        let (Some(first), Some(last)) = (statement.first(), statement.last()) else {
+            continue;
+        };
+        if let Some(word) = TRANSACTION_CONTROL.iter().find(|word| first.is(word)) {
+            return Err(format!(
+                "must not use {word}: it already runs inside the load's one transaction"
+            ));
+        }
+        statements.push(&sql[first.start..last.end()]);
+    }
+    if statements.is_empty() {
+        return Err("must hold a statement".into());
+    }
+    Ok(statements)
+}
+
+/// The body of a trigger or a function, `BEGIN …; END`, holds semicolons that end nothing.
+fn statement_length(tokens: &[Token<'_>]) -> usize {
+    let Some(semicolon) = tokens.iter().position(|token| token.is(";")) else {
+        return tokens.len();
+    };
+    let head = &tokens[..semicolon];
+    let has_body = head.first().is_some_and(|first| first.is("CREATE"))
+        && head.iter().any(|token| token.is("BEGIN"))
+        && (head.iter()).any(|token| token.is("TRIGGER") || token.is("ATOMIC"));
+    if !has_body {
+        return semicolon;
+    }
+    (tokens.windows(3))
+        .position(|part| part[0].is(";") && part[1].is("END") && part[2].is(";"))
+        .map_or(tokens.len(), |at| at + 2)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    #[test]
+    fn semicolons_in_strings_names_comments_and_bodies_end_nothing() {
+        let trigger = "CREATE TRIGGER t AFTER INSERT ON a BEGIN DELETE FROM b; DELETE FROM c; END";
+        for (dialect, first) in [
+            (Dialect::Sqlite, "SELECT 'a;''b', \"c;\", `d;`, [e;]"),
+            (Dialect::Sqlite, "SELECT /* /* ; */ 1 -- ;\n + 1"),
+            (Dialect::Sqlite, trigger),
+            (Dialect::Postgres, "DO $x$ BEGIN $$; END $x$"),
+            (Dialect::Postgres, r"SELECT E'\';', '\', a$b$"),
+            (Dialect::Postgres, "SELECT /* /* */ ; */ 1"),
+        ] {
+            let sql = format!("; {first} ;\nSELECT 2;");
+            assert_eq!(statements(&sql, dialect).unwrap(), [first, "SELECT 2"]);
+        }
+    }
+
+    #[test]
+    fn statements_that_control_the_transaction_are_refused() {
+        for sql in [
+            "commit",
+            "DELETE FROM t; /* */ End",
+            "SELECT 1;;ROLLBACK; BEGIN",
+            "SELECT 1; -- x\nPREPARE TRANSACTION 'x'",
+            "\u{feff}COMMIT",
+        ] {
+            for dialect in [Dialect::Sqlite, Dialect::Postgres] {
+                let error = statements(sql, dialect).unwrap_err();
+                assert!(error.contains("one transaction"), "{sql}: {error}");
+            }
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+        })]
+
+        #[test]
+        fn any_text_is_refused_or_cut_into_whole_statements(sql in r#"[-/*'"`$?:;eé1 \\\[\]\n]{0,12}"#) {
+            for dialect in [Dialect::Sqlite, Dialect::Postgres] {
+                for statement in statements(&sql, dialect).unwrap_or_default() {
+                    prop_assert_eq!(statements(statement, dialect), Ok(vec![statement]));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! The SQLite driver.
+
+mod catalog;
+mod draft;
+mod error;
+mod file;
+mod settings;
+
+use std::{path, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use paysluice_schema::{Batch, Value};
+use rusqlite::{InterruptHandle, Statement, types::Null};
+use tokio::{sync::Mutex, task::spawn_blocking, time};
+
+use self::{error::invalid_statement, file::OpenFile};
+use crate::{
+    Error, ErrorKind,
+    connection::{Connection, Driver, Identity, Written},
+    fit::Existing,
+    sql::{Dialect, Query, TableName, list},
+    table::Table,
+};
+pub(crate) use settings::Settings;
+
+const LOCK_POLL: Duration = Duration::from_millis(25);
+
+#[async_trait]
+impl Driver for Settings {
+    fn dialect(&self) -> Dialect {
+        Dialect::Sqlite
+    }
+
+    fn database_name(&self) -> &str {
+        "main"
+    }
+
+    async fn connect(&self) -> Result<(Identity, Box<dyn Connection>), Error> {
+        let path = path::absolute(&self.path)?;
+        let path = match (path.canonicalize(), path.parent(), path.file_name()) {
+            (Ok(real), ..) => real,
+            (_, Some(folder), Some(name)) if folder.is_dir() => folder.canonicalize()?.join(name),
+            _ => return Err(Error::mismatch("the folder does not exist; create it")),
+        };
+        let identity = Identity {
+            database: path.display().to_string(),
+            session: String::new(),
+        };
+        let connection = Sqlite {
+            settings: Self {
+                path,
+                ..self.clone()
+            },
+            file: Arc::default(),
+            interrupt: None,
+        };
+        Ok((identity, Box::new(connection)))
+    }
+}
+
+struct Sqlite {
+    settings: Settings,
+    file: Arc<Mutex<Option<OpenFile>>>,
+    interrupt: Option<InterruptHandle>,
+}
+
+impl Sqlite {
+    /// Runs off the async threads, and after any earlier work whose future was dropped.
+    async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Option<OpenFile>) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let mut file = Arc::clone(&self.file).lock_owned().await;
+        spawn_blocking(move || work(&mut file)).await?
+    }
+
+    async fn with_file<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&OpenFile) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        self.blocking(|file| work(file.as_ref().ok_or_else(Error::ended)?))
+            .await
+    }
+
+    /// Runs `sql` for each row, with these of its columns as the parameters.
+    async fn for_each_row(
+        &self,
+        sql: String,
+        columns: Vec<usize>,
+        batches: Vec<Batch>,
+    ) -> Result<Written, Error> {
+        self.with_file(move |file| {
+            let mut statement = file.connection.prepare(&sql).map_err(invalid_statement)?;
+            let mut written = Written::default();
+            for batch in &batches {
+                for row in 0..batch.len() {
+                    for (number, &column) in (1_usize..).zip(&columns) {
+                        bind(&mut statement, number, batch.columns()[column].get(row))?;
+                    }
+                    let mut results = statement.raw_query();
+                    while results.next()?.is_some() {}
+                    written.rows += file.connection.changes();
+                }
+            }
+            Ok(written)
+        })
+        .await
+    }
+}
+
+#[async_trait]
+impl Connection for Sqlite {
+    async fn begin(&mut self) -> Result<(), Error> {
+        let deadline = time::Instant::now() + self.settings.lock_timeout;
+        loop {
+            let settings = self.settings.clone();
+            let attempt = self.blocking(move |file| {
+                let file = file.insert(OpenFile::begin(&settings)?);
+                Ok(file.connection.get_interrupt_handle())
+            });
+            match attempt.await {
+                Err(error)
+                    if error.kind() == ErrorKind::Unavailable
+                        && time::Instant::now() < deadline =>
+                {
+                    time::sleep(LOCK_POLL).await;
+                }
+                outcome => {
+                    self.interrupt = Some(outcome?);
+                    return Ok(());
+                }
+            }
+        }
+    }
+
+    async fn resolve(&mut self, table: &TableName) -> Result<TableName, Error> {
+        Ok(table.clone())
+    }
+
+    /// The transaction has the whole file to itself.
+    async fn lock(&mut self, _: &TableName) -> Result<(), Error> {
+        Ok(())
+    }
+
+    async fn describe(&mut self, table: &TableName) -> Result<Option<Existing>, Error> {
+        let name = table.name.clone();
+        self.with_file(move |file| Ok(catalog::describe(&file.connection, &name)?))
+            .await
+    }
+
+    /// There is only `main`.
+    async fn create_schema(&mut self, _: &TableName) -> Result<(), Error> {
+        Ok(())
+    }
+
+    async fn execute(&mut self, statement: &str) -> Result<bool, Error> {
+        let sql = statement.to_owned();
+        self.with_file(move |file| {
+            let mut statement = file.connection.prepare(&sql).map_err(invalid_statement)?;
+            Ok(statement.exists([])?)
+        })
+        .await
+    }
+
+    async fn insert(
+        &mut self,
+        table: &Table,
+        _: &Existing,
+        batches: Vec<Batch>,
+    ) -> Result<Written, Error> {
+        // OR ABORT overrides a table's own ON CONFLICT IGNORE or REPLACE, which would lose rows.
+        let sql = format!(
+            "INSERT OR ABORT INTO {} ({}) VALUES ({}) {}",
+            table.name.quoted(),
+            table.column_list(),
+            list(table.fields.iter().map(|_| "?".to_owned())),
+            table.conflict_clause()
+        );
+        let columns = (0..table.fields.len()).collect();
+        self.for_each_row(sql, columns, batches).await
+    }
+
+    async fn run_query(&mut self, query: &Query, batches: Vec<Batch>) -> Result<Written, Error> {
+        let columns = query.parameters.iter().map(|(at, _)| *at).collect();
+        self.for_each_row(query.sql.clone(), columns, batches).await
+    }
+
+    async fn prepare(&mut self) -> Result<(), Error> {
+        self.with_file(OpenFile::prepare).await
+    }
+
+    async fn commit(self: Box<Self>) -> Result<(), Error> {
+        self.blocking(|file| file.take().ok_or_else(Error::ended)?.commit())
+            .await
+    }
+
+    async fn roll_back(self: Box<Self>) {
+        if let Some(handle) = &self.interrupt {
+            handle.interrupt();
+        }
+        let _ = (self.blocking(|file| Ok(file.take().map(OpenFile::roll_back)))).await;
+    }
+}
+
+fn bind(statement: &mut Statement<'_>, number: usize, value: Value<'_>) -> rusqlite::Result<()> {
+    match value {
+        Value::Null => statement.raw_bind_parameter(number, Null),
+        Value::Text(text) | Value::Json(text) => statement.raw_bind_parameter(number, text),
+        Value::Bool(value) => statement.raw_bind_parameter(number, value),
+        Value::Int(value) => statement.raw_bind_parameter(number, value),
+        Value::Float(value) => statement.raw_bind_parameter(number, value),
+        Value::Decimal(value) => statement.raw_bind_parameter(number, value.to_string()),
+        Value::Date(value) => statement.raw_bind_parameter(number, value.to_string()),
+        Value::Timestamp(value) => statement.raw_bind_parameter(number, value.to_string()),
+    }
+}

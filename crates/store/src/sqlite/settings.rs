@@ -1,0 +1,74 @@
+use std::{fmt, path::PathBuf, time::Duration};
+
+use crate::{
+    ConfigError, Login,
+    connection::LOCK_TIMEOUT,
+    parameters::{Parameters, choose, decode, invalid},
+};
+
+/// Tuning, which cannot change what is stored.
+const HARMLESS: [&str; 6] = [
+    "cache_size",
+    "mmap_size",
+    "shared_cache",
+    "synchronous",
+    "temp_store",
+    "transaction_mode",
+];
+
+#[derive(Clone)]
+pub(crate) struct Settings {
+    pub(super) path: PathBuf,
+    pub(super) lock_timeout: Duration,
+    pub(super) foreign_keys: bool,
+    /// Whether the file is left in WAL mode. None leaves it as it was.
+    pub(super) wal: Option<bool>,
+}
+
+impl Settings {
+    /// Reads what follows `jdbc:sqlite:`.
+    pub(crate) fn parse(url: &str, login: &Login) -> Result<Self, ConfigError> {
+        let (path, query) = url.split_once('?').unwrap_or((url, ""));
+        let path = match path.strip_prefix("file:") {
+            Some(uri) => decode(uri.strip_prefix("//localhost").unwrap_or(uri)),
+            None => path.to_owned(),
+        };
+        if path.is_empty() || path.starts_with(':') || path.ends_with('/') {
+            let requirement = "must name a file, as in `jdbc:sqlite:books.db`";
+            return Err(ConfigError::new("url", requirement));
+        }
+        let mut parameters = Parameters::new(login, query);
+        let lock_timeout = (parameters.take(&["busy_timeout"]))
+            .map(|text| text.parse::<u32>())
+            .transpose()
+            .map_err(|_| invalid("busy_timeout", "a number of milliseconds"))?
+            .map_or(LOCK_TIMEOUT, |millis| Duration::from_millis(millis.into()));
+        let mut switch = |name, choices: &[(&str, bool)]| {
+            (parameters.take(&[name]))
+                .map(|value| choose(name, &value, choices))
+                .transpose()
+        };
+        let on_or_off = [
+            ("true", true),
+            ("on", true),
+            ("1", true),
+            ("false", false),
+            ("off", false),
+            ("0", false),
+        ];
+        let settings = Self {
+            path: path.into(),
+            lock_timeout,
+            foreign_keys: switch("foreign_keys", &on_or_off)?.unwrap_or(true),
+            wal: switch("journal_mode", &[("WAL", true), ("DELETE", false)])?,
+        };
+        parameters.finish(&HARMLESS, &[])?;
+        Ok(settings)
+    }
+}
+
+impl fmt::Display for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.path.display().fmt(f)
+    }
+}

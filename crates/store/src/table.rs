@@ -1,0 +1,183 @@
+//! A table whose options have been checked, and the SQL that both databases share for it.
+
+use paysluice_schema::{Field, Schema};
+
+use crate::{
+    ConfigError, DataMode, SchemaMode, TableOptions,
+    connection::Driver,
+    fit::REPEATS,
+    sql::{Dialect, TableName, list, quote, statements},
+};
+
+#[derive(Clone)]
+pub(crate) struct Table {
+    pub(crate) dialect: Dialect,
+    pub(crate) name: TableName,
+    /// The rows' columns, as the database spells them.
+    pub(crate) fields: Vec<Field>,
+    /// Positions in `fields`.
+    pub(crate) key: Vec<usize>,
+    pub(crate) upsert: bool,
+    pub(crate) create_key: bool,
+    pub(crate) rows_may_repeat: bool,
+    pub(crate) schema_mode: SchemaMode,
+    pub(crate) data_mode: DataMode,
+    pub(crate) custom_statements: Vec<String>,
+}
+
+impl Table {
+    pub(crate) fn new(
+        options: TableOptions,
+        schema: &Schema,
+        driver: &dyn Driver,
+    ) -> Result<Self, ConfigError> {
+        let dialect = driver.dialect();
+        let key = key_positions(&options.primary_keys, schema)?;
+        let mut fields: Vec<Field> = Vec::new();
+        for (position, field) in schema.fields().iter().enumerate() {
+            let name = options.field_ide.apply(&field.name);
+            check_name("table", "column", &name, dialect)?;
+            if (fields.iter()).any(|earlier| dialect.same_name(&earlier.name, &name)) {
+                let requirement = format!("would have two columns named `{name}`; rename one");
+                return Err(ConfigError::new("table", requirement));
+            }
+            fields.push(Field {
+                name,
+                ty: field.ty,
+                nullable: field.nullable && !key.contains(&position),
+            });
+        }
+        let custom_statements = match &options.data_save_mode {
+            DataMode::Custom(sql) => (statements(sql, dialect))
+                .map_err(|requirement| ConfigError::new("custom_sql", requirement))?,
+            _ => Vec::new(),
+        };
+        Ok(Self {
+            dialect,
+            name: table_name(&options, driver)?,
+            fields,
+            upsert: !key.is_empty() && options.enable_upsert,
+            create_key: !key.is_empty() && (options.enable_upsert || options.create_index),
+            key,
+            rows_may_repeat: schema.rows_may_repeat(),
+            schema_mode: options.schema_save_mode,
+            custom_statements: custom_statements.into_iter().map(str::to_owned).collect(),
+            data_mode: options.data_save_mode,
+        })
+    }
+
+    /// Whether these columns are the key, in any order.
+    pub(crate) fn is_key(&self, columns: &[String]) -> bool {
+        let is_listed = |&at: &usize| {
+            (columns.iter()).any(|name| self.dialect.same_name(name, &self.fields[at].name))
+        };
+        columns.len() == self.key.len() && self.key.iter().all(is_listed)
+    }
+
+    pub(crate) fn column_list(&self) -> String {
+        list(self.fields.iter().map(|field| quote(&field.name)))
+    }
+
+    pub(crate) fn key_list(&self) -> String {
+        list(self.key.iter().map(|&at| quote(&self.fields[at].name)))
+    }
+
+    pub(crate) fn create_statement(&self) -> String {
+        let columns = self.fields.iter().map(|field| {
+            let ty = self.dialect.column_type(field.ty);
+            let rule = if field.nullable { "" } else { " NOT NULL" };
+            format!("{} {ty}{rule}", quote(&field.name))
+        });
+        let key = (self.create_key).then(|| format!("PRIMARY KEY ({})", self.key_list()));
+        format!(
+            "CREATE TABLE {} ({})",
+            self.name.quoted(),
+            list(columns.chain(key))
+        )
+    }
+
+    /// What ends an `INSERT`: nothing, unless rows replace those with their key.
+    pub(crate) fn conflict_clause(&self) -> String {
+        if !self.upsert {
+            return String::new();
+        }
+        let updates =
+            (self.fields.iter()).map(|field| format!("{0} = excluded.{0}", quote(&field.name)));
+        format!(
+            "ON CONFLICT ({}) DO UPDATE SET {}",
+            self.key_list(),
+            list(updates)
+        )
+    }
+}
+
+fn key_positions(names: &[String], schema: &Schema) -> Result<Vec<usize>, ConfigError> {
+    let refuse = |requirement| ConfigError::new("primary_keys", requirement);
+    if !names.is_empty() && schema.rows_may_repeat() {
+        return Err(refuse(format!("must not be set: {REPEATS}")));
+    }
+    let mut key = Vec::new();
+    for name in names {
+        let position = (schema.position(name))
+            .or_else(|| (schema.names()).position(|own| own.eq_ignore_ascii_case(name)))
+            .ok_or_else(|| {
+                let columns = list(schema.names().map(str::to_owned));
+                refuse(format!("names `{name}`, but the columns are: {columns}"))
+            })?;
+        if key.contains(&position) {
+            return Err(refuse(format!("names `{name}` twice")));
+        }
+        key.push(position);
+    }
+    Ok(key)
+}
+
+fn table_name(options: &TableOptions, driver: &dyn Driver) -> Result<TableName, ConfigError> {
+    let dialect = driver.dialect();
+    let (prefix, name) = match options.table.split('.').collect::<Vec<_>>()[..] {
+        [name] => (None, name),
+        [schema, name] => (Some(schema), name),
+        [database, schema, name] if database == driver.database_name() => (Some(schema), name),
+        _ => {
+            let requirement = "must be `name` or `schema.name`, in the database of the URL";
+            return Err(ConfigError::new("table", requirement));
+        }
+    };
+    let name = options.field_ide.apply(name);
+    check_name("table", "table", &name, dialect)?;
+    let (option, schema) = match &options.schema {
+        Some(schema) => ("schema", Some(schema.as_str())),
+        None => ("table", prefix),
+    };
+    let schema = match (dialect, schema) {
+        (_, None) | (Dialect::Sqlite, Some("main")) => None,
+        (Dialect::Sqlite, Some(_)) => {
+            let requirement = "must not name a schema: SQLite has only `main`";
+            return Err(ConfigError::new(option, requirement));
+        }
+        (Dialect::Postgres, Some(schema)) => {
+            check_name(option, "schema", schema, dialect)?;
+            Some(schema.to_owned())
+        }
+    };
+    Ok(TableName { schema, name })
+}
+
+fn check_name(
+    option: &'static str,
+    what: &str,
+    name: &str,
+    dialect: Dialect,
+) -> Result<(), ConfigError> {
+    let limit = dialect.max_name_bytes();
+    if (1..=limit).contains(&name.len()) && !name.contains('\0') {
+        return Ok(());
+    }
+    Err(ConfigError::new(
+        option,
+        format!(
+            "cannot have the {what} name `{:.80}`: a name has 1 to {limit} bytes and no NUL",
+            name.escape_debug().to_string()
+        ),
+    ))
+}
