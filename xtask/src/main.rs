@@ -1,2 +1,51 @@
-//! The command line.
-fn main() {}
+//! The project's own tasks. Run them as `cargo xtask TASK`.
+
+#![allow(clippy::print_stdout, clippy::print_stderr)]
+
+mod postgres;
+mod python;
+mod s3;
+mod servers;
+mod shell;
+mod test;
+
+use std::{ffi::OsString, process::ExitCode};
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", about)]
+enum Task {
+    /// Runs all tests, beside a throw-away PostgreSQL and S3 server.
+    Test {
+        /// Passed to `cargo test`.
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
+    /// Runs any command beside those servers, as in `with-servers -- cargo test -p paysluice-store`.
+    WithServers {
+        /// The program.
+        program: OsString,
+        /// Its arguments.
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
+    /// Installs xtask/python/NAME.txt in a virtual environment, and prints the path of its Python.
+    Venv {
+        /// The list of requirements, such as `lint`.
+        name: String,
+    },
+}
+
+fn main() -> anyhow::Result<ExitCode> {
+    match Task::parse() {
+        Task::Test { arguments } => test::run(&arguments),
+        Task::WithServers { program, arguments } => {
+            test::with_servers(std::process::Command::new(program).args(arguments))
+        }
+        Task::Venv { name } => {
+            println!("{}", python::environment(&name)?.display());
+            Ok(ExitCode::SUCCESS)
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! A server process that never outlives this program.
+
+use std::{
+    fs::{self, File},
+    net::{Ipv4Addr, TcpListener},
+    os::unix::process::CommandExt,
+    path::Path,
+    process::{Child, Command, Stdio},
+    thread,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, bail};
+use tempfile::TempDir;
+
+const STARTUP: Duration = Duration::from_secs(60);
+
+/// Our end of the watcher's standard input closes however we end, even by SIGKILL.
+const WATCHER: &str = r#"
+    signal=$1 folder=$2; shift 2
+    "$@" &
+    read -r _
+    kill -s "$signal" $!; wait
+    rm -rf "$folder""#;
+
+/// Stops, and removes its folder, when dropped.
+pub(crate) struct Server {
+    watcher: Child,
+    folder: TempDir,
+}
+
+impl Server {
+    /// Runs `program` in `folder`, as the user with these ids if any, until `stop_signal` ends it.
+    pub(crate) fn start(
+        program: &Command,
+        folder: TempDir,
+        user: Option<(u32, u32)>,
+        stop_signal: &str,
+    ) -> Result<Self> {
+        let log = File::create(folder.path().join("log"))?;
+        let mut watcher = command_in("sh", folder.path(), user);
+        let watcher = watcher
+            .args(["-c", WATCHER, "sh", stop_signal])
+            .arg(folder.path())
+            .arg(program.get_program())
+            .args(program.get_args())
+            .stdin(Stdio::piped())
+            .stdout(log.try_clone()?)
+            .stderr(log)
+            // Ctrl-C must not end the watcher before it has cleaned up.
+            .process_group(0)
+            .spawn()?;
+        Ok(Self { watcher, folder })
+    }
+
+    /// Waits until `is_ready` says so. An error shows the server's log.
+    pub(crate) fn wait_until(&self, mut is_ready: impl FnMut() -> bool) -> Result<()> {
+        let deadline = Instant::now() + STARTUP;
+        while !is_ready() {
+            if Instant::now() > deadline {
+                let log = fs::read_to_string(self.folder.path().join("log"))?;
+                bail!("the server was not ready after {STARTUP:?}:\n{log}");
+            }
+            thread::sleep(Duration::from_millis(50));
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        // `wait` closes the standard input first.
+        let _ = self.watcher.wait();
+    }
+}
+
+/// A command that starts in `folder`, because another user may be unable to enter the checkout.
+pub(crate) fn command_in(
+    program: impl AsRef<Path>,
+    folder: &Path,
+    user: Option<(u32, u32)>,
+) -> Command {
+    let mut command = Command::new(program.as_ref());
+    command.current_dir(folder);
+    if let Some((uid, gid)) = user {
+        command.uid(uid).gid(gid);
+    }
+    command
+}
+
+/// A loopback port that was free a moment ago.
+pub(crate) fn free_port() -> Result<u16> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    Ok(listener.local_addr()?.port())
+}
