@@ -6,6 +6,8 @@ mod number;
 mod path;
 mod problem;
 mod syntax;
+#[cfg(test)]
+mod tests;
 
 use std::sync::{
     Arc, Once,

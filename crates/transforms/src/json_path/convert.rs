@@ -81,10 +81,10 @@ fn timestamp(value: Value<'_>) -> Result<Timestamp, Problem> {
     instant.map_err(|_| Problem::OutOfRange)
 }
 
-/// A zone's name is refused, because reading the time as UTC would shift it.
+/// Refuses what would shift the time: a zone's name, and a leap second, which jiff reads as :59.
 fn pieces(text: &str) -> Option<Pieces<'_>> {
     let pieces = Pieces::parse(text).ok();
-    pieces.filter(|pieces| pieces.time_zone_annotation().is_none())
+    pieces.filter(|pieces| pieces.time_zone_annotation().is_none() && !text.contains(":60"))
 }
 
 /// The value as compact JSON, with everything in it converted.

@@ -62,7 +62,10 @@ impl Path {
             (Tail::Itself, _) | (Tail::Length, Kind::Null) => return Ok(value),
             (Tail::Length, Kind::Array | Kind::Object) => children(value).count().to_string(),
             (Tail::Length, _) => return Err(Problem::Not("an array or an object")),
-            (Tail::Matches(steps), _) => {
+            (Tail::Matches(steps), kind) => {
+                if kind != Kind::Array && matches!(steps.first(), Some(Step::Slice(_))) {
+                    return Err(Problem::Missing);
+                }
                 let found: Vec<_> = matches(steps, value)?
                     .into_iter()
                     .map(Value::json)
