@@ -1,0 +1,193 @@
+//! Files, built on local disk and then published to a [`Location`].
+
+mod claim;
+mod layout;
+mod naming;
+mod options;
+mod partition;
+mod save_mode;
+mod spool;
+mod stager;
+
+use std::{io, mem};
+
+use async_trait::async_trait;
+use paysluice_flow::{Error, InvalidOption, Sink};
+use paysluice_schema::{Batch, Schema};
+
+pub use options::{DataMode, FolderMode, FolderOptions};
+
+use self::{
+    layout::Layout, naming::Naming, partition::Partitioning, save_mode::SaveMode, stager::Stager,
+};
+use crate::{
+    FormatOptions, Location,
+    failure::{busy, cannot_write},
+    place::{Listing, Place, Shape},
+    worker::{Stop, Worker},
+};
+
+/// One file or a folder of them, on local disk or S3. Nothing shows before `commit`.
+pub struct FileSink {
+    destination: String,
+    schema: Schema,
+    place: Box<dyn Place>,
+    stager: Worker<Stager>,
+    stop: Stop,
+    /// `None` for one file.
+    save_mode: Option<SaveMode>,
+    /// The files that concern this run, as they were when it began.
+    old: Listing,
+    obsolete: Vec<String>,
+}
+
+impl FileSink {
+    /// One file that is replaced, even by no rows. A sheet leaves out the column `content`.
+    ///
+    /// # Errors
+    /// If the options do not fit each other or the columns.
+    pub fn file(
+        location: Location,
+        format: &FormatOptions,
+        schema: &Schema,
+    ) -> Result<Self, InvalidOption> {
+        let layout = Layout::one_file(format, schema)?;
+        Ok(Self::new(location, layout, None, schema))
+    }
+
+    /// A folder of files, as SeaTunnel's `LocalFile` and `S3File` write it.
+    ///
+    /// # Errors
+    /// If the options do not fit each other or the columns.
+    pub fn folder(
+        location: Location,
+        format: &FormatOptions,
+        options: &FolderOptions,
+        schema: &Schema,
+    ) -> Result<Self, InvalidOption> {
+        let naming = Naming::new(options, format)?;
+        let layout = Layout::folder(format, options, naming.clone(), schema)?;
+        let depth = layout.partitioning.as_ref().map_or(0, Partitioning::depth);
+        let save_mode = SaveMode::new(options, naming, depth);
+        Ok(Self::new(location, layout, Some(save_mode), schema))
+    }
+
+    fn new(
+        location: Location,
+        layout: Layout,
+        save_mode: Option<SaveMode>,
+        schema: &Schema,
+    ) -> Self {
+        let stop = Stop::default();
+        Self {
+            destination: location.to_string(),
+            schema: schema.clone(),
+            place: location.into_place(),
+            stager: Worker::new(Stager::new(layout, stop.clone())),
+            stop,
+            save_mode,
+            old: Listing::new(),
+            obsolete: Vec::new(),
+        }
+    }
+
+    /// Words a job's failure for the user.
+    fn job<R, F: FnOnce(&mut Stager) -> io::Result<R>>(
+        &self,
+        job: F,
+    ) -> impl FnOnce(&mut Stager) -> Result<R, Error> + use<R, F> {
+        let destination = self.destination.clone();
+        move |stager| job(stager).map_err(|cause| cannot_write(destination, &cause))
+    }
+
+    fn refusal(&self, reason: &str) -> Error {
+        cannot_write(&self.destination, &io::Error::other(reason))
+    }
+
+    async fn list(&mut self) -> Result<Listing, Error> {
+        match self.save_mode.as_ref().and_then(SaveMode::search) {
+            Some(search) => self.place.list(search).await,
+            None => Ok(Listing::new()),
+        }
+    }
+}
+
+#[async_trait]
+impl Sink for FileSink {
+    fn destination(&self) -> String {
+        self.destination.clone()
+    }
+
+    async fn open(&mut self) -> Result<(), Error> {
+        let mode = self.save_mode.as_ref();
+        let shape = mode.map_or(Shape::File, |_| Shape::Folder);
+        let pattern = mode.and_then(SaveMode::exclusive_pattern);
+        let must_exist = mode.is_some_and(|mode| mode.folder_must_exist);
+        let must_be_empty = mode.is_some_and(|mode| mode.data == DataMode::MustBeEmpty);
+
+        let workplace = self.place.open(shape).await?;
+        if must_exist && !self.place.exists().await? {
+            return Err(self.refusal(
+                "the folder does not exist; create it, or remove \
+                 `schema_save_mode = ERROR_WHEN_SCHEMA_NOT_EXIST`",
+            ));
+        }
+        let open = self.job(move |stager| stager.open(&workplace, pattern));
+        self.stager.run(open).await?;
+        self.old = self.list().await?;
+        if must_be_empty && !self.old.is_empty() {
+            return Err(self.refusal(
+                "the folder holds files; empty it, or remove \
+                 `data_save_mode = ERROR_WHEN_DATA_EXISTS`",
+            ));
+        }
+        Ok(())
+    }
+
+    async fn write(&mut self, batch: Batch) -> Result<(), Error> {
+        let types = |schema: &Schema| schema.fields().iter().map(|f| f.ty).collect::<Vec<_>>();
+        if types(batch.schema()) != types(&self.schema) {
+            return Err(paysluice_schema::ShapeError.into());
+        }
+        let write = self.job(move |stager| stager.write(&batch));
+        self.stager.start(write).await
+    }
+
+    async fn prepare(&mut self) -> Result<(), Error> {
+        let finish = self.job(Stager::finish);
+        let files = self.stager.run(finish).await?;
+        if let Some(mode) = &self.save_mode {
+            self.obsolete = mode.obsolete(&self.old, &files);
+            let replaces = |file: &&crate::place::Staged| self.old.contains_key(&file.name);
+            let replaced = files.iter().filter(replaces).count() + self.obsolete.len();
+            if mode.data == DataMode::Append && replaced > 0 {
+                tracing::warn!(
+                    "replacing {replaced} file(s) of the same name in {}; \
+                     to keep them, put ${{transactionId}} in `file_name_expression`",
+                    self.destination
+                );
+            }
+        }
+        self.place.stage(files).await?;
+        // Claims do not reach other machines, or programs other than this one.
+        let now = self.list().await?;
+        if (now.iter()).any(|(name, version)| self.old.get(name) != Some(version)) {
+            let reason = "somebody else wrote files there during this run; run again";
+            return Err(cannot_write(&self.destination, &busy(reason)));
+        }
+        Ok(())
+    }
+
+    async fn commit(&mut self) -> Result<(), Error> {
+        self.place.publish(mem::take(&mut self.old)).await?;
+        self.place.remove(mem::take(&mut self.obsolete)).await?;
+        self.stager.clean_up(Stager::release).await;
+        Ok(())
+    }
+
+    async fn abort(&mut self) {
+        self.stop.raise();
+        self.place.abort().await;
+        self.stager.clean_up(Stager::release).await;
+    }
+}

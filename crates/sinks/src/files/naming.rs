@@ -1,0 +1,124 @@
+use std::hash::{BuildHasher, RandomState};
+
+use jiff::ZonedDateTime;
+use paysluice_flow::InvalidOption;
+
+use super::FolderOptions;
+use crate::{Codec, FormatOptions, time_pattern::TimePattern};
+
+/// The longest name that common file systems take, in bytes.
+pub(super) const LONGEST_NAME: usize = 255;
+
+/// The names of one run's files in a folder.
+#[derive(Clone)]
+pub(super) struct Naming {
+    stem: String,
+    numbered: bool,
+    suffix: String,
+    /// How the names of this format's files end, compressed or not.
+    data_suffixes: Vec<String>,
+    /// Whether no other run can come up with these names.
+    pub(super) is_unique: bool,
+}
+
+impl Naming {
+    pub(super) fn new(
+        options: &FolderOptions,
+        format: &FormatOptions,
+    ) -> Result<Self, InvalidOption> {
+        let refusal = |requirement| Err(InvalidOption::new("file_name_expression", requirement));
+        let expression = &options.file_name_expression;
+        let has_transaction = expression.contains("${transactionId}");
+        if options.is_enable_transaction && !has_transaction {
+            return refusal("must hold ${transactionId}, unless `is_enable_transaction` is false");
+        }
+        let now = ZonedDateTime::now();
+        let pattern = TimePattern::parse("filename_time_format", &options.filename_time_format)?;
+        let (started, tag) = (now.timestamp().as_millisecond(), random() >> 24);
+        let stem = expression
+            .replace("${transactionId}", &format!("T_{started}_{tag:010x}_0_1"))
+            .replace("${uuid}", &uuid())
+            .replace("${now}", &pattern.show(now.datetime()).to_string());
+        if stem.contains("${") {
+            return refusal("may use only ${transactionId}, ${now} and ${uuid}");
+        }
+
+        let (suffix, data_suffixes) = match &options.filename_extension {
+            Some(extension) => {
+                let extension = extension.strip_prefix('.').unwrap_or(extension);
+                if !is_visible_name(extension) {
+                    let requirement = "must be an extension such as `jsonl`";
+                    return Err(InvalidOption::new("filename_extension", requirement));
+                }
+                (format!(".{extension}"), vec![format!(".{extension}")])
+            }
+            None => (
+                format.suffix(format.codec),
+                vec![format.suffix(Codec::None), format.suffix(Codec::Gzip)],
+            ),
+        };
+        let naming = Self {
+            numbered: !options.single_file_mode,
+            is_unique: has_transaction || expression.contains("${uuid}"),
+            stem,
+            suffix,
+            data_suffixes,
+        };
+        if naming.stem.is_empty() || !is_visible_name(&naming.name(u32::MAX as usize)) {
+            return refusal("must give a name of up to 255 bytes with no `/` and no leading dot");
+        }
+        Ok(naming)
+    }
+
+    pub(super) fn name(&self, part: usize) -> String {
+        let Self { stem, suffix, .. } = self;
+        if self.numbered {
+            format!("{stem}_{part}{suffix}")
+        } else {
+            format!("{stem}{suffix}")
+        }
+    }
+
+    /// Whether some part would get this name.
+    pub(super) fn gives(&self, name: &str) -> bool {
+        let number = || {
+            let middle = name.strip_prefix(&self.stem)?.strip_suffix(&self.suffix)?;
+            middle.strip_prefix('_')?.parse().ok()
+        };
+        name == self.name(number().unwrap_or(0))
+    }
+
+    pub(super) fn is_data_file(&self, name: &str) -> bool {
+        self.data_suffixes.iter().any(|end| name.ends_with(end))
+    }
+
+    /// Stands for all the names of this format.
+    pub(super) fn data_pattern(&self) -> String {
+        format!("*{}", self.data_suffixes.concat())
+    }
+}
+
+/// Whether this is one ordinary name within a folder, which readers do not skip as hidden.
+pub(super) fn is_visible_name(name: &str) -> bool {
+    (1..=LONGEST_NAME).contains(&name.len())
+        && !name.starts_with('.')
+        && !name.contains(|character: char| character == '/' || character.is_control())
+}
+
+/// The standard library seeds each `RandomState` from the operating system.
+fn random() -> u64 {
+    RandomState::new().hash_one(())
+}
+
+/// A version 4 UUID.
+fn uuid() -> String {
+    let (high, low) = (random(), random());
+    format!(
+        "{:08x}-{:04x}-4{:03x}-{:04x}-{:012x}",
+        high >> 32,
+        high >> 16 & 0xffff,
+        high & 0xfff,
+        low >> 50 | 0x8000,
+        low & 0xffff_ffff_ffff
+    )
+}

@@ -1,0 +1,194 @@
+use std::io::{self, Write};
+
+use jiff::tz::Offset;
+use memchr::memmem::Finder;
+use paysluice_flow::InvalidOption;
+use paysluice_schema::{Field, Value};
+
+use super::{
+    FileType, FormatOptions, QuoteMode, RowText, append_plain, escape::append_doubling_quotes,
+};
+use crate::{failure::unfit, time_pattern::TimePattern};
+
+/// Writes a row as CSV or as text.
+pub(super) struct DelimitedRow {
+    names: Vec<String>,
+    header: bool,
+    field_delimiter: Delimiter,
+    row_delimiter: Delimiter,
+    dialect: Dialect,
+    dates: TimePattern,
+    times: Option<TimePattern>,
+}
+
+#[derive(Clone, Copy)]
+enum Dialect {
+    Csv {
+        quote_mode: QuoteMode,
+        escape_formulas: bool,
+    },
+    Text {
+        /// Readers of lines end one at either CR or LF, whichever the delimiter is.
+        rows_are_lines: bool,
+    },
+}
+
+impl DelimitedRow {
+    pub(super) fn new(fields: &[Field], options: &FormatOptions) -> Result<Self, InvalidOption> {
+        let is_csv = options.file_type == FileType::Csv;
+        let default = if is_csv { "," } else { "\u{1}" };
+        let between = options.field_delimiter.as_deref().unwrap_or(default);
+        let end = &options.row_delimiter;
+        if between.is_empty() || between.contains(|character| end.contains(character)) {
+            let requirement = "must not be empty or share a character with `row_delimiter`";
+            return Err(InvalidOption::new("field_delimiter", requirement));
+        }
+        for (option, delimiter) in [("field_delimiter", between), ("row_delimiter", end)] {
+            if is_csv && delimiter.contains('"') {
+                return Err(InvalidOption::new(option, "must hold no `\"` in csv"));
+            }
+        }
+        let dialect = if is_csv {
+            Dialect::Csv {
+                quote_mode: options.quote_mode,
+                escape_formulas: options.escape_formulas,
+            }
+        } else {
+            Dialect::Text {
+                rows_are_lines: end.contains(['\r', '\n']),
+            }
+        };
+        let row = Self {
+            names: fields.iter().map(|field| field.name.clone()).collect(),
+            header: options.header,
+            field_delimiter: Delimiter(Finder::new(between).into_owned()),
+            row_delimiter: Delimiter(Finder::new(end).into_owned()),
+            dialect,
+            dates: TimePattern::parse("date_format", &options.date_format)?,
+            times: (options.datetime_format.as_deref())
+                .map(|pattern| TimePattern::parse("datetime_format", pattern))
+                .transpose()?,
+        };
+        row.append_header(&mut Vec::new()).map_err(|_| {
+            let requirement = "cannot be true while a column's name holds a delimiter";
+            InvalidOption::new("enable_header_write", requirement)
+        })?;
+        Ok(row)
+    }
+
+    fn append_cell(&self, name: &str, cell: Value<'_>, out: &mut Vec<u8>) -> io::Result<()> {
+        let start = out.len();
+        match (cell, &self.times) {
+            (Value::Text(text), _) => return self.append_text(name, text.as_bytes(), true, out),
+            (Value::Json(json), _) => return self.append_text(name, json.as_bytes(), false, out),
+            (Value::Date(date), _) => write!(out, "{}", self.dates.show(date.into()))?,
+            (Value::Timestamp(time), Some(pattern)) => {
+                write!(out, "{}", pattern.show(Offset::UTC.to_datetime(time)))?;
+            }
+            _ => append_plain(cell, out)?,
+        }
+        // A delimiter such as `-` or a space can turn up in a number or a time.
+        if self.breaks_row(&out[start..]) {
+            let text = out.split_off(start);
+            self.append_text(name, &text, false, out)?;
+        }
+        Ok(())
+    }
+
+    fn append_text(
+        &self,
+        name: &str,
+        text: &[u8],
+        is_free_text: bool,
+        out: &mut Vec<u8>,
+    ) -> io::Result<()> {
+        let Dialect::Csv {
+            quote_mode,
+            escape_formulas,
+        } = self.dialect
+        else {
+            if self.breaks_row(text) {
+                let problem = "holds a delimiter or a line break, which text cannot quote; \
+                               use csv or another `field_delimiter` or `row_delimiter`";
+                return Err(unfit(name, problem));
+            }
+            return out.write_all(text);
+        };
+        if escape_formulas
+            && is_free_text
+            && matches!(text, [b'=' | b'+' | b'-' | b'@' | b'\t' | b'\r', ..])
+        {
+            return self.append_text(name, &[b"'", text].concat(), false, out);
+        }
+        let quoted = match quote_mode {
+            QuoteMode::All => true,
+            // Quotes tell empty text from null, and keep readers from trimming or skipping.
+            QuoteMode::Minimal => {
+                matches!(text, [] | [b' ' | b'#', ..] | [.., b' ']) || self.breaks_row(text)
+            }
+            QuoteMode::None if self.breaks_row(text) => {
+                let problem = "needs quotes; set `csv_string_quote_mode` to MINIMAL";
+                return Err(unfit(name, problem));
+            }
+            QuoteMode::None => false,
+        };
+        if !quoted {
+            return out.write_all(text);
+        }
+        out.push(b'"');
+        append_doubling_quotes(text, out);
+        out.push(b'"');
+        Ok(())
+    }
+
+    /// Whether a reader would misread this text if it had no quotes.
+    fn breaks_row(&self, text: &[u8]) -> bool {
+        let holds_special = match self.dialect {
+            Dialect::Csv { .. } => memchr::memchr3(b'"', b'\r', b'\n', text).is_some(),
+            Dialect::Text { rows_are_lines } => {
+                rows_are_lines && memchr::memchr2(b'\r', b'\n', text).is_some()
+            }
+        };
+        holds_special || self.field_delimiter.cuts(text) || self.row_delimiter.cuts(text)
+    }
+}
+
+impl RowText for DelimitedRow {
+    fn append(&self, row: &[Value<'_>], out: &mut Vec<u8>) -> io::Result<()> {
+        for (position, (name, &cell)) in self.names.iter().zip(row).enumerate() {
+            if position > 0 {
+                out.extend_from_slice(self.field_delimiter.0.needle());
+            }
+            self.append_cell(name, cell, out)?;
+        }
+        // CSV readers skip a blank line, and would lose the row.
+        if let (Dialect::Csv { quote_mode, .. }, [Value::Null]) = (self.dialect, row)
+            && quote_mode != QuoteMode::None
+        {
+            out.extend_from_slice(b"\"\"");
+        }
+        out.write_all(self.row_delimiter.0.needle())
+    }
+
+    fn append_header(&self, out: &mut Vec<u8>) -> io::Result<()> {
+        if !self.header {
+            return Ok(());
+        }
+        let names: Vec<_> = self.names.iter().map(|name| Value::Text(name)).collect();
+        self.append(&names, out)
+    }
+}
+
+struct Delimiter(Finder<'static>);
+
+impl Delimiter {
+    /// Whether a reader would find the delimiter before the end of `text`, as `||` is in `a|` + `||`.
+    fn cuts(&self, text: &[u8]) -> bool {
+        let delimiter = self.0.needle();
+        self.0.find(text).is_some()
+            || (1..delimiter.len()).any(|split| {
+                let (head, tail) = delimiter.split_at(split);
+                text.ends_with(head) && delimiter.starts_with(tail)
+            })
+    }
+}

@@ -1,0 +1,241 @@
+use std::{collections::HashSet, io, mem, path::Path, sync::Arc};
+
+use bytes::Bytes;
+use jiff::civil::{Date, date};
+use parquet::{
+    basic::{Compression, LogicalType, Repetition, TimeUnit, Type as Physical},
+    data_type::{
+        BoolType, ByteArray, ByteArrayType, DataType, DoubleType, FixedLenByteArrayType, Int32Type,
+        Int64Type,
+    },
+    errors::ParquetError,
+    file::{
+        properties::{EnabledStatistics, WriterProperties},
+        writer::{SerializedColumnWriter, SerializedFileWriter},
+    },
+    schema::types::{ColumnPath, Type as Node},
+};
+use paysluice_flow::InvalidOption;
+use paysluice_schema::{Decimal, Field, Type, Value};
+
+use super::{Codec, Encoder, Format, Output};
+use crate::failure::unfit;
+
+/// A row group is gathered in memory, and written when it takes this much.
+const ROW_GROUP_BYTES: usize = 24 << 20;
+/// What a cell takes beside its text, at most: a level, a number or offset, and a share of the
+/// handles that the writer wants for one column at a time.
+const CELL_BYTES: usize = 32;
+const EPOCH: Date = date(1970, 1, 1);
+
+pub(super) struct Parquet {
+    fields: Vec<Field>,
+    schema: Arc<Node>,
+    properties: Arc<WriterProperties>,
+}
+
+impl Parquet {
+    pub(super) fn new(fields: &[Field], codec: Codec) -> Result<Self, InvalidOption> {
+        let refusal = |requirement: String| InvalidOption::new("sink_columns", requirement);
+        let mut properties = WriterProperties::builder().set_compression(match codec {
+            Codec::None => Compression::UNCOMPRESSED,
+            Codec::Gzip => Compression::GZIP(Default::default()),
+            Codec::Snappy => Compression::SNAPPY,
+            Codec::Zstd => Compression::ZSTD(Default::default()),
+            Codec::Lz4 => Compression::LZ4_RAW,
+            Codec::Brotli => Compression::BROTLI(Default::default()),
+        });
+        let mut names = HashSet::new();
+        let mut columns = Vec::new();
+        for field in fields {
+            let name = field.name.to_lowercase();
+            if !names.insert(name.clone()) {
+                return Err(refusal(format!(
+                    "must leave only one `{name}`: Parquet's column names are lower case"
+                )));
+            }
+            columns.push(column(&name, field.ty).map_err(|cause| refusal(cause.to_string()))?);
+            // Whole objects neither repeat nor sort, so a dictionary and bounds only cost time.
+            if field.ty == Type::Json || name == "content" {
+                let path = ColumnPath::from(name);
+                properties = properties
+                    .set_column_dictionary_enabled(path.clone(), false)
+                    .set_column_statistics_enabled(path, EnabledStatistics::None);
+            }
+        }
+        let schema = Node::group_type_builder("schema").with_fields(columns);
+        Ok(Self {
+            fields: fields.to_vec(),
+            schema: Arc::new(schema.build().map_err(|cause| refusal(cause.to_string()))?),
+            properties: Arc::new(properties.build()),
+        })
+    }
+}
+
+fn column(name: &str, ty: Type) -> Result<Arc<Node>, ParquetError> {
+    let of = |physical, logical| {
+        Node::primitive_type_builder(name, physical)
+            .with_logical_type(logical)
+            .with_repetition(Repetition::OPTIONAL)
+    };
+    let builder = match ty {
+        Type::Text => of(Physical::BYTE_ARRAY, Some(LogicalType::String)),
+        Type::Json => of(Physical::BYTE_ARRAY, Some(LogicalType::Json)),
+        Type::Bool => of(Physical::BOOLEAN, None),
+        Type::Int => of(Physical::INT64, None),
+        Type::Float => of(Physical::DOUBLE, None),
+        Type::Date => of(Physical::INT32, Some(LogicalType::Date)),
+        Type::Timestamp => {
+            let utc_microseconds = LogicalType::timestamp(true, TimeUnit::MICROS);
+            of(Physical::INT64, Some(utc_microseconds))
+        }
+        Type::Decimal => {
+            let (scale, precision) = (Decimal::SCALE as i32, Decimal::PRECISION as i32);
+            let decimal = LogicalType::decimal(scale, precision);
+            of(Physical::FIXED_LEN_BYTE_ARRAY, Some(decimal))
+                .with_length(size_of::<i128>() as i32)
+                .with_precision(precision)
+                .with_scale(scale)
+        }
+    };
+    builder.build().map(Arc::new)
+}
+
+impl Format for Parquet {
+    fn begin(&self, output: Output, _scratch: &Path) -> io::Result<Box<dyn Encoder>> {
+        let (schema, properties) = (Arc::clone(&self.schema), Arc::clone(&self.properties));
+        Ok(Box::new(ParquetFile {
+            writer: SerializedFileWriter::new(output, schema, properties).map_err(io_error)?,
+            columns: (self.fields.iter())
+                .map(|field| (field.clone(), Cells::default()))
+                .collect(),
+            gathered_bytes: 0,
+        }))
+    }
+}
+
+struct ParquetFile {
+    writer: SerializedFileWriter<Output>,
+    columns: Vec<(Field, Cells)>,
+    gathered_bytes: usize,
+}
+
+impl ParquetFile {
+    fn write_row_group(&mut self) -> Result<(), ParquetError> {
+        let mut group = self.writer.next_row_group()?;
+        for (field, cells) in &mut self.columns {
+            if let Some(mut column) = group.next_column()? {
+                cells.drain_into(field.ty, &mut column)?;
+                column.close()?;
+            }
+        }
+        self.gathered_bytes = 0;
+        group.close().map(drop)
+    }
+}
+
+impl Encoder for ParquetFile {
+    fn write(&mut self, row: &[Value<'_>]) -> io::Result<()> {
+        for ((field, cells), &cell) in self.columns.iter_mut().zip(row) {
+            if matches!(cell, Value::Timestamp(time) if time.subsec_nanosecond() % 1000 != 0) {
+                let problem = "is finer than Parquet's microseconds; write it as a string";
+                return Err(unfit(&field.name, problem));
+            }
+            self.gathered_bytes += CELL_BYTES + cells.push(cell);
+        }
+        if self.gathered_bytes >= ROW_GROUP_BYTES {
+            self.write_row_group().map_err(io_error)?;
+        }
+        Ok(())
+    }
+
+    fn finish(mut self: Box<Self>) -> io::Result<()> {
+        if self.gathered_bytes > 0 {
+            self.write_row_group().map_err(io_error)?;
+        }
+        self.writer.close().map(drop).map_err(io_error)
+    }
+}
+
+/// One column of the row group that is being gathered. Its type decides which lists it uses.
+#[derive(Default)]
+struct Cells {
+    /// 1 for a value and 0 for null, which has no entry in the other lists.
+    levels: Vec<i16>,
+    bools: Vec<bool>,
+    days: Vec<i32>,
+    integers: Vec<i64>,
+    floats: Vec<f64>,
+    /// Texts or decimals, end to end, and the length of each.
+    bytes: Vec<u8>,
+    lengths: Vec<usize>,
+}
+
+impl Cells {
+    /// Adds a cell, and tells how many of its bytes are of variable length.
+    fn push(&mut self, cell: Value<'_>) -> usize {
+        self.levels.push(i16::from(!matches!(cell, Value::Null)));
+        match cell {
+            Value::Null => {}
+            Value::Text(text) | Value::Json(text) => return self.push_bytes(text.as_bytes()),
+            Value::Decimal(value) => return self.push_bytes(&value.unscaled().to_be_bytes()),
+            Value::Bool(value) => self.bools.push(value),
+            Value::Int(value) => self.integers.push(value),
+            Value::Float(value) => self.floats.push(value),
+            Value::Date(day) => {
+                (self.days).push((day.duration_since(EPOCH).as_hours() / 24) as i32)
+            }
+            Value::Timestamp(time) => self.integers.push(time.as_microsecond()),
+        }
+        0
+    }
+
+    fn push_bytes(&mut self, bytes: &[u8]) -> usize {
+        self.bytes.extend_from_slice(bytes);
+        self.lengths.push(bytes.len());
+        bytes.len()
+    }
+
+    fn drain_into(
+        &mut self,
+        ty: Type,
+        column: &mut SerializedColumnWriter<'_>,
+    ) -> Result<(), ParquetError> {
+        let cells = mem::take(self);
+        let mut rest = Bytes::from(cells.bytes);
+        let arrays = (cells.lengths.iter()).map(|&length| ByteArray::from(rest.split_to(length)));
+        let levels = &cells.levels;
+        match ty {
+            Type::Text | Type::Json => {
+                write::<ByteArrayType>(column, &arrays.collect::<Vec<_>>(), levels)
+            }
+            Type::Decimal => {
+                let decimals: Vec<_> = arrays.map(Into::into).collect();
+                write::<FixedLenByteArrayType>(column, &decimals, levels)
+            }
+            Type::Bool => write::<BoolType>(column, &cells.bools, levels),
+            Type::Int | Type::Timestamp => write::<Int64Type>(column, &cells.integers, levels),
+            Type::Float => write::<DoubleType>(column, &cells.floats, levels),
+            Type::Date => write::<Int32Type>(column, &cells.days, levels),
+        }
+    }
+}
+
+fn write<T: DataType>(
+    column: &mut SerializedColumnWriter<'_>,
+    values: &[T::T],
+    levels: &[i16],
+) -> Result<(), ParquetError> {
+    let writer = column.typed::<T>();
+    writer.write_batch(values, Some(levels), None).map(drop)
+}
+
+/// Uncovers the system's error, so that a full disk is reported as one.
+fn io_error(error: ParquetError) -> io::Error {
+    match error {
+        ParquetError::External(cause) => cause
+            .downcast()
+            .map_or_else(io::Error::other, |cause| *cause),
+        other => io::Error::other(other),
+    }
+}

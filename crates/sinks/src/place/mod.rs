@@ -1,0 +1,163 @@
+//! Where finished files go.
+
+mod local;
+#[cfg(feature = "s3")]
+mod s3;
+
+use std::{
+    collections::BTreeMap,
+    ffi::OsString,
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use async_trait::async_trait;
+use paysluice_flow::{Error, InvalidOption};
+
+#[cfg(feature = "s3")]
+pub use s3::S3Options;
+
+/// The mode of new files, less the umask.
+pub(crate) const FILE_MODE: u32 = 0o640;
+
+/// A file or a folder, on local disk or S3. It displays as a path or `s3://bucket/key`.
+#[derive(Clone)]
+pub struct Location(Kind);
+
+#[derive(Clone)]
+enum Kind {
+    Local(PathBuf),
+    #[cfg(feature = "s3")]
+    S3(Box<s3::Address>),
+}
+
+impl Location {
+    /// A path on this machine.
+    ///
+    /// # Errors
+    /// If it is empty, or a URL.
+    pub fn local(path: impl Into<PathBuf>) -> Result<Self, InvalidOption> {
+        let path = path.into();
+        if path.as_os_str().is_empty() {
+            return Err(InvalidOption::new("path", "must not be empty"));
+        }
+        if path.to_string_lossy().contains("://") {
+            let requirement = "must be a path on this machine, not this kind of URL";
+            return Err(InvalidOption::new("path", requirement));
+        }
+        Ok(Self(Kind::Local(path)))
+    }
+
+    /// A key or a prefix in a bucket, which may be written `name`, `s3://name`, `s3a://name` or
+    /// `s3n://name`. `variable` looks up the `AWS_*` variables, which fill in what `options` lacks.
+    ///
+    /// # Errors
+    /// If the bucket, key, endpoint or credentials are malformed or incomplete.
+    #[cfg(feature = "s3")]
+    pub fn s3(
+        bucket: &str,
+        path: &str,
+        options: S3Options,
+        variable: impl Fn(&str) -> Option<String>,
+    ) -> Result<Self, InvalidOption> {
+        let address = s3::Address::new(bucket, path, options, &variable)?;
+        Ok(Self(Kind::S3(Box::new(address))))
+    }
+
+    /// `s3://bucket/key`, set up from the `AWS_*` variables that `variable` looks up, or else a path.
+    ///
+    /// # Errors
+    /// As [`Location::s3`] and [`Location::local`].
+    #[cfg(feature = "s3")]
+    pub fn parse(
+        text: &str,
+        variable: impl Fn(&str) -> Option<String>,
+    ) -> Result<Self, InvalidOption> {
+        let Some(rest) = text.strip_prefix("s3://") else {
+            return Self::local(text);
+        };
+        let (bucket, key) = rest.split_once('/').unwrap_or((rest, ""));
+        Self::s3(bucket, key, S3Options::default(), variable)
+    }
+
+    pub(crate) fn into_place(self) -> Box<dyn Place> {
+        match self.0 {
+            Kind::Local(path) => Box::new(local::Local::new(path)),
+            #[cfg(feature = "s3")]
+            Kind::S3(address) => Box::new(s3::S3::new(*address)),
+        }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Kind::Local(path) => path.display().fmt(f),
+            #[cfg(feature = "s3")]
+            Kind::S3(address) => address.fmt(f),
+        }
+    }
+}
+
+impl fmt::Debug for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Location({self})")
+    }
+}
+
+/// What a location is meant to be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Shape {
+    File,
+    Folder,
+}
+
+/// Where on local disk the files for a place are built.
+pub(crate) struct Workplace {
+    pub(crate) folder: PathBuf,
+    /// Where earlier runs for this place may have built theirs.
+    pub(crate) to_sweep: Vec<PathBuf>,
+    /// Equal for all spellings of one place.
+    pub(crate) identity: OsString,
+}
+
+/// A finished file that waits to be published.
+pub(crate) struct Staged {
+    pub(crate) path: Arc<Path>,
+    /// Its path below the location, or empty if the location is the file.
+    pub(crate) name: String,
+}
+
+/// Which files to list. Names with a leading dot, and all below them, never are.
+pub(crate) struct Search {
+    /// How many folders deep to look.
+    pub(crate) depth: usize,
+    /// Tests the last part of a file's path.
+    pub(crate) wants: Arc<dyn Fn(&str) -> bool + Send + Sync>,
+}
+
+/// Paths below a location, each with text that changes when its file is written again.
+pub(crate) type Listing = BTreeMap<String, String>;
+
+/// The steps in which local disk and S3 differ.
+#[async_trait]
+pub(crate) trait Place: Send {
+    /// Checks that the place can be written, and changes nothing.
+    async fn open(&mut self, shape: Shape) -> Result<Workplace, Error>;
+
+    async fn exists(&mut self) -> Result<bool, Error>;
+
+    async fn list(&mut self, search: Search) -> Result<Listing, Error>;
+
+    /// Makes the files durable at the place, still unseen.
+    async fn stage(&mut self, files: Vec<Staged>) -> Result<(), Error>;
+
+    /// Gives the staged files their names. In a folder, only those of `old` are expected to be taken.
+    async fn publish(&mut self, old: Listing) -> Result<(), Error>;
+
+    async fn remove(&mut self, names: Vec<String>) -> Result<(), Error>;
+
+    /// Gives up what `stage` began.
+    async fn abort(&mut self);
+}

@@ -1,0 +1,265 @@
+//! S3. A file is staged as a multipart upload, which nobody sees until it is completed.
+
+mod address;
+mod client;
+
+use std::{env, fs, future::ready, io, os::unix::fs::FileExt, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use object_store::{
+    MultipartId, ObjectStore,
+    multipart::{MultipartStore, PartId},
+    path::Path as Key,
+};
+use paysluice_flow::Error;
+use tokio::{task::spawn_blocking, time::timeout};
+
+pub(super) use address::Address;
+pub use address::S3Options;
+
+use self::client::Client;
+use super::{Listing, Place, Search, Shape, Staged, Workplace};
+use crate::failure::{cannot_write, unusable};
+
+const PART_BYTES: u64 = 8 << 20;
+const MOST_PARTS: u64 = 10_000;
+const PARTS_AT_ONCE: usize = 4;
+const REQUESTS_AT_ONCE: usize = 16;
+const CREDENTIALS_TIMEOUT: Duration = Duration::from_secs(10);
+const ABORT_TIMEOUT: Duration = Duration::from_secs(3);
+
+pub(super) struct S3 {
+    address: Address,
+    client: Option<Arc<Client>>,
+    /// Those that are neither completed nor aborted.
+    uploads: Vec<Upload>,
+}
+
+#[derive(Clone)]
+struct Upload {
+    key: Key,
+    id: MultipartId,
+    parts: Vec<PartId>,
+}
+
+impl S3 {
+    pub(super) fn new(address: Address) -> Self {
+        Self {
+            address,
+            client: None,
+            uploads: Vec::new(),
+        }
+    }
+
+    fn client(&mut self) -> Result<Arc<Client>, Error> {
+        let client = match self.client.take() {
+            Some(client) => client,
+            None => Arc::new(Client::new(&self.address)?),
+        };
+        Ok(Arc::clone(self.client.insert(client)))
+    }
+
+    fn key(&self, name: &str) -> Result<Key, Error> {
+        Key::parse(format!("{}/{name}", self.address.key))
+            .map_err(|_| cannot_write(&self.address, &unusable("a file's name makes no key")))
+    }
+
+    /// Begins an upload for each key, in order, and keeps all that began so that they can be aborted.
+    async fn begin(&mut self, keys: Vec<Key>) -> Result<(), Error> {
+        let client = &*self.client()?;
+        for keys in keys.chunks(REQUESTS_AT_ONCE) {
+            let mut begun: stream::FuturesOrdered<_> =
+                (keys.iter().map(|key| client.store.create_multipart(key))).collect();
+            let mut outcome = Ok(());
+            for key in keys {
+                match begun.next().await {
+                    Some(Ok(id)) => self.uploads.push(Upload {
+                        key: key.clone(),
+                        id,
+                        parts: Vec::new(),
+                    }),
+                    Some(Err(error)) if outcome.is_ok() => outcome = Err(client.explain(&error)),
+                    _ => {}
+                }
+            }
+            outcome?;
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Place for S3 {
+    async fn open(&mut self, shape: Shape) -> Result<Workplace, Error> {
+        let probe = match shape {
+            Shape::File if self.address.key.is_root() => {
+                return Err(cannot_write(&self.address, &unusable("it names no key")));
+            }
+            Shape::File => self.key("")?,
+            Shape::Folder => self.key(".paysluice-check")?,
+        };
+        let client = self.client()?;
+        let credentials = client.store.credentials().get_credential();
+        if !matches!(timeout(CREDENTIALS_TIMEOUT, credentials).await, Ok(Ok(_))) {
+            return Err(Error::failed(format!(
+                "cannot write {}: no role gave credentials; \
+                 set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
+                self.address
+            )));
+        }
+        // An upload that is given up proves the bucket and the right to write, and shows nowhere.
+        self.begin(vec![probe]).await?;
+        self.abort().await;
+
+        // Users share the temporary folder, but cannot clear each other's leftovers.
+        let user = rustix::process::geteuid().as_raw();
+        let endpoint = self
+            .address
+            .endpoint
+            .as_ref()
+            .map_or("", |url| url.as_str());
+        Ok(Workplace {
+            folder: env::temp_dir(),
+            to_sweep: vec![env::temp_dir()],
+            identity: format!("{user} {endpoint} {}", self.address).into(),
+        })
+    }
+
+    async fn exists(&mut self) -> Result<bool, Error> {
+        let client = self.client()?;
+        let first = client.store.list(Some(&self.address.key)).try_next().await;
+        Ok(first.map_err(|e| client.explain(&e))?.is_some() || self.address.key.is_root())
+    }
+
+    async fn list(&mut self, search: Search) -> Result<Listing, Error> {
+        let client = self.client()?;
+        let mut objects = client.store.list(Some(&self.address.key));
+        let mut listing = Listing::new();
+        while let Some(object) = objects.try_next().await.map_err(|e| client.explain(&e))? {
+            let below = object.location.prefix_match(&self.address.key);
+            let parts: Vec<_> = below.into_iter().flatten().collect();
+            let names: Vec<&str> = parts.iter().map(AsRef::as_ref).collect();
+            if let [folders @ .., file] = names.as_slice()
+                && folders.len() <= search.depth
+                && !names.iter().any(|name| name.starts_with('.'))
+                && (search.wants)(file)
+            {
+                let version = format!("{:?} {}", object.e_tag, object.last_modified);
+                listing.insert(names.join("/"), version);
+            }
+        }
+        Ok(listing)
+    }
+
+    async fn stage(&mut self, files: Vec<Staged>) -> Result<(), Error> {
+        let client = &*self.client()?;
+        let keys = files.iter().map(|file| self.key(&file.name));
+        let keys = keys.collect::<Result<_, _>>()?;
+        self.begin(keys).await?;
+
+        let unreadable = |cause: io::Error| cannot_write(&self.address, &cause);
+        let pieces = spawn_blocking(move || cut(&files)).await;
+        let pieces = pieces.map_err(Error::failed)?.map_err(unreadable)?;
+        let uploads = &self.uploads;
+        let sent: Vec<_> = stream::iter(pieces)
+            .map(|piece| async move {
+                let (file, number) = (piece.file, piece.number);
+                let bytes = spawn_blocking(move || piece.read()).await;
+                let bytes = bytes.map_err(Error::failed)?.map_err(unreadable)?;
+                let Upload { key, id, .. } = &uploads[file];
+                let part = client.store.put_part(key, id, number, bytes.into()).await;
+                Ok::<_, Error>((file, part.map_err(|e| client.explain(&e))?))
+            })
+            .buffered(PARTS_AT_ONCE)
+            .try_collect()
+            .await?;
+        for (file, part) in sent {
+            self.uploads[file].parts.push(part);
+        }
+        Ok(())
+    }
+
+    async fn publish(&mut self, _old: Listing) -> Result<(), Error> {
+        let client = &*self.client()?;
+        stream::iter(self.uploads.clone())
+            .map(|Upload { key, id, parts }| async move {
+                client.store.complete_multipart(&key, &id, parts).await
+            })
+            .buffer_unordered(REQUESTS_AT_ONCE)
+            .try_for_each(|_| ready(Ok(())))
+            .await
+            .map_err(|error| client.explain(&error))?;
+        self.uploads.clear();
+        Ok(())
+    }
+
+    async fn remove(&mut self, names: Vec<String>) -> Result<(), Error> {
+        let client = self.client()?;
+        let keys = names.iter().map(|name| self.key(name));
+        let keys: Vec<_> = keys.collect::<Result<_, _>>()?;
+        let removed = (client.store).delete_stream(stream::iter(keys).map(Ok).boxed());
+        removed
+            .try_for_each(|_| ready(Ok(())))
+            .await
+            .map_err(|error| {
+                let error = client.explain(&error);
+                let message = format!("{error}. The new files are published, but old ones remain");
+                Error::new(error.kind(), message)
+            })
+    }
+
+    async fn abort(&mut self) {
+        let Some(client) = self.client.as_deref() else {
+            return;
+        };
+        let aborted = stream::iter(self.uploads.drain(..))
+            .map(
+                |upload| async move { client.store.abort_multipart(&upload.key, &upload.id).await },
+            )
+            .buffer_unordered(REQUESTS_AT_ONCE)
+            .fold(true, |all, outcome| ready(all && outcome.is_ok()));
+        if timeout(ABORT_TIMEOUT, aborted).await != Ok(true) {
+            tracing::warn!(
+                "an unfinished upload may remain at {}; no reader sees it, and a lifecycle rule \
+                 for incomplete multipart uploads removes it",
+                self.address
+            );
+        }
+    }
+}
+
+/// The bytes of one part of an upload.
+struct Piece {
+    file: usize,
+    number: usize,
+    path: Arc<std::path::Path>,
+    offset: u64,
+    length: u64,
+}
+
+impl Piece {
+    fn read(&self) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; self.length as usize];
+        fs::File::open(&self.path)?.read_exact_at(&mut bytes, self.offset)?;
+        Ok(bytes)
+    }
+}
+
+fn cut(files: &[Staged]) -> io::Result<Vec<Piece>> {
+    let mut pieces = Vec::new();
+    for (file, staged) in files.iter().enumerate() {
+        let size = fs::metadata(&staged.path)?.len();
+        let most = PART_BYTES.max(size.div_ceil(MOST_PARTS));
+        // Even an empty file has one part.
+        let offsets = (0..size.max(1)).step_by(most as usize);
+        pieces.extend(offsets.enumerate().map(|(number, offset)| Piece {
+            file,
+            number,
+            path: Arc::clone(&staged.path),
+            offset,
+            length: most.min(size - offset),
+        }));
+    }
+    Ok(pieces)
+}
