@@ -1,0 +1,118 @@
+//! Logging in to PostgreSQL, with and without TLS.
+
+use std::{fs, os::unix::fs::PermissionsExt};
+
+use paysluice_store::{Database, Error, ErrorKind, Load, Login, Transactions};
+use url::Url;
+
+use crate::support::*;
+
+/// Tells whether the server saw TLS.
+async fn connect(db: &Scratch, url: &str, variables: &[(&str, &str)]) -> Result<bool, Error> {
+    let env = |name: &str| Some(variables.iter().find(|pair| pair.0 == name)?.1.to_owned());
+    let database = Database::from_url(url, &Login::default(), &env).unwrap();
+    let target = after(
+        "DELETE FROM t; INSERT INTO t SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()",
+    );
+    let load = Load::new(database, target, &notes_schema(), &Transactions::default());
+    complete(load.unwrap(), []).await?;
+    Ok(db.notes().await == ["true|NULL"])
+}
+
+#[tokio::test]
+async fn each_sslmode_checks_as_much_as_in_libpq() {
+    let db = Scratch::postgres().await;
+    let trusted = &*from_xtask("PAYSLUICE_TEST_POSTGRES_CA");
+    let other = &*db.folder.path().join("other.crt").display().to_string();
+    let stranger = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
+    fs::write(other, stranger.cert.pem()).unwrap();
+    for (host, mode, roots, expected) in [
+        ("127.0.0.1", "", "", Ok(true)),
+        ("127.0.0.1", "disable", other, Ok(false)),
+        ("127.0.0.1", "allow", "", Ok(false)),
+        ("127.0.0.1", "prefer", other, Ok(false)),
+        ("127.0.0.1", "require", "", Ok(true)),
+        ("127.0.0.1", "require", other, Err("certificate")),
+        ("127.0.0.1", "verify-ca", trusted, Ok(true)),
+        ("127.0.0.1", "verify-ca", other, Err("certificate")),
+        ("127.0.0.1", "verify-ca", "", Err("needs `sslrootcert`")),
+        (
+            "127.0.0.1",
+            "verify-full",
+            trusted,
+            Err("not valid for name"),
+        ),
+        ("localhost", "verify-full", trusted, Ok(true)),
+        ("localhost", "verify-full", "", Err("certificate")),
+        ("localhost", "", "system", Err("certificate")),
+        ("localhost", "require", "missing.crt", Err("missing.crt")),
+    ] {
+        let url = format!("{}&host={host}&sslmode={mode}&sslrootcert={roots}", db.url);
+        match (connect(&db, &url, &[]).await, expected) {
+            (Err(error), Err(reason)) => {
+                assert_ne!(error.kind(), ErrorKind::Unavailable);
+                assert_says(error, reason);
+            }
+            (outcome, _) => assert_eq!(outcome.ok(), expected.ok(), "{mode} {roots}"),
+        }
+    }
+    let jdbc_switch = connect(&db, &format!("{}&ssl=true", db.url), &[]).await;
+    assert_says(jdbc_switch.unwrap_err(), "certificate");
+}
+
+#[tokio::test]
+async fn the_variables_and_the_password_file_fill_in_what_the_url_leaves_out() {
+    let db = Scratch::postgres().await;
+    let server = Url::parse(&from_xtask("PAYSLUICE_TEST_POSTGRES_URL")).unwrap();
+    let parameter = |name| server.query_pairs().find(|pair| pair.0 == name).unwrap().1;
+    let (port, password) = (server.port().unwrap().to_string(), parameter("password"));
+    let file = db.folder.path().join(".pgpass");
+    fs::write(&file, format!("*:1:*:*:wrong\n*:{port}:*:*:\\{password}\n")).unwrap();
+    fs::set_permissions(&file, fs::Permissions::from_mode(0o600)).unwrap();
+    let socket = db.rows("SHOW unix_socket_directories").await.remove(0);
+    let home = db.folder.path().to_str().unwrap();
+    for (host, login, uses_tls) in [
+        ("127.0.0.1", ("PGPASSWORD", &*password), true),
+        (&socket, ("HOME", home), false),
+    ] {
+        let variables = [
+            ("PGHOST", host),
+            ("PGPORT", &port),
+            ("PGUSER", &parameter("user")),
+            ("PGDATABASE", "postgres"),
+            ("PGSSLMODE", "require"),
+            ("PGOPTIONS", &format!("-c search_path={}", db.unique)),
+            login,
+        ];
+        assert_eq!(
+            connect(&db, "postgresql://", &variables).await.unwrap(),
+            uses_tls
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_failed_login_says_what_to_do_and_shows_no_password() {
+    let db = Scratch::postgres().await;
+    let no_server = db.folder.path().display();
+    for (parameter, kind, advice) in [
+        (
+            "password=hunter2",
+            ErrorKind::Failed,
+            "check `username` and `password`",
+        ),
+        ("dbname=missing", ErrorKind::Mismatch, "create it first"),
+        (
+            &format!("host={no_server}"),
+            ErrorKind::Unavailable,
+            "that the server runs",
+        ),
+    ] {
+        let error = connect(&db, &format!("{}&{parameter}", db.url), &[])
+            .await
+            .unwrap_err();
+        assert_eq!(error.kind(), kind, "{error}");
+        assert!(!format!("{error:?}").contains("hunter2"));
+        assert_says(error, advice);
+    }
+}

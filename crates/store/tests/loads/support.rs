@@ -1,0 +1,239 @@
+//! Scratch databases, read through their own clients.
+
+use std::{env, path::PathBuf};
+
+use paysluice_schema::{Batch, Column, Field, Schema, Type};
+use paysluice_store::{
+    DataMode, Database, Error, ErrorKind, Load, Login, TableOptions, Target, Transactions,
+};
+use rusqlite::types::Value;
+use tempfile::TempDir;
+use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
+
+/// Declares a test for each database from each `async fn(Scratch)`.
+macro_rules! in_both_databases {
+    ($(async fn $name:ident($db:ident) $body:block)*) => {$(
+        mod $name {
+            use super::*;
+
+            async fn check($db: Scratch) $body
+
+            #[tokio::test]
+            async fn in_sqlite() {
+                check(Scratch::sqlite()).await;
+            }
+
+            #[tokio::test]
+            async fn in_postgres() {
+                check(Scratch::postgres().await).await;
+            }
+        }
+    )*};
+}
+pub(crate) use in_both_databases;
+
+pub(crate) fn from_xtask(name: &str) -> String {
+    env::var(name).unwrap_or_else(|_| panic!("{name} is not set; run `cargo xtask test`"))
+}
+
+/// An SQLite file that does not exist yet, or an empty schema in PostgreSQL.
+pub(crate) struct Scratch {
+    pub(crate) url: String,
+    pub(crate) folder: TempDir,
+    /// A name that no other test has.
+    pub(crate) unique: String,
+    client: Option<Client>,
+}
+
+impl Scratch {
+    pub(crate) fn sqlite() -> Self {
+        let folder = TempDir::with_prefix("t").unwrap();
+        Self {
+            url: format!("jdbc:sqlite:{}/books.db?", folder.path().display()),
+            unique: (folder.path().file_name().unwrap().display().to_string()).to_lowercase(),
+            folder,
+            client: None,
+        }
+    }
+
+    pub(crate) async fn postgres() -> Self {
+        let url = from_xtask("PAYSLUICE_TEST_POSTGRES_URL");
+        let (client, connection) = tokio_postgres::connect(&url, NoTls).await.unwrap();
+        tokio::spawn(connection);
+        let mut db = Self::sqlite();
+        let schema = &db.unique;
+        db.url = format!("jdbc:{url}&currentSchema={schema}");
+        db.client = Some(client);
+        // A reader that has to wait is a failure.
+        db.run(&format!(
+            "CREATE SCHEMA {schema}; SET search_path = {schema}; SET lock_timeout = '5s'; SET TIME ZONE 0"
+        ))
+        .await;
+        db
+    }
+
+    pub(crate) fn path(&self) -> PathBuf {
+        self.folder.path().join("books.db")
+    }
+
+    /// Makes loads give up on a lock at once.
+    pub(crate) fn impatient_url(&self) -> String {
+        match self.client {
+            Some(_) => format!("{}&options=-c%20lock_timeout%3D50", self.url),
+            None => format!("{}&busy_timeout=50", self.url),
+        }
+    }
+
+    pub(crate) async fn run(&self, sql: &str) {
+        match &self.client {
+            Some(client) => client.batch_execute(sql).await.unwrap(),
+            None => self.open_file().execute_batch(sql).unwrap(),
+        }
+    }
+
+    /// Each row as text, with `|` between its values.
+    pub(crate) async fn rows(&self, sql: &str) -> Vec<String> {
+        let Some(client) = &self.client else {
+            let file = self.open_file();
+            let mut statement = file.prepare(sql).unwrap();
+            let width = statement.column_count();
+            let rows = statement.query_map([], |row| {
+                let values = (0..width).map(|at| match row.get(at).unwrap() {
+                    Value::Null => "NULL".to_owned(),
+                    Value::Text(text) => text,
+                    Value::Integer(number) => number.to_string(),
+                    other => format!("{other:?}"),
+                });
+                Ok(values.collect::<Vec<_>>().join("|"))
+            });
+            return rows.unwrap().map(Result::unwrap).collect();
+        };
+        let messages = client.simple_query(sql).await.unwrap();
+        let rows = messages.iter().filter_map(|message| match message {
+            SimpleQueryMessage::Row(row) => Some(row),
+            _ => None,
+        });
+        rows.map(|row| {
+            let values = (0..row.len()).map(|at| row.get(at).unwrap_or("NULL"));
+            values.collect::<Vec<_>>().join("|")
+        })
+        .collect()
+    }
+
+    pub(crate) async fn notes(&self) -> Vec<String> {
+        self.rows("SELECT id, note FROM t ORDER BY id, note").await
+    }
+
+    /// Loads one batch as a job of its own.
+    pub(crate) async fn load(&self, target: Target, batch: Batch) -> Result<(), Error> {
+        let job = Transactions::default();
+        complete(plan(&self.url, target, batch.schema(), &job), [batch]).await
+    }
+
+    /// The message with which `open` refuses the target.
+    pub(crate) async fn mismatch(&self, target: Target, schema: &Schema) -> String {
+        let mut load = plan(&self.url, target, schema, &Transactions::default());
+        let error = load.open().await.unwrap_err();
+        load.abort().await;
+        assert_eq!(error.kind(), ErrorKind::Mismatch, "{error}");
+        error.to_string()
+    }
+
+    fn open_file(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.path()).unwrap()
+    }
+}
+
+pub(crate) fn plan(url: &str, target: Target, schema: &Schema, job: &Transactions) -> Load {
+    let database = Database::from_url(url, &Login::default(), &|_| None).unwrap();
+    Load::new(database, target, schema, job).unwrap()
+}
+
+pub(crate) async fn complete(
+    mut load: Load,
+    batches: impl IntoIterator<Item = Batch>,
+) -> Result<(), Error> {
+    let outcome = async {
+        load.open().await?;
+        for batch in batches {
+            load.write(batch).await?;
+        }
+        load.prepare().await?;
+        load.commit().await
+    }
+    .await;
+    load.abort().await;
+    outcome
+}
+
+/// The table `t`, with these changes to its options.
+pub(crate) fn table(change: impl FnOnce(&mut TableOptions)) -> Target {
+    let mut options = TableOptions::new("t");
+    change(&mut options);
+    Target::Table(options)
+}
+
+pub(crate) fn append() -> Target {
+    table(|_| {})
+}
+
+pub(crate) fn replace() -> Target {
+    table(|options| options.data_save_mode = DataMode::Drop)
+}
+
+pub(crate) fn upsert() -> Target {
+    table(|options| options.primary_keys = vec!["id".into()])
+}
+
+pub(crate) fn after(sql: &str) -> Target {
+    table(|options| options.data_save_mode = DataMode::Custom(sql.into()))
+}
+
+pub(crate) fn notes_schema() -> Schema {
+    Schema::new(["id", "note"].map(|name| Field::nullable(name, Type::Text)))
+}
+
+pub(crate) fn notes(rows: &[(&str, &str)]) -> Batch {
+    let cells = rows
+        .iter()
+        .map(|&(id, note)| (Some(id.into()), Some(note.into())));
+    let (ids, notes) = cells.unzip();
+    Batch::new(notes_schema(), [Column::Text(ids), Column::Text(notes)]).unwrap()
+}
+
+/// Enough rows to fill a chunk and SQLite's cache.
+pub(crate) fn many_notes() -> Batch {
+    notes(&vec![("many", "x".repeat(1000).as_str()); 4000])
+}
+
+pub(crate) fn amounts(amounts: &[&str]) -> Batch {
+    let schema = Schema::new([Field::nullable("amount", Type::Decimal)]);
+    let cells = amounts.iter().map(|text| Some(text.parse().unwrap()));
+    Batch::new(schema, [Column::Decimal(cells.collect())]).unwrap()
+}
+
+/// A row with a value of each type, and a row of nulls.
+pub(crate) fn every_type() -> Batch {
+    let columns = [
+        Column::Text(vec![Some("007 'é'".into()), None]),
+        Column::Json(vec![Some("[1.10]".into()), None]),
+        Column::Bool(vec![Some(true), None]),
+        Column::Int(vec![Some(i64::MIN), None]),
+        Column::Float(vec![Some(0.25), None]),
+        Column::Decimal(vec![
+            Some("-12345678901234567890.000000001".parse().unwrap()),
+            None,
+        ]),
+        Column::Date(vec![Some("1999-12-31".parse().unwrap()), None]),
+        Column::Timestamp(vec![Some("1969-07-20T20:17:40.5Z".parse().unwrap()), None]),
+    ];
+    let fields =
+        (columns.iter().zip('a'..)).map(|(column, name)| Field::nullable(name, column.ty()));
+    Batch::new(Schema::new(fields), columns).unwrap()
+}
+
+#[track_caller]
+pub(crate) fn assert_says(message: impl ToString, part: &str) {
+    let message = message.to_string();
+    assert!(message.contains(part), "`{part}` is not in: {message}");
+}
