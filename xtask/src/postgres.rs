@@ -15,7 +15,7 @@ use tempfile::TempDir;
 
 use crate::{
     servers::{Server, command_in, free_port},
-    shell::{installed, output},
+    shell::{output, root},
 };
 
 const USER: &str = "paysluice";
@@ -45,7 +45,7 @@ impl Postgres {
             hand_over(&home.join(name))
         };
         hand_over(&home)?;
-        let programs = within_reach(programs()?, &home, user)?;
+        let programs = own_programs(&home, user).map_or_else(|| fetched_programs(&home), Ok)?;
 
         let password = random_password()?;
         write("password", &password)?;
@@ -86,50 +86,31 @@ impl Postgres {
     }
 }
 
-/// The folder of the server's programs: on the PATH, where Debian keeps them, or fetched.
-fn programs() -> Result<PathBuf> {
+/// The folder of the machine's server programs, if it has any that `user` can run.
+fn own_programs(home: &Path, user: Option<(u32, u32)>) -> Option<PathBuf> {
     let debian = (fs::read_dir("/usr/lib/postgresql").into_iter().flatten())
         .filter_map(|version| Some(version.ok()?.path().join("bin")));
     let path = env::var_os("PATH").unwrap_or_default();
     let server = (env::split_paths(&path).chain(debian))
-        .find_map(|folder| folder.join("postgres").canonicalize().ok());
-    if let Some(folder) = server.as_deref().and_then(Path::parent) {
-        return Ok(folder.to_owned());
-    }
-    let fetched = installed("postgres", FETCHED, |folder| {
-        let mut micromamba = Command::new("micromamba");
-        micromamba.args([
-            "create",
-            "--yes",
-            "--override-channels",
-            "--channel=conda-forge",
-        ]);
-        output(micromamba.arg("--prefix").arg(folder).arg(FETCHED))
-            .context("found no PostgreSQL server; install one, or micromamba to fetch one with")?;
-        Ok(())
-    })?;
-    Ok(fetched.join("bin"))
+        .find_map(|folder| folder.join("postgres").canonicalize().ok())?;
+    output(command_in(&server, home, user).arg("--version")).ok()?;
+    Some(server.parent()?.to_owned())
 }
 
-/// The programs, or a copy of their installation if `user` cannot run them, as under /root.
-fn within_reach(programs: PathBuf, home: &Path, user: Option<(u32, u32)>) -> Result<PathBuf> {
-    let mut probe = command_in(programs.join("postgres"), home, user);
-    if user.is_none() || output(probe.arg("--version")).is_ok() {
-        return Ok(programs);
-    }
-    let copy = home.join("installation");
-    output(
-        Command::new("cp")
-            .arg("-RP")
-            .arg(programs.join(".."))
-            .arg(&copy),
-    )?;
-    output(
-        Command::new("chown")
-            .args(["-Rh", &NOBODY.0.to_string()])
-            .arg(&copy),
-    )?;
-    Ok(copy.join("bin"))
+/// The packages stay under target/. They are installed in `home`, because `nobody` may be unable
+/// to enter the checkout and an installation cannot be moved.
+fn fetched_programs(home: &Path) -> Result<PathBuf> {
+    eprintln!("Fetching {FETCHED}");
+    let installation = home.join("installation");
+    let mut micromamba = Command::new("micromamba");
+    micromamba
+        .args(["create", "--yes", "--override-channels"])
+        .args(["--channel=conda-forge", FETCHED, "--prefix"])
+        .arg(&installation)
+        .env("CONDA_PKGS_DIRS", root().join("target/tools/conda"));
+    output(&mut micromamba)
+        .context("found no PostgreSQL server; install one, or micromamba to fetch one with")?;
+    Ok(installation.join("bin"))
 }
 
 /// Other users of the machine can reach the port, and a superuser can run programs.

@@ -1,26 +1,43 @@
 //! Virtual environments under target/, one for each list in xtask/python/.
 
-use std::{fs, path::PathBuf, process::Command};
+use std::{
+    fs::{self, File},
+    path::PathBuf,
+    process::Command,
+};
 
 use anyhow::{Context, Result};
 
-use crate::shell::{installed, output, root};
+use crate::shell::{output, root};
 
 /// The Python of an environment that holds the packages of xtask/python/`name`.txt.
 pub(crate) fn environment(name: &str) -> Result<PathBuf> {
     let list = root().join(format!("xtask/python/{name}.txt"));
     let packages =
         fs::read_to_string(&list).with_context(|| format!("cannot read {}", list.display()))?;
-    let folder = installed(&format!("python-{name}"), &packages, |folder| {
-        output(Command::new("python3").args(["-m", "venv"]).arg(folder))
-            .context("install Python 3.11 or later, with its venv module")?;
-        let mut python = Command::new(folder.join("bin/python"));
+    let tools = root().join("target/tools");
+    fs::create_dir_all(&tools)?;
+    let lock = File::create(tools.join(format!("python-{name}.lock")))?;
+    lock.lock()?;
+
+    let folder = tools.join(format!("python-{name}"));
+    let python = folder.join("bin/python");
+    // Written last, so that an interrupted installation starts over.
+    let stamp = folder.join("recipe.txt");
+    if !python.exists() || !fs::read_to_string(&stamp).is_ok_and(|done| done == packages) {
+        eprintln!("Installing {}", folder.display());
         output(
-            python
-                .args(["-m", "pip", "install", "--requirement"])
+            Command::new("python3")
+                .args(["-m", "venv", "--clear"])
+                .arg(&folder),
+        )
+        .context("install Python 3.11 or later, with its venv module")?;
+        output(
+            Command::new(&python)
+                .args(["-m", "pip", "install", "-r"])
                 .arg(&list),
         )?;
-        Ok(())
-    })?;
-    Ok(folder.join("bin/python"))
+        fs::write(stamp, packages)?;
+    }
+    Ok(python)
 }

@@ -1,11 +1,6 @@
 //! The checkout's folders, and running programs.
 
-use std::{
-    env,
-    fs::{self, File},
-    path::{Path, PathBuf},
-    process::Command,
-};
+use std::{env, path::Path, process::Command};
 
 use anyhow::{Context, Result, ensure};
 
@@ -34,28 +29,4 @@ pub(crate) fn output(command: &mut Command) -> Result<String> {
         String::from_utf8_lossy(&output.stderr)
     );
     Ok(stdout.trim().to_owned())
-}
-
-/// The folder target/tools/`name`, which `install` fills whenever `recipe` has changed.
-pub(crate) fn installed(
-    name: &str,
-    recipe: &str,
-    install: impl FnOnce(&Path) -> Result<()>,
-) -> Result<PathBuf> {
-    let tools = root().join("target/tools");
-    fs::create_dir_all(&tools)?;
-    let lock = File::create(tools.join(format!("{name}.lock")))?;
-    lock.lock()?;
-    let folder = tools.join(name);
-    // Written last, so that an interrupted installation starts over.
-    let stamp = folder.join("recipe.txt");
-    if !fs::read_to_string(&stamp).is_ok_and(|done| done == recipe) {
-        eprintln!("Installing {}", folder.display());
-        if folder.exists() {
-            fs::remove_dir_all(&folder)?;
-        }
-        install(&folder)?;
-        fs::write(stamp, recipe)?;
-    }
-    Ok(folder)
 }
