@@ -95,3 +95,57 @@ impl Sink for DatabaseSink {
 fn invalid_option(error: store::ConfigError) -> InvalidOption {
     InvalidOption::new(error.option, error.requirement)
 }
+
+#[cfg(test)]
+mod tests {
+    use paysluice_schema::{Column, Field, Type};
+
+    use super::*;
+
+    fn sink(
+        url: &str,
+        table: TableOptions,
+        schema: &Schema,
+    ) -> Result<DatabaseSink, InvalidOption> {
+        let options =
+            DatabaseOptions::new(url, &Login::default(), &|_| None, Target::Table(table))?;
+        DatabaseSink::new(options, schema, &Transactions::default())
+    }
+
+    #[tokio::test]
+    async fn each_failure_has_the_kind_that_tells_what_to_do() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("books.db").display().to_string();
+        let url = format!("jdbc:sqlite:{path}?busy_timeout=0");
+        let schema = |name| Schema::new([Field::required(name, Type::Int)]);
+        let sales = |column| sink(&url, TableOptions::new("sales"), &schema(column)).unwrap();
+
+        let mut first = sales("n");
+        assert_eq!(first.destination(), format!("sales in {path}"));
+        first.open().await.unwrap();
+        let locked = sales("n").open().await.unwrap_err();
+        assert_eq!(locked.kind(), ErrorKind::TryLater);
+        let batch = Batch::new(schema("n"), [Column::Int(vec![Some(1)])]).unwrap();
+        first.write(batch).await.unwrap();
+        first.prepare().await.unwrap();
+        first.commit().await.unwrap();
+
+        let unfit = sales("other").open().await.unwrap_err();
+        assert_eq!(unfit.kind(), ErrorKind::InvalidJob);
+        assert!(unfit.to_string().contains(&first.destination()));
+
+        let mut once = TableOptions::new("sales");
+        once.data_save_mode = DataMode::ErrorWhenExists;
+        let filled = sink(&url, once, &schema("n")).unwrap().open().await;
+        assert_eq!(filled.unwrap_err().kind(), ErrorKind::Failed);
+    }
+
+    #[test]
+    fn a_key_on_rows_that_may_repeat_is_an_invalid_option() {
+        let schema = Schema::new([Field::required("id", Type::Text)]).with_repeating_rows();
+        let mut table = TableOptions::new("sales");
+        table.primary_keys = vec!["id".into()];
+        let error = sink("jdbc:sqlite:books.db", table, &schema).unwrap_err();
+        assert_eq!(error.option, "primary_keys");
+    }
+}

@@ -33,10 +33,13 @@ const GOODBYE: Duration = Duration::from_secs(2);
 
 /// READ COMMITTED lets a load that waited for a lock see, and delete, what its holder wrote.
 /// The transaction is idle whenever the source is slow, which is no reason to end it.
+/// The server's default compression would take most of the time of loading `content`.
 const BEGIN: &str = "
     BEGIN ISOLATION LEVEL READ COMMITTED;
     SET LOCAL idle_in_transaction_session_timeout = 0;
-    SET LOCAL TIME ZONE 0";
+    SET LOCAL TIME ZONE 0;
+    SELECT set_config(name, 'lz4', true) FROM pg_settings
+    WHERE name = 'default_toast_compression' AND source = 'default' AND 'lz4' = ANY (enumvals)";
 
 const CONFIGURE: &str = "
     SELECT set_config('search_path', coalesce($1, current_setting('search_path')), true),

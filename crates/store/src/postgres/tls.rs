@@ -12,7 +12,7 @@ use rustls::{
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
         verify_server_cert_signed_by_trust_anchor, verify_server_name,
     },
-    crypto::{self, WebPkiSupportedAlgorithms},
+    crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms},
     pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
     server::ParsedCertificate,
 };
@@ -90,11 +90,7 @@ impl Tls {
     }
 
     pub(super) fn connector(&self) -> Result<MakeRustlsConnect, Error> {
-        #[allow(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but builds anywhere"
-        )]
-        let provider = Arc::new(crypto::ring::default_provider());
+        let provider = provider();
         let uses_files = self.mode != Mode::Disable;
         let default_roots = self.default_roots.as_ref().filter(|path| path.exists());
         let roots = self.roots.as_ref().or(default_roots).filter(|_| uses_files);
@@ -130,6 +126,14 @@ impl Tls {
         };
         Ok(MakeRustlsConnect::new(config))
     }
+}
+
+#[allow(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, but it builds anywhere"
+)]
+fn provider() -> Arc<CryptoProvider> {
+    crypto::ring::default_provider().into()
 }
 
 fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, Error> {
@@ -206,5 +210,36 @@ impl ServerCertVerifier for Verifier {
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.algorithms.supported_schemes()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair};
+
+    use super::*;
+
+    #[test]
+    fn a_self_signed_certificate_is_trusted_only_as_its_own_root_and_for_its_own_name() {
+        let [own, other] = [(); 2].map(|()| {
+            // As `openssl req -x509` makes it.
+            let mut params = CertificateParams::new(["db".to_owned()]).unwrap();
+            params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+            CertificateDer::from(params.self_signed(&KeyPair::generate().unwrap()).unwrap())
+        });
+        for (root, name, trusted) in [
+            (&own, "db", true),
+            (&own, "x", false),
+            (&other, "db", false),
+        ] {
+            let verifier = Verifier {
+                roots: Some(vec![root.clone()]),
+                checks_name: true,
+                algorithms: provider().signature_verification_algorithms,
+            };
+            let name = ServerName::try_from(name).unwrap();
+            let outcome = verifier.verify_server_cert(&own, &[], &name, &[], UnixTime::now());
+            assert_eq!(outcome.is_ok(), trusted);
+        }
     }
 }
