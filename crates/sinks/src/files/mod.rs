@@ -23,7 +23,7 @@ use self::{
 use crate::{
     FormatOptions, Location,
     failure::{busy, cannot_write},
-    place::{Listing, Place, Shape},
+    place::{Listing, Place, Shape, Staged},
     worker::{Stop, Worker},
 };
 
@@ -158,7 +158,7 @@ impl Sink for FileSink {
         let files = self.stager.run(finish).await?;
         if let Some(mode) = &self.save_mode {
             self.obsolete = mode.obsolete(&self.old, &files);
-            let replaces = |file: &&crate::place::Staged| self.old.contains_key(&file.name);
+            let replaces = |file: &&Staged| self.old.contains_key(&file.name);
             let replaced = files.iter().filter(replaces).count() + self.obsolete.len();
             if mode.data == DataMode::Append && replaced > 0 {
                 tracing::warn!(
@@ -180,7 +180,11 @@ impl Sink for FileSink {
 
     async fn commit(&mut self) -> Result<(), Error> {
         self.place.publish(mem::take(&mut self.old)).await?;
-        self.place.remove(mem::take(&mut self.obsolete)).await?;
+        let removed = self.place.remove(mem::take(&mut self.obsolete)).await;
+        removed.map_err(|error| {
+            let message = format!("the new files are published, but old ones remain: {error}");
+            Error::new(error.kind(), message)
+        })?;
         self.stager.clean_up(Stager::release).await;
         Ok(())
     }

@@ -1,6 +1,5 @@
 use std::{collections::HashSet, io, mem, path::Path, sync::Arc};
 
-use bytes::Bytes;
 use jiff::civil::{Date, date};
 use parquet::{
     basic::{Compression, LogicalType, Repetition, TimeUnit, Type as Physical},
@@ -23,9 +22,8 @@ use crate::failure::unfit;
 
 /// A row group is gathered in memory, and written when it takes this much.
 const ROW_GROUP_BYTES: usize = 24 << 20;
-/// What a cell takes beside its text, at most: a level, a number or offset, and a share of the
-/// handles that the writer wants for one column at a time.
-const CELL_BYTES: usize = 32;
+/// What a cell takes beside its text, at most: a level, a handle and an allocation.
+const CELL_BYTES: usize = 64;
 const EPOCH: Date = date(1970, 1, 1);
 
 pub(super) struct Parquet {
@@ -166,9 +164,9 @@ struct Cells {
     days: Vec<i32>,
     integers: Vec<i64>,
     floats: Vec<f64>,
-    /// Texts or decimals, end to end, and the length of each.
-    bytes: Vec<u8>,
-    lengths: Vec<usize>,
+    /// Texts or decimals. Each has its own allocation, since the writer keeps a column's least and
+    /// greatest until the file ends, and with them any buffer that they share.
+    arrays: Vec<ByteArray>,
 }
 
 impl Cells {
@@ -191,8 +189,7 @@ impl Cells {
     }
 
     fn push_bytes(&mut self, bytes: &[u8]) -> usize {
-        self.bytes.extend_from_slice(bytes);
-        self.lengths.push(bytes.len());
+        self.arrays.push(bytes.to_vec().into());
         bytes.len()
     }
 
@@ -202,15 +199,11 @@ impl Cells {
         column: &mut SerializedColumnWriter<'_>,
     ) -> Result<(), ParquetError> {
         let cells = mem::take(self);
-        let mut rest = Bytes::from(cells.bytes);
-        let arrays = (cells.lengths.iter()).map(|&length| ByteArray::from(rest.split_to(length)));
         let levels = &cells.levels;
         match ty {
-            Type::Text | Type::Json => {
-                write::<ByteArrayType>(column, &arrays.collect::<Vec<_>>(), levels)
-            }
+            Type::Text | Type::Json => write::<ByteArrayType>(column, &cells.arrays, levels),
             Type::Decimal => {
-                let decimals: Vec<_> = arrays.map(Into::into).collect();
+                let decimals: Vec<_> = cells.arrays.into_iter().map(Into::into).collect();
                 write::<FixedLenByteArrayType>(column, &decimals, levels)
             }
             Type::Bool => write::<BoolType>(column, &cells.bools, levels),

@@ -1,4 +1,7 @@
-use std::{io, path::Path};
+use std::{
+    io::{self, Write},
+    path::Path,
+};
 
 use jiff::{
     civil::{DateTime, date},
@@ -130,7 +133,34 @@ impl Encoder for XlsxFile {
         let cells = self.rows as usize * self.format.fields.len();
         let most_bytes = 7 * self.text_bytes + 80 * cells;
         (self.workbook).use_zip_large_file(most_bytes >= u32::MAX as usize);
-        self.workbook.save_to_writer(self.output).map_err(io_error)
+        let mut output = FailsOnce {
+            output: self.output,
+            failure: None,
+        };
+        let saved = self.workbook.save_to_writer(&mut output).map_err(io_error);
+        output.failure.map_or(saved, Err)
+    }
+}
+
+/// Keeps the first failure and discards all that follows. A dropped ZIP writer tries to end its
+/// archive, and prints to standard error if that fails too.
+struct FailsOnce {
+    output: Output,
+    failure: Option<io::Error>,
+}
+
+impl Write for FailsOnce {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.failure.is_none()
+            && let Err(failure) = self.output.write_all(bytes)
+        {
+            return Err(self.failure.insert(failure).kind().into());
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.output.flush()
     }
 }
 

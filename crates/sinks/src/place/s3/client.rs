@@ -9,7 +9,7 @@ use std::{
 
 use async_trait::async_trait;
 use object_store::{
-    ClientOptions, RetryConfig,
+    BackoffConfig, ClientOptions, RetryConfig,
     aws::AmazonS3,
     client::{
         HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
@@ -24,7 +24,8 @@ use super::address::{Address, is_loopback, is_name_byte};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Enough for one part over a slow line.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(300);
-const RETRIES: usize = 5;
+const RETRIES: usize = 6;
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
 
 pub(super) struct Client {
     pub(super) store: AmazonS3,
@@ -59,6 +60,10 @@ impl Client {
         };
         let retry = RetryConfig {
             max_retries: RETRIES,
+            backoff: BackoffConfig {
+                init_backoff: FIRST_PAUSE,
+                ..BackoffConfig::default()
+            },
             ..RetryConfig::default()
         };
         let store = (address.builder.clone())

@@ -199,14 +199,8 @@ impl Place for S3 {
         let keys = names.iter().map(|name| self.key(name));
         let keys: Vec<_> = keys.collect::<Result<_, _>>()?;
         let removed = (client.store).delete_stream(stream::iter(keys).map(Ok).boxed());
-        removed
-            .try_for_each(|_| ready(Ok(())))
-            .await
-            .map_err(|error| {
-                let error = client.explain(&error);
-                let message = format!("{error}. The new files are published, but old ones remain");
-                Error::new(error.kind(), message)
-            })
+        let removed = removed.try_for_each(|_| ready(Ok(()))).await;
+        removed.map_err(|error| client.explain(&error))
     }
 
     async fn abort(&mut self) {
