@@ -12,10 +12,10 @@ pub struct InvalidOption {
 
 impl InvalidOption {
     /// Refuses `option`, which does not meet `requirement`.
-    pub fn new(option: &'static str, requirement: impl Into<String>) -> Self {
+    pub fn new(option: &'static str, requirement: impl Display) -> Self {
         Self {
             option,
-            requirement: requirement.into(),
+            requirement: requirement.to_string(),
         }
     }
 

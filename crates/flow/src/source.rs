@@ -1,8 +1,11 @@
 use std::{ops::Range, time::Duration};
 
-use futures_util::stream::BoxStream;
+use futures_util::{
+    Stream, StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
 use jiff::Timestamp;
-use paysluice_schema::{Batch, Schema};
+use paysluice_schema::{Batch, Schema, ShapeError};
 
 use crate::Error;
 
@@ -60,4 +63,47 @@ pub struct Traffic {
     pub retries: u64,
     /// Time during which a request waited because the provider had asked to slow down.
     pub throttled: Duration,
+}
+
+/// Which columns a source yields.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    /// Those of its SeaTunnel contract, where times and JSON are text.
+    Contract,
+    /// Its typed table, with real timestamps and real JSON.
+    Typed,
+}
+
+/// The next typed rows of a read, and how far it is complete with them.
+#[derive(Debug)]
+pub struct Chunk<Row> {
+    /// The rows, perhaps none.
+    pub rows: Vec<Row>,
+    /// How far the read is complete, if that is known.
+    pub mark: Option<Mark>,
+}
+
+impl<Row: Send + 'static> Chunk<Row> {
+    /// The rows of a read, one by one.
+    pub fn rows<E: Send + 'static>(
+        chunks: impl Stream<Item = Result<Self, E>> + Send + 'static,
+    ) -> BoxStream<'static, Result<Row, E>> {
+        chunks
+            .map_ok(|chunk| stream::iter(chunk.rows).map(Ok))
+            .try_flatten()
+            .boxed()
+    }
+
+    /// A read as the output of a [`Source`].
+    pub fn events<E: Into<Error>>(
+        chunks: impl Stream<Item = Result<Self, E>> + Send + 'static,
+        to_batch: impl Fn(Vec<Row>) -> Result<Batch, ShapeError> + Send + 'static,
+    ) -> Events {
+        let to_events = move |chunk: Result<Self, E>| {
+            let Self { rows, mark } = chunk.map_err(Into::into)?;
+            let events = [Some(Event::Batch(to_batch(rows)?)), mark.map(Event::Mark)];
+            Ok::<_, Error>(stream::iter(events.into_iter().flatten().map(Ok)))
+        };
+        chunks.map(to_events).try_flatten().boxed()
+    }
 }

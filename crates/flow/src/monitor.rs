@@ -1,0 +1,73 @@
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::{Mark, Source, Traffic};
+
+/// A view of a pipeline, during its run and after it.
+#[derive(Clone, Default)]
+pub struct Monitor(Arc<Mutex<State>>);
+
+#[derive(Default)]
+pub(crate) struct State {
+    pub(crate) sources: Vec<Reading>,
+    pub(crate) sinks: Vec<SinkStatus>,
+}
+
+pub(crate) struct Reading {
+    pub(crate) source: Arc<dyn Source>,
+    pub(crate) rows: u64,
+    pub(crate) mark: Option<Mark>,
+}
+
+/// How far a source has come.
+#[derive(Clone, Debug)]
+pub struct SourceStatus {
+    /// What it reads.
+    pub name: String,
+    /// The rows that it has yielded.
+    pub rows: u64,
+    /// Its latest mark.
+    pub mark: Option<Mark>,
+    /// What it has cost.
+    pub traffic: Traffic,
+}
+
+/// How far a sink has come.
+#[derive(Clone, Debug)]
+pub struct SinkStatus {
+    /// Where its rows go.
+    pub destination: String,
+    /// The rows that it has taken.
+    pub rows: u64,
+    /// Whether it has published them.
+    pub committed: bool,
+}
+
+impl Monitor {
+    /// The sources that have started, in order. The last is the one being read.
+    pub fn sources(&self) -> Vec<SourceStatus> {
+        let status = |reading: &Reading| SourceStatus {
+            name: reading.source.name(),
+            rows: reading.rows,
+            mark: reading.mark.clone(),
+            traffic: reading.source.traffic(),
+        };
+        self.state().sources.iter().map(status).collect()
+    }
+
+    /// All sinks, in order.
+    pub fn sinks(&self) -> Vec<SinkStatus> {
+        self.state().sinks.clone()
+    }
+
+    pub(crate) fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn update_reading(&self, change: impl FnOnce(&mut Reading)) {
+        self.state().sources.last_mut().map(change);
+    }
+
+    pub(crate) fn update_sink(&self, index: usize, change: impl FnOnce(&mut SinkStatus)) {
+        self.state().sinks.get_mut(index).map(change);
+    }
+}

@@ -1,0 +1,79 @@
+use std::time::Duration;
+
+use tokio::time::sleep;
+
+use crate::{Client, Error, Request, Response, SlowDown, Turn};
+
+/// A wait between two attempts, and its reason.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Pause {
+    /// The attempt failed in a way that may pass.
+    AfterFault(Duration),
+    /// The server refused the attempt for its rate. With a rule, all requests of the pacer slow down.
+    Throttled(Duration, Option<SlowDown>),
+}
+
+/// The attempts to get one answer. Each waits for the pacer and is counted.
+#[derive(Debug)]
+pub struct Call<'a> {
+    client: &'a Client,
+    unused: Option<Turn>,
+    used: Option<Turn>,
+    attempts: u32,
+}
+
+impl<'a> Call<'a> {
+    pub(crate) fn new(client: &'a Client, turn: Option<Turn>) -> Self {
+        Self {
+            client,
+            unused: turn,
+            used: None,
+            attempts: 0,
+        }
+    }
+
+    /// Makes one attempt.
+    ///
+    /// # Errors
+    /// If no whole response arrives within the client's limits. Any status is a response.
+    pub async fn send(&mut self, request: &Request) -> Result<Response, Error> {
+        self.used = Some(match self.unused.take() {
+            Some(turn) => turn,
+            None => self.client.pacer().turn().await,
+        });
+        self.client.meter().count_request(self.attempts > 0);
+        self.attempts = self.attempts.saturating_add(1);
+
+        let outcome = self.client.send(request).await;
+        match &outcome {
+            Ok(response) => tracing::debug!("{request:?}: {response:?}"),
+            Err(error) => tracing::debug!("{request:?}: {error}"),
+        }
+        if outcome
+            .as_ref()
+            .is_ok_and(|response| response.status() == 200)
+        {
+            self.client.pacer().succeeded();
+        }
+        outcome
+    }
+
+    /// The number of attempts so far.
+    pub fn attempts(&self) -> u32 {
+        self.attempts
+    }
+
+    /// Waits before the next attempt.
+    pub async fn pause(&mut self, pause: Pause) {
+        match pause {
+            Pause::AfterFault(wait) => sleep(wait).await,
+            Pause::Throttled(wait, rule) => {
+                if let Some((refused, rule)) = self.used.take().zip(rule) {
+                    self.client.pacer().slow_down(refused, rule);
+                }
+                self.client.meter().count_throttling(wait);
+                sleep(wait).await;
+            }
+        }
+    }
+}

@@ -1,0 +1,216 @@
+use std::{borrow::Cow, fmt, iter, str::FromStr};
+
+use simd_json::Node as TapeNode;
+
+use crate::{Error, Problem, compact::Document};
+
+/// The six kinds of JSON value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Kind {
+    Null,
+    Bool,
+    Number,
+    String,
+    Array,
+    Object,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Null => "null",
+            Self::Bool => "true or false",
+            Self::Number => "a number",
+            Self::String => "a string",
+            Self::Array => "an array",
+            Self::Object => "an object",
+        })
+    }
+}
+
+/// A value inside validated JSON. `Debug` shows only its kind.
+#[derive(Clone, Copy)]
+pub struct Value<'a> {
+    /// Its nodes start with this value's own.
+    document: Document<'a>,
+    field: Option<&'static str>,
+}
+
+/// What an object holds under one name, if anything.
+#[derive(Clone, Copy, Debug)]
+pub struct Field<'a> {
+    name: &'static str,
+    value: Option<Value<'a>>,
+}
+
+impl<'a> Field<'a> {
+    /// The name that was asked for.
+    pub fn name(self) -> &'static str {
+        self.name
+    }
+
+    /// Whether the object has the key, even with a null.
+    pub fn is_present(self) -> bool {
+        self.value.is_some()
+    }
+
+    /// The value, unless it is absent or null.
+    pub fn optional(self) -> Option<Value<'a>> {
+        self.value.filter(|value| value.kind() != Kind::Null)
+    }
+
+    /// The value.
+    ///
+    /// # Errors
+    /// If it is absent or null.
+    pub fn required(self) -> Result<Value<'a>, Error> {
+        self.optional().ok_or(Error {
+            field: Some(self.name),
+            problem: Problem::Missing,
+        })
+    }
+
+    /// The value as a string, unless it is absent or null.
+    ///
+    /// # Errors
+    /// If it is of another kind.
+    pub fn optional_text(self) -> Result<Option<Cow<'a, str>>, Error> {
+        self.optional().map(Value::text).transpose()
+    }
+}
+
+impl<'a> Value<'a> {
+    pub(crate) fn root(document: Document<'a>) -> Self {
+        Self {
+            document,
+            field: None,
+        }
+    }
+
+    /// The value's own text, with no white space between its tokens.
+    pub fn json(self) -> &'a str {
+        let Document { text, nodes } = self.document;
+        nodes
+            .first()
+            .and_then(|node| text.get(node.start as usize..node.end as usize))
+            .unwrap_or("")
+    }
+
+    /// Which kind of value this is.
+    pub fn kind(self) -> Kind {
+        match self.json().as_bytes().first() {
+            Some(b'{') => Kind::Object,
+            Some(b'[') => Kind::Array,
+            Some(b'"') => Kind::String,
+            Some(b't' | b'f') => Kind::Bool,
+            Some(b'n') => Kind::Null,
+            _ => Kind::Number,
+        }
+    }
+
+    /// The string, unescaped.
+    ///
+    /// # Errors
+    /// If this is no string, or holds half of a surrogate pair.
+    pub fn text(self) -> Result<Cow<'a, str>, Error> {
+        let quoted = self.expect_kind(Kind::String)?.json();
+        if !quoted.bytes().any(|byte| byte == b'\\') {
+            return Ok(Cow::Borrowed(quoted.trim_matches('"')));
+        }
+        match simd_json::to_tape(&mut quoted.as_bytes().to_vec())
+            .as_ref()
+            .map(|tape| &tape.0[..])
+        {
+            Ok([TapeNode::String(text)]) => Ok(Cow::Owned((*text).to_owned())),
+            _ => Err(self.error(Problem::NotUnicode)),
+        }
+    }
+
+    /// The integer. One with a fraction or an exponent is none.
+    ///
+    /// # Errors
+    /// If this is no integer, or `T` cannot hold it.
+    pub fn integer<T: FromStr + Into<i128>>(self) -> Result<T, Error> {
+        self.json()
+            .parse()
+            .map_err(|_| self.error(Problem::NotAnInteger))
+    }
+
+    /// The boolean.
+    ///
+    /// # Errors
+    /// If this is none.
+    pub fn boolean(self) -> Result<bool, Error> {
+        Ok(self.expect_kind(Kind::Bool)?.json() == "true")
+    }
+
+    /// The items of an array.
+    ///
+    /// # Errors
+    /// If this is no array.
+    pub fn items(self) -> Result<impl Iterator<Item = Value<'a>>, Error> {
+        Ok(self.expect_kind(Kind::Array)?.children())
+    }
+
+    /// The keys and values of an object, in order and with any duplicates.
+    ///
+    /// # Errors
+    /// If this is no object.
+    pub fn entries(self) -> Result<impl Iterator<Item = (Value<'a>, Value<'a>)>, Error> {
+        let mut children = self.expect_kind(Kind::Object)?.children();
+        Ok(iter::from_fn(move || children.next().zip(children.next())))
+    }
+
+    /// Finds several fields of an object in one pass.
+    ///
+    /// # Errors
+    /// If this is no object, or has one of the names twice.
+    pub fn fields<const N: usize>(self, names: [&'static str; N]) -> Result<[Field<'a>; N], Error> {
+        let mut fields = names.map(|name| Field { name, value: None });
+        for (key, value) in self.entries()? {
+            let Ok(key) = key.text() else { continue };
+            if let Some(field) = fields.iter_mut().find(|field| field.name == key) {
+                let value = Value {
+                    field: Some(field.name),
+                    ..value
+                };
+                if field.value.replace(value).is_some() {
+                    return Err(value.error(Problem::Duplicate));
+                }
+            }
+        }
+        Ok(fields)
+    }
+
+    fn children(self) -> impl Iterator<Item = Value<'a>> {
+        let Document { text, nodes } = self.document;
+        let mut rest = nodes.get(1..).unwrap_or_default();
+        iter::from_fn(move || {
+            let (nodes, after) = rest.split_at_checked(1 + rest.first()?.inner as usize)?;
+            rest = after;
+            Some(Value::root(Document { text, nodes }))
+        })
+    }
+
+    fn expect_kind(self, kind: Kind) -> Result<Self, Error> {
+        if self.kind() == kind {
+            Ok(self)
+        } else {
+            Err(self.error(Problem::Not(kind)))
+        }
+    }
+
+    fn error(self, problem: Problem) -> Error {
+        Error {
+            field: self.field,
+            problem,
+        }
+    }
+}
+
+impl fmt::Debug for Value<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}", self.kind())
+    }
+}
