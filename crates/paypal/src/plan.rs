@@ -1,0 +1,272 @@
+//! The book-keeping of a read: its windows, oldest first, and what may leave them.
+//!
+//! A split read starts with the probes at both ends, which also tells at once if PayPal lacks a
+//! part of the range. Where windows are cut depends only on what PayPal holds, never on timing.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use paysluice_flow::{
+    Chunk, Mark,
+    merge::{Fill, Plan},
+};
+
+use crate::{
+    Error, Query, Transaction,
+    error::{BadPage, Cause},
+    page::{Answer, Page, PageRequest},
+    query::Range,
+    seam::Seams,
+    time::at,
+    window::{self, OVERLAP, Role, Span, Window},
+};
+
+/// How often a part is read again because its totals changed between pages.
+const REREADS: u8 = 3;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Ticket {
+    window: u64,
+    pub(crate) page: PageRequest,
+}
+
+pub(crate) struct Reply {
+    pub(crate) ticket: Ticket,
+    pub(crate) answer: Answer,
+    pub(crate) debug_id: Option<String>,
+}
+
+pub(crate) struct ReportPlan {
+    start: i64,
+    /// Unknown in an open-ended read, until PayPal has said how far its report reaches.
+    end: Option<i64>,
+    page_size: u32,
+    windows: VecDeque<Window>,
+    next_id: u64,
+    is_probing: bool,
+    seams: Seams,
+    account: Option<Arc<str>>,
+    under_way: usize,
+    largest_page_bytes: usize,
+}
+
+impl ReportPlan {
+    pub(crate) fn new(query: Query, page_size: u32) -> Self {
+        let (start, end, first, role) = match query.0 {
+            Range::Window(span) => (span.start, Some(span.end), span, Role::Whole),
+            Range::Split { start, end } => (start, end, Span::probe(start), Role::StartProbe),
+        };
+        let mut plan = Self {
+            start,
+            end,
+            page_size,
+            windows: VecDeque::new(),
+            next_id: 0,
+            is_probing: query.is_split(),
+            seams: Seams::default(),
+            account: None,
+            under_way: 0,
+            largest_page_bytes: 0,
+        };
+        plan.insert(0, [first], role);
+        plan.insert(
+            1,
+            end.filter(|_| query.is_split()).map(Span::probe),
+            Role::EndProbe,
+        );
+        plan
+    }
+
+    fn insert(&mut self, index: usize, spans: impl IntoIterator<Item = Span>, role: Role) {
+        for (offset, span) in spans.into_iter().enumerate() {
+            self.next_id += 1;
+            self.windows
+                .insert(index + offset, Window::new(self.next_id, span, role));
+        }
+    }
+
+    /// The oldest window with a page that may be asked for.
+    fn wanting(&self, fill: Fill) -> Option<usize> {
+        let index = self
+            .windows
+            .iter()
+            .position(|it| it.requested < it.page_count)?;
+        let window = self.windows.get(index)?;
+        let is_awaited = match window.role {
+            Role::Whole => window.requested == window.emitted,
+            _ => index == 0 || self.is_probing,
+        };
+        (is_awaited || !fill.is_full()).then_some(index)
+    }
+
+    fn file(
+        &mut self,
+        Ticket {
+            window: id,
+            page: asked,
+        }: Ticket,
+        answer: Answer,
+    ) -> Result<(), Cause> {
+        let Some(index) = self.windows.iter().position(|window| window.id == id) else {
+            return Ok(());
+        };
+        let page = match answer {
+            Answer::Page(page) => page,
+            Answer::TooLarge { total_items } => return self.cut(index, total_items),
+        };
+        let Page {
+            account,
+            total_items,
+            horizon,
+            rows,
+        } = page;
+        if *self.account.get_or_insert_with(|| account.clone()) != account {
+            return Err(BadPage::OtherAccount.into());
+        }
+        self.largest_page_bytes = self.largest_page_bytes.max(window::bytes(&rows));
+
+        let window = self.windows.get_mut(index).ok_or(Cause::Lost)?;
+        if *window.total_items.get_or_insert(total_items) != total_items {
+            if window.role == Role::Whole || window.rereads == REREADS {
+                return Err(Cause::TotalsChanged);
+            }
+            self.next_id += 1;
+            let fresh = Window::new(self.next_id, window.span, window.role);
+            *window = Window {
+                rereads: window.rereads + 1,
+                ..fresh
+            };
+            return Ok(());
+        }
+        window.page_count = total_items.div_ceil(self.page_size).max(1);
+        window.put(asked.number, rows);
+        if self.is_probing {
+            self.go_on_probing(horizon)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn cut(&mut self, index: usize, total_items: Option<u64>) -> Result<(), Cause> {
+        let Window { span, role, .. } = self.windows.remove(index).ok_or(Cause::Lost)?;
+        if role == Role::Whole {
+            return Err(Cause::WindowTooLarge);
+        }
+        let parts = span
+            .into_smaller_parts(total_items)
+            .filter(|_| role == Role::Part);
+        let too_large = Cause::MomentTooLarge {
+            start: at(span.start),
+            end: at(span.end),
+        };
+        self.insert(index, parts.ok_or(too_large)?, Role::Part);
+        Ok(())
+    }
+
+    fn go_on_probing(&mut self, horizon: Option<i64>) -> Result<(), Cause> {
+        let Some(end) = self.end else {
+            let horizon = horizon.ok_or(Cause::NoHorizon)?;
+            let end = horizon - OVERLAP;
+            if end <= self.start {
+                return Err(Cause::NotReady {
+                    reaches: Some(at(horizon)),
+                });
+            }
+            self.end = Some(end);
+            self.insert(1, [Span::probe(end)], Role::EndProbe);
+            return Ok(());
+        };
+        if self.windows.iter().all(Window::is_complete) {
+            self.windows
+                .iter()
+                .try_for_each(|probe| self.seams.learn_edge(probe))?;
+            self.insert(
+                1,
+                Span {
+                    start: self.start,
+                    end,
+                }
+                .into_longest_parts(),
+                Role::Part,
+            );
+            self.is_probing = false;
+        }
+        Ok(())
+    }
+
+    fn mark(&self) -> Option<Mark> {
+        let (start, end) = (self.start, self.end?);
+        let reached = self
+            .windows
+            .front()
+            .map_or(end, |next| next.span.start.clamp(start, end));
+        Some(Mark {
+            covered: at(start)..at(reached),
+            whole: Some(at(start)..at(end)),
+        })
+    }
+}
+
+impl Plan for ReportPlan {
+    type Request = Ticket;
+    type Reply = Reply;
+    type Item = Chunk<Transaction>;
+    type Error = Error;
+
+    fn held_bytes(&self) -> usize {
+        let waiting: usize = self.windows.iter().map(|window| window.waiting_bytes).sum();
+        waiting + self.under_way * self.largest_page_bytes
+    }
+
+    fn has_request(&self, fill: Fill) -> bool {
+        self.wanting(fill).is_some()
+    }
+
+    fn next_request(&mut self, fill: Fill) -> Option<Ticket> {
+        let index = self.wanting(fill)?;
+        let window = self.windows.get_mut(index)?;
+        window.requested += 1;
+        self.under_way += 1;
+        let page = PageRequest {
+            span: window.span,
+            number: window.requested,
+            size: self.page_size,
+        };
+        Some(Ticket {
+            window: window.id,
+            page,
+        })
+    }
+
+    fn accept(
+        &mut self,
+        Reply {
+            ticket,
+            answer,
+            debug_id,
+        }: Reply,
+    ) -> Result<(), Error> {
+        self.under_way -= 1;
+        self.file(ticket, answer)
+            .map_err(|cause| Error::new(cause, debug_id))
+    }
+
+    fn pop(&mut self) -> Option<Chunk<Transaction>> {
+        let head = self.windows.front_mut().filter(|_| !self.is_probing)?;
+        let mut rows = head.take()?;
+        if head.role != Role::Whole {
+            self.seams.sift(&mut rows, head.span);
+        }
+        if head.emitted == head.page_count {
+            self.seams.next_window();
+            self.windows.pop_front();
+        }
+        Some(Chunk {
+            rows,
+            mark: self.mark(),
+        })
+    }
+
+    fn is_complete(&self) -> bool {
+        self.windows.is_empty()
+    }
+}

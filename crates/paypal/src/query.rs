@@ -1,0 +1,69 @@
+use jiff::Timestamp;
+use paysluice_flow::InvalidOption;
+
+use crate::window::{LONGEST, Span};
+
+/// The times to read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Query(pub(crate) Range);
+
+/// In Unix seconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Range {
+    Window(Span),
+    Split { start: i64, end: Option<i64> },
+}
+
+impl Query {
+    /// One window, as in the SeaTunnel contract: both dates go to PayPal as given, and the read
+    /// fails above 10,000 records. PayPal does not say whether either end is inclusive.
+    ///
+    /// # Errors
+    /// Unless both are whole seconds, and the end is after the start by at most 31 days.
+    pub fn window(start: Timestamp, end: Timestamp) -> Result<Self, InvalidOption> {
+        let start = whole_second("start_date", start)?;
+        let end = end_after(start, end)?;
+        if end - start > LONGEST {
+            let requirement = "must be at most 31 days after `start_date`; \
+                               `split_window = true` reads any range";
+            return Err(InvalidOption::new("end_date", requirement));
+        }
+        Ok(Self(Range::Window(Span { start, end })))
+    }
+
+    /// Any range with any number of records, the start inclusive and the end exclusive, so that
+    /// adjacent reads neither overlap nor leave a gap. With no end: up to what PayPal has ready.
+    ///
+    /// # Errors
+    /// Unless both are whole seconds, and the end is after the start.
+    pub fn split(start: Timestamp, end: Option<Timestamp>) -> Result<Self, InvalidOption> {
+        let start = whole_second("start_date", start)?;
+        Ok(Self(Range::Split {
+            start,
+            end: end.map(|end| end_after(start, end)).transpose()?,
+        }))
+    }
+
+    pub(crate) fn is_split(self) -> bool {
+        matches!(self.0, Range::Split { .. })
+    }
+}
+
+fn end_after(start: i64, end: Timestamp) -> Result<i64, InvalidOption> {
+    let end = whole_second("end_date", end)?;
+    if end > start {
+        Ok(end)
+    } else {
+        Err(InvalidOption::new("end_date", "must be after `start_date`"))
+    }
+}
+
+fn whole_second(option: &'static str, time: Timestamp) -> Result<i64, InvalidOption> {
+    match time.subsec_nanosecond() {
+        0 => Ok(time.as_second()),
+        _ => Err(InvalidOption::new(
+            option,
+            "must be a whole second, since PayPal drops fractions",
+        )),
+    }
+}

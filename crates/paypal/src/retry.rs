@@ -1,0 +1,104 @@
+//! Whether and when a request is tried again.
+
+use std::time::Duration;
+
+use paysluice_http::{Backoff, Pause, Response, RetryAfter, SlowDown};
+
+use crate::{Config, error::GaveUp};
+
+/// The longest `Retry-After` that the contract waits out.
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+/// How long a split read waits out a rate limit. PayPal is said to block for five minutes.
+const PATIENCE: Duration = Duration::from_secs(6 * 60);
+/// The longest that such a wait goes without asking again.
+const LONGEST_POLL: Duration = Duration::from_secs(30);
+/// A block costs minutes, so the rate comes back slowly.
+const SLOW_DOWN: SlowDown = SlowDown {
+    usual_rate: 4.0,
+    regain: 0.01,
+};
+
+/// A failed attempt that may pass.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Setback {
+    is_rate_limit: bool,
+    retry_after: Option<RetryAfter>,
+}
+
+impl Setback {
+    pub(crate) fn of(outcome: &Result<Response, paysluice_http::Error>) -> Option<Self> {
+        match outcome {
+            Ok(response) => {
+                matches!(response.status(), 429 | 500 | 502 | 503 | 504).then(|| Self {
+                    is_rate_limit: response.status() == 429,
+                    retry_after: response.retry_after(),
+                })
+            }
+            Err(error) => error.is_transient().then_some(Self {
+                is_rate_limit: false,
+                retry_after: None,
+            }),
+        }
+    }
+}
+
+/// The retries that one page or one token has left.
+pub(crate) struct Retries {
+    faults: Backoff,
+    /// Only a split read has it.
+    patience: Option<Patience>,
+    may_refresh: bool,
+}
+
+struct Patience {
+    polls: Backoff,
+    left: Duration,
+}
+
+impl Retries {
+    pub(crate) fn new(config: &Config, is_split: bool) -> Self {
+        let polls = Backoff::doubling(
+            u32::MAX,
+            config.retry_delay,
+            LONGEST_POLL.max(config.retry_delay),
+        );
+        Self {
+            faults: Backoff::constant(config.max_retries, config.retry_delay),
+            patience: is_split.then_some(Patience {
+                polls,
+                left: PATIENCE,
+            }),
+            may_refresh: true,
+        }
+    }
+
+    /// Whether a rejected token may be replaced. That is allowed once, and uses up a retry if one is left.
+    pub(crate) fn take_refresh(&mut self) -> bool {
+        self.faults.next();
+        std::mem::take(&mut self.may_refresh)
+    }
+
+    /// The wait before the next attempt.
+    pub(crate) fn after(&mut self, setback: Setback, attempts: u32) -> Result<Pause, GaveUp> {
+        let spent = GaveUp::After { attempts };
+        let asked = |longest: Duration| match setback.retry_after {
+            None => Ok(Duration::ZERO),
+            Some(RetryAfter::Wait(wait)) if wait <= longest => Ok(wait),
+            Some(_) => Err(GaveUp::LongWait),
+        };
+        if let Some(Patience { polls, left }) =
+            self.patience.as_mut().filter(|_| setback.is_rate_limit)
+        {
+            let poll = polls.next().filter(|_| !left.is_zero()).ok_or(spent)?;
+            let wait = poll.min(*left).max(asked(*left)?);
+            *left -= wait;
+            return Ok(Pause::Throttled(wait, Some(SLOW_DOWN)));
+        }
+        let wait = asked(LONGEST_WAIT)?.max(self.faults.next().ok_or(spent)?);
+        Ok(if setback.is_rate_limit {
+            Pause::Throttled(wait, None)
+        } else {
+            Pause::AfterFault(wait)
+        })
+    }
+}

@@ -1,0 +1,71 @@
+//! Joins overlapping windows so that each row leaves as often as PayPal holds it.
+//!
+//! Rows have no key, so they are told apart by their content. PayPal does not say whether a window
+//! includes either of its ends, or which of a row's two times it goes by; nothing here depends on that.
+
+use std::{
+    collections::{HashMap, HashSet},
+    mem,
+};
+
+use crate::{
+    Transaction,
+    error::BadPage,
+    window::{OVERLAP, Role, Span, Window},
+};
+
+#[derive(Default)]
+pub(crate) struct Seams {
+    /// Rows that the probes found to lie before the start or from the end on.
+    outside: HashSet<String>,
+    /// Copies that the window before had near its end, less those met again in this one.
+    before: HashMap<String, usize>,
+    /// Copies that this window has near its end.
+    near_end: HashMap<String, usize>,
+}
+
+impl Seams {
+    /// Notes which rows of a complete probe lie outside the range.
+    pub(crate) fn learn_edge(&mut self, probe: &Window) -> Result<(), BadPage> {
+        let Span { start, end } = probe.span;
+        for row in probe.waiting.values().flatten() {
+            let mut seconds = [row.updated, row.initiated]
+                .into_iter()
+                .flatten()
+                .map(|it| it.as_second());
+            let second = seconds
+                .find(|it| (start..=end).contains(it))
+                .ok_or(BadPage::Unplaceable)?;
+            let is_before_edge = second < start + OVERLAP;
+            if is_before_edge == (probe.role == Role::StartProbe) {
+                self.outside.insert(row.content.clone());
+            }
+        }
+        Ok(())
+    }
+
+    /// Drops from a page the rows that lie outside the range or have left with the window before.
+    pub(crate) fn sift(&mut self, rows: &mut Vec<Transaction>, window: Span) {
+        // The two probes of a very short range overlap by more than two parts do.
+        let shared_with_next = window.end - 2 * OVERLAP..=window.end;
+        rows.retain(|row| {
+            let may_come_again = [row.initiated, row.updated]
+                .iter()
+                .any(|time| time.is_none_or(|time| shared_with_next.contains(&time.as_second())));
+            if may_come_again {
+                *self.near_end.entry(row.content.clone()).or_default() += 1;
+            }
+            match self.before.get_mut(&row.content) {
+                Some(copies @ 1..) => {
+                    *copies -= 1;
+                    false
+                }
+                _ => !self.outside.contains(&row.content),
+            }
+        });
+    }
+
+    pub(crate) fn next_window(&mut self) {
+        self.before = mem::take(&mut self.near_end);
+    }
+}

@@ -1,0 +1,114 @@
+//! The report as a table.
+
+use jiff::Timestamp;
+use paysluice_flow::{Chunk, Events, Layout, Source, Traffic};
+use paysluice_http::Usage;
+use paysluice_schema::{Batch, Column, Field, Money, Schema, Type};
+
+use crate::{Client, Query, Transaction, time};
+
+pub(crate) struct ReportSource {
+    client: Client,
+    query: Query,
+    layout: Layout,
+    schema: Schema,
+}
+
+impl ReportSource {
+    pub(crate) fn new(client: Client, query: Query, layout: Layout) -> Self {
+        let (time, json) = match layout {
+            Layout::Contract => (Type::Text, Type::Text),
+            Layout::Typed => (Type::Timestamp, Type::Json),
+        };
+        let schema = Schema::new([
+            Field::required("account_number", Type::Text),
+            Field::nullable("transaction_id", Type::Text),
+            Field::nullable("transaction_event_code", Type::Text),
+            Field::nullable("transaction_status", Type::Text),
+            Field::nullable("transaction_initiation_date", time),
+            Field::nullable("transaction_updated_date", time),
+            Field::nullable("transaction_amount", Type::Decimal),
+            Field::nullable("transaction_currency", Type::Text),
+            Field::nullable("fee_amount", Type::Decimal),
+            Field::nullable("fee_currency", Type::Text),
+            Field::required("content", json),
+        ]);
+        Self {
+            client,
+            query,
+            layout,
+            schema: schema.with_repeating_rows(),
+        }
+    }
+}
+
+fn columns(mut rows: Vec<Transaction>, layout: Layout) -> [Column; 11] {
+    type Cell<T> = fn(&Transaction) -> Option<T>;
+    let content = rows
+        .iter_mut()
+        .map(|row| Some(std::mem::take(&mut row.content)))
+        .collect();
+    let text = |cell: Cell<String>| Column::Text(rows.iter().map(cell).collect());
+    let time = |cell: Cell<Timestamp>| match layout {
+        Layout::Contract => {
+            Column::Text(rows.iter().map(|row| cell(row).map(time::format)).collect())
+        }
+        Layout::Typed => Column::Timestamp(rows.iter().map(cell).collect()),
+    };
+    let amount = |cell: Cell<Money>| {
+        Column::Decimal(rows.iter().map(|row| Some(cell(row)?.amount)).collect())
+    };
+    let currency = |cell: Cell<Money>| {
+        Column::Text(
+            rows.iter()
+                .map(|row| Some(cell(row)?.currency.as_str().into()))
+                .collect(),
+        )
+    };
+    [
+        text(|row| Some(row.account_number.as_ref().into())),
+        text(|row| row.id.clone()),
+        text(|row| row.event_code.clone()),
+        text(|row| row.status.clone()),
+        time(|row| row.initiated),
+        time(|row| row.updated),
+        amount(|row| row.amount),
+        currency(|row| row.amount),
+        amount(|row| row.fee),
+        currency(|row| row.fee),
+        match layout {
+            Layout::Contract => Column::Text(content),
+            Layout::Typed => Column::Json(content),
+        },
+    ]
+}
+
+impl Source for ReportSource {
+    fn name(&self) -> String {
+        "PayPal transactions".into()
+    }
+
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn read(&self) -> Events {
+        let (schema, layout) = (self.schema.clone(), self.layout);
+        Chunk::events(self.client.chunks(self.query), move |rows| {
+            Batch::new(schema.clone(), columns(rows, layout))
+        })
+    }
+
+    fn traffic(&self) -> Traffic {
+        let Usage {
+            requests,
+            retries,
+            throttled,
+        } = self.client.http.usage();
+        Traffic {
+            requests,
+            retries,
+            throttled,
+        }
+    }
+}

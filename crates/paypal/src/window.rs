@@ -1,0 +1,124 @@
+//! One window of the report: its times, how it is cut, and the pages that have arrived.
+
+use std::collections::BTreeMap;
+
+use crate::Transaction;
+
+/// The longest window that PayPal serves, in seconds.
+pub(crate) const LONGEST: i64 = 31 * 86_400;
+/// The most records that PayPal serves for one window.
+pub(crate) const MOST_RECORDS: u32 = 10_000;
+/// What a part of a window that was too large is meant to hold, leaving room for uneven ones.
+const RECORDS_IN_A_PART: u64 = 7500;
+/// Adjacent windows reach one second past their cut, so that each row lies strictly inside one.
+pub(crate) const OVERLAP: i64 = 2;
+
+/// The `start_date` and `end_date` of a request, in Unix seconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Span {
+    pub(crate) start: i64,
+    pub(crate) end: i64,
+}
+
+impl Span {
+    /// The window that decides which rows lie on which side of an end of the range.
+    pub(crate) fn probe(edge: i64) -> Self {
+        Self {
+            start: edge - OVERLAP,
+            end: edge + OVERLAP,
+        }
+    }
+
+    /// Overlapping windows from start to end, each as long as PayPal allows.
+    pub(crate) fn into_longest_parts(self) -> Vec<Self> {
+        self.parts_every(LONGEST - OVERLAP)
+    }
+
+    /// Overlapping parts of a window that was too large, unless it cannot be cut.
+    pub(crate) fn into_smaller_parts(self, total_items: Option<u64>) -> Option<Vec<Self>> {
+        let count = total_items.map_or(2, |total| total.div_ceil(RECORDS_IN_A_PART).clamp(2, 64));
+        let between_cuts = u64::try_from(self.end - self.start - OVERLAP)
+            .ok()
+            .filter(|&it| it > 1)?;
+        Some(self.parts_every(between_cuts.div_ceil(count) as i64))
+    }
+
+    fn parts_every(self, step: i64) -> Vec<Self> {
+        (self.start..self.end - OVERLAP)
+            .step_by(step as usize)
+            .map(|start| Self {
+                start,
+                end: self.end.min(start + step + OVERLAP),
+            })
+            .collect()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// The contract's one window, whose pages leave as they come.
+    Whole,
+    StartProbe,
+    EndProbe,
+    /// A part of a split range, whose pages leave once all are there.
+    Part,
+}
+
+#[derive(Debug)]
+pub(crate) struct Window {
+    /// A window that is read again gets a new one, so that late replies to the old are dropped.
+    pub(crate) id: u64,
+    pub(crate) span: Span,
+    pub(crate) role: Role,
+    pub(crate) rereads: u8,
+    pub(crate) total_items: Option<u32>,
+    /// The number of pages: 1 until the first has told.
+    pub(crate) page_count: u32,
+    pub(crate) requested: u32,
+    pub(crate) emitted: u32,
+    pub(crate) waiting: BTreeMap<u32, Vec<Transaction>>,
+    pub(crate) waiting_bytes: usize,
+}
+
+impl Window {
+    pub(crate) fn new(id: u64, span: Span, role: Role) -> Self {
+        Self {
+            id,
+            span,
+            role,
+            rereads: 0,
+            total_items: None,
+            page_count: 1,
+            requested: 0,
+            emitted: 0,
+            waiting: BTreeMap::new(),
+            waiting_bytes: 0,
+        }
+    }
+
+    pub(crate) fn is_complete(&self) -> bool {
+        self.emitted as usize + self.waiting.len() == self.page_count as usize
+    }
+
+    pub(crate) fn put(&mut self, number: u32, rows: Vec<Transaction>) {
+        self.waiting_bytes += bytes(&rows);
+        self.waiting.insert(number, rows);
+    }
+
+    /// The next page, if it may leave.
+    pub(crate) fn take(&mut self) -> Option<Vec<Transaction>> {
+        if self.role != Role::Whole && !self.is_complete() {
+            return None;
+        }
+        let rows = self.waiting.remove(&(self.emitted + 1))?;
+        self.emitted += 1;
+        self.waiting_bytes -= bytes(&rows);
+        Some(rows)
+    }
+}
+
+pub(crate) fn bytes(rows: &[Transaction]) -> usize {
+    rows.iter()
+        .map(|row| size_of::<Transaction>() + row.content.len())
+        .sum()
+}

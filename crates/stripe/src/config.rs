@@ -1,0 +1,226 @@
+use std::time::Duration;
+
+use paysluice_flow::InvalidOption;
+use paysluice_http::{Backoff, BaseUrl, BaseUrlError, Connector, Limits, Rate};
+use secrecy::{ExposeSecret, SecretString};
+
+/// The contract's `int`.
+const INT_MAX: u32 = i32::MAX as u32;
+/// What a timeout of 0, which means none, stands for.
+const A_YEAR: Duration = Duration::from_secs(365 * 86_400);
+
+type Set<'a> = Result<&'a mut Config, InvalidOption>;
+
+/// How to reach Stripe. Each setter is the job-file option of the same name.
+///
+/// A setter that fails changes nothing; its error says which values are allowed.
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub(crate) secret_key: SecretString,
+    pub(crate) base_url: BaseUrl,
+    pub(crate) api_version: Option<String>,
+    pub(crate) account: Option<String>,
+    pub(crate) page_size: u32,
+    pub(crate) concurrency: usize,
+    pub(crate) rate: Option<Rate>,
+    pub(crate) redact_secrets: bool,
+    pub(crate) connector: Connector,
+    rate_limit_retries: u32,
+    rate_limit_backoff: Duration,
+    retries: u32,
+    retry_backoff: Duration,
+    longest_retry_backoff: Duration,
+    connect_timeout: Duration,
+    socket_timeout: Duration,
+    max_response_bytes: usize,
+}
+
+impl Config {
+    /// The defaults, with a secret or restricted key.
+    ///
+    /// # Errors
+    /// If the key is blank, or holds anything but printable ASCII.
+    pub fn new(secret_key: impl Into<SecretString>) -> Result<Self, InvalidOption> {
+        let key = header_value("secret_key", secret_key.into().expose_secret())?;
+        Ok(Self {
+            secret_key: key
+                .ok_or(InvalidOption::new("secret_key", "must not be blank"))?
+                .into(),
+            base_url: base_url("https://api.stripe.com")?,
+            api_version: None,
+            account: None,
+            page_size: 100,
+            concurrency: 20,
+            rate: Rate::per_second(24.0).ok(),
+            redact_secrets: false,
+            connector: Connector::default(),
+            rate_limit_retries: 3,
+            rate_limit_backoff: Duration::from_secs(1),
+            retries: 3,
+            retry_backoff: Duration::from_millis(100),
+            longest_retry_backoff: Duration::from_secs(10),
+            connect_timeout: Duration::from_secs(12),
+            socket_timeout: Duration::from_secs(60),
+            max_response_bytes: 64 << 20,
+        })
+    }
+
+    /// Where requests and the key go. A live key goes over plain HTTP to loopback only.
+    pub fn api_base_url(&mut self, url: &str) -> Set<'_> {
+        let url = base_url(url)?;
+        let is_live = self.secret_key.expose_secret().contains("_live_");
+        if is_live && !url.is_https() && !url.is_loopback() {
+            let requirement = "must use https with a live key, unless its host is loopback";
+            return Err(InvalidOption::new("api_base_url", requirement));
+        }
+        self.base_url = url;
+        Ok(self)
+    }
+
+    /// The `Stripe-Version` header. Blank, the default, leaves the version to the account.
+    pub fn api_version(&mut self, version: &str) -> Set<'_> {
+        self.api_version = header_value("api_version", version)?;
+        Ok(self)
+    }
+
+    /// A connected account to read, sent as `Stripe-Account`.
+    pub fn stripe_account(&mut self, account: &str) -> Set<'_> {
+        // Taking blank for "none" would quietly read the platform's own records.
+        let blank = InvalidOption::new("stripe_account", "must not be blank");
+        self.account = Some(header_value("stripe_account", account)?.ok_or(blank)?);
+        Ok(self)
+    }
+
+    /// Objects in a page: 1 to 100, by default 100.
+    pub fn page_size(&mut self, objects: i64) -> Set<'_> {
+        self.page_size = InvalidOption::check_range("page_size", objects, 1..=100)?;
+        Ok(self)
+    }
+
+    /// The most requests in flight: 1, the plain cursor walk, to 100. By default 20.
+    pub fn concurrency(&mut self, requests: i64) -> Set<'_> {
+        self.concurrency = InvalidOption::check_range("concurrency", requests, 1..=100)?;
+        Ok(self)
+    }
+
+    /// The most requests a second, by default 24.
+    pub fn max_requests_per_second(&mut self, requests: f64) -> Set<'_> {
+        let rate = Rate::per_second(requests);
+        self.rate = Some(rate.map_err(|why| InvalidOption::new("max_requests_per_second", why))?);
+        Ok(self)
+    }
+
+    /// Whether to blank `client_secret` values, also inside URLs. By default they are kept.
+    pub fn redact_secrets(&mut self, redact: bool) -> &mut Self {
+        self.redact_secrets = redact;
+        self
+    }
+
+    /// Retries of a request that gets HTTP 429 while no other succeeds, by default 3.
+    pub fn rate_limit_max_retries(&mut self, retries: i64) -> Set<'_> {
+        self.rate_limit_retries = count("rate_limit_max_retries", retries)?;
+        Ok(self)
+    }
+
+    /// The first wait after HTTP 429, by default 1000. It doubles, up to a minute.
+    pub fn rate_limit_backoff_ms(&mut self, wait: i64) -> Set<'_> {
+        self.rate_limit_backoff = millis("rate_limit_backoff_ms", wait)?;
+        Ok(self)
+    }
+
+    /// Retries after a transport failure or HTTP 500, 502, 503 or 504, by default 3.
+    pub fn retry(&mut self, retries: i64) -> Set<'_> {
+        self.retries = count("retry", retries)?;
+        Ok(self)
+    }
+
+    /// Those retries wait this long times 1, 1, 2, 3, 5… By default 100.
+    pub fn retry_backoff_multiplier_ms(&mut self, wait: i64) -> Set<'_> {
+        self.retry_backoff = millis("retry_backoff_multiplier_ms", wait)?;
+        Ok(self)
+    }
+
+    /// The longest of those waits, by default 10,000.
+    pub fn retry_backoff_max_ms(&mut self, wait: i64) -> Set<'_> {
+        self.longest_retry_backoff = millis("retry_backoff_max_ms", wait)?;
+        Ok(self)
+    }
+
+    /// The time to open a connection, by default 12,000. 0 is no limit.
+    pub fn connect_timeout_ms(&mut self, time: i64) -> Set<'_> {
+        self.connect_timeout = timeout("connect_timeout_ms", time)?;
+        Ok(self)
+    }
+
+    /// The longest silence, by default 60,000. 0 is no limit. A whole response may take five times as long.
+    pub fn socket_timeout_ms(&mut self, time: i64) -> Set<'_> {
+        self.socket_timeout = timeout("socket_timeout_ms", time)?;
+        Ok(self)
+    }
+
+    /// The most bytes in one response, decompressed: 1 KiB to 1 GiB, by default 64 MiB.
+    pub fn max_response_bytes(&mut self, bytes: i64) -> Set<'_> {
+        self.max_response_bytes =
+            InvalidOption::check_range("max_response_bytes", bytes, 1024..=1 << 30)?;
+        Ok(self)
+    }
+
+    /// Replaces the network, as with a simulator in the same process.
+    pub fn connector(&mut self, connector: Connector) -> &mut Self {
+        self.connector = connector;
+        self
+    }
+
+    pub(crate) fn limits(&self) -> Limits {
+        Limits {
+            connect: self.connect_timeout,
+            read: self.socket_timeout,
+            request: self.connect_timeout + 5 * self.socket_timeout,
+            response_bytes: self.max_response_bytes,
+        }
+    }
+
+    pub(crate) fn fault_backoff(&self) -> Backoff {
+        Backoff::fibonacci(self.retries, self.retry_backoff, self.longest_retry_backoff)
+    }
+
+    pub(crate) fn throttle_backoff(&self) -> Backoff {
+        let longest = crate::retry::LONGEST_WAIT;
+        Backoff::doubling(self.rate_limit_retries, self.rate_limit_backoff, longest)
+    }
+}
+
+fn base_url(url: &str) -> Result<BaseUrl, InvalidOption> {
+    url.parse()
+        .map_err(|why: BaseUrlError| InvalidOption::new("api_base_url", why))
+}
+
+fn header_value(option: &'static str, value: &str) -> Result<Option<String>, InvalidOption> {
+    let value = value.trim();
+    if !value
+        .bytes()
+        .all(|byte| byte.is_ascii_graphic() || byte == b' ')
+    {
+        return Err(InvalidOption::new(
+            option,
+            "must be printable ASCII on one line",
+        ));
+    }
+    Ok((!value.is_empty()).then(|| value.to_owned()))
+}
+
+fn count(option: &'static str, value: i64) -> Result<u32, InvalidOption> {
+    InvalidOption::check_range(option, value, 0..=INT_MAX)
+}
+
+fn millis(option: &'static str, value: i64) -> Result<Duration, InvalidOption> {
+    Ok(Duration::from_millis(count(option, value)?.into()))
+}
+
+fn timeout(option: &'static str, value: i64) -> Result<Duration, InvalidOption> {
+    Ok(if value == 0 {
+        A_YEAR
+    } else {
+        millis(option, value)?
+    })
+}

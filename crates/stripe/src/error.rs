@@ -1,0 +1,175 @@
+use std::fmt;
+
+use paysluice_flow::ErrorKind;
+use paysluice_http::Response;
+use paysluice_json::Parser;
+use paysluice_schema::DecimalError;
+
+use crate::Resource;
+
+/// Stripe's messages echo parts of keys and whole objects, so an error names only a code from this list.
+const KNOWN_CODES: [&str; 11] = [
+    "account_invalid",
+    "api_key_expired",
+    "lock_timeout",
+    "parameter_invalid_empty",
+    "parameter_invalid_integer",
+    "parameter_missing",
+    "parameter_unknown",
+    "platform_api_key_expired",
+    "rate_limit",
+    "resource_missing",
+    "secret_key_required",
+];
+
+/// Why a read ended early. It holds no key and nothing from an object.
+#[derive(Clone, Debug)]
+pub struct Error {
+    pub(crate) cause: Cause,
+    pub(crate) request_id: Option<String>,
+    /// The number of attempts, if the last failed in a way that may pass.
+    pub(crate) gave_up_after: Option<u32>,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum Cause {
+    #[error("the request to Stripe failed: {0}")]
+    Transport(paysluice_http::Error),
+    #[error("Stripe answered HTTP {status}{}", code.map(|code| format!(" {code}")).unwrap_or_default())]
+    Refused {
+        status: u16,
+        code: Option<&'static str>,
+        resource: Resource,
+    },
+    #[error("Stripe's response cannot be trusted: {0}")]
+    BadPage(BadPage),
+    #[error("the read of Stripe stopped before its end")]
+    Lost,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum BadPage {
+    #[error(transparent)]
+    Json(#[from] paysluice_json::Error),
+    #[error("an object's `id` is empty")]
+    EmptyId,
+    #[error("an object's `created` is no time")]
+    Created,
+    #[error("an object's `currency` is not three letters")]
+    Currency,
+    #[error("an object's `amount` {0}")]
+    Amount(DecimalError),
+    #[error("a page is empty but `has_more` is true")]
+    EmptyWithMore,
+    #[error("the cursor does not advance: a page ends with the same object as an earlier one")]
+    CursorRepeats,
+    #[error("an object's `created` lies outside the range that was asked for")]
+    OutsideRange,
+    #[error("objects do not come newest first by `created`, as a `concurrency` above 1 needs")]
+    OutOfOrder,
+}
+
+impl Error {
+    /// Whether the same read may succeed later.
+    pub fn is_retryable(&self) -> bool {
+        self.gave_up_after.is_some()
+    }
+
+    /// The HTTP status with which Stripe refused the request, if it did.
+    pub fn status(&self) -> Option<u16> {
+        match self.cause {
+            Cause::Refused { status, .. } => Some(status),
+            _ => None,
+        }
+    }
+
+    /// The id that Stripe's support asks for.
+    pub fn request_id(&self) -> Option<&str> {
+        self.request_id.as_deref()
+    }
+
+    pub(crate) fn new(cause: Cause, request_id: Option<String>) -> Self {
+        Self {
+            cause,
+            request_id,
+            gave_up_after: None,
+        }
+    }
+
+    fn write_next_step(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self.cause {
+            Cause::Refused { status: 429, .. } => {
+                "Run again later, or lower `max_requests_per_second` if other programs share the account's limit"
+            }
+            _ if self.is_retryable() => "Run again later",
+            Cause::Refused { status: 401, .. } => {
+                "Check that the key is a current secret or restricted key (sk_… or rk_…)"
+            }
+            Cause::Refused { status: 403, resource, .. } => {
+                return write!(
+                    f,
+                    "Give the key the permission to read {}, and check `stripe_account` if it is set",
+                    resource.permission
+                );
+            }
+            Cause::Refused { status: 400, .. } => {
+                "Check `api_version`, `expand` and `stripe_account`; the request log in Stripe's Dashboard has the details"
+            }
+            Cause::Refused { status: 300..=399, .. } => {
+                "Redirects are not followed; set `api_base_url` to the final address"
+            }
+            Cause::Transport(paysluice_http::Error::TooLarge(_)) => {
+                "Lower `page_size` or raise `max_response_bytes`"
+            }
+            _ => "Check `api_base_url` and any proxy on the way, then run again",
+        })
+    }
+}
+
+/// The error code in a response's body, if it is a known one.
+pub(crate) fn code(response: &Response) -> Option<&'static str> {
+    let mut parser = Parser::default();
+    let [error] = parser.parse(response.body()).ok()?.fields(["error"]).ok()?;
+    let [code] = error.optional()?.fields(["code"]).ok()?;
+    let code = code.optional_text().ok()??;
+    KNOWN_CODES.into_iter().find(|known| *known == code)
+}
+
+/// The `Request-Id` header, if it looks like one.
+pub(crate) fn request_id(response: &Response) -> Option<String> {
+    let id = response.header("request-id")?;
+    let plain = id
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+    (plain && id.starts_with("req_") && id.len() <= 64).then(|| id.to_owned())
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.cause)?;
+        if let Some(attempts @ 2..) = self.gave_up_after {
+            write!(f, ", on the last of {attempts} attempts")?;
+        }
+        if let Some(id) = &self.request_id {
+            write!(f, " (request id {id})")?;
+        }
+        f.write_str(". ")?;
+        self.write_next_step(f)?;
+        f.write_str(".")
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<Error> for paysluice_flow::Error {
+    fn from(error: Error) -> Self {
+        Self::new(
+            if error.is_retryable() {
+                ErrorKind::TryLater
+            } else {
+                ErrorKind::Failed
+            },
+            error,
+        )
+    }
+}

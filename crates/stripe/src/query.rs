@@ -1,0 +1,111 @@
+use jiff::Timestamp;
+use paysluice_flow::InvalidOption;
+
+use crate::Resource;
+
+/// What to read. Each setter is the job-file option of the same name.
+#[derive(Clone, Debug)]
+pub struct Query {
+    pub(crate) resource: Resource,
+    pub(crate) created: Span,
+    pub(crate) expand: Vec<String>,
+}
+
+/// Bounds on `created`, in Unix seconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Span {
+    pub(crate) gte: Option<i64>,
+    pub(crate) lt: Option<i64>,
+}
+
+impl Span {
+    pub(crate) fn contains(self, created: i64) -> bool {
+        self.gte.is_none_or(|gte| gte <= created) && self.lt.is_none_or(|lt| created < lt)
+    }
+}
+
+impl Query {
+    /// The whole of a list.
+    pub fn new(resource: Resource) -> Self {
+        Self {
+            resource,
+            created: Span::default(),
+            expand: Vec::new(),
+        }
+    }
+
+    /// Only objects created at or after this Unix second.
+    ///
+    /// # Errors
+    /// If it is negative, not below `created_lt`, or so large that it must be milliseconds.
+    pub fn created_gte(&mut self, second: i64) -> Result<&mut Self, InvalidOption> {
+        if second > Timestamp::MAX.as_second() {
+            let requirement = "must be in Unix seconds, and this looks like milliseconds";
+            return Err(InvalidOption::new("created_gte", requirement));
+        }
+        self.bound(
+            "created_gte",
+            second,
+            Span {
+                gte: Some(second),
+                ..self.created
+            },
+        )
+    }
+
+    /// Only objects created before this Unix second.
+    ///
+    /// # Errors
+    /// If it is negative, or not above `created_gte`.
+    pub fn created_lt(&mut self, second: i64) -> Result<&mut Self, InvalidOption> {
+        self.bound(
+            "created_lt",
+            second,
+            Span {
+                lt: Some(second),
+                ..self.created
+            },
+        )
+    }
+
+    /// Has Stripe replace an id with its object, as in `customer` or `latest_charge.balance_transaction`.
+    ///
+    /// # Errors
+    /// If `field` is not a path of field names.
+    pub fn expand(&mut self, field: &str) -> Result<&mut Self, InvalidOption> {
+        let field = field.strip_prefix("data.").unwrap_or(field);
+        let is_name = |name: &str| {
+            !name.is_empty()
+                && name
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        };
+        if !field.split('.').all(is_name) {
+            return Err(InvalidOption::new(
+                "expand",
+                "must list field names, such as \"customer\"",
+            ));
+        }
+        self.expand.push(format!("data.{field}"));
+        Ok(self)
+    }
+
+    fn bound(
+        &mut self,
+        option: &'static str,
+        second: i64,
+        span: Span,
+    ) -> Result<&mut Self, InvalidOption> {
+        if second < 0 {
+            return Err(InvalidOption::new(option, "must not be negative"));
+        }
+        if span.gte.zip(span.lt).is_some_and(|(gte, lt)| gte >= lt) {
+            return Err(InvalidOption::new(
+                "created_gte",
+                "must be lower than `created_lt`",
+            ));
+        }
+        self.created = span;
+        Ok(self)
+    }
+}

@@ -1,0 +1,96 @@
+//! Whether and when a request is tried again.
+
+use std::time::Duration;
+
+use paysluice_http::{Backoff, Pause, Response, RetryAfter, SlowDown};
+
+use crate::{Config, error};
+
+/// The cap on a wait after HTTP 429, and on a `Retry-After` that is waited out.
+pub(crate) const LONGEST_WAIT: Duration = Duration::from_secs(60);
+/// From half the default rate, it takes 48 successes to be back at all of it.
+const SLOW_DOWN: SlowDown = SlowDown {
+    usual_rate: 24.0,
+    regain: 0.25,
+};
+
+/// A failed attempt that may pass.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Setback {
+    kind: Kind,
+    at_least: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Kind {
+    Fault,
+    RateLimit,
+    /// One object is busy, which says nothing about the rate.
+    Lock,
+}
+
+impl Setback {
+    pub(crate) fn of(failure: &Result<Response, paysluice_http::Error>) -> Option<Self> {
+        let response = match failure {
+            Ok(response) => response,
+            Err(error) => {
+                let fault = Self {
+                    kind: Kind::Fault,
+                    at_least: Duration::ZERO,
+                };
+                return error.is_transient().then_some(fault);
+            }
+        };
+        let kind = match (response.status(), response.header("stripe-should-retry")) {
+            (_, Some("false")) => return None,
+            (429, _) if error::code(response) == Some("lock_timeout") => Kind::Lock,
+            (429, _) => Kind::RateLimit,
+            (500 | 502 | 503 | 504, _) | (_, Some("true")) => Kind::Fault,
+            _ => return None,
+        };
+        let at_least = match response.retry_after() {
+            Some(RetryAfter::Wait(wait)) => wait,
+            Some(RetryAfter::Unsupported) | None => Duration::ZERO,
+        };
+        Some(Self { kind, at_least })
+    }
+}
+
+/// The retries that one request has left.
+pub(crate) struct Retries<'a> {
+    config: &'a Config,
+    faults: Backoff,
+    throttles: Backoff,
+    successes: u64,
+}
+
+impl<'a> Retries<'a> {
+    pub(crate) fn new(config: &'a Config) -> Self {
+        let (faults, throttles) = (config.fault_backoff(), config.throttle_backoff());
+        Self {
+            config,
+            faults,
+            throttles,
+            successes: 0,
+        }
+    }
+
+    /// The wait before the next attempt, if there is one. `successes` counts those of the whole run.
+    pub(crate) fn after(&mut self, setback: Setback, successes: u64) -> Option<Pause> {
+        if setback.at_least > LONGEST_WAIT {
+            return None;
+        }
+        // On a shared account some request of a long run is bound to be unlucky several times in
+        // a row. That is no reason to give up while others get through.
+        if successes > self.successes {
+            self.successes = successes;
+            self.throttles = self.config.throttle_backoff();
+        }
+        let wait = |backoff: &mut Backoff| Some(backoff.next()?.max(setback.at_least));
+        Some(match setback.kind {
+            Kind::Fault => Pause::AfterFault(wait(&mut self.faults)?),
+            Kind::RateLimit => Pause::Throttled(wait(&mut self.throttles)?, Some(SLOW_DOWN)),
+            Kind::Lock => Pause::Throttled(wait(&mut self.throttles)?, None),
+        })
+    }
+}
