@@ -1,0 +1,263 @@
+//! `paysluice export`: a job of one source and one sink, made from flags.
+
+use jiff::{Timestamp, tz::TimeZone};
+use paysluice_flow::{InvalidOption, Layout, Pipeline, Sink, Source};
+use paysluice_schema::Schema;
+use paysluice_sinks::{Console, ConsoleOptions, FileSink, FormatOptions, Location};
+
+use crate::{
+    Job, Variables,
+    error::{Error, Position, Result},
+    names::{listed, suggestion},
+    options::Options,
+    plugins::{BuildSource, SourceContext, paypal, stripe},
+    tree::{Entry, Node, Object, Value},
+};
+
+/// What to export.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Provider {
+    /// One of Stripe's lists.
+    Stripe {
+        /// Its name, such as `payment_intents`.
+        resource: String,
+    },
+    /// PayPal's transactions.
+    PayPal,
+}
+
+/// One bounded read into one destination. It is not `Debug`: `out` may be a URL with a password.
+#[derive(Clone)]
+pub struct Export {
+    /// What to read.
+    pub provider: Provider,
+    /// The inclusive start, in whole seconds. PayPal needs one.
+    pub since: Option<Timestamp>,
+    /// The exclusive end, in whole seconds. Without one, all that the provider has ready.
+    pub until: Option<Timestamp>,
+    /// Source options, each `PROVIDER.OPTION=VALUE`. The other provider's are checked and not used.
+    pub settings: Vec<String>,
+    /// `-` for standard output, or a path or `s3://bucket/key` whose suffix picks the format.
+    pub out: String,
+    /// The zone of a spreadsheet's times.
+    pub timezone: TimeZone,
+}
+
+/// How the commands configure a source.
+struct Plugin {
+    name: &'static str,
+    build: BuildSource,
+    /// Each secret option, and the variable that holds it.
+    credentials: &'static [(&'static str, &'static str)],
+    /// Each option that an argument sets, and that argument.
+    arguments: &'static [(&'static str, &'static str)],
+    /// Where the commands' defaults differ from a job file's.
+    defaults: &'static [(&'static str, &'static str)],
+    /// The required options, for checking the settings of a provider that is not read.
+    stand_ins: &'static [(&'static str, &'static str)],
+}
+
+const STRIPE: Plugin = Plugin {
+    name: "Stripe",
+    build: stripe::build,
+    credentials: &[("secret_key", "STRIPE_SECRET_KEY")],
+    arguments: &[
+        ("created_gte", "--since"),
+        ("created_lt", "--until"),
+        ("resource", "the RESOURCE argument"),
+    ],
+    defaults: &[("redact_secrets", "true")],
+    stand_ins: &[("secret_key", "unused")],
+};
+
+const PAYPAL: Plugin = Plugin {
+    name: "PayPal",
+    build: paypal::build,
+    credentials: &[
+        ("client_id", "PAYPAL_CLIENT_ID"),
+        ("client_secret", "PAYPAL_CLIENT_SECRET"),
+    ],
+    arguments: &[("start_date", "--since"), ("end_date", "--until")],
+    defaults: &[
+        ("split_window", "true"),
+        ("concurrency", "4"),
+        ("page_size", "500"),
+    ],
+    stand_ins: &[
+        ("client_id", "mock-client"),
+        ("client_secret", "mock-secret"),
+        ("start_date", "2026-01-01T00:00:00Z"),
+        ("end_date", "2026-01-02T00:00:00Z"),
+    ],
+};
+
+impl Job {
+    /// Builds an export, whose rows are the provider's typed table.
+    ///
+    /// Credentials come from `STRIPE_SECRET_KEY`, or `PAYPAL_CLIENT_ID` and `PAYPAL_CLIENT_SECRET`.
+    ///
+    /// # Errors
+    /// If a credential is missing, or the range, a setting or the destination is wrong.
+    pub fn export(export: Export, variables: &Variables) -> Result<Self, Error> {
+        let settings = export.settings.iter().map(|text| Setting::parse(text));
+        let settings = settings.collect::<Result<Vec<_>>>()?;
+        let (read, other) = match export.provider {
+            Provider::Stripe { .. } => (STRIPE, PAYPAL),
+            Provider::PayPal => (PAYPAL, STRIPE),
+        };
+        other.source(owned(other.stand_ins), &settings)?;
+
+        let mut options = selection(&export)?;
+        for (option, variable) in read.credentials {
+            options.push((option, credential(variable, variables)?));
+        }
+        let source = read.source(options, &settings)?;
+        let sink = sink(export, source.schema(), variables)?;
+
+        let name = source.name();
+        let mut pipeline = Pipeline::default();
+        let rows = pipeline.source(source);
+        pipeline.sink(&[rows], sink);
+        Ok(Self { name, pipeline })
+    }
+}
+
+impl Plugin {
+    fn source(&self, given: Vec<(&str, String)>, settings: &[Setting]) -> Result<Box<dyn Source>> {
+        let settings = (settings.iter())
+            .filter(|setting| setting.plugin == self.name)
+            .map(|setting| (setting.option, setting.value.to_owned()));
+        let at = Position::Outside;
+        let entry = |(name, text): (&str, String)| {
+            let node = Node::text(at, text);
+            (name.to_owned(), Entry { key: at, node })
+        };
+        let all = owned(self.defaults)
+            .into_iter()
+            .chain(given)
+            .chain(settings);
+        let value = Value::Object(all.map(entry).collect::<Object>());
+        let options = &mut Options::new(self.name, Node { at, value })?;
+        (self.build)(options, &mut SourceContext::new(Layout::Typed, None))
+    }
+}
+
+fn owned<'a>(options: &[(&'a str, &str)]) -> Vec<(&'a str, String)> {
+    let own = |&(name, text): &(_, &str)| (name, text.to_owned());
+    options.iter().map(own).collect()
+}
+
+/// One `--set`.
+struct Setting<'a> {
+    plugin: &'static str,
+    option: &'a str,
+    value: &'a str,
+}
+
+impl<'a> Setting<'a> {
+    fn parse(text: &'a str) -> Result<Self> {
+        const PROVIDERS: [&str; 2] = ["paypal", "stripe"];
+        let malformed = |hint: String| {
+            Error::new(format!(
+                "--set takes PROVIDER.OPTION=VALUE, where PROVIDER is one of: {}{hint}",
+                listed(PROVIDERS)
+            ))
+        };
+        let (name, value) = text
+            .split_once('=')
+            .ok_or_else(|| malformed(String::new()))?;
+        let (provider, option) = name.split_once('.').unwrap_or_default();
+        let plugin = [PAYPAL, STRIPE]
+            .into_iter()
+            .find(|plugin| plugin.name.eq_ignore_ascii_case(provider))
+            .ok_or_else(|| malformed(suggestion(provider, PROVIDERS)))?;
+
+        let find = |options: &[(&str, &'static str)]| {
+            Some(options.iter().find(|(own, _)| *own == option)?.1)
+        };
+        if let Some(variable) = find(plugin.credentials) {
+            return Err(Error::new(format!(
+                "--set does not take {name}, since other users can see arguments; set {variable} or {variable}_FILE"
+            )));
+        }
+        if let Some(argument) = find(plugin.arguments) {
+            return Err(Error::new(format!(
+                "--set does not take {name}; use {argument}"
+            )));
+        }
+        Ok(Self {
+            plugin: plugin.name,
+            option,
+            value,
+        })
+    }
+}
+
+/// The options that say what to read.
+fn selection(export: &Export) -> Result<Vec<(&'static str, String)>> {
+    let Export { since, until, .. } = *export;
+    if since
+        .zip(until)
+        .is_some_and(|(since, until)| since >= until)
+    {
+        return Err(Error::new("--since must be before --until"));
+    }
+    let seconds = |time: Timestamp| time.as_second().max(0).to_string();
+    let options = match (&export.provider, since) {
+        (Provider::Stripe { resource }, _) => vec![
+            ("resource", Some(resource.clone())),
+            ("created_gte", since.map(seconds)),
+            ("created_lt", until.map(seconds)),
+        ],
+        (Provider::PayPal, Some(since)) => vec![
+            ("start_date", Some(since.to_string())),
+            ("end_date", until.map(|time| time.to_string())),
+        ],
+        (Provider::PayPal, None) => return Err(Error::new("PayPal needs --since or --month")),
+    };
+    let set = options.into_iter();
+    Ok(set.filter_map(|(name, text)| Some((name, text?))).collect())
+}
+
+fn credential(variable: &str, variables: &Variables) -> Result<String> {
+    variables.text(variable, Position::Outside)?.ok_or_else(|| {
+        Error::new(format!(
+            "{variable} is unset or empty; set it, or set {variable}_FILE to a file that holds it"
+        ))
+    })
+}
+
+fn sink(export: Export, schema: &Schema, variables: &Variables) -> Result<Box<dyn Sink>> {
+    let Export { out, timezone, .. } = export;
+    if out == "-" {
+        return Ok(Box::new(Console::new(schema, ConsoleOptions::default())));
+    }
+    if is_database(&out) {
+        return Err(Error::new(
+            "export does not write to databases; use a job file with a Jdbc sink, or a file as --out",
+        ));
+    }
+    let file = || {
+        let format = FormatOptions {
+            time_zone: timezone,
+            ..FormatOptions::for_file_name(&out)?
+        };
+        let location = Location::parse(&out, |name| variables.environment(name))?;
+        FileSink::file(location, &format, schema)
+    };
+    match file() {
+        Ok(sink) => Ok(Box::new(sink)),
+        Err(InvalidOption {
+            option: "path",
+            requirement,
+        }) => Err(Error::new(format!("--out {requirement}"))),
+        Err(invalid) => Err(Error::new(format!("--out: {invalid}"))),
+    }
+}
+
+fn is_database(out: &str) -> bool {
+    let out = out.to_ascii_lowercase();
+    let schemes = ["postgres://", "postgresql://", "jdbc:"];
+    schemes.iter().any(|scheme| out.starts_with(scheme))
+        || [".db", ".sqlite"].iter().any(|end| out.ends_with(end))
+}

@@ -1,0 +1,70 @@
+use std::{fmt, path::Path};
+
+use paysluice_flow::Pipeline;
+
+use crate::{
+    Variables,
+    assemble::assemble,
+    error::{Error, Result},
+    limits,
+    substitute::substitute,
+    syntax,
+};
+
+/// A checked job, ready to run. Building one sends nothing and writes nothing.
+pub struct Job {
+    pub(crate) name: String,
+    pub(crate) pipeline: Pipeline,
+}
+
+impl Job {
+    /// Reads a job file: strict JSON if its name ends in `.json`, else HOCON.
+    ///
+    /// # Errors
+    /// If the file cannot be read, or as [`Job::parse`].
+    pub fn load(path: &Path, variables: &Variables) -> Result<Self, Error> {
+        let file_name = path.to_string_lossy();
+        let text = limits::read_text(path, limits::JOB_BYTES)
+            .map_err(|cause| unreadable(&file_name, cause))?;
+        Self::parse(&file_name, &text, variables)
+    }
+
+    /// Builds a job from its text. `file_name` picks the dialect and starts each message.
+    ///
+    /// # Errors
+    /// The first thing that is wrong with the job's syntax, variables, options or wiring.
+    pub fn parse(file_name: &str, text: &str, variables: &Variables) -> Result<Self, Error> {
+        if text.len() > limits::JOB_BYTES {
+            return Err(unreadable(file_name, limits::too_large(limits::JOB_BYTES)));
+        }
+        let (name, pipeline) = syntax::parse(file_name, text)
+            .and_then(|written| substitute(&written, variables))
+            .and_then(|root| assemble(root, variables))
+            .map_err(|error| error.in_file(file_name))?;
+        let stem = Path::new(file_name).file_stem().unwrap_or_default();
+        let name = name.unwrap_or_else(|| stem.to_string_lossy().into_owned());
+        Ok(Self { name, pipeline })
+    }
+
+    /// Its `job.name`, or else its file's name without the extension.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The sources, transforms and sinks, wired together.
+    pub fn into_pipeline(self) -> Pipeline {
+        self.pipeline
+    }
+}
+
+impl fmt::Debug for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Job")
+            .field("name", &self.name)
+            .finish_non_exhaustive()
+    }
+}
+
+fn unreadable(file_name: &str, cause: impl fmt::Display) -> Error {
+    Error::new(format!("cannot read the job file: {cause}")).in_file(file_name)
+}

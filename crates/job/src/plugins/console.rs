@@ -1,0 +1,25 @@
+use std::time::Duration;
+
+use paysluice_flow::{InvalidOption, Sink};
+use paysluice_schema::Schema;
+use paysluice_sinks::{Console, ConsoleOptions};
+
+use super::SinkContext;
+use crate::{error::Result, options::Options};
+
+pub(super) fn build(
+    options: &mut Options,
+    input: &Schema,
+    _: &SinkContext,
+) -> Result<Box<dyn Sink>> {
+    const DELAY: &str = "log.print.delay.ms";
+    let mut console = ConsoleOptions::default();
+    options.fill("log.print.data", &mut console.print_data)?;
+    options.set(DELAY, |millis| {
+        let millis = InvalidOption::check_range(DELAY, millis, 0..=i32::MAX as u64)?;
+        console.row_delay = Duration::from_millis(millis);
+        Ok(())
+    })?;
+    options.finish()?;
+    Ok(Box::new(Console::new(input, console)))
+}
