@@ -1,4 +1,9 @@
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use tokio::time::Instant;
 
 use crate::{Mark, Source, Traffic};
 
@@ -14,6 +19,7 @@ pub(crate) struct State {
 
 pub(crate) struct Reading {
     pub(crate) source: Arc<dyn Source>,
+    pub(crate) started: Instant,
     pub(crate) rows: u64,
     pub(crate) mark: Option<Mark>,
 }
@@ -25,6 +31,8 @@ pub struct SourceStatus {
     pub name: String,
     /// The rows that it has yielded.
     pub rows: u64,
+    /// The time since it started.
+    pub elapsed: Duration,
     /// Its latest mark.
     pub mark: Option<Mark>,
     /// What it has cost.
@@ -48,6 +56,7 @@ impl Monitor {
         let status = |reading: &Reading| SourceStatus {
             name: reading.source.name(),
             rows: reading.rows,
+            elapsed: reading.started.elapsed(),
             mark: reading.mark.clone(),
             traffic: reading.source.traffic(),
         };

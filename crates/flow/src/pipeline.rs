@@ -120,6 +120,7 @@ impl Pipeline {
         let mut events = source.read();
         self.monitor.state().sources.push(Reading {
             source,
+            started: Instant::now(),
             rows: 0,
             mark: None,
         });

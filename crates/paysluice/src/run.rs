@@ -1,0 +1,65 @@
+//! `paysluice run`.
+
+use std::path::PathBuf;
+
+use paysluice_flow::Error;
+use paysluice_job::{Job, Variables};
+
+use crate::{Context, drive::drive, invalid};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The job file.
+    #[arg(conflicts_with = "config")]
+    job: Option<PathBuf>,
+    #[command(flatten)]
+    flags: JobFlags,
+}
+
+/// The flags of `seatunnel.sh`.
+#[derive(clap::Args, Default, PartialEq)]
+#[command(about = None, long_about = None)]
+pub(crate) struct JobFlags {
+    /// The job file.
+    #[arg(short, long, value_name = "JOB")]
+    config: Option<PathBuf>,
+    /// Give a variable of the job a value. It beats the environment.
+    #[arg(short = 'i', long = "variable", value_name = "KEY=VALUE")]
+    variables: Vec<String>,
+    /// The job's name in messages.
+    #[arg(short, long)]
+    name: Option<String>,
+    /// Where the job runs. There is no cluster mode.
+    #[arg(short, long, visible_short_alias = 'e', visible_alias = "deploy-mode")]
+    #[arg(value_parser = ["local"], ignore_case = true)]
+    master: Option<String>,
+    /// Validate the job and send nothing.
+    #[arg(long)]
+    check: bool,
+}
+
+impl From<JobFlags> for Args {
+    fn from(flags: JobFlags) -> Self {
+        Self { job: None, flags }
+    }
+}
+
+pub(crate) async fn run(Args { job, flags }: Args, context: &Context) -> Result<(), Error> {
+    let path = job
+        .or(flags.config)
+        .ok_or_else(|| invalid("name a job file: paysluice run JOB"))?;
+    let mut variables = Variables::from_process();
+    for definition in &flags.variables {
+        variables.define(definition).map_err(invalid)?;
+    }
+    let job = Job::load(&path, &variables).map_err(invalid)?;
+    let name = flags.name.as_deref().unwrap_or(job.name());
+    if flags.check {
+        context
+            .terminal
+            .say(format_args!("Job {name} is valid. Nothing was sent."));
+        return Ok(());
+    }
+    context.terminal.say(format_args!("Running job {name}"));
+    drive(job.into_pipeline(), context).await
+}
