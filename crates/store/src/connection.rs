@@ -7,6 +7,7 @@ use paysluice_schema::Batch;
 
 use crate::{
     Error,
+    archive::session::{Access, Session},
     fit::Existing,
     sql::{Dialect, Query, TableName},
     table::Table,
@@ -25,6 +26,13 @@ pub(crate) trait Driver: fmt::Display + Send + Sync {
 
     /// Reaches the database and takes no lock.
     async fn connect(&self) -> Result<(Identity, Box<dyn Connection>), Error>;
+
+    /// Whether the database is known not to exist, without reaching it.
+    fn is_absent(&self) -> bool {
+        false
+    }
+
+    async fn open_session(&self, access: Access) -> Result<Box<dyn Session>, Error>;
 }
 
 /// Equal for two connections if one can do the work of both, however their URLs were spelled.

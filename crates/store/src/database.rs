@@ -53,6 +53,14 @@ impl Database {
         };
         Ok(Self { driver })
     }
+
+    /// The SQLite file at this path, whatever characters it has. Nothing is opened.
+    #[cfg(feature = "sqlite")]
+    pub fn file(path: impl Into<std::path::PathBuf>) -> Self {
+        Self {
+            driver: Arc::new(crate::sqlite::Settings::file(path.into())),
+        }
+    }
 }
 
 impl fmt::Display for Database {

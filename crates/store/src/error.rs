@@ -74,6 +74,12 @@ impl Error {
     }
 }
 
+impl From<paysluice_schema::ShapeError> for Error {
+    fn from(error: paysluice_schema::ShapeError) -> Self {
+        Self::failed(error.to_string())
+    }
+}
+
 impl From<tokio::task::JoinError> for Error {
     fn from(_: tokio::task::JoinError) -> Self {
         Self::failed("a database task stopped unexpectedly")

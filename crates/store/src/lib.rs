@@ -1,7 +1,7 @@
 //! Loads rows into SQLite or PostgreSQL: all of them, exactly, or none.
 //!
 //! A [`Load`] is one transaction, from the creation of its table to its last row. Its errors never
-//! quote a row or a password.
+//! quote a row or a password. An [`Archive`] is a set of tables that many runs keep up to date.
 //!
 //! ```
 //! use paysluice_schema::{Batch, Column, Field, Schema, Type};
@@ -35,6 +35,7 @@
     allow(dead_code, unused)
 )]
 
+mod archive;
 mod connection;
 mod database;
 mod error;
@@ -51,6 +52,7 @@ mod sqlite;
 mod table;
 mod transactions;
 
+pub use archive::{Address, Archive, Batches, Change, Filter, Select, State, TableDef};
 pub use database::{Database, Login};
 pub use error::{ConfigError, Error, ErrorKind};
 pub use load::Load;

@@ -83,17 +83,22 @@ impl Table {
     }
 
     pub(crate) fn create_statement(&self) -> String {
+        format!(
+            "CREATE TABLE {} ({})",
+            self.name.quoted(),
+            self.definition()
+        )
+    }
+
+    /// The columns and the key.
+    pub(crate) fn definition(&self) -> String {
         let columns = self.fields.iter().map(|field| {
             let ty = self.dialect.column_type(field.ty);
             let rule = if field.nullable { "" } else { " NOT NULL" };
             format!("{} {ty}{rule}", quote(&field.name))
         });
         let key = (self.create_key).then(|| format!("PRIMARY KEY ({})", self.key_list()));
-        format!(
-            "CREATE TABLE {} ({})",
-            self.name.quoted(),
-            list(columns.chain(key))
-        )
+        list(columns.chain(key))
     }
 
     /// What ends an `INSERT`: nothing, unless rows replace those with their key.
@@ -163,7 +168,7 @@ fn table_name(options: &TableOptions, driver: &dyn Driver) -> Result<TableName, 
     Ok(TableName { schema, name })
 }
 
-fn check_name(
+pub(crate) fn check_name(
     option: &'static str,
     what: &str,
     name: &str,

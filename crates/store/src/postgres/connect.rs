@@ -5,9 +5,10 @@ use secrecy::ExposeSecret;
 use tokio::{task::JoinSet, time::timeout};
 use tokio_postgres::{Config, error::SqlState};
 
-use super::{Postgres, Settings, error, password_file, tls::Mode};
+use super::{Postgres, Settings, error, password_file, session::ServerSession, tls::Mode};
 use crate::{
     Error, ErrorKind,
+    archive::session::{Access, Session},
     connection::{Connection, Driver, Identity},
     sql::Dialect,
 };
@@ -32,6 +33,18 @@ impl Driver for Settings {
     }
 
     async fn connect(&self) -> Result<(Identity, Box<dyn Connection>), Error> {
+        let (identity, postgres) = self.reach().await?;
+        Ok((identity, Box::new(postgres)))
+    }
+
+    async fn open_session(&self, access: Access) -> Result<Box<dyn Session>, Error> {
+        let (_, postgres) = self.reach().await?;
+        Ok(Box::new(ServerSession::open(postgres, access).await?))
+    }
+}
+
+impl Settings {
+    async fn reach(&self) -> Result<(Identity, Postgres), Error> {
         let postgres = (timeout(self.connect_timeout, self.log_in()).await).map_err(|_| {
             let message =
                 "the server did not answer in time; check the host, the port and any firewall";
@@ -55,11 +68,9 @@ impl Driver for Settings {
                 (row.try_get::<_, &str>(1)?, &self.options, self.tls.mode)
             ),
         };
-        Ok((identity, Box::new(postgres)))
+        Ok((identity, postgres))
     }
-}
 
-impl Settings {
     async fn log_in(&self) -> Result<Postgres, Error> {
         let tls = self.tls.connector()?;
         let is_socket = self.host.starts_with('/');

@@ -4,7 +4,7 @@ use std::{borrow::Cow, error, fmt};
 
 use bytes::{BufMut, BytesMut};
 use jiff::civil::Date;
-use paysluice_schema::{Decimal, Value};
+use paysluice_schema::{Column, Decimal, Value};
 use tokio_postgres::types::{Format, IsNull, ToSql, Type, to_sql_checked};
 
 use super::text::{fit_for_jsonb, without_nul};
@@ -54,6 +54,25 @@ impl Encoder {
         // The server refuses anything near this size.
         let length = i32::try_from(out.len() - start - 4).unwrap_or(i32::MAX);
         out[start..start + 4].copy_from_slice(&length.to_be_bytes());
+    }
+
+    /// One array of the cells of all these parts of a column.
+    pub(super) fn array(&mut self, column: usize, parts: &[&Column], ty: &Type) -> Parameter {
+        let length: usize = parts.iter().map(|part| part.len()).sum();
+        let mut array = Vec::new();
+        // One dimension that may hold nulls, its type, its length and its first index.
+        for word in [1, 1, ty.oid(), length as u32, 1] {
+            array.put_u32(word);
+        }
+        for part in parts {
+            for row in 0..part.len() {
+                self.cell(&mut array, column, part.get(row), ty);
+            }
+        }
+        Parameter {
+            bytes: Some(array),
+            format: Format::Binary,
+        }
     }
 
     /// Text goes as text, so that the server can read it as whatever type the statement implies.

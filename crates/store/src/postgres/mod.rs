@@ -5,6 +5,7 @@ mod connect;
 mod encode;
 mod error;
 mod password_file;
+mod session;
 mod settings;
 mod text;
 mod tls;

@@ -7,11 +7,11 @@ use futures_util::{SinkExt, future::try_join_all};
 use paysluice_schema::{Batch, Field};
 use tokio_postgres::{
     Client,
-    types::{Format, Kind, Type},
+    types::{Kind, Type},
 };
 
 use super::{
-    encode::{Encoder, Parameter, wire_type},
+    encode::{Encoder, wire_type},
     error::withheld,
 };
 use crate::{
@@ -127,23 +127,10 @@ async fn insert_arrays(
     batches: &[Batch],
     encoder: &mut Encoder,
 ) -> Result<u64, tokio_postgres::Error> {
-    let rows: usize = batches.iter().map(Batch::len).sum();
     let mut arrays = Vec::new();
     for (at, route) in routes.iter().enumerate() {
-        let mut array = Vec::new();
-        // One dimension that may hold nulls, its type, its length and its first index.
-        for word in [1, 1, route.wire.oid(), rows as u32, 1] {
-            array.put_u32(word);
-        }
-        for column in batches.iter().map(|batch| &batch.columns()[at]) {
-            for row in 0..column.len() {
-                encoder.cell(&mut array, at, column.get(row), &route.wire);
-            }
-        }
-        arrays.push(Parameter {
-            bytes: Some(array),
-            format: Format::Binary,
-        });
+        let parts: Vec<_> = (batches.iter().map(|batch| &*batch.columns()[at])).collect();
+        arrays.push(encoder.array(at, &parts, &route.wire));
     }
     (client.execute_raw(&array_statement(table, routes), arrays)).await
 }

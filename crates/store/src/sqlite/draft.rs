@@ -20,10 +20,11 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    /// An empty draft of `database`, or none while another run has it.
-    pub(super) fn claim(database: &Path) -> io::Result<Option<Self>> {
+    /// An empty file named after `database`, or none while another run has it. One that is never
+    /// published is a plain lock.
+    pub(super) fn claim(database: &Path, suffix: &str) -> io::Result<Option<Self>> {
         let mut name = OsString::from(".");
-        name.extend([database.file_name().unwrap_or_default(), ".new".as_ref()]);
+        name.extend([database.file_name().unwrap_or_default(), suffix.as_ref()]);
         let path = database.with_file_name(name);
         let mut options = File::options();
         let file = options.write(true).create(true).mode(0o640).open(&path)?;

@@ -29,7 +29,7 @@ impl OpenFile {
         let draft = if exists() {
             None
         } else {
-            let draft = Draft::claim(path)?.ok_or_else(Error::locked)?;
+            let draft = Draft::claim(path, ".new")?.ok_or_else(Error::locked)?;
             (!exists()).then_some(draft)
         };
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;

@@ -4,18 +4,24 @@ mod catalog;
 mod draft;
 mod error;
 mod file;
+mod session;
 mod settings;
 
-use std::{path, sync::Arc, time::Duration};
+use std::{
+    path::{self, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use paysluice_schema::{Batch, Value};
 use rusqlite::{InterruptHandle, Statement, types::Null};
 use tokio::{sync::Mutex, task::spawn_blocking, time};
 
-use self::{error::invalid_statement, file::OpenFile};
+use self::{error::invalid_statement, file::OpenFile, session::FileSession};
 use crate::{
     Error, ErrorKind,
+    archive::session::{Access, Session},
     connection::{Connection, Driver, Identity, Written},
     fit::Existing,
     sql::{Dialect, Query, TableName, list},
@@ -36,12 +42,7 @@ impl Driver for Settings {
     }
 
     async fn connect(&self) -> Result<(Identity, Box<dyn Connection>), Error> {
-        let path = path::absolute(&self.path)?;
-        let path = match (path.canonicalize(), path.parent(), path.file_name()) {
-            (Ok(real), ..) => real,
-            (_, Some(folder), Some(name)) if folder.is_dir() => folder.canonicalize()?.join(name),
-            _ => return Err(Error::mismatch("the folder does not exist; create it")),
-        };
+        let path = self.real_path()?;
         let identity = Identity {
             database: path.display().to_string(),
             session: String::new(),
@@ -55,6 +56,43 @@ impl Driver for Settings {
             interrupt: None,
         };
         Ok((identity, Box::new(connection)))
+    }
+
+    fn is_absent(&self) -> bool {
+        self.path.try_exists().is_ok_and(|exists| !exists)
+    }
+
+    async fn open_session(&self, access: Access) -> Result<Box<dyn Session>, Error> {
+        Ok(Box::new(FileSession::open(self, access).await?))
+    }
+}
+
+impl Settings {
+    fn real_path(&self) -> Result<PathBuf, Error> {
+        let path = path::absolute(&self.path)?;
+        match (path.canonicalize(), path.parent(), path.file_name()) {
+            (Ok(real), ..) => Ok(real),
+            (_, Some(folder), Some(name)) if folder.is_dir() => {
+                Ok(folder.canonicalize()?.join(name))
+            }
+            _ => Err(Error::mismatch("the folder does not exist; create it")),
+        }
+    }
+}
+
+/// Tries again while the file is locked. Unlike SQLite's own waiting, this can be cancelled.
+async fn patiently<T, F: Future<Output = Result<T, Error>>>(
+    timeout: Duration,
+    attempt: impl Fn() -> F,
+) -> Result<T, Error> {
+    let deadline = time::Instant::now() + timeout;
+    loop {
+        match attempt().await {
+            Err(error)
+                if error.kind() == ErrorKind::Unavailable && time::Instant::now() < deadline => {}
+            outcome => return outcome,
+        }
+        time::sleep(LOCK_POLL).await;
     }
 }
 
@@ -89,48 +127,23 @@ impl Sqlite {
         columns: Vec<usize>,
         batches: Vec<Batch>,
     ) -> Result<Written, Error> {
-        self.with_file(move |file| {
-            let mut statement = file.connection.prepare(&sql).map_err(invalid_statement)?;
-            let mut written = Written::default();
-            for batch in &batches {
-                for row in 0..batch.len() {
-                    for (number, &column) in (1_usize..).zip(&columns) {
-                        bind(&mut statement, number, batch.columns()[column].get(row))?;
-                    }
-                    let mut results = statement.raw_query();
-                    while results.next()?.is_some() {}
-                    written.rows += file.connection.changes();
-                }
-            }
-            Ok(written)
-        })
-        .await
+        self.with_file(move |file| run_for_each_row(&file.connection, &sql, &columns, &batches))
+            .await
     }
 }
 
 #[async_trait]
 impl Connection for Sqlite {
     async fn begin(&mut self) -> Result<(), Error> {
-        let deadline = time::Instant::now() + self.settings.lock_timeout;
-        loop {
+        let attempt = || {
             let settings = self.settings.clone();
-            let attempt = self.blocking(move |file| {
+            self.blocking(move |file| {
                 let file = file.insert(OpenFile::begin(&settings)?);
                 Ok(file.connection.get_interrupt_handle())
-            });
-            match attempt.await {
-                Err(error)
-                    if error.kind() == ErrorKind::Unavailable
-                        && time::Instant::now() < deadline =>
-                {
-                    time::sleep(LOCK_POLL).await;
-                }
-                outcome => {
-                    self.interrupt = Some(outcome?);
-                    return Ok(());
-                }
-            }
-        }
+            })
+        };
+        self.interrupt = Some(patiently(self.settings.lock_timeout, attempt).await?);
+        Ok(())
     }
 
     async fn resolve(&mut self, table: &TableName) -> Result<TableName, Error> {
@@ -168,14 +181,7 @@ impl Connection for Sqlite {
         _: &Existing,
         batches: Vec<Batch>,
     ) -> Result<Written, Error> {
-        // OR ABORT overrides a table's own ON CONFLICT IGNORE or REPLACE, which would lose rows.
-        let sql = format!(
-            "INSERT OR ABORT INTO {} ({}) VALUES ({}) {}",
-            table.name.quoted(),
-            table.column_list(),
-            list(table.fields.iter().map(|_| "?".to_owned())),
-            table.conflict_clause()
-        );
+        let sql = insert_statement(table);
         let columns = (0..table.fields.len()).collect();
         self.for_each_row(sql, columns, batches).await
     }
@@ -200,6 +206,38 @@ impl Connection for Sqlite {
         }
         let _ = (self.blocking(|file| Ok(file.take().map(OpenFile::roll_back)))).await;
     }
+}
+
+/// OR ABORT overrides a table's own ON CONFLICT IGNORE or REPLACE, which would lose rows.
+fn insert_statement(table: &Table) -> String {
+    format!(
+        "INSERT OR ABORT INTO {} ({}) VALUES ({}) {}",
+        table.name.quoted(),
+        table.column_list(),
+        list(table.fields.iter().map(|_| "?".to_owned())),
+        table.conflict_clause()
+    )
+}
+
+fn run_for_each_row(
+    connection: &rusqlite::Connection,
+    sql: &str,
+    columns: &[usize],
+    batches: &[Batch],
+) -> Result<Written, Error> {
+    let mut statement = connection.prepare(sql).map_err(invalid_statement)?;
+    let mut written = Written::default();
+    for batch in batches {
+        for row in 0..batch.len() {
+            for (number, &column) in (1_usize..).zip(columns) {
+                bind(&mut statement, number, batch.columns()[column].get(row))?;
+            }
+            let mut results = statement.raw_query();
+            while results.next()?.is_some() {}
+            written.rows += connection.changes();
+        }
+    }
+    Ok(written)
 }
 
 fn bind(statement: &mut Statement<'_>, number: usize, value: Value<'_>) -> rusqlite::Result<()> {

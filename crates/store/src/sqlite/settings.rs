@@ -26,6 +26,15 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
+    pub(crate) fn file(path: PathBuf) -> Self {
+        Self {
+            path,
+            lock_timeout: LOCK_TIMEOUT,
+            foreign_keys: true,
+            wal: None,
+        }
+    }
+
     /// Reads what follows `jdbc:sqlite:`.
     pub(crate) fn parse(url: &str, login: &Login) -> Result<Self, ConfigError> {
         let (path, query) = url.split_once('?').unwrap_or((url, ""));

@@ -1,0 +1,234 @@
+//! What callers ask of an archive, as plain data.
+
+use std::ops::Range;
+
+use jiff::Timestamp;
+use paysluice_schema::{Batch, Column, Schema, Value};
+
+/// One table of an archive.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TableDef {
+    pub(super) name: String,
+    pub(super) schema: Schema,
+    pub(super) key: Vec<String>,
+    pub(super) indexes: Vec<Vec<String>>,
+}
+
+impl TableDef {
+    /// A table with no key. The archive puts its prefix in front of `name`.
+    pub fn new(name: impl Into<String>, schema: Schema) -> Self {
+        Self {
+            name: name.into(),
+            schema,
+            key: Vec::new(),
+            indexes: Vec::new(),
+        }
+    }
+
+    /// Makes a written row replace the one that is equal in these columns.
+    pub fn key(mut self, columns: &[&str]) -> Self {
+        self.key = owned(columns);
+        self
+    }
+
+    /// Adds an index. It leaves out the rows whose first column is null, so they cost nothing.
+    pub fn index(mut self, columns: &[&str]) -> Self {
+        self.indexes.push(owned(columns));
+        self
+    }
+
+    /// Its name, without the prefix.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its columns.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+}
+
+fn owned(names: &[&str]) -> Vec<String> {
+    names.iter().map(|&name| name.to_owned()).collect()
+}
+
+/// The rows that meet all of some conditions. Times in conditions are whole seconds.
+#[derive(Clone, Debug, Default)]
+pub struct Filter(pub(super) Vec<(String, Test)>);
+
+#[derive(Clone, Debug)]
+pub(super) enum Test {
+    Null,
+    NotNull,
+    Equal(Column),
+    AtLeast(Column),
+    Below(Column),
+    OneOf(Column),
+}
+
+impl Filter {
+    /// Every row.
+    pub fn all() -> Self {
+        Self::default()
+    }
+
+    /// Keeps the rows with this value, which may be null.
+    pub fn is(self, column: &str, value: Value<'_>) -> Self {
+        self.and(column, single(value).map_or(Test::Null, Test::Equal))
+    }
+
+    /// Keeps the rows that have a value.
+    pub fn not_null(self, column: &str) -> Self {
+        self.and(column, Test::NotNull)
+    }
+
+    /// Keeps the rows with any of these values, of which there may be many.
+    pub fn one_of(self, column: &str, values: Column) -> Self {
+        self.and(column, Test::OneOf(values))
+    }
+
+    /// [`Self::one_of`] for a column of text.
+    pub fn one_of_texts(
+        self,
+        column: &str,
+        texts: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        let cells = texts.into_iter().map(|text| Some(text.into()));
+        self.one_of(column, Column::Text(cells.collect()))
+    }
+
+    /// Keeps the rows at or after this time.
+    pub fn since(self, column: &str, time: Timestamp) -> Self {
+        self.and(column, Test::AtLeast(Column::Timestamp(vec![Some(time)])))
+    }
+
+    /// Keeps the rows before this time.
+    pub fn before(self, column: &str, time: Timestamp) -> Self {
+        self.and(column, Test::Below(Column::Timestamp(vec![Some(time)])))
+    }
+
+    /// Keeps the rows within these times.
+    pub fn within(self, column: &str, times: &Range<Timestamp>) -> Self {
+        self.since(column, times.start).before(column, times.end)
+    }
+
+    fn and(mut self, column: &str, test: Test) -> Self {
+        self.0.push((column.to_owned(), test));
+        self
+    }
+}
+
+/// A column of one cell, or none for null.
+fn single(value: Value<'_>) -> Option<Column> {
+    Some(match value {
+        Value::Null => return None,
+        Value::Text(text) => Column::Text(vec![Some(text.into())]),
+        Value::Json(json) => Column::Json(vec![Some(json.into())]),
+        Value::Bool(value) => Column::Bool(vec![Some(value)]),
+        Value::Int(value) => Column::Int(vec![Some(value)]),
+        Value::Float(value) => Column::Float(vec![Some(value)]),
+        Value::Decimal(value) => Column::Decimal(vec![Some(value)]),
+        Value::Date(value) => Column::Date(vec![Some(value)]),
+        Value::Timestamp(value) => Column::Timestamp(vec![Some(value)]),
+    })
+}
+
+/// A read of one table.
+#[derive(Clone, Debug)]
+pub struct Select {
+    pub(super) table: TableDef,
+    pub(super) filter: Filter,
+    pub(super) columns: Option<Vec<String>>,
+    pub(super) distinct: bool,
+    /// Each column, and whether it descends.
+    pub(super) order: Vec<(String, bool)>,
+    pub(super) limit: Option<usize>,
+}
+
+impl Select {
+    /// All columns of these rows, in no order.
+    pub fn new(table: &TableDef, filter: Filter) -> Self {
+        Self {
+            table: table.clone(),
+            filter,
+            columns: None,
+            distinct: false,
+            order: Vec::new(),
+            limit: None,
+        }
+    }
+
+    /// Only these columns, in this order.
+    pub fn columns(mut self, columns: &[&str]) -> Self {
+        self.columns = Some(owned(columns));
+        self
+    }
+
+    /// Each distinct row once.
+    pub fn distinct(mut self) -> Self {
+        self.distinct = true;
+        self
+    }
+
+    /// Sorts by one more column. Only times and integers sort alike in both databases.
+    pub fn ascending(mut self, column: &str) -> Self {
+        self.order.push((column.to_owned(), false));
+        self
+    }
+
+    /// Sorts by one more column, largest first.
+    pub fn descending(mut self, column: &str) -> Self {
+        self.order.push((column.to_owned(), true));
+        self
+    }
+
+    /// At most this many rows.
+    pub fn limit(mut self, rows: usize) -> Self {
+        self.limit = Some(rows);
+        self
+    }
+}
+
+/// One part of a commit. Batches have exactly their table's columns.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub enum Change {
+    /// Adds rows. In a table with a key, each replaces any earlier row with its key.
+    Upsert { table: TableDef, rows: Batch },
+    /// Removes the rows that `filter` finds, and adds `rows`.
+    Replace {
+        table: TableDef,
+        filter: Filter,
+        rows: Vec<Batch>,
+    },
+    /// Sets one column of some rows. [`Change::set`] makes it.
+    Set {
+        table: TableDef,
+        filter: Filter,
+        column: String,
+        /// One cell, or none for null.
+        value: Option<Column>,
+    },
+    /// Remembers a value, or forgets it.
+    State { key: String, value: Option<String> },
+}
+
+impl Change {
+    /// Gives `column` this value in the rows that `filter` finds.
+    pub fn set(table: &TableDef, filter: Filter, column: &str, value: Value<'_>) -> Self {
+        Self::Set {
+            table: table.clone(),
+            filter,
+            column: column.to_owned(),
+            value: single(value),
+        }
+    }
+
+    /// Remembers a value.
+    pub fn state(key: impl Into<String>, value: impl ToString) -> Self {
+        Self::State {
+            key: key.into(),
+            value: Some(value.to_string()),
+        }
+    }
+}
