@@ -1,0 +1,45 @@
+use jiff::Timestamp;
+use paysluice_stripe::Resource;
+
+/// What a sync reads. Times are whole seconds.
+#[derive(Clone, Debug, Default)]
+pub struct SyncOptions {
+    /// The earliest time wanted. Without it a first sync takes all that the provider keeps, and a
+    /// later one starts where the earlier ones did.
+    pub since: Option<Timestamp>,
+    /// How far the sync goes.
+    pub extent: Extent,
+    /// Stripe's lists, each of which must be readable. If empty: the usual ones, and all that the
+    /// database holds.
+    pub resources: Vec<Resource>,
+}
+
+/// How far a sync goes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Extent {
+    /// Reads what is missing, new or changed.
+    #[default]
+    Follow,
+    /// An export: reads all of one range, whether it was read before or not, and nothing else.
+    Fixed {
+        /// The exclusive end. Without one, all that the provider has ready.
+        until: Option<Timestamp>,
+    },
+}
+
+/// Which part of what the database covers is verified. Times are whole seconds.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct VerifyOptions {
+    /// The inclusive start.
+    pub since: Option<Timestamp>,
+    /// The exclusive end.
+    pub until: Option<Timestamp>,
+    /// Whether differences are mended.
+    pub repair: bool,
+}
+
+impl VerifyOptions {
+    pub(crate) fn range(&self) -> std::ops::Range<Timestamp> {
+        self.since.unwrap_or(Timestamp::MIN)..self.until.unwrap_or(Timestamp::MAX)
+    }
+}

@@ -1,0 +1,62 @@
+//! What syncs and verifications come to.
+
+use std::collections::BTreeMap;
+
+use jiff::{Timestamp, civil::Date, tz::Offset};
+
+use crate::Error;
+
+/// How the work on one table ended.
+#[derive(Clone, Debug)]
+pub enum Ending {
+    /// All of it was done.
+    Complete,
+    /// It was never synced, nobody asked for it, and the provider does not serve it, for this reason.
+    Skipped(String),
+    /// It stopped at a checkpoint.
+    Failed(Error),
+}
+
+/// Each table's ending, by its name without the prefix.
+pub type Endings = BTreeMap<String, Ending>;
+
+/// How the rows of one table and day differ from the provider's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Differences {
+    /// Rows that only the provider has.
+    pub missing: u64,
+    /// Rows that only the database has.
+    pub extra: u64,
+    /// Rows that both have, with other values.
+    pub changed: u64,
+}
+
+/// What a verification found. It holds no row's contents.
+#[derive(Clone, Debug, Default)]
+pub struct Findings {
+    /// How the reading of each table ended.
+    pub endings: Endings,
+    /// How many of the provider's rows were compared, for each table.
+    pub compared: BTreeMap<String, u64>,
+    /// The tables and UTC days that differ.
+    pub differences: BTreeMap<(String, Date), Differences>,
+}
+
+impl Findings {
+    pub(crate) fn count_compared(&mut self, table: &str, rows: usize) {
+        *self.compared.entry(table.to_owned()).or_default() += rows as u64;
+    }
+
+    /// The counts for the day of `time`. Asking for them marks the day as different.
+    pub(crate) fn on(&mut self, table: &str, time: Timestamp) -> &mut Differences {
+        let day = Offset::UTC.to_datetime(time).date();
+        self.differences.entry((table.to_owned(), day)).or_default()
+    }
+
+    /// Takes in what was found in other tables.
+    pub fn merge(&mut self, other: Self) {
+        self.endings.extend(other.endings);
+        self.compared.extend(other.compared);
+        self.differences.extend(other.differences);
+    }
+}
