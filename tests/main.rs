@@ -1,0 +1,8 @@
+//! End-to-end tests: the binary, the simulator on loopback, and real files and servers.
+//!
+//! Run them with `cargo xtask test`, which starts PostgreSQL and S3.
+
+#![cfg(test)]
+
+mod jobs;
+mod support;
