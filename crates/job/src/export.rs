@@ -44,20 +44,20 @@ pub struct Export {
 }
 
 /// How the commands configure a source.
-struct Plugin {
+pub(crate) struct Plugin {
     name: &'static str,
     build: BuildSource,
     /// Each secret option, and the variable that holds it.
-    credentials: &'static [(&'static str, &'static str)],
+    pub(crate) credentials: &'static [(&'static str, &'static str)],
     /// Each option that an argument sets, and that argument.
     arguments: &'static [(&'static str, &'static str)],
     /// Where the commands' defaults differ from a job file's.
     defaults: &'static [(&'static str, &'static str)],
     /// The required options, for checking the settings of a provider that is not read.
-    stand_ins: &'static [(&'static str, &'static str)],
+    pub(crate) stand_ins: &'static [(&'static str, &'static str)],
 }
 
-const STRIPE: Plugin = Plugin {
+pub(crate) const STRIPE: Plugin = Plugin {
     name: "Stripe",
     build: stripe::build,
     credentials: &[("secret_key", "STRIPE_SECRET_KEY")],
@@ -70,7 +70,7 @@ const STRIPE: Plugin = Plugin {
     stand_ins: &[("secret_key", "unused")],
 };
 
-const PAYPAL: Plugin = Plugin {
+pub(crate) const PAYPAL: Plugin = Plugin {
     name: "PayPal",
     build: paypal::build,
     credentials: &[
@@ -108,9 +108,7 @@ impl Job {
         other.source(owned(other.stand_ins), &settings)?;
 
         let mut options = selection(&export)?;
-        for (option, variable) in read.credentials {
-            options.push((option, credential(variable, variables)?));
-        }
+        options.extend(read.secrets(variables)?);
         let source = read.source(options, &settings)?;
         let sink = sink(export, source.schema(), variables)?;
 
@@ -123,7 +121,26 @@ impl Job {
 }
 
 impl Plugin {
-    fn source(&self, given: Vec<(&str, String)>, settings: &[Setting]) -> Result<Box<dyn Source>> {
+    pub(crate) fn source(
+        &self,
+        given: Vec<(&str, String)>,
+        settings: &[Setting],
+    ) -> Result<Box<dyn Source>> {
+        let options = &mut self.options(given, settings)?;
+        (self.build)(options, &mut SourceContext::new(Layout::Typed, None))
+    }
+
+    pub(crate) fn secrets(&self, variables: &Variables) -> Result<Vec<(&'static str, String)>> {
+        (self.credentials.iter())
+            .map(|&(option, variable)| Ok((option, credential(variable, variables)?)))
+            .collect()
+    }
+
+    pub(crate) fn options(
+        &self,
+        given: Vec<(&str, String)>,
+        settings: &[Setting],
+    ) -> Result<Options> {
         let settings = (settings.iter())
             .filter(|setting| setting.plugin == self.name)
             .map(|setting| (setting.option, setting.value.to_owned()));
@@ -137,25 +154,24 @@ impl Plugin {
             .chain(given)
             .chain(settings);
         let value = Value::Object(all.map(entry).collect::<Object>());
-        let options = &mut Options::new(self.name, Node { at, value })?;
-        (self.build)(options, &mut SourceContext::new(Layout::Typed, None))
+        Options::new(self.name, Node { at, value })
     }
 }
 
-fn owned<'a>(options: &[(&'a str, &str)]) -> Vec<(&'a str, String)> {
+pub(crate) fn owned<'a>(options: &[(&'a str, &str)]) -> Vec<(&'a str, String)> {
     let own = |&(name, text): &(_, &str)| (name, text.to_owned());
     options.iter().map(own).collect()
 }
 
 /// One `--set`.
-struct Setting<'a> {
+pub(crate) struct Setting<'a> {
     plugin: &'static str,
     option: &'a str,
     value: &'a str,
 }
 
 impl<'a> Setting<'a> {
-    fn parse(text: &'a str) -> Result<Self> {
+    pub(crate) fn parse(text: &'a str) -> Result<Self> {
         const PROVIDERS: [&str; 2] = ["paypal", "stripe"];
         let malformed = |hint: String| {
             Error::new(format!(
@@ -234,7 +250,7 @@ fn sink(export: Export, schema: &Schema, variables: &Variables) -> Result<Box<dy
     }
     if is_database(&out) {
         return Err(Error::new(
-            "export does not write to databases; use a job file with a Jdbc sink, or a file as --out",
+            "an export to a database is a sync, not a job; use the crate `paysluice-mirror`",
         ));
     }
     let file = || {
@@ -255,7 +271,8 @@ fn sink(export: Export, schema: &Schema, variables: &Variables) -> Result<Box<dy
     }
 }
 
-fn is_database(out: &str) -> bool {
+/// Whether a destination names a database: a PostgreSQL URL, or a path that ends in `.db` or `.sqlite`.
+pub fn is_database(out: &str) -> bool {
     let out = out.to_ascii_lowercase();
     let schemes = ["postgres://", "postgresql://", "jdbc:"];
     schemes.iter().any(|scheme| out.starts_with(scheme))

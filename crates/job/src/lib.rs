@@ -27,6 +27,7 @@
 
 mod assemble;
 mod blocks;
+mod clients;
 mod coerce;
 mod env;
 mod error;
@@ -43,7 +44,8 @@ mod tree;
 mod variables;
 mod wiring;
 
+pub use clients::Clients;
 pub use error::Error;
-pub use export::{Export, Provider};
+pub use export::{Export, Provider, is_database};
 pub use job::Job;
 pub use variables::Variables;

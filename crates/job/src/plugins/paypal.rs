@@ -31,7 +31,7 @@ pub(crate) fn build(options: &mut Options, context: &mut SourceContext) -> Resul
     Ok(Client::new(config).source(query, context.layout))
 }
 
-fn config(options: &mut Options) -> Result<Config> {
+pub(crate) fn config(options: &mut Options) -> Result<Config> {
     let id: SecretString = options.require("client_id")?;
     let secret: SecretString = options.require("client_secret")?;
     let mut config = options.check(Config::new(id, secret))?;

@@ -35,7 +35,7 @@ pub(crate) fn build(options: &mut Options, context: &mut SourceContext) -> Resul
     Ok(client.source(query, context.layout))
 }
 
-fn config(options: &mut Options) -> Result<Config> {
+pub(crate) fn config(options: &mut Options) -> Result<Config> {
     let key: SecretString = options.require("secret_key")?;
     let mut config = options.check(Config::new(key))?;
     options.set("api_base_url", |url: String| config.api_base_url(&url))?;
