@@ -2,6 +2,7 @@
 
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
+mod bench;
 mod postgres;
 mod python;
 mod s3;
@@ -30,6 +31,8 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
+    /// Measures the binary against the simulator, and prints Markdown tables. Needs GNU time.
+    Bench(bench::Options),
     /// Installs xtask/python/NAME.txt in a virtual environment, and prints the path of its Python.
     Venv {
         /// The list of requirements, such as `lint`.
@@ -43,6 +46,7 @@ fn main() -> anyhow::Result<ExitCode> {
         Task::WithServers { program, arguments } => {
             test::with_servers(std::process::Command::new(program).args(arguments))
         }
+        Task::Bench(options) => bench::run(&options),
         Task::Venv { name } => {
             println!("{}", python::environment(&name)?.display());
             Ok(ExitCode::SUCCESS)

@@ -1,0 +1,147 @@
+//! Benchmarks. A suite lists cases; each gets a simulator and a scratch folder of its own.
+
+mod case;
+mod cpu;
+mod measure;
+mod paypal;
+mod programs;
+mod sim;
+mod sinks;
+mod stripe;
+mod target;
+mod trial;
+
+use std::{collections::HashMap, num::NonZeroUsize, path::PathBuf, process::ExitCode, thread};
+
+use anyhow::{Result, anyhow};
+use clap::ValueEnum;
+
+use self::{
+    case::Case,
+    measure::Measure,
+    programs::Programs,
+    trial::{Oracles, Trial},
+};
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// Default: all.
+    suites: Vec<Suite>,
+    /// Measures this binary, and the library examples in `examples/` beside it, and builds nothing.
+    #[arg(long, value_name = "PATH")]
+    binary: Option<PathBuf>,
+    /// Runs only the cases whose name holds this text; may be repeated.
+    #[arg(long, value_name = "TEXT")]
+    only: Vec<String>,
+    /// The sizes of the `sinks` suite.
+    #[arg(long, value_delimiter = ',', default_value = "1000,100000,1000000")]
+    rows: Vec<u32>,
+    /// Multiplies every size, for a quick try. The targets are meant for 1.
+    #[arg(long, default_value_t = 1.0)]
+    scale: f64,
+    /// How many cases run side by side in `stripe` and `paypal`, which mostly wait.
+    #[arg(long, default_value = "1")]
+    jobs: NonZeroUsize,
+    /// Names the cases and runs none.
+    #[arg(long)]
+    list: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Suite {
+    /// CPU time with no latency or limit, beside dlt and Stripe's SDK.
+    Cpu,
+    /// Reading Stripe at its rate limit.
+    Stripe,
+    /// Three years of PayPal, serial and concurrent.
+    Paypal,
+    /// Every format, destination and transform.
+    Sinks,
+}
+
+impl Options {
+    fn scaled(&self, size: u32) -> u32 {
+        (f64::from(size) * self.scale).ceil() as u32
+    }
+}
+
+/// Fails if a case fails or writes the wrong rows. A missed target only shows in its table.
+pub(crate) fn run(options: &Options) -> Result<ExitCode> {
+    let suites = match options.suites.as_slice() {
+        [] => Suite::value_variants(),
+        named => named,
+    };
+    let suites = suites.iter().map(|suite| {
+        let (heading, mut cases, jobs) = match suite {
+            Suite::Cpu => (cpu::HEADING, cpu::cases(options), 1),
+            Suite::Stripe => (stripe::HEADING, stripe::cases(options), options.jobs.get()),
+            Suite::Paypal => (paypal::HEADING, paypal::cases(options), options.jobs.get()),
+            Suite::Sinks => (sinks::HEADING, sinks::cases(options), 1),
+        };
+        let only = &options.only;
+        cases.retain(|case| only.is_empty() || only.iter().any(|text| case.name.contains(text)));
+        (heading, cases, jobs)
+    });
+    let suites: Vec<_> = suites.filter(|(_, cases, _)| !cases.is_empty()).collect();
+    anyhow::ensure!(!suites.is_empty(), "--only matches no case; see --list");
+    if options.list {
+        (suites.iter().flat_map(|suite| &suite.1)).for_each(|case| println!("{}", case.name));
+        return Ok(ExitCode::SUCCESS);
+    }
+
+    let programs = Programs::prepare(options.binary.as_deref())?;
+    let mut code = ExitCode::SUCCESS;
+    for (heading, cases, jobs) in suites {
+        println!("## {heading}\n");
+        if print_table(&programs, &cases, jobs) < cases.len() {
+            code = ExitCode::FAILURE;
+        }
+        println!();
+    }
+    Ok(code)
+}
+
+/// Gives the number of cases that succeeded.
+fn print_table(programs: &Programs, cases: &[Case], jobs: usize) -> usize {
+    println!("| Case | Wall, s | CPU, s | Peak, MB | Requests | 429s | Targets |");
+    println!("|---|--:|--:|--:|--:|--:|---|");
+    let mut oracles = Oracles::default();
+    let mut measures = HashMap::new();
+    // Checks are heavy, so they wait until nothing is being timed.
+    for wave in cases.chunks(jobs) {
+        for (case, outcome) in wave.iter().zip(measure_side_by_side(programs, wave)) {
+            let name = case.name.as_str();
+            match outcome.and_then(|(trial, measure)| trial.check(&mut oracles).map(|()| measure)) {
+                Ok(measure) => {
+                    let verdicts: Vec<_> = (case.targets.iter())
+                        .filter_map(|target| target.verdict(&measure, &measures))
+                        .collect();
+                    println!("| {name} | {measure} | {} |", verdicts.join("; "));
+                    measures.insert(name, measure);
+                }
+                Err(error) => {
+                    println!("| {name} | | | | | | **failed** |");
+                    eprintln!("{name}: {error:#}");
+                }
+            }
+        }
+    }
+    measures.len()
+}
+
+fn measure_side_by_side<'a>(
+    programs: &'a Programs,
+    cases: &'a [Case],
+) -> Vec<Result<(Trial<'a>, Measure)>> {
+    let trials: Vec<_> = (cases.iter().map(|case| Trial::set_up(programs, case))).collect();
+    thread::scope(|scope| {
+        let threads: Vec<_> = (trials.into_iter())
+            .map(|trial| {
+                scope.spawn(|| trial.and_then(|trial| trial.measure().map(|it| (trial, it))))
+            })
+            .collect();
+        (threads.into_iter())
+            .map(|thread| thread.join().map_err(|_| anyhow!("the case panicked"))?)
+            .collect()
+    })
+}

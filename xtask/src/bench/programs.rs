@@ -1,0 +1,55 @@
+//! Builds or finds the programs that the cases run.
+
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+
+use super::case::Program;
+use crate::{
+    python,
+    shell::{cargo, root},
+};
+
+pub(super) struct Programs {
+    pub(super) binary: PathBuf,
+    python: PathBuf,
+}
+
+impl Programs {
+    pub(super) fn prepare(binary: Option<&Path>) -> Result<Self> {
+        let binary = binary.map_or_else(build, |path| Ok(path.to_owned()))?;
+        Ok(Self {
+            binary: (binary.canonicalize())
+                .with_context(|| format!("cannot find {}", binary.display()))?,
+            python: python::environment("bench")?,
+        })
+    }
+
+    /// The first words of its command line.
+    pub(super) fn words(&self, program: Program) -> Vec<PathBuf> {
+        match program {
+            Program::Paysluice => vec![self.binary.clone()],
+            Program::Example(name) => vec![self.binary.with_file_name("examples").join(name)],
+            Program::Script(name) => {
+                vec![self.python.clone(), root().join("xtask/python").join(name)]
+            }
+        }
+    }
+}
+
+/// Two builds, so that the examples' dev-dependencies add no features to the binary.
+fn build() -> Result<PathBuf> {
+    for targets in [
+        "--package paysluice",
+        "--package paysluice-stripe --package paysluice-paypal --examples",
+    ] {
+        let mut cargo = cargo();
+        cargo.args(["build", "--release"]).args(targets.split(' '));
+        ensure!(cargo.status()?.success(), "the release build failed");
+    }
+    let target = env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into());
+    Ok(root().join(target).join("release/paysluice"))
+}

@@ -1,0 +1,79 @@
+//! The simulator, in a process of its own.
+
+use std::{
+    io::{Read, Write},
+    net::TcpStream,
+    path::Path,
+    process::Command,
+};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use tempfile::TempDir;
+
+use crate::servers::{Server, free_port};
+
+/// The simulator's time at its start. It is fixed, so that the same flags give the same records.
+pub(super) const NOW: i64 = 1_780_272_000;
+/// How far back the records go, unless a case says `--days`.
+pub(super) const DAYS: u32 = 1090;
+
+pub(super) fn days_ago(days: u32) -> i64 {
+    NOW - i64::from(days) * 86_400
+}
+
+pub(super) fn rfc3339(second: i64) -> String {
+    (Timestamp::UNIX_EPOCH + jiff::SignedDuration::from_secs(second)).to_string()
+}
+
+pub(super) struct Sim {
+    pub(super) url: String,
+    _server: Server,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Traffic {
+    /// To either provider, less those for tokens.
+    pub(super) requests: u64,
+    pub(super) throttled: u64,
+}
+
+impl Traffic {
+    pub(super) fn since(self, before: Self) -> Self {
+        Self {
+            requests: self.requests - before.requests,
+            throttled: self.throttled - before.throttled,
+        }
+    }
+}
+
+impl Sim {
+    pub(super) fn start(binary: &Path, flags: &str) -> Result<Self> {
+        let port = free_port()?.to_string();
+        let mut command = Command::new(binary);
+        command.args(["sim", "--port", &port, "--now", &rfc3339(NOW)]);
+        command.args(flags.split_whitespace());
+        let folder = TempDir::with_prefix("paysluice-sim-")?;
+        let server = Server::start(&command, folder, None, "TERM")?;
+        let address = format!("127.0.0.1:{port}");
+        server.wait_until(|| TcpStream::connect(&address).is_ok())?;
+        Ok(Self {
+            url: format!("http://{address}"),
+            _server: server,
+        })
+    }
+
+    pub(super) fn traffic(&self) -> Result<Traffic> {
+        let mut stream = TcpStream::connect(self.url.trim_start_matches("http://"))?;
+        stream.write_all(b"GET /_sim/stats HTTP/1.0\r\n\r\n")?;
+        let mut reply = String::new();
+        stream.read_to_string(&mut reply)?;
+        let (_, body) = reply.split_once("\r\n\r\n").context("no counters came")?;
+        let counters: serde_json::Value = serde_json::from_str(body)?;
+        let count = |name: &str| counters[name].as_u64().context("a counter is missing");
+        Ok(Traffic {
+            requests: count("stripe_requests")? + count("paypal_requests")?,
+            throttled: count("throttled")?,
+        })
+    }
+}
