@@ -70,8 +70,11 @@ def table_rows(place: str, table: str) -> Iterator[bytes]:
     connect = psycopg2.connect if "://" in place else sqlite3.connect
     cursor = connect(place).cursor()
     cursor.execute(f"SELECT * FROM {table} LIMIT 0")
-    column = id_column([column[0] for column in cursor.description])
-    cursor.execute(f"SELECT substr({column}, 1, 64) FROM {table}")
+    names = [column[0] for column in cursor.description]
+    if "transaction_id" in names:
+        cursor.execute(f"SELECT transaction_id FROM {table}")
+        return (f'"transaction_id":"{text or ""}"'.encode() for (text,) in cursor)
+    cursor.execute(f"SELECT substr({id_column(names)}, 1, 64) FROM {table}")
     return (text.encode() for (text,) in cursor)
 
 

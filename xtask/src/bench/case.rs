@@ -10,6 +10,10 @@ pub(super) const UNPACED: &str = "max_requests_per_second=1000000";
 
 pub(super) const JSON_FILE: &str = "LocalFile { path = out, file_format_type = json }";
 
+/// Each kind of database, and a `DB` argument for it.
+pub(super) const DATABASES: [(&str, &str); 2] =
+    [("SQLite", "out.db"), ("PostgreSQL", "{postgres}")];
+
 #[derive(Clone, Copy, Default)]
 pub(super) enum Program {
     #[default]
@@ -26,6 +30,8 @@ pub(super) struct Case {
     pub(super) name: String,
     /// The simulator's flags.
     pub(super) sim: String,
+    /// The arguments of a run of paysluice that comes first and is not measured.
+    pub(super) preparation: Option<String>,
     pub(super) program: Program,
     pub(super) arguments: String,
     /// The text of job.conf.

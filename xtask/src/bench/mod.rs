@@ -5,9 +5,11 @@ mod cpu;
 mod measure;
 mod paypal;
 mod programs;
+mod report;
 mod sim;
 mod sinks;
 mod stripe;
+mod sync;
 mod target;
 mod trial;
 
@@ -57,6 +59,10 @@ enum Suite {
     Paypal,
     /// Every format, destination and transform.
     Sinks,
+    /// A backfill, and a sync with nothing new.
+    Sync,
+    /// A report over a large ledger.
+    Report,
 }
 
 impl Options {
@@ -77,6 +83,8 @@ pub(crate) fn run(options: &Options) -> Result<ExitCode> {
             Suite::Stripe => (stripe::HEADING, stripe::cases(options), options.jobs.get()),
             Suite::Paypal => (paypal::HEADING, paypal::cases(options), options.jobs.get()),
             Suite::Sinks => (sinks::HEADING, sinks::cases(options), 1),
+            Suite::Sync => (sync::HEADING, sync::cases(options), 1),
+            Suite::Report => (report::HEADING, report::cases(options), 1),
         };
         let only = &options.only;
         cases.retain(|case| only.is_empty() || only.iter().any(|text| case.name.contains(text)));

@@ -44,6 +44,9 @@ impl<'a> Trial<'a> {
         if trial.s3.is_some() {
             output(&mut trial.command(Program::Script("make_bucket.py"), "bench"))?;
         }
+        if let Some(arguments) = &case.preparation {
+            output(&mut trial.command(Program::Paysluice, arguments))?;
+        }
         Ok(trial)
     }
 

@@ -1,0 +1,39 @@
+//! What a report over a large ledger costs.
+
+use super::{
+    Options,
+    case::{Case, DATABASES},
+    paypal,
+    sim::DAYS,
+    target::{
+        Figure::{Memory, Wall},
+        Target,
+    },
+};
+
+pub(super) const HEADING: &str = "Report\n\n\
+    A report over synced PayPal rows, all of which reach the ledger but the few authorizations. \
+    The stored rows are checked, and the report must exit 0; its sums are not checked here.";
+
+pub(super) fn cases(options: &Options) -> Vec<Case> {
+    // Enough to leave a million in the ledger.
+    let rows = options.scaled(1_050_000);
+    let report = |(label, database)| {
+        let case = Case {
+            preparation: Some(format!(
+                "sync paypal {} --out {database}",
+                paypal::flags(DAYS)
+            )),
+            arguments: format!("report {database} --format json"),
+            output: format!("{database} paypal_transactions"),
+            provider: "paypal",
+            targets: vec![Target::AtMost(Wall, 2.0), Target::AtMost(Memory, 96.0)],
+            ..Case::default()
+        };
+        case.named(
+            format!("report {label}, {rows}"),
+            &format!("--paypal-rows {rows}"),
+        )
+    };
+    DATABASES.map(report).into()
+}
