@@ -1,6 +1,7 @@
 #![cfg(test)]
 //! Loads into real databases. `cargo xtask test` provides the PostgreSQL server.
 
+mod archive;
 mod configuration;
 mod connecting;
 mod guarantees;
