@@ -49,6 +49,9 @@ impl<'a> Call<'a> {
             Ok(response) => tracing::debug!("{request:?}: {response:?}"),
             Err(error) => tracing::debug!("{request:?}: {error}"),
         }
+        if let Some(time) = outcome.as_ref().ok().and_then(Response::date) {
+            self.client.meter().note_server_time(time);
+        }
         if outcome
             .as_ref()
             .is_ok_and(|response| response.status() == 200)

@@ -10,11 +10,12 @@ use hyper_util::{
     client::legacy::{self, connect::capture_connection},
     rt::{TokioExecutor, TokioTimer},
 };
+use jiff::Timestamp;
 use tokio::time::{sleep, timeout};
 
 use crate::{
-    BaseUrl, Call, Connector, Error, Pacer, Request, Response, Turn, Usage, connector::Dialer,
-    meter::Meter,
+    BaseUrl, Call, Connector, Error, Pacer, Rate, Request, Response, Turn, Usage,
+    connector::Dialer, meter::Meter,
 };
 
 type Pool = legacy::Client<Dialer, Full<Bytes>>;
@@ -34,12 +35,11 @@ pub struct Limits {
 
 /// A pool of connections to one API, and its pacer. Clones share both.
 #[derive(Clone)]
-pub struct Client(Arc<Shared>);
+pub struct Client(Arc<Shared>, Pacer);
 
 struct Shared {
     base: BaseUrl,
     limits: Limits,
-    pacer: Pacer,
     meter: Meter,
     connector: Connector,
     /// Built on first use, since that reads the trust store.
@@ -50,14 +50,26 @@ impl Client {
     /// A client that has opened nothing yet.
     pub fn new(base: BaseUrl, limits: Limits, pacer: Pacer, connector: Connector) -> Self {
         let (meter, pool) = Default::default();
-        Self(Arc::new(Shared {
-            base,
-            limits,
+        Self(
+            Arc::new(Shared {
+                base,
+                limits,
+                meter,
+                connector,
+                pool,
+            }),
             pacer,
-            meter,
-            connector,
-            pool,
-        }))
+        )
+    }
+
+    /// A clone whose requests also keep to a limit that they share only with others of this name.
+    pub fn endpoint(&self, name: &str, limit: Option<Rate>) -> Self {
+        Self(self.0.clone(), self.1.endpoint(name, limit))
+    }
+
+    /// The server's clock in the latest response that told it.
+    pub fn server_time(&self) -> Option<Timestamp> {
+        self.0.meter.server_time()
     }
 
     /// Starts a call. Its first attempt uses `turn`, if the caller has already waited for one.
@@ -67,7 +79,7 @@ impl Client {
 
     /// The pacer that every attempt waits for.
     pub fn pacer(&self) -> &Pacer {
-        &self.0.pacer
+        &self.1
     }
 
     /// What this client and its clones have sent.

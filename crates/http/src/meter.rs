@@ -3,6 +3,7 @@ use std::{
     time::Duration,
 };
 
+use jiff::Timestamp;
 use tokio::time::Instant;
 
 /// What a client has sent.
@@ -23,6 +24,7 @@ pub(crate) struct Meter(Mutex<Counts>);
 struct Counts {
     usage: Usage,
     throttled_until: Option<Instant>,
+    server_time: Option<Timestamp>,
 }
 
 impl Meter {
@@ -39,6 +41,14 @@ impl Meter {
         let added = wait.saturating_sub(counts.still_throttled(now));
         counts.usage.throttled = counts.usage.throttled.saturating_add(added);
         counts.throttled_until = counts.throttled_until.max(now.checked_add(wait));
+    }
+
+    pub(crate) fn note_server_time(&self, time: Timestamp) {
+        self.lock().server_time = Some(time);
+    }
+
+    pub(crate) fn server_time(&self) -> Option<Timestamp> {
+        self.lock().server_time
     }
 
     pub(crate) fn read(&self) -> Usage {

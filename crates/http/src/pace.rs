@@ -13,7 +13,7 @@ const SAMPLE: usize = 32;
 
 /// A number of requests a second.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub struct Rate(f64);
+pub struct Rate(pub(crate) f64);
 
 /// A number that is no [`Rate`]. The message continues a sentence about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

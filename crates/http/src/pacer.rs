@@ -1,4 +1,7 @@
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
 
 use tokio::time::{Instant, sleep_until};
 
@@ -9,12 +12,20 @@ use crate::{Rate, SlowDown, pace::Pace};
 /// The default has no limit.
 #[derive(Clone, Debug, Default)]
 pub struct Pacer {
+    whole: Limited,
+    /// A second schedule to keep to, which only the requests to one endpoint share.
+    endpoint: Option<Limited>,
+    endpoints: Arc<Mutex<HashMap<String, Arc<Schedule>>>>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Limited {
     limit: Option<Rate>,
-    shared: Arc<Shared>,
+    schedule: Arc<Schedule>,
 }
 
 #[derive(Debug, Default)]
-struct Shared {
+struct Schedule {
     /// Only the first in line sleeps, so that a new rate applies to all who wait.
     line: tokio::sync::Mutex<()>,
     pace: Mutex<Pace>,
@@ -29,35 +40,66 @@ pub struct Turn {
 impl Pacer {
     /// Another handle on this schedule, with a limit of its own.
     pub fn with_limit(&self, limit: Option<Rate>) -> Self {
-        Self {
-            limit,
-            shared: self.shared.clone(),
-        }
+        let mut pacer = self.clone();
+        pacer.whole.limit = limit;
+        pacer
     }
 
     /// Waits until a request may start.
     pub async fn turn(&self) -> Turn {
-        let _first_in_line = self.shared.line.lock().await;
-        while let Some(due) = self.due_later() {
-            sleep_until(due).await;
+        // An endpoint that has to wait does so in its own line, where it holds up no other.
+        let _first_of_endpoint = match &self.endpoint {
+            Some(endpoint) => Some(endpoint.wait().await),
+            None => None,
+        };
+        let _first_in_line = self.whole.wait().await;
+        let take_turn = |it: &Limited| it.pace().take_turn(it.limit, Instant::now());
+        if let Some(endpoint) = &self.endpoint {
+            take_turn(endpoint);
         }
         Turn {
-            slow_downs_before: self.pace().take_turn(self.limit, Instant::now()),
+            slow_downs_before: take_turn(&self.whole),
         }
     }
 
     /// The number of requests on this schedule that were answered with status 200.
     pub fn successes(&self) -> u64 {
-        self.pace().successes()
+        self.whole.pace().successes()
+    }
+
+    pub(crate) fn endpoint(&self, name: &str, limit: Option<Rate>) -> Self {
+        let mut endpoints = lock(&self.endpoints);
+        let schedule = endpoints.entry(name.to_owned()).or_default().clone();
+        Self {
+            endpoint: Some(Limited { limit, schedule }),
+            ..self.clone()
+        }
     }
 
     pub(crate) fn succeeded(&self) {
-        self.pace().succeeded();
+        self.whole.pace().succeeded();
     }
 
-    pub(crate) fn slow_down(&self, refused: Turn, rule: SlowDown) {
-        self.pace()
-            .slow_down(self.limit, rule, refused.slow_downs_before);
+    /// Slows down every endpoint.
+    pub(crate) fn slow_down(&self, refused: Turn, mut rule: SlowDown) {
+        if let Some(Rate(limit)) = self.endpoint.as_ref().and_then(|it| it.limit) {
+            rule.usual_rate = rule.usual_rate.min(limit);
+        }
+        let whole = &self.whole;
+        whole
+            .pace()
+            .slow_down(whole.limit, rule, refused.slow_downs_before);
+    }
+}
+
+impl Limited {
+    /// Waits to be first in line and due.
+    async fn wait(&self) -> tokio::sync::MutexGuard<'_, ()> {
+        let first_in_line = self.schedule.line.lock().await;
+        while let Some(due) = self.due_later() {
+            sleep_until(due).await;
+        }
+        first_in_line
     }
 
     fn due_later(&self) -> Option<Instant> {
@@ -67,9 +109,10 @@ impl Pacer {
     }
 
     fn pace(&self) -> MutexGuard<'_, Pace> {
-        self.shared
-            .pace
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+        lock(&self.schedule.pace)
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -7,6 +7,7 @@ use hyper::{
     body::{Body, Incoming},
     header,
 };
+use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use tokio::time::timeout;
 
 use crate::{Error, Limits};
@@ -41,6 +42,13 @@ impl Response {
     /// The first header of this name, if it is printable ASCII.
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
+    }
+
+    /// The server's clock, from the `Date` header.
+    pub fn date(&self) -> Option<Timestamp> {
+        DateTimeParser::new()
+            .parse_timestamp(self.header("date")?)
+            .ok()
     }
 
     /// The `Retry-After` header, if there is one.

@@ -1,38 +1,60 @@
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use futures_util::stream::BoxStream;
 use jiff::Timestamp;
-use paysluice_flow::{Chunk, Layout, Source, merge};
-use paysluice_http::{Call, Pacer, Request, Response, Turn};
+use paysluice_flow::{Chunk, Layout, Source, Traffic, merge};
+use paysluice_http::{Pacer, Usage};
 use paysluice_json::Parser;
-use paysluice_oauth::{Grant, Token, Tokens};
+use paysluice_oauth::Tokens;
 
 use crate::{
     Config, Error, Query, Transaction,
-    envelope::{self, Envelope},
+    cell::{self, FilteredBy},
     error::{BadPage, Cause},
+    exchange::Search,
     page::{Answer, PageRequest},
-    plan::{Reply, ReportPlan, Ticket},
-    retry::{Retries, Setback},
+    plan::ReportPlan,
     source::ReportSource,
-    time,
+    time::at,
+    window::Span,
 };
+
+const DAY: i64 = 86_400;
 
 /// The rows of a report, oldest window first. Dropping it cancels the read. It ends after its first error.
 pub type Transactions = BoxStream<'static, Result<Transaction, Error>>;
+
+/// A read in pieces, each with how far the read is complete. It ends after its first error.
+pub type Chunks = BoxStream<'static, Result<Chunk<Transaction>, Error>>;
+
+/// The state of an account's report.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Report {
+    /// The account that it is about.
+    pub account_number: Arc<str>,
+    /// The time up to which it is ready.
+    pub horizon: Timestamp,
+    /// The latest end that a read may have, a few seconds before the horizon.
+    pub readable_until: Timestamp,
+    /// PayPal's clock.
+    pub now: Timestamp,
+}
 
 /// A connection pool, a token and a pacer for one PayPal account. Clones share all three.
 #[derive(Clone, Debug)]
 pub struct Client {
     pub(crate) http: paysluice_http::Client,
-    shared: Arc<Shared>,
+    pub(crate) shared: Arc<Shared>,
 }
 
 #[derive(Debug)]
-struct Shared {
-    config: Config,
-    tokens: Tokens,
-    parser: Mutex<Parser>,
+pub(crate) struct Shared {
+    pub(crate) config: Config,
+    pub(crate) tokens: Tokens,
+    pub(crate) parser: Mutex<Parser>,
+    /// Found out when the first row makes it matter.
+    pub(crate) filtered_by: OnceLock<FilteredBy>,
 }
 
 impl Client {
@@ -44,13 +66,14 @@ impl Client {
             Pacer::default().with_limit(config.rate),
             config.connector.clone(),
         );
-        let (tokens, parser) = Default::default();
+        let (tokens, parser, filtered_by) = Default::default();
         Self {
             http,
             shared: Arc::new(Shared {
                 config,
                 tokens,
                 parser,
+                filtered_by,
             }),
         }
     }
@@ -65,16 +88,15 @@ impl Client {
         Box::new(ReportSource::new(self.clone(), query, layout))
     }
 
-    pub(crate) fn chunks(
-        &self,
-        query: Query,
-    ) -> BoxStream<'static, Result<Chunk<Transaction>, Error>> {
+    /// The same read in pieces. Once a chunk has come, so has every row in its `mark.covered`.
+    pub fn chunks(&self, query: Query) -> Chunks {
         let config = &self.shared.config;
         let is_split = query.is_split();
         let concurrency = config.concurrency.unwrap_or(if is_split { 4 } else { 1 });
         let search = Search {
             client: self.clone(),
             is_split,
+            records: query.records,
         };
         merge::run(
             ReportPlan::new(query, config.page_size),
@@ -82,166 +104,62 @@ impl Client {
             concurrency,
         )
     }
-}
 
-/// The I/O of one read.
-#[derive(Clone)]
-struct Search {
-    client: Client,
-    is_split: bool,
-}
-
-impl merge::Fetch<ReportPlan> for Search {
-    type Turn = Turn;
-
-    async fn turn(self) -> Result<Turn, Error> {
-        // Turns taken while the token is on its way would all be used at once when it arrives.
-        self.token().await?;
-        Ok(self.client.http.pacer().turn().await)
-    }
-
-    async fn fetch(self, ticket: Ticket, turn: Turn) -> Result<Reply, Error> {
-        let request = http_request(ticket.page);
-        let mut call = self.client.http.call(Some(turn));
-        let mut retries = self.retries();
-        let response = loop {
-            let token = self.token().await?;
-            let authorized = request.clone().bearer(token.secret());
-            match attempt(&mut call, &authorized, &mut retries, refused).await? {
-                Some(response) if response.status() == 401 && retries.take_refresh() => {
-                    self.client.shared.tokens.reject(&token).await;
-                }
-                Some(response) => break response,
-                None => {}
-            }
-        };
-        let (answer, debug_id) = self.read(&response, ticket.page);
-        match answer {
-            Ok(answer) => Ok(Reply {
-                ticket,
-                answer,
-                debug_id,
-            }),
-            Err(cause) => Err(Error::new(cause, debug_id)),
-        }
-    }
-
-    fn lost() -> Error {
-        Error::new(Cause::Lost, None)
-    }
-}
-
-impl Search {
-    async fn token(&self) -> Result<Token, Error> {
-        let Shared { config, tokens, .. } = &*self.client.shared;
-        let fetch = async {
-            let request = config.credentials.request("/v1/oauth2/token");
-            let (mut call, mut retries) = (self.client.http.call(None), self.retries());
-            let response = loop {
-                if let Some(response) =
-                    attempt(&mut call, &request, &mut retries, token_refused).await?
-                {
-                    break response;
-                }
+    /// Asks whose report this is and how far it reaches, without relying on the local clock.
+    ///
+    /// # Errors
+    /// If PayPal refuses, has no report yet, or its answer cannot be trusted.
+    pub async fn report(&self) -> Result<Report, Error> {
+        let search = Search::single(self);
+        search.token().await?;
+        let now = || self.clock().ok_or(Error::new(BadPage::NoDate.into(), None));
+        let mut not_ready = Error::new(Cause::NotReady { reaches: None }, None);
+        // Only a window that PayPal has data for is answered: the report may lag, or be new.
+        for age in [7 * DAY, 90 * DAY, DAY / 2] {
+            let asked = PageRequest {
+                span: Span::probe(now()?.as_second() - age),
+                number: 1,
+                size: 1,
             };
-            if response.status() != 200 {
-                return Err(explain(&response, token_refused));
+            match search.page(asked, None).await {
+                Ok((Answer::Page(page), debug_id)) => {
+                    let horizon = page.horizon.ok_or(Error::new(Cause::NoHorizon, debug_id))?;
+                    return Ok(Report {
+                        account_number: page.account,
+                        horizon: at(horizon),
+                        readable_until: at(horizon - cell::REACH),
+                        now: now()?,
+                    });
+                }
+                Ok((Answer::TooLarge { .. }, _)) => {}
+                Err(error) if error.is_not_ready() => not_ready = error,
+                Err(error) => return Err(error),
             }
-            Grant::parse(response.body())
-                .map_err(|why| Error::new(Cause::BadToken(why), envelope::debug_id(&response)))
-        };
-        tokens.get(fetch).await
-    }
-
-    fn retries(&self) -> Retries {
-        Retries::new(&self.client.shared.config, self.is_split)
-    }
-
-    fn read(
-        &self,
-        response: &Response,
-        asked: PageRequest,
-    ) -> (Result<Answer, Cause>, Option<String>) {
-        let mut parser = self
-            .client
-            .shared
-            .parser
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        let parsed = parser
-            .parse(response.body())
-            .and_then(|body| Ok((body, Envelope::find(body)?)));
-        let (status, debug_id) = (response.status(), envelope::debug_id(response));
-        let envelope = match parsed {
-            Ok((_, Some(envelope))) => envelope,
-            _ if status != 200 => Envelope::default(),
-            Ok((body, None)) => return (Answer::read(body, asked), debug_id),
-            Err(error) => return (Err(BadPage::Json(error).into()), debug_id),
-        };
-        (
-            Answer::refusal(status, &envelope, asked.span, Timestamp::now()),
-            debug_id.or(envelope.debug_id),
-        )
-    }
-}
-
-/// Sends once. It gives no response after a setback, once it has waited for the retry.
-async fn attempt(
-    call: &mut Call<'_>,
-    request: &Request,
-    retries: &mut Retries,
-    refusal: Refusal,
-) -> Result<Option<Response>, Error> {
-    let outcome = call.send(request).await;
-    let gave_up = match Setback::of(&outcome).map(|it| retries.after(it, call.attempts())) {
-        Some(Ok(pause)) => {
-            call.pause(pause).await;
-            return Ok(None);
         }
-        verdict => verdict.and_then(Result::err),
-    };
-    match outcome {
-        Ok(response) if gave_up.is_none() => Ok(Some(response)),
-        Ok(response) => Err(Error {
-            gave_up,
-            ..explain(&response, refusal)
-        }),
-        Err(error) => Err(Error {
-            gave_up,
-            ..Error::new(Cause::Transport(error), None)
-        }),
+        Err(not_ready)
     }
-}
 
-fn http_request(page: PageRequest) -> Request {
-    Request::get("/v1/reporting/transactions")
-        .header("paypal-enforce-iso8601-format", "true")
-        .query("start_date", time::at(page.span.start))
-        .query("end_date", time::at(page.span.end))
-        .query("fields", "all")
-        .query("balance_affecting_records_only", "N")
-        .query("page_size", page.size)
-        .query("page", page.number)
-}
+    /// What PayPal's clock said in the latest response, if there was one.
+    pub fn clock(&self) -> Option<Timestamp> {
+        self.http.server_time()
+    }
 
-/// Makes a cause of a status and an error's name.
-type Refusal = fn(u16, Option<&'static str>) -> Cause;
+    /// Whether it reads production, not the sandbox or a mock.
+    pub fn is_live(&self) -> bool {
+        self.shared.config.is_live
+    }
 
-fn refused(status: u16, name: Option<&'static str>) -> Cause {
-    Cause::Refused { status, name }
-}
-
-fn token_refused(status: u16, name: Option<&'static str>) -> Cause {
-    Cause::TokenRefused { status, name }
-}
-
-fn explain(response: &Response, refusal: Refusal) -> Error {
-    let found = Parser::default()
-        .parse(response.body())
-        .and_then(Envelope::find);
-    let Envelope { name, debug_id, .. } = found.ok().flatten().unwrap_or_default();
-    Error::new(
-        refusal(response.status(), name),
-        envelope::debug_id(response).or(debug_id),
-    )
+    /// What it and its clones have sent.
+    pub fn traffic(&self) -> Traffic {
+        let Usage {
+            requests,
+            retries,
+            throttled,
+        } = self.http.usage();
+        Traffic {
+            requests,
+            retries,
+            throttled,
+        }
+    }
 }

@@ -26,6 +26,7 @@ pub struct Config {
     request_timeout: Duration,
     max_response_bytes: usize,
     any_origin: bool,
+    pub(crate) is_live: bool,
 }
 
 impl Config {
@@ -55,6 +56,7 @@ impl Config {
             request_timeout: Duration::from_secs(30),
             max_response_bytes: 8 << 20,
             any_origin: false,
+            is_live: true,
         })
     }
 
@@ -78,6 +80,7 @@ impl Config {
             return Err(InvalidOption::new("api_base_url", requirement));
         }
         self.base_url = origin(url)?;
+        self.is_live = url == PRODUCTION;
         Ok(self)
     }
 

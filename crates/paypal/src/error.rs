@@ -53,6 +53,8 @@ pub(crate) enum Cause {
     MomentTooLarge { start: Timestamp, end: Timestamp },
     #[error("PayPal's totals changed between the pages of one window")]
     TotalsChanged,
+    #[error("a row of PayPal's report changed during the read")]
+    RowChanged,
     #[error("PayPal did not say how far its report reaches")]
     NoHorizon,
     #[error("the read of PayPal stopped before its end")]
@@ -91,12 +93,30 @@ pub(crate) enum BadPage {
     RowCount { expected: u32, found: usize },
     #[error("a row at an end of the range has no time that places it on either side")]
     Unplaceable,
+    #[error("a row has no time inside the window that gave it")]
+    OutsideWindow,
+    #[error("its `as_of_time` is later than the one asked for")]
+    OtherTime,
+    #[error("a balance has no `total_balance`, or mixes currencies")]
+    Balance,
+    #[error("it has no `Date` header")]
+    NoDate,
 }
 
 impl Error {
     /// Whether the same read may succeed later.
     pub fn is_retryable(&self) -> bool {
-        self.gave_up.is_some() || matches!(self.cause, Cause::NotReady { .. })
+        self.gave_up.is_some() || matches!(self.cause, Cause::NotReady { .. } | Cause::RowChanged)
+    }
+
+    /// Whether the time asked for lies beyond what PayPal has ready.
+    pub fn is_not_ready(&self) -> bool {
+        matches!(self.cause, Cause::NotReady { .. })
+    }
+
+    /// Whether the time asked for lies before the three years that PayPal keeps.
+    pub fn is_too_old(&self) -> bool {
+        matches!(self.cause, Cause::TooOld { .. })
     }
 
     /// The HTTP status with which PayPal refused the request, if that is the cause.
@@ -146,7 +166,9 @@ impl Error {
             (Cause::MomentTooLarge { .. }, _) => {
                 "No narrower window can be asked for; read the ranges before and after these seconds"
             }
-            (Cause::TotalsChanged, _) => "The report was being refreshed; run again",
+            (Cause::TotalsChanged | Cause::RowChanged, _) => {
+                "The report was being refreshed; run again"
+            }
             (Cause::NoHorizon, _) => "Give the range an end",
             (Cause::Transport(paysluice_http::Error::TooLarge(_)), _) => {
                 "Lower `page_size` or raise `max_response_bytes`"

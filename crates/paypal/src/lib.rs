@@ -20,10 +20,13 @@
 //! # Ok(()) }
 //! ```
 
+mod balances;
+mod cell;
 mod client;
 mod config;
 mod envelope;
 mod error;
+mod exchange;
 mod page;
 mod plan;
 mod query;
@@ -34,14 +37,16 @@ mod time;
 mod transaction;
 mod window;
 
-pub use client::{Client, Transactions};
+pub use balances::{Balance, Balances};
+pub use cell::{Cell, CellRows, Cells};
+pub use client::{Chunks, Client, Report, Transactions};
 pub use config::Config;
 pub use error::Error;
 pub use futures_util::TryStreamExt;
 pub use jiff::Timestamp;
-pub use paysluice_flow::{InvalidOption, Layout};
+pub use paysluice_flow::{Chunk, InvalidOption, Layout, Mark};
 pub use paysluice_http::Connector;
 pub use paysluice_schema::{Currency, Decimal, Money};
-pub use query::Query;
+pub use query::{Query, Records};
 pub use time::parse_date;
 pub use transaction::Transaction;

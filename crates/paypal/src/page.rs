@@ -51,21 +51,7 @@ impl Answer {
                 total_items: envelope.total_items,
             });
         }
-        // PayPal has one message for too old and too new. Its edge moves, so allow a few days.
-        let oldest = now
-            .to_zoned_datetime(TimeZone::UTC)
-            .saturating_sub(3.years())
-            .saturating_add(4.days());
-        let is_old = span.start < oldest.timestamp().as_second();
-        let start = time::at(span.start);
-        Err(match status {
-            400 | 404 if is_old && envelope.start_not_available => Cause::TooOld { start },
-            _ if envelope.start_not_available => Cause::NotReady { reaches: None },
-            _ => Cause::Refused {
-                status,
-                name: envelope.name,
-            },
-        })
+        Err(Cause::refusal(status, envelope, span.start, now))
     }
 
     /// Reads a body that reports no error.
@@ -87,6 +73,27 @@ impl Answer {
             _ => Ok(Self::TooLarge {
                 total_items: Some(head.total_items),
             }),
+        }
+    }
+}
+
+impl Cause {
+    /// Why a request about the time from the Unix second `start` on was refused.
+    pub(crate) fn refusal(status: u16, envelope: &Envelope, start: i64, now: Timestamp) -> Self {
+        // PayPal has one message for too old and too new. Its edge moves, so allow a few days.
+        let oldest = now
+            .to_zoned_datetime(TimeZone::UTC)
+            .saturating_sub(3.years())
+            .saturating_add(4.days());
+        let is_old = start < oldest.timestamp().as_second();
+        let start = time::at(start);
+        match status {
+            400 | 404 if is_old && envelope.start_not_available => Cause::TooOld { start },
+            _ if envelope.start_not_available => Cause::NotReady { reaches: None },
+            _ => Cause::Refused {
+                status,
+                name: envelope.name,
+            },
         }
     }
 }

@@ -51,9 +51,9 @@ pub(crate) struct ReportPlan {
 
 impl ReportPlan {
     pub(crate) fn new(query: Query, page_size: u32) -> Self {
-        let (start, end, first, role) = match query.0 {
-            Range::Window(span) => (span.start, Some(span.end), span, Role::Whole),
-            Range::Split { start, end } => (start, end, Span::probe(start), Role::StartProbe),
+        let (start, end) = match query.range {
+            Range::Window(span) | Range::Rough(span) => (span.start, Some(span.end)),
+            Range::Split { start, end } => (start, end),
         };
         let mut plan = Self {
             start,
@@ -61,18 +61,20 @@ impl ReportPlan {
             page_size,
             windows: VecDeque::new(),
             next_id: 0,
-            is_probing: query.is_split(),
+            is_probing: matches!(query.range, Range::Split { .. }),
             seams: Seams::default(),
             account: None,
             under_way: 0,
             largest_page_bytes: 0,
         };
-        plan.insert(0, [first], role);
-        plan.insert(
-            1,
-            end.filter(|_| query.is_split()).map(Span::probe),
-            Role::EndProbe,
-        );
+        match query.range {
+            Range::Window(span) => plan.insert(0, [span], Role::Whole),
+            Range::Rough(span) => plan.insert(0, span.into_longest_parts(), Role::Part),
+            Range::Split { start, end } => {
+                plan.insert(0, [Span::probe(start)], Role::StartProbe);
+                plan.insert(1, end.map(Span::probe), Role::EndProbe);
+            }
+        }
         plan
     }
 

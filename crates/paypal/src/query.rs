@@ -5,13 +5,30 @@ use crate::window::{LONGEST, Span};
 
 /// The times to read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Query(pub(crate) Range);
+pub struct Query {
+    pub(crate) range: Range,
+    pub(crate) records: Records,
+}
+
+/// Which rows to read. No field of a row tells whether it moved the balance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Records {
+    /// All, with authorizations and denied payments, as in the SeaTunnel contract.
+    All,
+    /// Only those that moved the balance.
+    BalanceAffecting,
+}
 
 /// In Unix seconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Range {
     Window(Span),
-    Split { start: i64, end: Option<i64> },
+    Split {
+        start: i64,
+        end: Option<i64>,
+    },
+    /// Any range, with no word on the rows at its very ends, which saves asking about them.
+    Rough(Span),
 }
 
 impl Query {
@@ -28,7 +45,7 @@ impl Query {
                                `split_window = true` reads any range";
             return Err(InvalidOption::new("end_date", requirement));
         }
-        Ok(Self(Range::Window(Span { start, end })))
+        Ok(Self::of(Range::Window(Span { start, end })))
     }
 
     /// Any range with any number of records, the start inclusive and the end exclusive, so that
@@ -38,14 +55,27 @@ impl Query {
     /// Unless both are whole seconds, and the end is after the start.
     pub fn split(start: Timestamp, end: Option<Timestamp>) -> Result<Self, InvalidOption> {
         let start = whole_second("start_date", start)?;
-        Ok(Self(Range::Split {
+        Ok(Self::of(Range::Split {
             start,
             end: end.map(|end| end_after(start, end)).transpose()?,
         }))
     }
 
+    /// The same times, but these records. A new query reads all.
+    #[must_use]
+    pub fn records(self, records: Records) -> Self {
+        Self { records, ..self }
+    }
+
+    pub(crate) fn of(range: Range) -> Self {
+        Self {
+            range,
+            records: Records::All,
+        }
+    }
+
     pub(crate) fn is_split(self) -> bool {
-        matches!(self.0, Range::Split { .. })
+        !matches!(self.range, Range::Window(_))
     }
 }
 

@@ -2,8 +2,7 @@
 
 use jiff::Timestamp;
 use paysluice_flow::{Chunk, Events, Layout, Source, Traffic};
-use paysluice_http::Usage;
-use paysluice_schema::{Batch, Column, Field, Money, Schema, Type};
+use paysluice_schema::{Batch, Column, Field, Money, Schema, ShapeError, Type};
 
 use crate::{Client, Query, Transaction, time};
 
@@ -16,30 +15,49 @@ pub(crate) struct ReportSource {
 
 impl ReportSource {
     pub(crate) fn new(client: Client, query: Query, layout: Layout) -> Self {
-        let (time, json) = match layout {
-            Layout::Contract => (Type::Text, Type::Text),
-            Layout::Typed => (Type::Timestamp, Type::Json),
-        };
-        let schema = Schema::new([
-            Field::required("account_number", Type::Text),
-            Field::nullable("transaction_id", Type::Text),
-            Field::nullable("transaction_event_code", Type::Text),
-            Field::nullable("transaction_status", Type::Text),
-            Field::nullable("transaction_initiation_date", time),
-            Field::nullable("transaction_updated_date", time),
-            Field::nullable("transaction_amount", Type::Decimal),
-            Field::nullable("transaction_currency", Type::Text),
-            Field::nullable("fee_amount", Type::Decimal),
-            Field::nullable("fee_currency", Type::Text),
-            Field::required("content", json),
-        ]);
         Self {
             client,
             query,
             layout,
-            schema: schema.with_repeating_rows(),
+            schema: schema(layout),
         }
     }
+}
+
+impl Transaction {
+    /// The columns of the typed table, `paypal_transactions`.
+    pub fn schema() -> Schema {
+        schema(Layout::Typed)
+    }
+
+    /// Rows as a batch of [`Transaction::schema`].
+    ///
+    /// # Errors
+    /// Never, in fact: the columns are built for that schema.
+    pub fn batch(rows: Vec<Self>) -> Result<Batch, ShapeError> {
+        Batch::new(Self::schema(), columns(rows, Layout::Typed))
+    }
+}
+
+fn schema(layout: Layout) -> Schema {
+    let (time, json) = match layout {
+        Layout::Contract => (Type::Text, Type::Text),
+        Layout::Typed => (Type::Timestamp, Type::Json),
+    };
+    Schema::new([
+        Field::required("account_number", Type::Text),
+        Field::nullable("transaction_id", Type::Text),
+        Field::nullable("transaction_event_code", Type::Text),
+        Field::nullable("transaction_status", Type::Text),
+        Field::nullable("transaction_initiation_date", time),
+        Field::nullable("transaction_updated_date", time),
+        Field::nullable("transaction_amount", Type::Decimal),
+        Field::nullable("transaction_currency", Type::Text),
+        Field::nullable("fee_amount", Type::Decimal),
+        Field::nullable("fee_currency", Type::Text),
+        Field::required("content", json),
+    ])
+    .with_repeating_rows()
 }
 
 fn columns(mut rows: Vec<Transaction>, layout: Layout) -> [Column; 11] {
@@ -100,15 +118,6 @@ impl Source for ReportSource {
     }
 
     fn traffic(&self) -> Traffic {
-        let Usage {
-            requests,
-            retries,
-            throttled,
-        } = self.client.http.usage();
-        Traffic {
-            requests,
-            retries,
-            throttled,
-        }
+        self.client.traffic()
     }
 }

@@ -1,10 +1,10 @@
 use std::{borrow::Cow, fmt, sync::Arc};
 
 use jiff::Timestamp;
-use paysluice_json::{Field, Value};
+use paysluice_json::{Field, Parser, Value};
 use paysluice_schema::Money;
 
-use crate::{error::BadPage, time};
+use crate::{Error, error::BadPage, time};
 
 /// The longest amount in PayPal's schema.
 const AMOUNT_CHARACTERS: usize = 32;
@@ -17,6 +17,8 @@ pub struct Transaction {
     pub account_number: Arc<str>,
     /// The transaction's id, which several rows may share.
     pub id: Option<String>,
+    /// The id of an earlier object that it relates to, such as the payment that it refunds.
+    pub reference_id: Option<String>,
     /// What happened, such as `T0006`.
     pub event_code: Option<String>,
     /// `S` for completed, `P` for pending, `D` for denied, `V` for reversed, or another letter.
@@ -34,22 +36,44 @@ pub struct Transaction {
 }
 
 impl Transaction {
+    /// A row from its JSON, such as a stored `content`.
+    ///
+    /// # Errors
+    /// If it would not be accepted in a response.
+    pub fn parse(account_number: &str, json: &str) -> Result<Self, Error> {
+        let mut parser = Parser::default();
+        let parsed = parser.parse(json.as_bytes()).map_err(BadPage::from);
+        let row = parsed.and_then(|item| Self::read(item, &account_number.into()));
+        row.map_err(|why| Error::new(why.into(), None))
+    }
+
     pub(crate) fn read(item: Value<'_>, account_number: &Arc<str>) -> Result<Self, BadPage> {
         let [info] = item.fields(["transaction_info"])?;
-        let [id, event_code, status, initiated, updated, amount, fee] =
-            info.required()?.fields([
-                "transaction_id",
-                "transaction_event_code",
-                "transaction_status",
-                "transaction_initiation_date",
-                "transaction_updated_date",
-                "transaction_amount",
-                "fee_amount",
-            ])?;
+        let [
+            id,
+            reference_id,
+            event_code,
+            status,
+            initiated,
+            updated,
+            amount,
+            fee,
+        ] = info.required()?.fields([
+            "transaction_id",
+            "paypal_reference_id",
+            "transaction_event_code",
+            "transaction_status",
+            "transaction_initiation_date",
+            "transaction_updated_date",
+            "transaction_amount",
+            "fee_amount",
+        ])?;
         let text = |field: Field| field.optional_text().map(|text| text.map(Cow::into_owned));
         Ok(Self {
             account_number: account_number.clone(),
             id: text(id)?,
+            // The contract does not read it, so it cannot make a row invalid.
+            reference_id: text(reference_id).unwrap_or_default(),
             event_code: text(event_code)?,
             status: text(status)?,
             initiated: optional_time(initiated)?,
@@ -69,7 +93,7 @@ fn optional_time(field: Field<'_>) -> Result<Option<Timestamp>, BadPage> {
     field.optional().map(|_| required_time(field)).transpose()
 }
 
-fn optional_money(field: Field<'_>) -> Result<Option<Money>, BadPage> {
+pub(crate) fn optional_money(field: Field<'_>) -> Result<Option<Money>, BadPage> {
     let Some(money) = field.optional() else {
         return Ok(None);
     };

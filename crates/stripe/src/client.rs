@@ -1,29 +1,37 @@
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, atomic::AtomicUsize};
 
 use futures_util::stream::BoxStream;
-use paysluice_flow::{Chunk, Layout, Source, merge};
-use paysluice_http::{Pacer, Request, Response, Turn};
+use jiff::Timestamp;
+use paysluice_flow::{Chunk, InvalidOption, Layout, Source, Traffic};
+use paysluice_http::{Pacer, Usage};
 use paysluice_json::Parser;
+use tokio::sync::Semaphore;
 
-use crate::{
-    Config, Error, Object, Query,
-    error::{self, Cause},
-    object::Reading,
-    page::{Page, PageRequest},
-    plan::{ListPlan, Reply},
-    retry::{Retries, Setback},
-    source::ListSource,
-};
+use crate::{Config, Error, Object, Query, plan::Order, source::ListSource};
 
 /// The objects of a list, newest first. Dropping it cancels the read. It ends after its first error.
 pub type Objects = BoxStream<'static, Result<Object, Error>>;
 
-/// A connection pool and a pacer for one Stripe account. Clones share both.
+/// A read in pieces, each with how far the read is complete. It ends after its first error.
+pub type Chunks<Row = Object> = BoxStream<'static, Result<Chunk<Row>, Error>>;
+
+/// A connection pool and a pacer for one Stripe account.
+///
+/// Clones share both, and all their reads together stay within `concurrency` and one reorder buffer.
 #[derive(Clone, Debug)]
 pub struct Client {
     pub(crate) http: paysluice_http::Client,
-    config: Arc<Config>,
-    parser: Arc<Mutex<Parser>>,
+    pub(crate) config: Arc<Config>,
+    pub(crate) shared: Arc<Shared>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Shared {
+    pub(crate) parser: Mutex<Parser>,
+    /// One for each request that may be in flight.
+    pub(crate) slots: Arc<Semaphore>,
+    /// What all reads hold back until earlier objects have left.
+    pub(crate) held_bytes: Arc<AtomicUsize>,
 }
 
 impl Client {
@@ -41,165 +49,83 @@ impl Client {
         let http = paysluice_http::Client::new(
             config.base_url.clone(),
             config.limits(),
-            pacer.with_limit(config.rate),
+            pacer.with_limit(config.run_rate()),
             config.connector.clone(),
         );
+        let shared = Shared {
+            parser: Mutex::default(),
+            slots: Arc::new(Semaphore::new(config.concurrency)),
+            held_bytes: Arc::default(),
+        };
         Self {
             http,
             config: Arc::new(config),
-            parser: Arc::default(),
+            shared: Arc::new(shared),
+        }
+    }
+
+    /// A clone that asks for this API version.
+    ///
+    /// # Errors
+    /// As [`Config::api_version`].
+    pub fn pinned_to(&self, version: &str) -> Result<Self, InvalidOption> {
+        let mut client = self.clone();
+        Arc::make_mut(&mut client.config).api_version(version)?;
+        Ok(client)
+    }
+
+    /// The API version that it asks for, unless it leaves that to the account.
+    pub fn pinned_version(&self) -> Option<&str> {
+        self.config.api_version.as_deref()
+    }
+
+    /// Whether its key reads live data, not test data.
+    pub fn is_live(&self) -> bool {
+        self.config.is_live()
+    }
+
+    /// What Stripe's clock said in the latest response, if there was one.
+    pub fn clock(&self) -> Option<Timestamp> {
+        self.http.server_time()
+    }
+
+    /// What it and its clones have sent.
+    pub fn traffic(&self) -> Traffic {
+        let Usage {
+            requests,
+            retries,
+            throttled,
+        } = self.http.usage();
+        Traffic {
+            requests,
+            retries,
+            throttled,
         }
     }
 
     /// Reads a list. Poll the stream on a tokio runtime; nothing is sent before that.
     pub fn list(&self, query: Query) -> Objects {
-        Chunk::rows(self.chunks(query, Layout::Typed))
+        Chunk::rows(self.chunks(query))
+    }
+
+    /// The same read in pieces. Once a chunk has come, so has every object created in its `mark.covered`.
+    ///
+    /// That range grows towards the past. A list that Stripe does not filter by time has a mark only
+    /// at its end, and a read has none while an end of the range is neither given nor seen in an object.
+    pub fn chunks(&self, query: Query) -> Chunks {
+        self.read(query, Layout::Typed, Order::NewestFirst)
+    }
+
+    /// The same objects, each page as soon as it arrives, so that a crash loses none that was fetched.
+    ///
+    /// Each `mark.covered` is complete once its chunk has come, but it is only a part of what is, and
+    /// parts overlap. If the query has a `created_lt`, they add up to its range.
+    pub fn pages(&self, query: Query) -> Chunks {
+        self.read(query, Layout::Typed, Order::Arrival)
     }
 
     /// The same read as the source of a pipeline.
     pub fn source(&self, query: Query, layout: Layout) -> Box<dyn Source> {
         Box::new(ListSource::new(self.clone(), query, layout))
-    }
-
-    pub(crate) fn chunks(
-        &self,
-        query: Query,
-        layout: Layout,
-    ) -> BoxStream<'static, Result<Chunk<Object>, Error>> {
-        let Config {
-            page_size,
-            concurrency,
-            redact_secrets,
-            ..
-        } = *self.config;
-        let plan = ListPlan::new(query.created, page_size, concurrency > 1);
-        let reading = Reading {
-            layout,
-            redact_secrets,
-        };
-        merge::run(
-            plan,
-            Listing {
-                client: self.clone(),
-                query: Arc::new(query),
-                reading,
-            },
-            concurrency,
-        )
-    }
-}
-
-/// The I/O of one read.
-#[derive(Clone)]
-struct Listing {
-    client: Client,
-    query: Arc<Query>,
-    reading: Reading,
-}
-
-impl merge::Fetch<ListPlan> for Listing {
-    type Turn = Turn;
-
-    async fn turn(self) -> Result<Turn, Error> {
-        Ok(self.client.http.pacer().turn().await)
-    }
-
-    async fn fetch(self, request: PageRequest, turn: Turn) -> Result<Reply, Error> {
-        let response = self.send(&self.http_request(&request), turn).await?;
-        let request_id = error::request_id(&response);
-        let mut parser = self
-            .client
-            .parser
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        match Page::parse(&mut parser, response.body(), request.created, self.reading) {
-            Ok(page) => Ok(Reply {
-                request,
-                page,
-                request_id,
-            }),
-            Err(problem) => Err(Error::new(Cause::BadPage(problem), request_id)),
-        }
-    }
-
-    fn lost() -> Error {
-        Error::new(Cause::Lost, None)
-    }
-}
-
-impl Listing {
-    fn http_request(&self, page: &PageRequest) -> Request {
-        let config = &self.client.config;
-        let mut request = Request::get(self.query.resource.path)
-            .bearer(&config.secret_key)
-            .query("limit", config.page_size);
-        let parameters = [
-            (
-                "created[gte]",
-                page.created.gte.map(|second| second.to_string()),
-            ),
-            (
-                "created[lt]",
-                page.created.lt.map(|second| second.to_string()),
-            ),
-            ("starting_after", page.starting_after.clone()),
-        ];
-        let expansions = self
-            .query
-            .expand
-            .iter()
-            .map(|field| ("expand[]", Some(field.clone())));
-        for (name, value) in parameters.into_iter().chain(expansions) {
-            if let Some(value) = value {
-                request = request.query(name, value);
-            }
-        }
-        for (name, value) in [
-            ("stripe-version", &config.api_version),
-            ("stripe-account", &config.account),
-        ] {
-            if let Some(value) = value {
-                request = request.header(name, value.as_str());
-            }
-        }
-        request
-    }
-
-    async fn send(&self, request: &Request, turn: Turn) -> Result<Response, Error> {
-        let Client { http, config, .. } = &self.client;
-        let mut retries = Retries::new(config);
-        let mut call = http.call(Some(turn));
-        loop {
-            let failure = match call.send(request).await {
-                Ok(response) if response.status() == 200 => return Ok(response),
-                failure => failure,
-            };
-            let setback = Setback::of(&failure);
-            match setback.and_then(|setback| retries.after(setback, http.pacer().successes())) {
-                Some(pause) => call.pause(pause).await,
-                None => {
-                    let gave_up_after = setback.map(|_| call.attempts());
-                    return Err(Error {
-                        gave_up_after,
-                        ..self.explain(failure)
-                    });
-                }
-            }
-        }
-    }
-
-    fn explain(&self, failure: Result<Response, paysluice_http::Error>) -> Error {
-        match failure {
-            Ok(response) => {
-                let (status, code) = (response.status(), error::code(&response));
-                let cause = Cause::Refused {
-                    status,
-                    code,
-                    resource: self.query.resource,
-                };
-                Error::new(cause, error::request_id(&response))
-            }
-            Err(error) => Error::new(Cause::Transport(error), None),
-        }
     }
 }

@@ -68,8 +68,7 @@ impl Config {
     /// Where requests and the key go. A live key goes over plain HTTP to loopback only.
     pub fn api_base_url(&mut self, url: &str) -> Set<'_> {
         let url = base_url(url)?;
-        let is_live = self.secret_key.expose_secret().contains("_live_");
-        if is_live && !url.is_https() && !url.is_loopback() {
+        if self.is_live() && !url.is_https() && !url.is_loopback() {
             let requirement = "must use https with a live key, unless its host is loopback";
             return Err(InvalidOption::new("api_base_url", requirement));
         }
@@ -103,7 +102,8 @@ impl Config {
         Ok(self)
     }
 
-    /// The most requests a second, by default 24.
+    /// The most requests a second to one endpoint, by default 24. All endpoints together stay within
+    /// 50 with a live key and 24 with a test key, or within this if it is higher.
     pub fn max_requests_per_second(&mut self, requests: f64) -> Set<'_> {
         let rate = Rate::per_second(requests);
         self.rate = Some(rate.map_err(|why| InvalidOption::new("max_requests_per_second", why))?);
@@ -169,6 +169,16 @@ impl Config {
     pub fn connector(&mut self, connector: Connector) -> &mut Self {
         self.connector = connector;
         self
+    }
+
+    pub(crate) fn is_live(&self) -> bool {
+        self.secret_key.expose_secret().contains("_live_")
+    }
+
+    /// The limit for all endpoints together. It leaves room for the merchant's checkout.
+    pub(crate) fn run_rate(&self) -> Option<Rate> {
+        let share = Rate::per_second(if self.is_live() { 50.0 } else { 24.0 }).ok();
+        if self.rate > share { self.rate } else { share }
     }
 
     pub(crate) fn limits(&self) -> Limits {

@@ -31,6 +31,49 @@ pub struct Error {
     pub(crate) gave_up_after: Option<u32>,
 }
 
+/// Why Stripe will not serve something, however often it is asked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    /// The key is wrong or has expired.
+    BadKey,
+    /// The key lacks the permission.
+    Forbidden,
+    /// The account, or its API version, does not have this list.
+    NotEnabled,
+    /// The object does not exist.
+    Missing,
+}
+
+/// What a request asked for, as far as explaining its refusal needs it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Target {
+    permission: &'static str,
+    is_optional: bool,
+}
+
+impl Target {
+    pub(crate) fn named(permission: &'static str) -> Self {
+        Self {
+            permission,
+            is_optional: false,
+        }
+    }
+
+    pub(crate) fn list(Resource(spec): Resource) -> Self {
+        Self {
+            permission: spec.permission,
+            is_optional: spec.is_optional,
+        }
+    }
+}
+
+/// The parameter that Stripe blames.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Parameter {
+    Cursor,
+    Other,
+}
+
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Cause {
     #[error("the request to Stripe failed: {0}")]
@@ -39,8 +82,11 @@ pub(crate) enum Cause {
     Refused {
         status: u16,
         code: Option<&'static str>,
-        resource: Resource,
+        fault: Option<Parameter>,
+        target: Target,
     },
+    #[error("an object of {0} cannot be fetched by its id alone")]
+    Nested(Resource),
     #[error("Stripe's response cannot be trusted: {0}")]
     BadPage(BadPage),
     #[error("the read of Stripe stopped before its end")]
@@ -67,6 +113,10 @@ pub(crate) enum BadPage {
     OutsideRange,
     #[error("objects do not come newest first by `created`, as a `concurrency` above 1 needs")]
     OutOfOrder,
+    #[error("the object is not the one asked for")]
+    OtherId,
+    #[error("it has no `Date` header")]
+    NoDate,
 }
 
 impl Error {
@@ -79,6 +129,27 @@ impl Error {
     pub fn status(&self) -> Option<u16> {
         match self.cause {
             Cause::Refused { status, .. } => Some(status),
+            _ => None,
+        }
+    }
+
+    /// Why Stripe refused, if it is for one of the reasons that a caller may want to act on.
+    pub fn refusal(&self) -> Option<Refusal> {
+        let Cause::Refused {
+            status,
+            code,
+            fault,
+            target,
+        } = self.cause
+        else {
+            return None;
+        };
+        match (status, code, fault) {
+            (401, ..) => Some(Refusal::BadKey),
+            (403, ..) => Some(Refusal::Forbidden),
+            (_, _, Some(Parameter::Cursor)) => None,
+            (400 | 404, Some("resource_missing"), _) => Some(Refusal::Missing),
+            (400 | 404, None, None) if target.is_optional => Some(Refusal::NotEnabled),
             _ => None,
         }
     }
@@ -96,6 +167,35 @@ impl Error {
         }
     }
 
+    pub(crate) fn lost() -> Self {
+        Self::new(Cause::Lost, None)
+    }
+
+    pub(crate) fn refused(response: &Response, target: Target) -> Self {
+        let fault = error_field(response, "param").map(|name| match name.as_str() {
+            "starting_after" => Parameter::Cursor,
+            _ => Parameter::Other,
+        });
+        let cause = Cause::Refused {
+            status: response.status(),
+            code: code(response),
+            fault,
+            target,
+        };
+        Self::new(cause, request_id(response))
+    }
+
+    pub(crate) fn is_lost_cursor(&self) -> bool {
+        matches!(
+            self.cause,
+            Cause::Refused {
+                code: Some("resource_missing"),
+                fault: Some(Parameter::Cursor),
+                ..
+            }
+        )
+    }
+
     fn write_next_step(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self.cause {
             Cause::Refused { status: 429, .. } => {
@@ -105,13 +205,17 @@ impl Error {
             Cause::Refused { status: 401, .. } => {
                 "Check that the key is a current secret or restricted key (sk_… or rk_…)"
             }
-            Cause::Refused { status: 403, resource, .. } => {
+            Cause::Refused { status: 403, target, .. } => {
                 return write!(
                     f,
                     "Give the key the permission to read {}, and check `stripe_account` if it is set",
-                    resource.permission
+                    target.permission
                 );
             }
+            _ if self.refusal() == Some(Refusal::NotEnabled) => {
+                "Enable this product in Stripe's Dashboard and check `api_version`, or leave the resource out"
+            }
+            Cause::Nested(_) => "Read the children of its parent",
             Cause::Refused { status: 400, .. } => {
                 "Check `api_version`, `expand` and `stripe_account`; the request log in Stripe's Dashboard has the details"
             }
@@ -128,11 +232,15 @@ impl Error {
 
 /// The error code in a response's body, if it is a known one.
 pub(crate) fn code(response: &Response) -> Option<&'static str> {
+    let code = error_field(response, "code")?;
+    KNOWN_CODES.into_iter().find(|known| *known == code)
+}
+
+fn error_field(response: &Response, name: &'static str) -> Option<String> {
     let mut parser = Parser::default();
     let [error] = parser.parse(response.body()).ok()?.fields(["error"]).ok()?;
-    let [code] = error.optional()?.fields(["code"]).ok()?;
-    let code = code.optional_text().ok()??;
-    KNOWN_CODES.into_iter().find(|known| *known == code)
+    let [field] = error.optional()?.fields([name]).ok()?;
+    Some(field.optional_text().ok()??.into_owned())
 }
 
 /// The `Request-Id` header, if it looks like one.
@@ -160,6 +268,12 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+impl From<BadPage> for Error {
+    fn from(why: BadPage) -> Self {
+        Self::new(Cause::BadPage(why), None)
+    }
+}
 
 impl From<Error> for paysluice_flow::Error {
     fn from(error: Error) -> Self {

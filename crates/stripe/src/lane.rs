@@ -19,6 +19,13 @@ pub(crate) enum State {
     Done,
 }
 
+/// Where a lane goes on once the object that is its cursor has been deleted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Recovery {
+    FromSecond,
+    FromStart,
+}
+
 #[derive(Debug)]
 pub(crate) struct Lane {
     /// Its upper bound never changes and tells it from all others. A cut raises its lower bound.
@@ -28,6 +35,10 @@ pub(crate) struct Lane {
     pub(crate) pages: VecDeque<Vec<Object>>,
     cursor: Option<String>,
     past_cursors: HashSet<String>,
+    lost_cursors: HashSet<String>,
+    resumed_below: Option<i64>,
+    /// The ids that a recovery would bring again.
+    retraced: HashSet<String>,
     /// When its latest objects were created, newest first.
     latest: VecDeque<i64>,
     /// Objects a second, until it has seen some of its own.
@@ -42,6 +53,9 @@ impl Lane {
             pages: VecDeque::new(),
             cursor: None,
             past_cursors: HashSet::new(),
+            lost_cursors: HashSet::new(),
+            resumed_below: None,
+            retraced: HashSet::new(),
             latest: VecDeque::new(),
             inherited_density,
         }
@@ -51,8 +65,20 @@ impl Lane {
         self.state = State::Fetching;
         PageRequest {
             created: self.span,
+            resumed_below: self.resumed_below,
             starting_after: self.cursor.clone(),
         }
+    }
+
+    /// Goes on without its cursor, unless it has none or has lost the same one before.
+    pub(crate) fn recover(&mut self, recovery: Recovery) -> bool {
+        if recovery == Recovery::FromSecond {
+            self.resumed_below = self.latest.back().map(|second| second + 1);
+        }
+        self.state = State::Idle;
+        self.past_cursors.clear();
+        let lost = self.cursor.take();
+        lost.is_some_and(|cursor| self.lost_cursors.insert(cursor))
     }
 
     /// Whether the page ends where an earlier one did.
@@ -85,6 +111,7 @@ impl Lane {
             mut objects,
             has_more,
         }: Page,
+        recovery: Option<Recovery>,
     ) -> &[Object] {
         let fetched = objects.len();
         objects.retain(|object| {
@@ -100,12 +127,28 @@ impl Lane {
 
         self.cursor = objects.last().map(|last| last.id.clone());
         self.past_cursors.extend(self.cursor.clone());
+        if let Some(recovery) = recovery {
+            self.drop_retraced(&mut objects, recovery);
+        }
         self.latest
             .extend(objects.iter().filter_map(Object::second));
         self.latest
             .drain(..self.latest.len().saturating_sub(SAMPLE));
         self.pages.push_back(objects);
         self.pages.back().map_or(&[], Vec::as_slice)
+    }
+
+    fn drop_retraced(&mut self, objects: &mut Vec<Object>, recovery: Recovery) {
+        if !self.lost_cursors.is_empty() {
+            objects.retain(|object| !self.retraced.contains(&object.id));
+        }
+        let oldest = objects.last().map(Object::second);
+        let is_retraced = |second| recovery == Recovery::FromStart || oldest == Some(second);
+        if oldest.is_some() && !is_retraced(self.latest.back().copied()) {
+            self.retraced.clear();
+        }
+        let again = objects.iter().filter(|it| is_retraced(it.second()));
+        self.retraced.extend(again.map(|it| it.id.clone()));
     }
 
     pub(crate) fn outlook(&self, page_size: u32) -> Outlook {

@@ -22,27 +22,38 @@
 //! ```
 
 mod client;
+mod compare;
 mod config;
+mod coverage;
 mod currency;
 mod error;
+mod event;
+mod exchange;
 mod lane;
 mod object;
 mod page;
 mod plan;
 mod query;
+mod read;
 mod redact;
 mod resource;
 mod retry;
+mod single;
 mod source;
 mod strategy;
+mod table;
+mod walk;
 
-pub use client::{Client, Objects};
+pub use client::{Chunks, Client, Objects};
 pub use config::Config;
-pub use error::Error;
+pub use currency::from_minor_units;
+pub use error::{Error, Refusal};
+pub use event::{Event, Subject};
 pub use futures_util::TryStreamExt;
 pub use object::Object;
-pub use paysluice_flow::{InvalidOption, Layout};
+pub use paysluice_flow::{Chunk, InvalidOption, Layout, Mark};
 pub use paysluice_http::Connector;
 pub use paysluice_schema::{Currency, Decimal, Money};
 pub use query::Query;
-pub use resource::Resource;
+pub use resource::{Absence, Announced, Reread, Resource};
+pub use single::{Balance, Identity, Retrieved};

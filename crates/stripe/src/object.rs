@@ -2,10 +2,10 @@ use std::{borrow::Cow, fmt};
 
 use jiff::Timestamp;
 use paysluice_flow::Layout;
-use paysluice_json::{Field, Kind, Value};
+use paysluice_json::{Field, Kind, Parser, Value};
 use paysluice_schema::{Currency, Decimal, Money};
 
-use crate::{currency, error::BadPage, redact::redact};
+use crate::{Error, Resource, currency, error::BadPage, redact::redact};
 
 /// One object of a list. `Debug` leaves out its content.
 #[derive(Clone, PartialEq, Eq)]
@@ -13,9 +13,11 @@ use crate::{currency, error::BadPage, redact::redact};
 pub struct Object {
     /// Its id.
     pub id: String,
-    /// When it was created.
+    /// The id of the object in which it is nested.
+    pub parent: Option<String>,
+    /// When it was created. A nested object that has no time of its own has its parent's.
     pub created: Option<Timestamp>,
-    /// Its amount, in currency units.
+    /// Its amount, in currency units. Without a currency, those are unknown.
     pub amount: Option<Decimal>,
     /// The currency of its amounts.
     pub currency: Option<Currency>,
@@ -28,13 +30,49 @@ pub struct Object {
 }
 
 /// How an object is read.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Reading {
+    pub(crate) resource: Resource,
     pub(crate) layout: Layout,
     pub(crate) redact_secrets: bool,
+    pub(crate) parent: Option<Inherited>,
+}
+
+/// What a nested object takes from its parent.
+#[derive(Clone, Debug)]
+pub(crate) struct Inherited {
+    pub(crate) id: String,
+    created: Option<Timestamp>,
+    currency: Option<Currency>,
+}
+
+impl From<&Object> for Inherited {
+    fn from(parent: &Object) -> Self {
+        Self {
+            id: parent.id.clone(),
+            created: parent.created,
+            currency: parent.currency,
+        }
+    }
 }
 
 impl Object {
+    /// An object of a top-level list from its JSON, such as a stored `content`.
+    ///
+    /// # Errors
+    /// If it would not be accepted in a response.
+    pub fn parse(resource: Resource, json: &str) -> Result<Self, Error> {
+        let reading = Reading {
+            resource,
+            layout: Layout::Typed,
+            redact_secrets: false,
+            parent: None,
+        };
+        let mut parser = Parser::default();
+        let parsed = parser.parse(json.as_bytes()).map_err(BadPage::from);
+        Ok(parsed.and_then(|item| Self::read(item, &reading))?)
+    }
+
     /// Its amount with its currency.
     pub fn money(&self) -> Option<Money> {
         Some(Money {
@@ -47,9 +85,17 @@ impl Object {
         self.created.map(Timestamp::as_second)
     }
 
-    pub(crate) fn read(item: Value<'_>, reading: Reading) -> Result<Self, BadPage> {
-        let [id, created, amount, currency, status, customer] =
-            item.fields(["id", "created", "amount", "currency", "status", "customer"])?;
+    pub(crate) fn read(item: Value<'_>, reading: &Reading) -> Result<Self, BadPage> {
+        let (resource, parent) = (reading.resource, reading.parent.as_ref());
+        let spec = resource.0;
+        let [id, created, amount, currency, status, customer] = item.fields([
+            "id",
+            spec.time.unwrap_or("created"),
+            spec.amount.unwrap_or("amount"),
+            "currency",
+            "status",
+            "customer",
+        ])?;
         let id = id.required()?.text()?.into_owned();
         if id.is_empty() {
             return Err(BadPage::EmptyId);
@@ -59,9 +105,13 @@ impl Object {
         } else {
             item.json().into()
         };
-        let created = time(created);
+        let created = match spec.time {
+            Some(_) => time(created),
+            None => Ok(parent.and_then(|parent| parent.created)),
+        };
         let mut object = Self {
             id,
+            parent: parent.map(|parent| parent.id.clone()),
             created: created.unwrap_or_default(),
             amount: None,
             currency: None,
@@ -70,18 +120,30 @@ impl Object {
             content,
         };
         // The contract asks nothing of an object but its id.
-        if reading.layout == Layout::Typed {
-            object.created = created?;
-            object.currency = currency_code(currency)?;
-            object.amount = units(amount, object.currency)?;
+        if reading.layout == Layout::Contract {
+            return Ok(object);
+        }
+        object.created = created?;
+        if resource.has_column("currency") {
+            let inherited = parent.filter(|_| spec.amount.is_some());
+            object.currency = currency_code(currency)?.or(inherited.and_then(|it| it.currency));
+        }
+        object.amount = match (spec.amount.and(amount.optional()), object.currency) {
+            (Some(amount), Some(currency)) => Some(units(amount, currency)?),
+            (Some(_), None) if spec.needs_currency => return Err(BadPage::Currency),
+            _ => None,
+        };
+        if resource.has_column("status") {
             object.status = status.optional_text()?.map(Cow::into_owned);
+        }
+        if resource.has_column("customer") {
             object.customer = customer.optional().map(expandable_id).transpose()?;
         }
         Ok(object)
     }
 }
 
-fn time(field: Field<'_>) -> Result<Option<Timestamp>, BadPage> {
+pub(crate) fn time(field: Field<'_>) -> Result<Option<Timestamp>, BadPage> {
     let Some(value) = field.optional() else {
         return Ok(None);
     };
@@ -90,7 +152,7 @@ fn time(field: Field<'_>) -> Result<Option<Timestamp>, BadPage> {
         .map_err(|_| BadPage::Created)
 }
 
-fn currency_code(field: Field<'_>) -> Result<Option<Currency>, BadPage> {
+pub(crate) fn currency_code(field: Field<'_>) -> Result<Option<Currency>, BadPage> {
     let parse = |code: Cow<str>| {
         code.to_ascii_uppercase()
             .parse()
@@ -99,17 +161,11 @@ fn currency_code(field: Field<'_>) -> Result<Option<Currency>, BadPage> {
     field.optional_text()?.map(parse).transpose()
 }
 
-fn units(amount: Field<'_>, currency: Option<Currency>) -> Result<Option<Decimal>, BadPage> {
-    let Some(amount) = amount.optional() else {
-        return Ok(None);
-    };
-    let exponent = currency::exponent(currency.ok_or(BadPage::Currency)?);
-    Decimal::from_minor_units(amount.integer()?, exponent)
-        .map(Some)
-        .map_err(BadPage::Amount)
+pub(crate) fn units(amount: Value<'_>, currency: Currency) -> Result<Decimal, BadPage> {
+    currency::from_minor_units(amount.integer()?, currency).map_err(BadPage::Amount)
 }
 
-fn expandable_id(mut value: Value<'_>) -> Result<String, BadPage> {
+pub(crate) fn expandable_id(mut value: Value<'_>) -> Result<String, BadPage> {
     if value.kind() == Kind::Object {
         let [id] = value.fields(["id"])?;
         value = id.required()?;

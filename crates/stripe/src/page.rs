@@ -1,12 +1,24 @@
-use paysluice_json::Parser;
+use paysluice_json::Value;
 
 use crate::{Object, error::BadPage, object::Reading, query::Span};
 
 /// One request of a list.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct PageRequest {
+    /// The range of the lane that asks.
     pub(crate) created: Span,
+    /// A lower end for that range, in a lane that has lost its cursor.
+    pub(crate) resumed_below: Option<i64>,
     pub(crate) starting_after: Option<String>,
+}
+
+impl PageRequest {
+    pub(crate) fn asked(&self) -> Span {
+        Span {
+            lt: self.resumed_below.or(self.created.lt),
+            ..self.created
+        }
+    }
 }
 
 /// A response that is valid as a whole.
@@ -17,13 +29,8 @@ pub(crate) struct Page {
 }
 
 impl Page {
-    pub(crate) fn parse(
-        parser: &mut Parser,
-        body: &[u8],
-        asked: Span,
-        reading: Reading,
-    ) -> Result<Self, BadPage> {
-        let [data, has_more] = parser.parse(body)?.fields(["data", "has_more"])?;
+    pub(crate) fn read(list: Value<'_>, asked: Span, reading: &Reading) -> Result<Self, BadPage> {
+        let [data, has_more] = list.fields(["data", "has_more"])?;
         let items = data.required()?.items()?;
         let has_more = has_more.required()?.boolean()?;
         let objects = items

@@ -1,17 +1,23 @@
 //! The book-keeping of a read: its lanes, newest first, and what may leave them.
 
-use std::{collections::VecDeque, ops::Range};
+use std::{
+    collections::VecDeque,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+};
 
-use jiff::Timestamp;
 use paysluice_flow::{
-    Chunk, Mark,
+    Chunk,
     merge::{Fill, Plan},
 };
 
 use crate::{
     Error, Object,
+    coverage::Coverage,
     error::{BadPage, Cause},
-    lane::{Lane, State},
+    lane::{Lane, Recovery, State},
     page::{Page, PageRequest},
     query::Span,
     strategy::{self, Move, Tally},
@@ -19,12 +25,12 @@ use crate::{
 
 pub(crate) struct Reply {
     pub(crate) request: PageRequest,
-    pub(crate) page: Page,
+    pub(crate) page: Result<Page, Error>,
     pub(crate) request_id: Option<String>,
 }
 
 pub(crate) struct ListPlan {
-    whole: Span,
+    coverage: Coverage,
     page_size: u32,
     lanes: VecDeque<Lane>,
     cutting: Cutting,
@@ -32,8 +38,31 @@ pub(crate) struct ListPlan {
     objects: u64,
     held_bytes: usize,
     latest_page_bytes: usize,
-    /// The seconds of the objects that have left.
-    emitted: Option<Range<i64>>,
+    is_newest_first: bool,
+    order: Order,
+    recovery: Option<Recovery>,
+    share: Share,
+}
+
+/// One read's part of the bytes that all reads of a client hold.
+#[derive(Default)]
+struct Share {
+    own: AtomicUsize,
+    total: Arc<AtomicUsize>,
+}
+
+impl Share {
+    /// Gives the new total.
+    fn set(&self, bytes: usize) -> usize {
+        let change = bytes.wrapping_sub(self.own.swap(bytes, Relaxed));
+        self.total.fetch_add(change, Relaxed).wrapping_add(change)
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        self.set(0);
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,10 +72,17 @@ enum Cutting {
     Never,
 }
 
+/// In which order pages leave.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Order {
+    NewestFirst,
+    Arrival,
+}
+
 impl ListPlan {
     pub(crate) fn new(whole: Span, page_size: u32, may_cut: bool) -> Self {
         Self {
-            whole,
+            coverage: Coverage::new(whole),
             page_size,
             lanes: [Lane::new(whole, 0.0)].into(),
             cutting: if may_cut {
@@ -58,8 +94,25 @@ impl ListPlan {
             objects: 0,
             held_bytes: 0,
             latest_page_bytes: 0,
-            emitted: None,
+            is_newest_first: true,
+            order: Order::NewestFirst,
+            recovery: None,
+            share: Share::default(),
         }
+    }
+
+    pub(crate) fn leaving_in(self, order: Order) -> Self {
+        Self { order, ..self }
+    }
+
+    pub(crate) fn recovering(self, recovery: Option<Recovery>) -> Self {
+        Self { recovery, ..self }
+    }
+
+    /// Counts what it holds together with other reads, so that they fill one buffer.
+    pub(crate) fn sharing(mut self, total: Arc<AtomicUsize>) -> Self {
+        self.share.total = total;
+        self
     }
 
     fn choose(&self, fill: Fill) -> Option<Move> {
@@ -91,8 +144,9 @@ impl ListPlan {
                 return Err(Cause::BadPage(BadPage::OutOfOrder));
             }
             self.cutting = Cutting::Never;
+            self.is_newest_first = false;
         }
-        let objects = lane.append(page);
+        let objects = lane.append(page, self.recovery);
         self.objects += objects.len() as u64;
         self.held_bytes += bytes(objects);
         if objects.len() == self.page_size as usize {
@@ -101,21 +155,13 @@ impl ListPlan {
         Ok(())
     }
 
-    fn mark(&self) -> Option<Mark> {
-        let time = |second: i64| Timestamp::from_second(second).unwrap_or(Timestamp::MAX);
-        let emitted = self.emitted.as_ref();
-        let end = self.whole.lt.or(emitted.map(|seconds| seconds.end))?;
-        let oldest = emitted.map(|seconds| seconds.start);
-        let (start, complete_from) = if self.is_complete() {
-            let start = self.whole.gte.or(oldest)?;
-            (Some(start), start)
-        } else {
-            (self.whole.gte, oldest? + 1)
-        };
-        Some(Mark {
-            covered: time(complete_from)..time(end),
-            whole: start.map(|start| time(start)..time(end)),
-        })
+    fn recover(&mut self, request: &PageRequest) -> bool {
+        let is_sound = |&it: &Recovery| it == Recovery::FromStart || self.is_newest_first;
+        let recovery = self.recovery.filter(is_sound);
+        let mut lanes = self.lanes.iter_mut();
+        let lane = lanes.find(|lane| lane.span.lt == request.created.lt);
+        lane.zip(recovery)
+            .is_some_and(|(lane, how)| lane.recover(how))
     }
 }
 
@@ -138,7 +184,8 @@ impl Plan for ListPlan {
             .iter()
             .filter(|lane| lane.state == State::Fetching)
             .count();
-        self.held_bytes + under_way * self.latest_page_bytes
+        self.share
+            .set(self.held_bytes + under_way * self.latest_page_bytes)
     }
 
     fn has_request(&self, fill: Fill) -> bool {
@@ -170,24 +217,43 @@ impl Plan for ListPlan {
             request_id,
         }: Reply,
     ) -> Result<(), Error> {
-        self.file(&request, page)
-            .map_err(|cause| Error::new(cause, request_id))
+        match page {
+            Ok(page) => self
+                .file(&request, page)
+                .map_err(|cause| Error::new(cause, request_id)),
+            Err(error) if error.is_lost_cursor() && self.recover(&request) => Ok(()),
+            Err(error) => Err(error),
+        }
     }
 
     fn pop(&mut self) -> Option<Chunk<Object>> {
-        let head = self.lanes.front_mut()?;
-        let rows = head.pages.pop_front()?;
-        if head.state == State::Done && head.pages.is_empty() {
-            self.lanes.pop_front();
+        let index = match self.order {
+            Order::NewestFirst => 0,
+            Order::Arrival => self.lanes.iter().position(|it| !it.pages.is_empty())?,
+        };
+        let lane = self.lanes.get_mut(index)?;
+        let rows = lane.pages.pop_front()?;
+        let (span, lane_has_left) = (
+            lane.span,
+            lane.state == State::Done && lane.pages.is_empty(),
+        );
+        if lane_has_left {
+            self.lanes.remove(index);
         }
         self.held_bytes -= bytes(&rows);
-        for second in rows.iter().filter_map(Object::second) {
-            let seen = self.emitted.take().unwrap_or(second..second + 1);
-            self.emitted = Some(seen.start.min(second)..seen.end.max(second + 1));
-        }
+        let is_complete = match self.order {
+            Order::NewestFirst => self.is_complete(),
+            Order::Arrival => {
+                let gte = span.gte.or(Some(0));
+                self.coverage = Coverage::new(Span { gte, ..span });
+                lane_has_left
+            }
+        };
+        self.coverage.note(&rows);
+        let mark = self.coverage.mark(is_complete);
         Some(Chunk {
             rows,
-            mark: self.mark(),
+            mark: mark.filter(|_| is_complete || self.is_newest_first),
         })
     }
 

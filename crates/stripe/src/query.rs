@@ -9,6 +9,7 @@ pub struct Query {
     pub(crate) resource: Resource,
     pub(crate) created: Span,
     pub(crate) expand: Vec<String>,
+    pub(crate) payout: Option<String>,
 }
 
 /// Bounds on `created`, in Unix seconds.
@@ -31,6 +32,15 @@ impl Query {
             resource,
             created: Span::default(),
             expand: Vec::new(),
+            payout: None,
+        }
+    }
+
+    /// The balance transactions that an automatic payout paid out. For a manual one, Stripe refuses.
+    pub fn of_payout(id: impl Into<String>) -> Self {
+        Self {
+            payout: Some(id.into()),
+            ..Self::new(Resource::BALANCE_TRANSACTIONS)
         }
     }
 

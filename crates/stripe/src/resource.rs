@@ -1,26 +1,167 @@
-use std::{fmt, str::FromStr};
+//! What is known about one of Stripe's lists. The lists themselves are in `table.rs`.
+
+use std::{
+    cmp::Ordering,
+    fmt,
+    hash::{Hash, Hasher},
+    str::FromStr,
+};
 
 use paysluice_flow::InvalidOption;
 
-/// One of Stripe's lists.
+/// One of Stripe's lists. Its name, as in `checkout_sessions`, is what it displays and parses as.
+#[derive(Clone, Copy)]
+pub struct Resource(pub(crate) &'static Spec);
+
+/// Whether Stripe's events tell of a list's new objects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Resource {
-    name: &'static str,
+pub enum Announced {
+    /// Each new object has an event.
+    Always,
+    /// Some objects appear without one, so the newest must be listed too.
+    Partly,
+    /// No event names its objects.
+    Never,
+    /// Its objects change with their parent, whose event is the only one.
+    ByParent,
+}
+
+/// What must be read again because it changes with no event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reread {
+    /// Nothing.
+    Nothing,
+    /// Objects that may still change.
+    Open {
+        /// The values of `status` that are not final.
+        statuses: &'static [&'static str],
+        /// For how long after an object's creation.
+        days: u16,
+    },
+    /// All young objects, since no status tells which may still change.
+    Recent {
+        /// For how long after an object's creation.
+        days: u16,
+    },
+    /// The whole list, once a day.
+    Daily,
+}
+
+/// What it means that a list lacks an object that it, or an event, has shown before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Absence {
+    /// It does not happen.
+    Never,
+    /// The object was deleted, or taken from its parent.
+    Deleted,
+    /// The object may still exist, as a closed review does. Fetching it by id tells.
+    Unlisted,
+    /// Stripe has stopped serving it, as with an event after 30 days.
+    Expired,
+}
+
+pub(crate) type Parameters = &'static [(&'static str, &'static str)];
+
+/// One row of the table of resources.
+#[derive(Clone, Copy)]
+pub(crate) struct Spec {
+    pub(crate) name: &'static str,
+    /// In a child's path, `{}` stands for the parent's id.
     pub(crate) path: &'static str,
+    /// The values of `object` in its entries.
+    pub(crate) objects: &'static [&'static str],
     /// What the Dashboard calls the permission that a restricted key needs.
     pub(crate) permission: &'static str,
+    /// The list is whole once it has been read with each of these.
+    pub(crate) passes: &'static [Parameters],
+    pub(crate) takes_created: bool,
+    pub(crate) time: Option<&'static str>,
+    pub(crate) amount: Option<&'static str>,
+    /// Which of `currency`, `status` and `customer` it has.
+    pub(crate) texts: &'static [&'static str],
+    /// An amount without a currency is an error, not a null.
+    pub(crate) needs_currency: bool,
+    /// Paths of fields, joined by dots. Arrays on the way do not count.
+    pub(crate) volatile: &'static [&'static str],
+    pub(crate) absence: Absence,
+    pub(crate) announced: Announced,
+    /// How the types of the events that carry its objects start.
+    pub(crate) events: &'static [&'static str],
+    pub(crate) reread: Reread,
+    /// Some accounts or API versions lack it.
+    pub(crate) is_optional: bool,
+    pub(crate) parent: Option<Parent>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Parent {
+    pub(crate) resource: Resource,
+    /// The name of the parent's id in a child, and in the query if the path has no place for it.
+    pub(crate) key: &'static str,
+    /// The field in which a parent carries the first of its children.
+    pub(crate) embedded: Option<&'static str>,
 }
 
 impl Resource {
-    /// PaymentIntents, the list of the SeaTunnel contract.
-    pub const PAYMENT_INTENTS: Self = Self {
-        name: "payment_intents",
-        path: "/v1/payment_intents",
-        permission: "PaymentIntents",
-    };
+    /// Its name, as in `checkout_sessions`.
+    pub fn name(self) -> &'static str {
+        self.0.name
+    }
 
-    /// Every list that can be read.
-    pub const ALL: &[Self] = &[Self::PAYMENT_INTENTS];
+    /// The name of its table, as in `stripe_checkout_sessions`.
+    pub fn table(self) -> String {
+        format!("stripe_{self}")
+    }
+
+    /// The list in whose objects this one is nested.
+    pub fn parent(self) -> Option<Self> {
+        Some(self.0.parent?.resource)
+    }
+
+    /// The lists nested in its objects.
+    pub fn children(self) -> impl Iterator<Item = Self> {
+        let all = Self::ALL.iter().copied();
+        all.filter(move |child| child.parent() == Some(self))
+    }
+
+    /// Whether reading it costs a request for each parent, even one with few children or none.
+    pub fn needs_request_per_parent(self) -> bool {
+        self.0.parent.is_some_and(|it| it.embedded.is_none())
+    }
+
+    /// Whether Stripe filters it by time. If not, reading any range costs the whole list.
+    pub fn takes_created(self) -> bool {
+        self.0.takes_created
+    }
+
+    /// The field that gives `created`. Without one, a child has its parent's time and others none.
+    pub fn time_field(self) -> Option<&'static str> {
+        self.0.time
+    }
+
+    /// The requests that listing it takes at least.
+    pub fn passes(self) -> usize {
+        self.0.passes.len()
+    }
+
+    /// Whether events tell of its new objects.
+    pub fn announced(self) -> Announced {
+        self.0.announced
+    }
+
+    /// What changes with no event.
+    pub fn reread(self) -> Reread {
+        self.0.reread
+    }
+
+    /// What it means that the list lacks an object.
+    pub fn absence(self) -> Absence {
+        self.0.absence
+    }
+
+    pub(crate) fn has_column(self, name: &str) -> bool {
+        self.0.texts.contains(&name)
+    }
 }
 
 impl FromStr for Resource {
@@ -29,9 +170,9 @@ impl FromStr for Resource {
     fn from_str(name: &str) -> Result<Self, InvalidOption> {
         let found = Self::ALL
             .iter()
-            .find(|resource| resource.name.eq_ignore_ascii_case(name));
+            .find(|resource| resource.name().eq_ignore_ascii_case(name));
         found.copied().ok_or_else(|| {
-            let names: Vec<_> = Self::ALL.iter().map(|resource| resource.name).collect();
+            let names: Vec<_> = Self::ALL.iter().map(|resource| resource.name()).collect();
             InvalidOption::new("resource", format!("must be one of: {}", names.join(", ")))
         })
     }
@@ -39,6 +180,38 @@ impl FromStr for Resource {
 
 impl fmt::Display for Resource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name)
+        f.write_str(self.name())
+    }
+}
+
+impl fmt::Debug for Resource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl PartialEq for Resource {
+    fn eq(&self, other: &Self) -> bool {
+        self.name() == other.name()
+    }
+}
+
+impl Eq for Resource {}
+
+impl Hash for Resource {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name().hash(state);
+    }
+}
+
+impl Ord for Resource {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.name().cmp(other.name())
+    }
+}
+
+impl PartialOrd for Resource {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }

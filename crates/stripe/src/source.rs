@@ -1,10 +1,78 @@
 //! A list as a table.
 
 use paysluice_flow::{Chunk, Events, Layout, Source, Traffic};
-use paysluice_http::Usage;
-use paysluice_schema::{Batch, Column, Field, Schema, Type};
+use paysluice_schema::{Batch, Column, Field, Schema, ShapeError, Type};
 
-use crate::{Client, Object, Query};
+use crate::{Client, Object, Query, Resource, plan::Order};
+
+impl Resource {
+    /// The columns of its typed table: `id`, a child's `parent_id`, `created`, those of `amount`,
+    /// `currency`, `status` and `customer` that it has, and `content`.
+    pub fn schema(self) -> Schema {
+        let parent = self
+            .parent()
+            .map(|_| Field::required("parent_id", Type::Text));
+        let amount = self
+            .0
+            .amount
+            .map(|_| Field::nullable("amount", Type::Decimal));
+        let texts = self
+            .0
+            .texts
+            .iter()
+            .map(|&it| Field::nullable(it, Type::Text));
+        Schema::new(
+            [Field::required("id", Type::Text)]
+                .into_iter()
+                .chain(parent)
+                .chain([Field::nullable("created", Type::Timestamp)])
+                .chain(amount)
+                .chain(texts)
+                .chain([Field::required("content", Type::Json)]),
+        )
+    }
+
+    /// The columns that tell its rows apart. The ids of nested objects can repeat across parents.
+    pub fn key(self) -> &'static [&'static str] {
+        match self.parent() {
+            Some(_) => &["parent_id", "id"],
+            None => &["id"],
+        }
+    }
+
+    /// Its objects as rows of [`Resource::schema`].
+    ///
+    /// # Errors
+    /// If it is a nested resource and an object has no parent.
+    pub fn batch(self, objects: Vec<Object>) -> Result<Batch, ShapeError> {
+        batch(&self.schema(), objects)
+    }
+}
+
+fn batch(schema: &Schema, mut objects: Vec<Object>) -> Result<Batch, ShapeError> {
+    let column = |field: &Field| {
+        let cells = objects.iter_mut();
+        match (field.name.as_str(), field.ty) {
+            ("created", _) => Column::Timestamp(cells.map(|it| it.created).collect()),
+            ("amount", _) => Column::Decimal(cells.map(|it| it.amount).collect()),
+            (name, Type::Json) => Column::Json(cells.map(|it| take_text(it, name)).collect()),
+            (name, _) => Column::Text(cells.map(|it| take_text(it, name)).collect()),
+        }
+    };
+    let columns: Vec<_> = schema.fields().iter().map(column).collect();
+    Batch::new(schema.clone(), columns)
+}
+
+fn take_text(object: &mut Object, column: &str) -> Option<String> {
+    match column {
+        "id" => Some(std::mem::take(&mut object.id)),
+        "parent_id" => object.parent.take(),
+        "currency" => object.currency.map(|code| code.as_str().into()),
+        "status" => object.status.take(),
+        "customer" => object.customer.take(),
+        _ => Some(std::mem::take(&mut object.content)),
+    }
+}
 
 pub(crate) struct ListSource {
     client: Client,
@@ -17,15 +85,7 @@ impl ListSource {
     pub(crate) fn new(client: Client, query: Query, layout: Layout) -> Self {
         let schema = match layout {
             Layout::Contract => Schema::new([Field::required("content", Type::Text)]),
-            Layout::Typed => Schema::new([
-                Field::required("id", Type::Text),
-                Field::nullable("created", Type::Timestamp),
-                Field::nullable("amount", Type::Decimal),
-                Field::nullable("currency", Type::Text),
-                Field::nullable("status", Type::Text),
-                Field::nullable("customer", Type::Text),
-                Field::required("content", Type::Json),
-            ]),
+            Layout::Typed => query.resource.schema(),
         };
         Self {
             client,
@@ -33,27 +93,6 @@ impl ListSource {
             layout,
             schema,
         }
-    }
-}
-
-fn columns(mut objects: Vec<Object>, layout: Layout) -> Vec<Column> {
-    let content = objects
-        .iter_mut()
-        .map(|it| Some(std::mem::take(&mut it.content)))
-        .collect();
-    let text =
-        |cell: fn(&Object) -> Option<String>| Column::Text(objects.iter().map(cell).collect());
-    match layout {
-        Layout::Contract => vec![Column::Text(content)],
-        Layout::Typed => vec![
-            text(|it| Some(it.id.clone())),
-            Column::Timestamp(objects.iter().map(|it| it.created).collect()),
-            Column::Decimal(objects.iter().map(|it| it.amount).collect()),
-            text(|it| it.currency.map(|code| code.as_str().into())),
-            text(|it| it.status.clone()),
-            text(|it| it.customer.clone()),
-            Column::Json(content),
-        ],
     }
 }
 
@@ -67,23 +106,14 @@ impl Source for ListSource {
     }
 
     fn read(&self) -> Events {
-        let (schema, layout) = (self.schema.clone(), self.layout);
-        Chunk::events(
-            self.client.chunks(self.query.clone(), layout),
-            move |objects| Batch::new(schema.clone(), columns(objects, layout)),
-        )
+        let schema = self.schema.clone();
+        let chunks = self
+            .client
+            .read(self.query.clone(), self.layout, Order::NewestFirst);
+        Chunk::events(chunks, move |objects| batch(&schema, objects))
     }
 
     fn traffic(&self) -> Traffic {
-        let Usage {
-            requests,
-            retries,
-            throttled,
-        } = self.client.http.usage();
-        Traffic {
-            requests,
-            retries,
-            throttled,
-        }
+        self.client.traffic()
     }
 }

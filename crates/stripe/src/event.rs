@@ -1,0 +1,110 @@
+//! An event, reduced to which object it is about. Its snapshot may be stale, or in another API version.
+
+use std::borrow::Cow;
+
+use futures_util::{StreamExt, TryStreamExt, future};
+use jiff::Timestamp;
+use paysluice_flow::Chunk;
+use paysluice_json::Value;
+
+use crate::{Absence, Chunks, Client, Error, Object, Query, Resource, error::BadPage, object};
+
+/// One entry of the list of events.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Event {
+    /// Its id.
+    pub id: String,
+    /// When it happened.
+    pub created: Timestamp,
+    /// Its type, as in `invoice.paid`.
+    pub kind: String,
+    /// What it is about, if that is an object of a [`Resource`].
+    pub subject: Option<Subject>,
+}
+
+/// The object that an [`Event`] is about.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Subject {
+    /// Its list.
+    pub resource: Resource,
+    /// Its id.
+    pub id: String,
+    /// Its parent's id, exactly if the resource is a nested one.
+    pub parent: Option<String>,
+    /// When it was created, if it says.
+    pub created: Option<Timestamp>,
+    /// Whether it was deleted. A canceled subscription was not.
+    pub is_deletion: bool,
+}
+
+impl Client {
+    /// The events from this time on, as far as Stripe still has them, newest first.
+    pub fn events(&self, since: Timestamp) -> Chunks<Event> {
+        let mut query = Query::new(Resource::EVENTS);
+        query.created.gte = Some(since.as_second().max(0));
+        let client = self.clone();
+        let reduce = move |Chunk { rows, mark }: Chunk<Object>| {
+            let rows: Result<_, _> = rows.iter().map(|event| client.event(event)).collect();
+            future::ready(rows.map(|rows| Chunk { rows, mark }))
+        };
+        self.chunks(query).and_then(reduce).boxed()
+    }
+
+    /// What an object of [`Resource::EVENTS`] says.
+    ///
+    /// # Errors
+    /// If it is no event.
+    pub fn event(&self, event: &Object) -> Result<Event, Error> {
+        let read = self.parse(event.content.as_bytes(), |body| {
+            let [kind, data] = body.fields(["type", "data"])?;
+            let kind = kind.required()?.text()?.into_owned();
+            Ok(Event {
+                id: event.id.clone(),
+                created: event.created.ok_or(BadPage::Created)?,
+                subject: subject(&kind, data.required()?)?,
+                kind,
+            })
+        });
+        Ok(read?)
+    }
+}
+
+fn subject(kind: &str, data: Value<'_>) -> Result<Option<Subject>, BadPage> {
+    let [snapshot, previous] = data.fields(["object", "previous_attributes"])?;
+    let snapshot = snapshot.required()?;
+    let [name, id] = snapshot.fields(["object", "id"])?;
+    let name = name.optional_text()?.unwrap_or_default();
+    // Prefixes overlap and so do names, but no two resources share both.
+    let resource = Resource::ALL.iter().copied().find(|Resource(spec)| {
+        spec.objects.contains(&&*name) && spec.events.iter().any(|it| kind.starts_with(it))
+    });
+    // An upcoming invoice is a preview, not a stored one.
+    let Some(resource) = resource.filter(|_| kind != "invoice.upcoming") else {
+        return Ok(None);
+    };
+    let Some(id) = id.optional_text()?.map(Cow::into_owned) else {
+        return Ok(None);
+    };
+    let mut parent = None;
+    if let Some(link) = resource.0.parent {
+        // What has been detached names its parent only among its previous attributes.
+        for holder in [Some(snapshot), previous.optional()].into_iter().flatten() {
+            let [key] = holder.fields([link.key])?;
+            parent = parent.or(key.optional().map(object::expandable_id).transpose()?);
+        }
+        if parent.is_none() {
+            return Ok(None);
+        }
+    }
+    let [created] = snapshot.fields([resource.0.time.unwrap_or("created")])?;
+    let has_left = kind.ends_with(".deleted") || kind.ends_with(".detached");
+    Ok(Some(Subject {
+        resource,
+        id,
+        parent,
+        created: object::time(created).unwrap_or_default(),
+        is_deletion: has_left && resource.absence() != Absence::Never,
+    }))
+}

@@ -1,0 +1,191 @@
+//! A whole resource from its parts: its passes, or the children of each of its parents.
+
+use std::collections::{HashSet, VecDeque};
+
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
+use paysluice_flow::{Chunk, Layout};
+
+use crate::{
+    Chunks, Client, Error, Object, Query, Refusal, Resource,
+    coverage::Coverage,
+    object::{Inherited, Reading},
+    page::Page,
+    plan::Order,
+    query::Span,
+};
+
+impl Client {
+    /// All the objects of `child` that are nested in `parent`, which was read as `child.parent()`.
+    ///
+    /// It sends nothing if the parent carries them all. A parent that is gone by now has none.
+    ///
+    /// # Errors
+    /// If Stripe refuses, or its answer cannot be trusted.
+    pub async fn children(&self, child: Resource, parent: &Object) -> Result<Vec<Object>, Error> {
+        self.nested(&Query::new(child), Layout::Typed, parent).await
+    }
+
+    pub(crate) fn read(&self, query: Query, layout: Layout, order: Order) -> Chunks {
+        let spec = query.resource.0;
+        if let Some(parent) = spec.parent {
+            return self.read_children(query, parent.resource, layout);
+        }
+        let reading = self.reading(query.resource, layout);
+        let walk = |pass, order| self.walk(&query, pass, reading.clone(), order);
+        match spec.passes {
+            [pass] if spec.takes_created => walk(pass, order),
+            passes => {
+                let objects = newest_first(
+                    passes
+                        .iter()
+                        .map(|pass| walk(pass, Order::NewestFirst))
+                        .collect(),
+                );
+                marked(objects, query.created, spec.takes_created)
+            }
+        }
+    }
+
+    pub(crate) fn reading(&self, resource: Resource, layout: Layout) -> Reading {
+        Reading {
+            resource,
+            layout,
+            redact_secrets: self.config.redact_secrets,
+            parent: None,
+        }
+    }
+
+    fn read_children(&self, query: Query, parent: Resource, layout: Layout) -> Chunks {
+        let (range, has_own_time) = (query.created, query.resource.0.time.is_some());
+        let mut parents = Query::new(parent);
+        // A child is no older than its parent, but may be younger by any time.
+        parents.created = Span {
+            gte: range.gte.filter(|_| !has_own_time),
+            ..range
+        };
+        let client = self.clone();
+        let families = self
+            .list(parents)
+            .map_ok(move |parent| {
+                let (client, query) = (client.clone(), query.clone());
+                async move { client.nested(&query, layout, &parent).await }
+            })
+            .try_buffered(self.config.concurrency)
+            .try_ready_chunks(100)
+            .map_ok(|families| families.into_iter().flatten().collect())
+            .map_err(|failure| failure.1);
+        marked(families, range, !has_own_time && parent.takes_created())
+    }
+
+    async fn nested(
+        &self,
+        query: &Query,
+        layout: Layout,
+        parent: &Object,
+    ) -> Result<Vec<Object>, Error> {
+        let Some(link) = query.resource.0.parent else {
+            return Ok(Vec::new());
+        };
+        let reading = Reading {
+            parent: Some(Inherited::from(parent)),
+            ..self.reading(query.resource, layout)
+        };
+        if let Some(field) = link.embedded.filter(|_| query.expand.is_empty()) {
+            let embedded = self.parse(parent.content.as_bytes(), |parent| {
+                let [list] = parent.fields([field])?;
+                let read = |list| Page::read(list, Span::default(), &reading);
+                list.optional().map(read).transpose()
+            });
+            // A longer list is read from its start, since its tenth entry may be gone by now.
+            if let Some(page) = embedded?.filter(|page| !page.has_more) {
+                return Ok(page.objects);
+            }
+        }
+        match Chunk::rows(self.walk(query, &[], reading, Order::NewestFirst))
+            .try_collect()
+            .await
+        {
+            Err(error) if error.refusal() == Some(Refusal::Missing) => Ok(Vec::new()),
+            outcome => outcome,
+        }
+    }
+}
+
+/// Keeps the objects in `range`, and those without a time, and says how far they are complete.
+fn marked(
+    pieces: impl Stream<Item = Result<Vec<Object>, Error>> + Send + 'static,
+    range: Span,
+    is_newest_first: bool,
+) -> Chunks {
+    let start = Some((pieces.boxed(), Coverage::new(range)));
+    stream::try_unfold(start, move |state| async move {
+        let Some((mut pieces, mut coverage)) = state else {
+            return Ok(None);
+        };
+        let Some(mut rows) = pieces.try_next().await? else {
+            let (rows, mark) = (Vec::new(), coverage.mark(true));
+            return Ok(Some((Chunk { rows, mark }, None)));
+        };
+        rows.retain(|object| object.second().is_none_or(|it| range.contains(it)));
+        coverage.note(&rows);
+        let mark = coverage.mark(false).filter(|_| is_newest_first);
+        Ok(Some((Chunk { rows, mark }, Some((pieces, coverage)))))
+    })
+    .fuse()
+    .boxed()
+}
+
+/// Merges passes that each come newest first. An object that moved from one to another comes once.
+fn newest_first(passes: Vec<Chunks>) -> impl Stream<Item = Result<Vec<Object>, Error>> {
+    let merger = Merger {
+        passes: passes.into_iter().map(|it| (it, VecDeque::new())).collect(),
+        second: None,
+        ids_in_second: HashSet::new(),
+    };
+    stream::try_unfold(merger, |mut merger| async move {
+        merger.refill().await?;
+        Ok((!merger.passes.is_empty()).then(|| (merger.take(), merger)))
+    })
+}
+
+struct Merger {
+    /// The passes that have not ended, each with the objects that it has given and that wait.
+    passes: Vec<(Chunks, VecDeque<Object>)>,
+    second: Option<i64>,
+    ids_in_second: HashSet<String>,
+}
+
+impl Merger {
+    async fn refill(&mut self) -> Result<(), Error> {
+        for (pass, waiting) in &mut self.passes {
+            while waiting.is_empty() {
+                match pass.try_next().await? {
+                    Some(chunk) => waiting.extend(chunk.rows),
+                    None => break,
+                }
+            }
+        }
+        self.passes.retain(|(_, waiting)| !waiting.is_empty());
+        Ok(())
+    }
+
+    /// The newest objects, up to where one pass has to be asked for more.
+    fn take(&mut self) -> Vec<Object> {
+        let mut objects = Vec::new();
+        while self.passes.iter().all(|(_, waiting)| !waiting.is_empty()) {
+            let queues = self.passes.iter_mut().rev().map(|(_, waiting)| waiting);
+            let newest = queues.max_by_key(|waiting| waiting.front().map(Object::second));
+            let Some(object) = newest.and_then(VecDeque::pop_front) else {
+                break;
+            };
+            if self.second != object.second() {
+                self.second = object.second();
+                self.ids_in_second.clear();
+            }
+            if self.ids_in_second.insert(object.id.clone()) {
+                objects.push(object);
+            }
+        }
+        objects
+    }
+}
