@@ -46,6 +46,13 @@ impl Form {
         Some(value)
     }
 
+    /// The values of `name[]`, or of `name[0]` and so on.
+    pub(crate) fn array(&self, name: &'static str) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(move |(key, value)| {
+            key.strip_prefix(name)?.starts_with('[').then_some(&**value)
+        })
+    }
+
     pub(crate) fn parsed<T: FromStr>(&self, name: &str) -> Result<Option<T>, T::Err> {
         self.get(name).map(str::parse).transpose()
     }

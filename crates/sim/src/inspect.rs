@@ -28,7 +28,13 @@ pub(crate) fn answer(sim: &Simulator, uri: &Uri) -> Option<Inspection> {
     };
     Some(match page {
         "stats" => counters(sim),
-        "stripe" => lines(sim.stripe_objects(start, end)),
+        "stripe" => {
+            let resource = query.get("resource").unwrap_or("payment_intents");
+            match sim.stripe().lines(resource, start, end) {
+                Ok(objects) => lines(objects),
+                Err(mistake) => refusal(400, &mistake.to_string()),
+            }
+        }
         "paypal" => lines(sim.paypal_rows(start.unwrap_or(i64::MIN), end.unwrap_or(i64::MAX))),
         _ => refusal(404, "try /_sim/stats, /_sim/stripe or /_sim/paypal"),
     })

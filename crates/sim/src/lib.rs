@@ -1,5 +1,5 @@
-//! A seeded, stateful stand-in for Stripe's PaymentIntent list and PayPal's Transaction Search,
-//! with latency, rate limits and a switch for each quirk and fault.
+//! A seeded, stateful stand-in for Stripe's lists and events and for PayPal's reports, with balances,
+//! latency, rate limits and a switch for each quirk and fault.
 //!
 //! Records are rendered on demand from the seed, so millions of them take a few bytes each. The
 //! crate shares no code with the clients that it tests, and was written from the providers'
@@ -28,11 +28,12 @@ mod exchange;
 mod fault;
 mod history;
 mod inspect;
+mod mistake;
+mod order;
 mod paypal;
 mod random;
 mod scenario;
 mod server;
-mod shop;
 mod simulator;
 mod stripe;
 mod template;
@@ -40,11 +41,14 @@ mod throttle;
 
 pub use fault::Fault;
 pub use history::{History, Shape};
+pub use mistake::Mistake;
 pub use paypal::{
-    FilterClock, PAYPAL_CLIENT_ID, PAYPAL_CLIENT_SECRET, PayPalRateLimit, PayPalRow,
-    PayPalScenario, Reading, TimeSpelling,
+    FilterClock, Movement, PAYPAL_CLIENT_ID, PAYPAL_CLIENT_SECRET, PayPalAccount, PayPalBalance,
+    PayPalRateLimit, PayPalRow, PayPalScenario, Reading, Settlement, TimeSpelling,
 };
 pub use scenario::Scenario;
 pub use server::Server;
 pub use simulator::{Simulator, Stats};
-pub use stripe::{STRIPE_SECRET_KEY, StripeScenario};
+pub use stripe::{
+    Change, STRIPE_SECRET_KEY, StripeAccount, StripeBalance, StripeResource, StripeScenario,
+};

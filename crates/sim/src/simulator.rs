@@ -13,23 +13,24 @@ use tokio::time::Instant;
 use crate::exchange::{Call, Reply};
 use crate::paypal::{self, PayPal};
 use crate::random::Random;
-use crate::stripe::{self, Stripe};
+use crate::stripe::Stripe;
 use crate::throttle::after;
 use crate::{Fault, PayPalRow, Scenario};
 
 /// PayPal and Stripe behind one origin. Clones share all state.
 #[derive(Clone)]
-pub struct Simulator(Arc<World>);
+pub struct Simulator(pub(crate) Arc<World>);
 
-struct World {
+pub(crate) struct World {
     random: Random,
-    started: (Instant, Timestamp),
+    /// An instant, and the providers' time at it.
+    clock: Mutex<(Instant, Timestamp)>,
     latency: Duration,
     jitter: Duration,
     gzip: bool,
     traffic: Mutex<Traffic>,
-    stripe: Stripe,
-    paypal: PayPal,
+    pub(crate) stripe: Stripe,
+    pub(crate) paypal: PayPal,
 }
 
 struct Traffic {
@@ -67,10 +68,10 @@ impl Simulator {
     pub fn new(scenario: Scenario) -> Self {
         let random = Random::new(scenario.seed);
         Self(Arc::new(World {
-            stripe: Stripe::new(scenario.stripe, random.named("stripe")),
+            stripe: Stripe::new(&scenario.stripe, random.named("stripe")),
             paypal: PayPal::new(scenario.paypal, random.named("paypal")),
             random,
-            started: (Instant::now(), scenario.now),
+            clock: Mutex::new((Instant::now(), scenario.now)),
             latency: scenario.latency,
             jitter: scenario.jitter,
             gzip: scenario.gzip,
@@ -86,8 +87,19 @@ impl Simulator {
 
     /// The providers' time.
     pub fn now(&self) -> Timestamp {
-        let (instant, time) = self.0.started;
+        let (instant, time) = *lock(&self.0.clock);
         after(time, instant.elapsed())
+    }
+
+    /// Moves the providers' time on, without waiting and without moving tokio's clock.
+    pub fn advance(&self, by: Duration) {
+        let (_, time) = &mut *lock(&self.0.clock);
+        *time = after(*time, by);
+    }
+
+    /// The providers' time, once all that is due by then has happened.
+    pub(crate) fn present(&self) -> Timestamp {
+        self.now()
     }
 
     /// The counters so far.
@@ -106,35 +118,6 @@ impl Simulator {
         lock(&self.0.traffic).faults.insert(request_number, fault);
     }
 
-    /// The PaymentIntents with `gte <= created < lt` as compact JSON, newest first.
-    pub fn stripe_objects(
-        &self,
-        gte: Option<i64>,
-        lt: Option<i64>,
-    ) -> impl Iterator<Item = String> + Send + use<> {
-        self.0.stripe.own.objects(gte, lt)
-    }
-
-    /// As [`stripe_objects`](Self::stripe_objects), for a connected account, if there is one.
-    pub fn stripe_account_objects(
-        &self,
-        account: &str,
-        gte: Option<i64>,
-        lt: Option<i64>,
-    ) -> Option<impl Iterator<Item = String> + Send + use<>> {
-        Some(self.0.stripe.connected.get(account)?.objects(gte, lt))
-    }
-
-    /// Adds a PaymentIntent ahead of all others of its second, and returns its id.
-    pub fn create_payment_intent(&self, created: i64) -> String {
-        self.0.stripe.own.create(created)
-    }
-
-    /// Changes [`StripeScenario::background_requests`](crate::StripeScenario::background_requests).
-    pub fn set_stripe_background_requests(&self, per_second: u32) {
-        self.0.stripe.set_background_requests(per_second);
-    }
-
     /// The rows whose filtered time is in `start..end_exclusive` as compact JSON, oldest first.
     ///
     /// These include rows that move no balance, and rows that PayPal does not have ready yet.
@@ -143,7 +126,8 @@ impl Simulator {
         start: i64,
         end_exclusive: i64,
     ) -> impl Iterator<Item = String> + Send + use<> {
-        self.0.paypal.rows(start..end_exclusive)
+        self.present();
+        self.0.paypal.rows(start..end_exclusive, false)
     }
 
     /// Adds a row after all others of its second.
@@ -178,7 +162,7 @@ impl Simulator {
         let call = Call {
             head,
             body,
-            now: self.now(),
+            now: self.present(),
             random,
         };
         let answer = || match flight.endpoint {
@@ -187,7 +171,7 @@ impl Simulator {
             Endpoint::Reporting => world.paypal.answer_reporting(&call),
         };
         let failure = |status| match flight.endpoint {
-            Endpoint::Stripe => stripe::failure(&call, status),
+            Endpoint::Stripe => world.stripe.failure(&call, status),
             Endpoint::Token | Endpoint::Reporting => paypal::failure(&call, status),
         };
         let reply = match flight.fault {

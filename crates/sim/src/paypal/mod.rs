@@ -1,6 +1,9 @@
 //! PayPal: limits and routes.
 
+mod book;
+mod control;
 mod error;
+mod movement;
 mod row;
 mod scenario;
 mod search;
@@ -10,11 +13,15 @@ mod token;
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use hyper::Method;
 use jiff::Timestamp;
 
+pub use self::book::PayPalBalance;
+pub use self::control::PayPalAccount;
 use self::error::Refusal;
+pub use self::movement::{Movement, Settlement};
 use self::row::{Renderer, Sections};
 pub use self::scenario::{
     FilterClock, PayPalRateLimit, PayPalRow, PayPalScenario, Reading, TimeSpelling,
@@ -36,6 +43,8 @@ pub(crate) struct PayPal {
     /// Readers keep a snapshot, so nothing is rendered under the lock.
     statement: Mutex<Arc<Statement>>,
     gate: Mutex<Gate>,
+    /// How far reports trail the clock, and the horizon when that last changed.
+    lag: Mutex<(Duration, i64)>,
 }
 
 struct Gate {
@@ -53,23 +62,40 @@ impl PayPal {
                 throttle: Throttle::default(),
                 blocked_until: Timestamp::MIN,
             }),
+            lag: Mutex::new((scenario.lag, i64::MIN)),
             scenario,
         }
     }
 
     pub(crate) fn horizon(&self, now: Timestamp) -> i64 {
-        let lagging = now.checked_sub(self.scenario.lag).unwrap_or(Timestamp::MIN);
-        lagging.as_second().div_euclid(REFRESH_SECONDS) * REFRESH_SECONDS - 1
+        let (lag, reached) = *lock(&self.lag);
+        let lagging = now.checked_sub(lag).unwrap_or(Timestamp::MIN);
+        reached.max(lagging.as_second().div_euclid(REFRESH_SECONDS) * REFRESH_SECONDS - 1)
+    }
+
+    fn set_lag(&self, lag: Duration, now: Timestamp) {
+        let reached = self.horizon(now);
+        *lock(&self.lag) = (lag, reached);
+    }
+
+    fn shows_balances(&self, balance_affecting_only: bool) -> bool {
+        balance_affecting_only || !self.scenario.row_balances_only_under_y
     }
 
     /// A plain scan, so that it can check the searches that paging relies on.
-    pub(crate) fn rows(&self, seconds: Range<i64>) -> impl Iterator<Item = String> + Send + use<> {
+    pub(crate) fn rows(
+        &self,
+        seconds: Range<i64>,
+        balance_affecting_only: bool,
+    ) -> impl Iterator<Item = String> + Send + use<> {
         let (statement, renderer) = (self.snapshot(), self.renderer.clone());
+        let balances = self.shows_balances(balance_affecting_only);
         (0..statement.entries.len()).filter_map(move |position| {
             let entry = statement.entries[position];
-            seconds.contains(&entry.time(statement.clock)).then(|| {
+            let wanted = !balance_affecting_only || statement.moves_balance(entry);
+            (wanted && seconds.contains(&entry.time(statement.clock))).then(|| {
                 let mut row = String::with_capacity(1_536);
-                renderer.render(entry, Sections::ALL, &mut row);
+                renderer.render(&statement, entry, Sections::ALL, balances, &mut row);
                 row
             })
         })
@@ -107,6 +133,7 @@ impl PayPal {
         self.tokens.check(call)?;
         match (&call.head.method, call.head.uri.path()) {
             (&Method::GET, "/v1/reporting/transactions") => search::page(self, call),
+            (&Method::GET, "/v1/reporting/balances") => book::report(self, call),
             _ => Err(Refusal::Status(404)),
         }
     }

@@ -1,9 +1,9 @@
 //! What a row of a report looks like.
 
 use super::TimeSpelling;
-use super::statement::{Entry, Kind};
+use super::statement::{Entry, Kind, Statement};
+use crate::order::Order;
 use crate::random::{BASE36, DIGITS, Random};
-use crate::shop::Order;
 use crate::template::{Fill, Template, compact, push_number};
 
 const SECTIONS: [&str; 7] = [
@@ -203,10 +203,23 @@ impl Renderer {
         }
     }
 
-    pub(super) fn render(&self, entry: Entry, sections: Sections, out: &mut String) {
+    /// What a drawn row adds to the balance of its currency, in minor units.
+    pub(super) fn net(&self, entry: Entry) -> (&'static str, i64) {
+        let row = self.draw(entry);
+        let (amount, fee) = (row.order.amount as i64, row.fee() as i64);
+        let net = match entry.kind {
+            Kind::Sale => amount - fee,
+            Kind::Refund => fee - amount,
+            Kind::Withdrawal => -amount,
+            Kind::Authorization | Kind::Chosen => 0,
+        };
+        (row.currency, net)
+    }
+
+    fn draw(&self, entry: Entry) -> Row {
         let mut random = self.random.fork(entry.serial.into());
         let &(currency, decimals) = random.pick(&CURRENCIES);
-        let row = Row {
+        Row {
             entry,
             spelling: self.spelling,
             currency,
@@ -214,17 +227,37 @@ impl Renderer {
             order: Order::draw(&mut random, decimals),
             numeric_id: random.one_in(25),
             random,
-        };
+        }
+    }
+
+    pub(super) fn render(
+        &self,
+        statement: &Statement,
+        entry: Entry,
+        sections: Sections,
+        balances: bool,
+        out: &mut String,
+    ) {
+        let row = self.draw(entry);
+        let chosen = statement.chosen(entry);
         let variant = match entry.kind {
             Kind::Sale => &self.sale,
             Kind::Refund => &self.refund,
-            Kind::Withdrawal => &self.withdrawal,
             Kind::Authorization => &self.authorization,
+            Kind::Chosen if chosen.is_some_and(|it| it.movement.has_payer()) => &self.refund,
+            Kind::Chosen | Kind::Withdrawal => &self.withdrawal,
         };
         let mut separator = '{';
-        for (template, _) in variant.iter().zip(sections.0).filter(|(_, wanted)| *wanted) {
+        for section in (0..SECTIONS.len()).filter(|&section| sections.0[section]) {
             out.push(separator);
-            template.render(&row, out);
+            match chosen {
+                Some(it) if section == 0 => {
+                    let balance = it.balance.filter(|_| balances);
+                    let info = it.movement.info(&it.id, entry, balance, self.spelling);
+                    out.push_str(&format!("\"{}\":{info}", SECTIONS[section]));
+                }
+                _ => variant[section].render(&row, out),
+            }
             separator = ',';
         }
         out.push('}');

@@ -14,6 +14,11 @@ pub struct PayPalScenario {
     pub rows: Vec<PayPalRow>,
     /// Rows that appear once the page request with this number, from 1, has been answered.
     pub late_rows: Vec<(u64, PayPalRow)>,
+    /// The merchant's id. Default: `W8HD3NQZ5LX2C`.
+    pub account_number: String,
+    /// Whether rows lose their balances under `balance_affecting_records_only=N`. Only those added
+    /// as a [`Movement`](crate::Movement) have any.
+    pub row_balances_only_under_y: bool,
     /// Which rows a window holds. Default: both ends inclusive, by initiation time.
     pub reading: Reading,
     /// The least by which reports trail the clock; they advance by half hours. Default: 3 hours.
@@ -40,6 +45,8 @@ impl Default for PayPalScenario {
             history: History::default(),
             rows: Vec::new(),
             late_rows: Vec::new(),
+            account_number: "W8HD3NQZ5LX2C".into(),
+            row_balances_only_under_y: false,
             reading: Reading::ALL[0],
             lag: Duration::from_hours(3),
             not_available_as_404: false,

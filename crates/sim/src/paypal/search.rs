@@ -2,17 +2,13 @@
 
 use std::ops::RangeInclusive;
 
-use jiff::ToSpan;
 use serde_json::{Value, json};
 
 use super::error::Refusal;
 use super::row::Sections;
-use super::statement::Kind;
 use super::{PayPal, time};
 use crate::exchange::{Call, Form};
-use crate::history::civil;
 
-const ACCOUNT_NUMBER: &str = "W8HD3NQZ5LX2C";
 const MAX_WINDOW_SECONDS: i64 = 31 * 86_400;
 const ROW_BYTES: usize = 1_536;
 
@@ -85,8 +81,7 @@ pub(super) fn page(paypal: &PayPal, call: &Call) -> Result<String, Refusal> {
     let (scenario, query) = (&paypal.scenario, call.query());
     let search = Search::parse(&query)?;
     let horizon = paypal.horizon(call.now);
-    let oldest = civil(call.now.as_second()).saturating_sub(3.years());
-    if search.start > horizon || civil(search.start) < oldest {
+    if search.start > horizon || time::is_forgotten(search.start, call.now) {
         let status = if scenario.not_available_as_404 {
             404
         } else {
@@ -101,7 +96,9 @@ pub(super) fn page(paypal: &PayPal, call: &Call) -> Result<String, Refusal> {
     let matches = statement
         .within(first..end + i64::from(scenario.reading.end_inclusive))
         .iter()
-        .filter(|entry| !search.balance_affecting_only || entry.kind != Kind::Authorization);
+        .filter(|&&entry| statement.has_surfaced(entry, call.now))
+        .filter(|&&entry| !search.balance_affecting_only || statement.moves_balance(entry));
+    let balances = paypal.shows_balances(search.balance_affecting_only);
     let (total, cap) = (matches.clone().count(), scenario.result_cap);
     if total > cap {
         return Err(Refusal::TooLarge { total, cap });
@@ -115,7 +112,9 @@ pub(super) fn page(paypal: &PayPal, call: &Call) -> Result<String, Refusal> {
         let mut separator = "";
         for &entry in matches.skip(skipped).take(search.page_size) {
             body.push_str(separator);
-            paypal.renderer.render(entry, search.sections, &mut body);
+            paypal
+                .renderer
+                .render(&statement, entry, search.sections, balances, &mut body);
             separator = ",";
         }
         body.push_str("],");
@@ -123,9 +122,10 @@ pub(super) fn page(paypal: &PayPal, call: &Call) -> Result<String, Refusal> {
     let [start, end, horizon] =
         [search.start, end, horizon].map(|second| scenario.time_spelling.echo(second));
     let (page, pages) = (search.page, total.div_ceil(search.page_size));
+    let account = json!(scenario.account_number);
     let links = links(&query, page, pages);
     body.push_str(&format!(
-        "\"account_number\":\"{ACCOUNT_NUMBER}\",\"start_date\":\"{start}\",\"end_date\":\"{end}\",\
+        "\"account_number\":{account},\"start_date\":\"{start}\",\"end_date\":\"{end}\",\
          \"last_refreshed_datetime\":\"{horizon}\",\"page\":{page},\"total_items\":{total},\
          \"total_pages\":{pages},\"links\":{links}}}"
     ));

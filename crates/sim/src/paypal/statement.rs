@@ -3,9 +3,12 @@
 use std::iter::repeat_n;
 use std::ops::Range;
 
-use super::{FilterClock, PayPalRow, PayPalScenario};
+use jiff::Timestamp;
+
+use super::book::Book;
+use super::{FilterClock, Movement, PayPalRow, PayPalScenario, Settlement};
 use crate::History;
-use crate::random::Random;
+use crate::random::{BASE36, Random};
 
 const DAY: u64 = 86_400;
 
@@ -17,6 +20,16 @@ pub(super) enum Kind {
     Withdrawal,
     /// Moves no balance.
     Authorization,
+    /// Its serial number is its place among the statement's [`Chosen`] rows.
+    Chosen,
+}
+
+#[derive(Clone)]
+pub(super) struct Chosen {
+    pub(super) id: String,
+    pub(super) movement: Movement,
+    /// The balance that the row left, if it moved one.
+    pub(super) balance: Option<i64>,
 }
 
 /// All that decides a row's text: equal entries are identical rows.
@@ -42,6 +55,9 @@ impl Entry {
 pub(super) struct Statement {
     pub(super) clock: FilterClock,
     pub(super) entries: Vec<Entry>,
+    pub(super) book: Book,
+    chosen: Vec<Chosen>,
+    ids: Random,
 }
 
 impl Statement {
@@ -52,15 +68,124 @@ impl Statement {
             entries.extend(copies(row, entries.len()));
         }
         entries.sort_by_key(|entry| entry.time(clock));
-        Self { clock, entries }
+        Self {
+            clock,
+            entries,
+            book: Book::default(),
+            chosen: Vec::new(),
+            ids: random.named("ids"),
+        }
     }
 
     pub(super) fn add(&mut self, row: PayPalRow) {
-        let copies = copies(row, self.entries.len());
-        if let Some(entry) = copies.clone().next() {
-            let position = self.count_before(entry.time(self.clock).saturating_add(1));
-            self.entries.splice(position..position, copies);
+        for entry in copies(row, self.entries.len()) {
+            self.insert(entry);
         }
+    }
+
+    /// Adds a row under a new id.
+    pub(super) fn choose(&mut self, movement: Movement, second: i64) -> String {
+        let id = self.ids.fork(self.chosen.len() as u64).text(BASE36, 17);
+        self.append(id.clone(), movement, second);
+        id
+    }
+
+    pub(super) fn settle(
+        &mut self,
+        id: &str,
+        status: char,
+        how: Settlement,
+        now: i64,
+    ) -> Option<()> {
+        let serial = self.chosen.iter().rposition(|chosen| chosen.id == id)?;
+        let mut versions = self.chosen.iter().filter(|chosen| chosen.id == id);
+        let was_booked = versions.any(|chosen| chosen.movement.moves_balance);
+        let books = !was_booked && status == 'S';
+        let before = self.chosen[serial].movement.clone();
+        let mut movement = before.clone().status(status);
+        if how == Settlement::SecondRow {
+            movement.moves_balance = books;
+            self.append(id.into(), movement, now);
+        } else {
+            let is_it =
+                |entry: &Entry| entry.kind == Kind::Chosen && entry.serial as usize == serial;
+            let position = self.entries.iter().rposition(is_it)?;
+            let mut entry = self.entries[position];
+            if how == Settlement::Moved {
+                entry.updated = now;
+            }
+            if entry.time(self.clock) == self.entries[position].time(self.clock) {
+                self.entries[position] = entry;
+            } else {
+                self.entries.remove(position);
+                self.insert(entry);
+            }
+            if books {
+                movement.moves_balance = true;
+                self.chosen[serial].balance = Some(self.post(&movement, entry.updated));
+            }
+            self.chosen[serial].movement = movement;
+        }
+        let undoes = |status| matches!(status, 'D' | 'V');
+        if was_booked && undoes(status) && !undoes(before.status) {
+            let amount = before.amount.saturating_neg();
+            let mut reversal = Movement::new("T1106", &before.currency, amount).refers_to(id);
+            reversal.fee = before
+                .fee
+                .map(|(currency, fee)| (currency, fee.saturating_neg()));
+            self.choose(reversal, now);
+        }
+        Some(())
+    }
+
+    pub(super) fn chosen(&self, entry: Entry) -> Option<&Chosen> {
+        (entry.kind == Kind::Chosen).then(|| &self.chosen[entry.serial as usize])
+    }
+
+    pub(super) fn moves_balance(&self, entry: Entry) -> bool {
+        match self.chosen(entry) {
+            Some(chosen) => chosen.movement.moves_balance,
+            None => entry.kind != Kind::Authorization,
+        }
+    }
+
+    pub(super) fn has_surfaced(&self, entry: Entry, now: Timestamp) -> bool {
+        self.chosen(entry).is_none_or(|chosen| {
+            let late = chosen.movement.late.as_secs();
+            entry.initiated.saturating_add_unsigned(late) <= now.as_second()
+        })
+    }
+
+    fn append(&mut self, id: String, movement: Movement, second: i64) {
+        self.insert(Entry {
+            initiated: second,
+            updated: second,
+            serial: self.chosen.len() as u32,
+            kind: Kind::Chosen,
+        });
+        let balance = movement.moves_balance.then(|| self.post(&movement, second));
+        self.chosen.push(Chosen {
+            id,
+            movement,
+            balance,
+        });
+    }
+
+    fn post(&mut self, movement: &Movement, second: i64) -> i64 {
+        if let Some((currency, fee)) = &movement.fee {
+            self.book.post(second, currency, *fee, false);
+        }
+        self.book.post(
+            second,
+            &movement.currency,
+            movement.amount,
+            movement.is_hold(),
+        )
+    }
+
+    fn insert(&mut self, entry: Entry) {
+        let position = self.count_before(entry.time(self.clock).saturating_add(1));
+        self.entries.insert(position, entry);
     }
 
     pub(super) fn within(&self, seconds: Range<i64>) -> &[Entry] {
@@ -74,7 +199,7 @@ impl Statement {
     }
 }
 
-fn copies(row: PayPalRow, serial: usize) -> impl Iterator<Item = Entry> + Clone {
+fn copies(row: PayPalRow, serial: usize) -> impl Iterator<Item = Entry> {
     let entry = Entry {
         initiated: row.initiated,
         updated: row.updated,

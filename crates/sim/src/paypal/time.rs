@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use jiff::Timestamp;
+use jiff::{Timestamp, ToSpan};
 
 use super::TimeSpelling;
 use crate::history::civil;
@@ -23,6 +23,11 @@ pub(super) fn parse(text: &str) -> Option<i64> {
         .find_map(|fraction| rest.strip_prefix(fraction))?;
     let time: Timestamp = text.parse().ok()?;
     matches!(offset, "Z" | "-0000" | "-00:00").then(|| time.as_second())
+}
+
+/// Whether a second is more than three years ago.
+pub(super) fn is_forgotten(second: i64, now: Timestamp) -> bool {
+    civil(second) < civil(now.as_second()).saturating_sub(3.years())
 }
 
 impl TimeSpelling {

@@ -21,7 +21,8 @@ pub const PAYPAL_CLIENT_ID: &str = "mock-client";
 pub const PAYPAL_CLIENT_SECRET: &str = "mock-secret";
 
 const BASIC_SCOPE: &str = "openid";
-const REPORTING_SCOPE: &str = "openid https://uri.paypal.com/services/reporting/search/read";
+const REPORTING_SCOPE: &str = "openid https://uri.paypal.com/services/reporting/search/read \
+    https://uri.paypal.com/services/reporting/balances/read";
 
 pub(crate) struct Tokens {
     life: Duration,

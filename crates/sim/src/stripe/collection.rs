@@ -1,94 +1,141 @@
-//! One list of objects, held as twelve bytes each.
+//! One list of objects: twelve bytes each, and a record for those that have been written.
 
-use std::sync::{Arc, Mutex};
+use std::collections::HashMap;
+use std::sync::Arc;
 
+use serde_json::{Map, Value};
+
+use super::catalog::{Nested, StripeResource};
 use super::id::Ids;
-use crate::History;
-use crate::simulator::lock;
+use crate::random::Random;
 
-/// A kind of object, any one of which follows from its serial number and its time.
-pub(super) trait Resource: Send + Sync {
-    fn ids(&self) -> Ids;
-    fn render(&self, serial: u32, created: i64, layout: Layout, out: &mut String);
+/// How an object differs from what its serial number and its time decide. Many may share one.
+#[derive(Clone, Default)]
+pub(super) struct Record {
+    /// Whether it began as a PaymentIntent of a history, not as its resource's typical object.
+    pub(super) drawn: bool,
+    pub(super) fields: Map<String, Value>,
+    pub(super) items: Vec<Item>,
+    pub(super) revision: u32,
+    /// Seconds from its creation until lists have it.
+    pub(super) late: i64,
+    pub(super) deleted: bool,
+    /// The automatic payout that took a balance transaction, which the row itself never names.
+    pub(super) payout: Option<String>,
+    pub(super) event: Option<Event>,
 }
 
+/// An entry of a nested list.
 #[derive(Clone, Copy)]
-pub(super) enum Layout {
-    Compact,
-    /// Indented as an element of a list's `data`.
-    Listed,
-}
-
-pub(crate) struct Collection {
-    pub(super) resource: Arc<dyn Resource>,
-    /// Readers keep a snapshot, so nothing is rendered under the lock.
-    index: Mutex<Arc<Index>>,
+pub(super) struct Item {
+    pub(super) list: &'static Nested,
+    /// Decides its id and its contents.
+    pub(super) number: u64,
+    /// Seconds from its parent's creation to its own.
+    pub(super) age: i64,
+    pub(super) edits: u32,
 }
 
 #[derive(Clone)]
-pub(super) struct Index {
-    /// By serial number.
-    pub(super) created: Vec<i64>,
-    /// Serial numbers, oldest first; within a second, lowest first.
-    pub(super) order: Vec<u32>,
+pub(super) struct Event {
+    pub(super) name: String,
+    pub(super) subject: Key,
+    /// The subject as it was then.
+    pub(super) snapshot: Arc<Record>,
+    pub(super) before: Option<Arc<Record>>,
+    pub(super) old_version: bool,
 }
 
-impl Index {
+/// An object's place in its account.
+#[derive(Clone, Copy)]
+pub(super) struct Key {
+    pub(super) place: usize,
+    pub(super) serial: u32,
+}
+
+#[derive(Clone)]
+pub(super) struct Collection {
+    pub(super) resource: &'static StripeResource,
+    pub(super) ids: Ids,
+    /// By serial number.
+    pub(super) created: Vec<i64>,
+    /// Serial numbers, oldest first. Lacks those pushed since the last [`sort`](Self::sort).
+    pub(super) order: Vec<u32>,
+    pub(super) records: HashMap<u32, Arc<Record>>,
+    /// Whether, within a second, the last to come counts as the oldest.
+    ties_reversed: bool,
+}
+
+impl Collection {
+    /// `created` is oldest first.
+    pub(super) fn new(
+        resource: &'static StripeResource,
+        account: Random,
+        created: Vec<i64>,
+        ties_reversed: bool,
+    ) -> Self {
+        Self {
+            resource,
+            ids: Ids {
+                prefix: resource.prefix,
+                key: account.named(resource.prefix),
+            },
+            order: (0..=u32::MAX).take(created.len()).collect(),
+            created,
+            records: HashMap::new(),
+            ties_reversed,
+        }
+    }
+
+    pub(super) fn record(&self, serial: u32) -> Option<&Record> {
+        self.records.get(&serial).map(Arc::as_ref)
+    }
+
+    pub(super) fn is_deleted(&self, serial: u32) -> bool {
+        self.record(serial).is_some_and(|record| record.deleted)
+    }
+
+    /// Deleted objects are found too.
+    pub(super) fn serial(&self, id: &str) -> Option<u32> {
+        let serial = self.ids.serial(id)?;
+        ((serial as usize) < self.created.len()).then_some(serial)
+    }
+
     /// How many of the oldest objects have a time that passes `test`.
     pub(super) fn count_while(&self, test: impl Fn(i64) -> bool) -> usize {
         self.order
             .partition_point(|&serial| test(self.created[serial as usize]))
     }
 
-    pub(super) fn position(&self, serial: u32) -> Option<usize> {
-        let created = *self.created.get(serial as usize)?;
-        let key = |&other: &u32| (self.created[other as usize], other);
-        self.order
-            .binary_search_by_key(&(created, serial), key)
-            .ok()
+    pub(super) fn position(&self, serial: u32) -> usize {
+        let rank = self.rank(serial);
+        self.order.partition_point(|&other| self.rank(other) < rank)
     }
-}
 
-impl Collection {
-    pub(super) fn new(resource: impl Resource + 'static, history: &History) -> Self {
-        let created = history.times();
-        let order = (0..=u32::MAX).take(created.len()).collect();
-        Self {
-            resource: Arc::new(resource),
-            index: Mutex::new(Arc::new(Index { created, order })),
+    pub(super) fn push(&mut self, created: i64, record: Option<Arc<Record>>) -> u32 {
+        let serial = self.created.len() as u32;
+        self.created.push(created);
+        self.records.extend(record.map(|record| (serial, record)));
+        serial
+    }
+
+    pub(super) fn is_sorted(&self) -> bool {
+        self.order.len() == self.created.len()
+    }
+
+    /// Gives the pushed objects their places, touching only the part of the order behind them.
+    pub(super) fn sort(&mut self) {
+        let pushed = self.order.len() as u32..self.created.len() as u32;
+        if let Some(oldest) = pushed.clone().min_by_key(|&serial| self.rank(serial)) {
+            let mut tail = self.order.split_off(self.position(oldest));
+            tail.extend(pushed);
+            tail.sort_by_key(|&serial| self.rank(serial));
+            self.order.append(&mut tail);
         }
     }
 
-    pub(super) fn snapshot(&self) -> Arc<Index> {
-        lock(&self.index).clone()
-    }
-
-    pub(crate) fn create(&self, created: i64) -> String {
-        let mut index = lock(&self.index);
-        let index = Arc::make_mut(&mut index);
-        let serial = index.created.len() as u32;
-        let position = index.count_while(|other| other <= created);
-        index.created.push(created);
-        index.order.insert(position, serial);
-        self.resource.ids().id(serial)
-    }
-
-    /// A plain scan, so that it can check the searches that paging relies on.
-    pub(crate) fn objects(
-        &self,
-        gte: Option<i64>,
-        lt: Option<i64>,
-    ) -> impl Iterator<Item = String> + Send + use<> {
-        let (index, resource) = (self.snapshot(), self.resource.clone());
-        (0..index.order.len()).rev().filter_map(move |position| {
-            let serial = index.order[position];
-            let created = index.created[serial as usize];
-            let wanted = gte.is_none_or(|gte| created >= gte) && lt.is_none_or(|lt| created < lt);
-            wanted.then(|| {
-                let mut object = String::with_capacity(2_560);
-                resource.render(serial, created, Layout::Compact, &mut object);
-                object
-            })
-        })
+    fn rank(&self, serial: u32) -> (i64, u32) {
+        let tie = if self.ties_reversed { !serial } else { serial };
+        (self.created[serial as usize], tie)
     }
 }

@@ -7,7 +7,14 @@ use crate::exchange::Reply;
 pub(super) enum Refusal {
     NoKey,
     WrongKey(String),
-    Permission(String),
+    ExpiredKey(String),
+    Permission {
+        key: String,
+        needed: String,
+    },
+    NoIssuing,
+    /// No object has this id.
+    Gone(String),
     Account {
         key: String,
         account: String,
@@ -24,12 +31,21 @@ pub(super) enum Refusal {
 }
 
 impl Refusal {
-    pub(super) fn parameter(name: &str, code: &'static str, message: String) -> Self {
+    pub(super) fn parameter(name: &str, code: &'static str, message: impl Into<String>) -> Self {
         Self::Parameter {
             name: name.into(),
             code,
-            message,
+            message: message.into(),
         }
+    }
+
+    pub(super) fn unknown(name: &str) -> Self {
+        let message = format!("Received unknown parameter: {name}");
+        Self::parameter(name, "parameter_unknown", message)
+    }
+
+    pub(super) fn missing(name: &str, id: &str) -> Self {
+        Self::parameter(name, "resource_missing", format!("No such object: '{id}'"))
     }
 
     pub(super) fn reply(self) -> Reply {
@@ -41,13 +57,24 @@ impl Refusal {
                 401,
                 format!("Invalid API Key provided: {}", masked(&key, 4)),
             ),
-            Self::Permission(key) => {
+            Self::ExpiredKey(key) => {
+                error["code"] = "api_key_expired".into();
+                (
+                    401,
+                    format!("Expired API Key provided: {}", masked(&key, 4)),
+                )
+            }
+            Self::NoIssuing => (400, "Your account is not set up to use Issuing.".into()),
+            Self::Gone(id) => {
+                error["code"] = "resource_missing".into();
+                error["param"] = "id".into();
+                (404, format!("No such object: '{id}'"))
+            }
+            Self::Permission { key, needed } => {
                 let key = masked(&key, 6);
                 (
                     403,
-                    format!(
-                        "The provided key '{key}' lacks the 'rak_payment_intent_read' permission."
-                    ),
+                    format!("The provided key '{key}' lacks the 'rak_{needed}_read' permission."),
                 )
             }
             Self::Account { key, account } => {

@@ -1,9 +1,9 @@
 //! What a PaymentIntent looks like.
 
-use super::collection::{Layout, Resource};
-use super::id::Ids;
+use serde_json::Value;
+
+use crate::order::Order;
 use crate::random::{BASE62, Random};
-use crate::shop::Order;
 use crate::template::{Fill, Template, compact, indent, push_number};
 
 const OBJECT: &str = include_str!("payment_intent.json.in");
@@ -30,6 +30,22 @@ const CURRENCIES: [(&str, u32); 10] = [
     ("usd", 2), ("usd", 2), ("usd", 2), ("usd", 2), ("eur", 2), ("eur", 2), ("gbp", 2),
     ("jpy", 0), ("krw", 0), ("kwd", 3),
 ];
+
+#[derive(Clone, Copy)]
+pub(super) enum Layout {
+    Compact,
+    /// Indented as an element of a list's `data`.
+    Listed,
+}
+
+impl Layout {
+    pub(super) fn write(self, object: &Value, out: &mut String) {
+        out.push_str(&match self {
+            Self::Compact => object.to_string(),
+            Self::Listed => format!("{object:#}").replace('\n', "\n    "),
+        });
+    }
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Status {
@@ -148,8 +164,9 @@ struct Variant {
 }
 
 impl Variant {
-    fn new(next_action: &str, last_payment_error: &str) -> Self {
+    fn new(next_action: &str, last_payment_error: &str, live: bool) -> Self {
         let text = OBJECT
+            .replace("<livemode>", &live.to_string())
             .replace("<next_action>", next_action)
             .replace("<last_payment_error>", last_payment_error);
         Self {
@@ -160,7 +177,6 @@ impl Variant {
 }
 
 pub(super) struct PaymentIntents {
-    ids: Ids,
     random: Random,
     plain: Variant,
     redirected: Variant,
@@ -168,26 +184,23 @@ pub(super) struct PaymentIntents {
 }
 
 impl PaymentIntents {
-    pub(super) fn new(account: Random) -> Self {
+    pub(super) fn new(account: Random, live: bool) -> Self {
         Self {
-            ids: Ids {
-                prefix: "pi_",
-                key: account.named("pi_"),
-            },
             random: account.named("payment_intents"),
-            plain: Variant::new("null", "null"),
-            redirected: Variant::new(REDIRECT, "null"),
-            declined: Variant::new("null", DECLINE),
+            plain: Variant::new("null", "null", live),
+            redirected: Variant::new(REDIRECT, "null", live),
+            declined: Variant::new("null", DECLINE, live),
         }
     }
-}
 
-impl Resource for PaymentIntents {
-    fn ids(&self) -> Ids {
-        self.ids
-    }
-
-    fn render(&self, serial: u32, created: i64, layout: Layout, out: &mut String) {
+    pub(super) fn render(
+        &self,
+        id: String,
+        serial: u32,
+        created: i64,
+        layout: Layout,
+        out: &mut String,
+    ) {
         let mut random = self.random.fork(serial.into());
         let (status, variant) = match random.below(20) {
             0 | 1 => (Status::RequiresAction, &self.redirected),
@@ -198,7 +211,7 @@ impl Resource for PaymentIntents {
         };
         let &(currency, decimals) = random.pick(&CURRENCIES);
         let intent = Intent {
-            id: self.ids.id(serial),
+            id,
             serial,
             created,
             status,

@@ -1,0 +1,91 @@
+//! A test's hand on PayPal: writes, and the truth to compare a read with.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::statement::Statement;
+use super::{Movement, PayPalBalance, Settlement};
+use crate::simulator::lock;
+use crate::{Mistake, Simulator};
+
+/// The PayPal account's rows and money.
+///
+/// ```
+/// use paysluice_sim::{Movement, Scenario, Settlement, Simulator};
+///
+/// let sim = Simulator::new(Scenario::default());
+/// let paypal = sim.paypal();
+/// let id = paypal.add(Movement::new("T0006", "EUR", 4_000).fee(-155).status('P').unbooked());
+/// assert_eq!(paypal.balance_affecting_rows(0, i64::MAX).count(), 0);
+///
+/// paypal.settle(&id, 'S', Settlement::Moved)?;
+/// assert_eq!(paypal.balances(sim.now().as_second())["EUR"].available, 3_845);
+/// # Ok::<(), paysluice_sim::Mistake>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct PayPalAccount(Simulator);
+
+impl PayPalAccount {
+    /// Adds a row after all others of its second, and returns its `transaction_id`. Its
+    /// `ending_balance` goes on from the row that was added before it.
+    pub fn add(&self, movement: Movement) -> String {
+        let second = movement.at.unwrap_or_else(|| self.now());
+        self.write(|statement| statement.choose(movement, second))
+    }
+
+    /// Gives the latest row with this id a new status. With `S`, a row that moved no balance
+    /// starts to. With `D` or `V`, a row that did is reversed by a new one.
+    ///
+    /// # Errors
+    ///
+    /// If [`add`](Self::add) did not return this id.
+    pub fn settle(&self, id: &str, status: char, how: Settlement) -> Result<(), Mistake> {
+        let now = self.now();
+        self.write(|statement| statement.settle(id, status, how, now))
+            .ok_or_else(|| Mistake::Id(id.into()))
+    }
+
+    /// Changes [`PayPalScenario::lag`](crate::PayPalScenario::lag). What was ready stays ready.
+    pub fn set_lag(&self, lag: Duration) {
+        self.0.0.paypal.set_lag(lag, self.0.now());
+    }
+
+    /// Moves the balance now with no row, so that the two disagree.
+    pub fn skew_balance(&self, currency: &str, minor_units: i64) {
+        let now = self.now();
+        self.write(|statement| statement.book.post(now, currency, minor_units, false));
+    }
+
+    /// Those of [`Simulator::paypal_rows`] that `balance_affecting_records_only=Y` returns.
+    pub fn balance_affecting_rows(
+        &self,
+        start: i64,
+        end_exclusive: i64,
+    ) -> impl Iterator<Item = String> + Send + use<> {
+        self.0.present();
+        self.0.0.paypal.rows(start..end_exclusive, true)
+    }
+
+    /// The money at the end of a second, by currency. A row counts from its update time, as it was
+    /// when the row began to move the balance.
+    pub fn balances(&self, second: i64) -> BTreeMap<String, PayPalBalance> {
+        self.0.present();
+        self.0.0.paypal.balances(second)
+    }
+
+    fn now(&self) -> i64 {
+        self.0.present().as_second()
+    }
+
+    fn write<T>(&self, write: impl FnOnce(&mut Statement) -> T) -> T {
+        write(Arc::make_mut(&mut lock(&self.0.0.paypal.statement)))
+    }
+}
+
+impl Simulator {
+    /// The PayPal account.
+    pub fn paypal(&self) -> PayPalAccount {
+        PayPalAccount(self.clone())
+    }
+}

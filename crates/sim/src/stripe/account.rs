@@ -1,0 +1,294 @@
+//! One account's objects, events and money, and the writes to them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::catalog::{self, BALANCE_TRANSACTIONS, EVENTS, INVOICES, PAYMENT_INTENTS, RESOURCES};
+use super::collection::{Collection, Event, Key, Record};
+use super::payment_intent::PaymentIntents;
+use super::sample::Samples;
+use super::{Change, StripeScenario};
+use crate::random::Random;
+use crate::{History, Mistake};
+
+const SETTLEMENT_SECONDS: i64 = 2 * 86_400;
+
+/// Clones share every part that is not written to.
+#[derive(Clone)]
+pub(crate) struct Account {
+    pub(super) id: String,
+    pub(super) live: bool,
+    pub(super) random: Random,
+    pub(super) intents: Arc<PaymentIntents>,
+    pub(super) samples: Arc<Samples>,
+    /// In the order of [`RESOURCES`].
+    pub(super) collections: Vec<Arc<Collection>>,
+    book: Arc<Book>,
+}
+
+/// For each currency, the money that came in at each pair of seconds: booked, and available.
+type Book = BTreeMap<String, BTreeMap<(i64, i64), i64>>;
+
+/// An account's money in one currency, in minor units.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct StripeBalance {
+    /// What can be paid out.
+    pub available: i64,
+    /// What cannot yet.
+    pub pending: i64,
+}
+
+impl Account {
+    pub(super) fn new(
+        id: &str,
+        live: bool,
+        history: &History,
+        scenario: &StripeScenario,
+        random: Random,
+    ) -> Self {
+        let collections = RESOURCES.iter().enumerate().map(|(place, resource)| {
+            let created = match place {
+                PAYMENT_INTENTS => history.times(),
+                _ => Vec::new(),
+            };
+            let reversed = place == EVENTS && scenario.events_reversed;
+            Arc::new(Collection::new(resource, random, created, reversed))
+        });
+        Self {
+            id: id.into(),
+            live,
+            random,
+            intents: Arc::new(PaymentIntents::new(random, live)),
+            samples: Arc::new(Samples::new()),
+            collections: collections.collect(),
+            book: Arc::default(),
+        }
+    }
+
+    pub(super) fn object_id(&self, key: Key) -> String {
+        self.collections[key.place].ids.id(key.serial)
+    }
+
+    /// An object that has not been deleted.
+    pub(super) fn find(&self, resource: &str, id: &str) -> Result<Key, Mistake> {
+        let place = place(resource)?;
+        let collection = &self.collections[place];
+        match collection.serial(id) {
+            Some(serial) if !collection.is_deleted(serial) => Ok(Key { place, serial }),
+            _ => Err(Mistake::Id(id.into())),
+        }
+    }
+
+    pub(super) fn draw_payment_intent(&mut self, created: i64) -> String {
+        let place = PAYMENT_INTENTS;
+        let serial = self.collection(place).push(created, None);
+        self.object_id(Key { place, serial })
+    }
+
+    /// Creates an object at each of `times`, all with one record.
+    pub(super) fn create(
+        &mut self,
+        resource: &str,
+        times: impl IntoIterator<Item = i64>,
+        change: &Change,
+    ) -> Result<Vec<String>, Mistake> {
+        let place = place(resource)?;
+        let mut record = Record::usual(&RESOURCES[place]);
+        record.late = change.late;
+        change.apply(&RESOURCES[place], &mut record, 0)?;
+        let net = (place == BALANCE_TRANSACTIONS).then(|| complete_movement(&mut record));
+        let record = Arc::new(record);
+        let name = event_name(place, Verb::Created, change);
+        let ids = times.into_iter().map(|created| {
+            let serial = self.collection(place).push(created, Some(record.clone()));
+            let key = Key { place, serial };
+            if let Some(net) = net {
+                let currency = record.fields["currency"].as_str().unwrap_or_default();
+                self.post(currency, net, created, available_on(&record, created));
+            }
+            self.announce(name.clone(), key, None, created, change);
+            self.object_id(key)
+        });
+        Ok(ids.collect())
+    }
+
+    /// Returns whether an event tells of it.
+    pub(super) fn update(&mut self, key: Key, now: i64, change: &Change) -> Result<bool, Mistake> {
+        let time = change.at.unwrap_or(now);
+        let age = time.saturating_sub(self.collections[key.place].created[key.serial as usize]);
+        let before = self.record(key);
+        let mut record = Record::clone(&before);
+        if change.sets_nothing() {
+            let metadata = json!({ "revision": record.revision.to_string() });
+            record.fields.insert("metadata".into(), metadata);
+        }
+        let of_list = change.apply(&RESOURCES[key.place], &mut record, age)?;
+        self.store(key, record);
+        let own = change.sets_nothing() || !change.fields.is_empty();
+        let own = event_name(key.place, Verb::Updated, change).filter(|_| own);
+        let name = own.or(of_list.map(String::from));
+        Ok(self.announce(name, key, Some(before), time, change))
+    }
+
+    /// Returns whether an event tells of it.
+    pub(super) fn delete(&mut self, key: Key, now: i64, change: &Change) -> Result<bool, Mistake> {
+        if !RESOURCES[key.place].deletable {
+            return Err(Mistake::Undeletable(RESOURCES[key.place].path));
+        }
+        let mut record = Record::clone(&self.record(key));
+        record.deleted = true;
+        self.store(key, record);
+        let name = event_name(key.place, Verb::Deleted, change);
+        Ok(self.announce(name, key, None, change.at.unwrap_or(now), change))
+    }
+
+    /// Makes an `invoice.upcoming`, whose invoice is in no list.
+    pub(super) fn preview_invoice(&mut self, now: i64) {
+        let place = INVOICES;
+        let mut record = Record::usual(&RESOURCES[place]);
+        record.deleted = true;
+        let serial = self.collection(place).push(now, Some(Arc::new(record)));
+        let name = Some("invoice.upcoming".into());
+        self.announce(name, Key { place, serial }, None, now, &Change::new());
+    }
+
+    pub(super) fn post(&mut self, currency: &str, net: i64, booked: i64, available: i64) {
+        let postings = Arc::make_mut(&mut self.book).entry(currency.into());
+        let sum = postings
+            .or_default()
+            .entry((booked, available))
+            .or_default();
+        *sum = sum.saturating_add(net);
+    }
+
+    /// From the book, which later edits of balance transactions do not touch.
+    pub(super) fn balances(&self, now: i64) -> BTreeMap<String, StripeBalance> {
+        let mut balances = BTreeMap::new();
+        for (currency, postings) in self.book.iter() {
+            let mut balance = StripeBalance::default();
+            for (&(_, available), &net) in postings.range(..=(now, i64::MAX)) {
+                let part = match available <= now {
+                    true => &mut balance.available,
+                    false => &mut balance.pending,
+                };
+                *part = part.saturating_add(net);
+            }
+            balances.insert(currency.clone(), balance);
+        }
+        balances
+    }
+
+    /// Ends a series of writes.
+    pub(super) fn sort(&mut self) {
+        for collection in &mut self.collections {
+            if !collection.is_sorted() {
+                Arc::make_mut(collection).sort();
+            }
+        }
+    }
+
+    pub(super) fn record(&self, key: Key) -> Arc<Record> {
+        let record = self.collections[key.place].records.get(&key.serial);
+        record.cloned().unwrap_or_else(|| {
+            Arc::new(Record {
+                drawn: true,
+                ..Record::default()
+            })
+        })
+    }
+
+    fn store(&mut self, key: Key, record: Record) {
+        let records = &mut self.collection(key.place).records;
+        records.insert(key.serial, Arc::new(record));
+    }
+
+    fn collection(&mut self, place: usize) -> &mut Collection {
+        Arc::make_mut(&mut self.collections[place])
+    }
+
+    fn announce(
+        &mut self,
+        name: Option<String>,
+        subject: Key,
+        before: Option<Arc<Record>>,
+        time: i64,
+        change: &Change,
+    ) -> bool {
+        let Some(name) = name.filter(|_| !change.silent) else {
+            return false;
+        };
+        let record = Record {
+            late: change.event_late,
+            event: Some(Event {
+                name,
+                subject,
+                snapshot: self.record(subject),
+                before,
+                old_version: change.old_version,
+            }),
+            ..Record::default()
+        };
+        self.collection(EVENTS).push(time, Some(Arc::new(record)));
+        true
+    }
+}
+
+pub(super) fn place(resource: &str) -> Result<usize, Mistake> {
+    catalog::place(resource).ok_or_else(|| Mistake::Resource(resource.into()))
+}
+
+pub(super) fn available_on(record: &Record, created: i64) -> i64 {
+    let chosen = record.fields.get("available_on").and_then(Value::as_i64);
+    chosen.unwrap_or(created.saturating_add(SETTLEMENT_SECONDS))
+}
+
+/// Fills in the money of a new balance transaction, and returns its net.
+fn complete_movement(record: &mut Record) -> i64 {
+    let mut field = |name, usual: Value| record.fields.entry(name).or_insert(usual).clone();
+    let currency = field("currency", "usd".into());
+    let amount = field("amount", 1_999.into()).as_i64().unwrap_or_default();
+    let fee = field("fee", 0.into()).as_i64().unwrap_or_default();
+    let detail = json!({
+        "amount": fee, "application": null, "currency": currency,
+        "description": "Stripe processing fees", "type": "stripe_fee",
+    });
+    field(
+        "fee_details",
+        (fee != 0).then_some(detail).into_iter().collect(),
+    );
+    let net = amount.saturating_sub(fee);
+    field("net", net.into());
+    net
+}
+
+/// By its place in a resource's `events`.
+#[derive(Clone, Copy)]
+enum Verb {
+    Created = 1,
+    Updated,
+    Deleted,
+}
+
+fn event_name(place: usize, verb: Verb, change: &Change) -> Option<String> {
+    let words = || RESOURCES[place].events.split(' ');
+    let status = change.fields.get("status").and_then(Value::as_str);
+    let (prefix, verb) = (words().next()?, words().nth(verb as usize)?);
+    let verb = match (prefix, verb, status) {
+        (_, "-", _) => return None,
+        ("customer.subscription", "updated", Some("canceled")) => "deleted",
+        ("invoice" | "payout", "updated", Some("paid")) => "paid",
+        ("payout", "updated", Some("failed")) => "failed",
+        ("charge.dispute", "updated", Some("won" | "lost")) => "closed",
+        ("review", "*", _) if change.fields.contains_key("open") => "closed",
+        ("payment_intent", "*", Some("requires_payment_method")) => "payment_failed",
+        ("setup_intent", "*", Some("requires_payment_method")) => "setup_failed",
+        (_, "*", Some("requires_capture")) => "amount_capturable_updated",
+        (_, "*", Some("complete")) => "completed",
+        ("quote", "*", Some("open")) => "finalized",
+        (_, "*", status) => status?,
+        (_, verb, _) => verb,
+    };
+    Some(format!("{prefix}.{verb}"))
+}

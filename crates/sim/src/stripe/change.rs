@@ -1,0 +1,166 @@
+//! What a test asks for when it creates, updates or deletes a Stripe object.
+
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+
+use super::catalog::{Nested, StripeResource};
+use super::collection::{Item, Record};
+use crate::Mistake;
+
+/// The contents and the circumstances of one write to a [`StripeAccount`](crate::StripeAccount).
+///
+/// The default happens now and is announced at once. As an update, a change that sets nothing
+/// counts up `metadata.revision`.
+#[derive(Debug, Clone, Default)]
+#[must_use]
+pub struct Change {
+    pub(super) fields: Map<String, Value>,
+    lists: Vec<(String, ListChange)>,
+    pub(super) at: Option<i64>,
+    pub(super) silent: bool,
+    pub(super) late: i64,
+    pub(super) event_late: i64,
+    pub(super) old_version: bool,
+    pub(super) payout: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum ListChange {
+    Resize(usize),
+    Edit(usize),
+    Remove(usize),
+}
+
+impl Change {
+    /// The same as [`Change::default`].
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets a top-level field.
+    pub fn set(mut self, field: &str, value: impl Into<Value>) -> Self {
+        self.fields.insert(field.into(), value.into());
+        self
+    }
+
+    /// Gives a nested list this many entries, by adding or removing at its end.
+    pub fn items(self, list: &str, count: usize) -> Self {
+        self.list(list, ListChange::Resize(count))
+    }
+
+    /// Changes the entry of a nested list at `index`, if there is one.
+    pub fn edit_item(self, list: &str, index: usize) -> Self {
+        self.list(list, ListChange::Edit(index))
+    }
+
+    /// Removes the entry of a nested list at `index`, if there is one.
+    pub fn remove_item(self, list: &str, index: usize) -> Self {
+        self.list(list, ListChange::Remove(index))
+    }
+
+    /// Dates a new object, and any event, to this Unix second.
+    pub fn at(mut self, second: i64) -> Self {
+        self.at = Some(second);
+        self
+    }
+
+    /// Makes no event.
+    pub fn silent(mut self) -> Self {
+        self.silent = true;
+        self
+    }
+
+    /// Keeps a new object out of its list for this long; for ever, as an inline price is, with
+    /// [`Duration::MAX`]. It can be fetched by id at once.
+    pub fn late(mut self, delay: Duration) -> Self {
+        self.late = delay.as_secs().try_into().unwrap_or(i64::MAX);
+        self
+    }
+
+    /// Keeps the event out of its list for this long, so that it turns up behind newer ones.
+    pub fn event_late(mut self, delay: Duration) -> Self {
+        self.event_late = delay.as_secs().try_into().unwrap_or(i64::MAX);
+        self
+    }
+
+    /// Writes the event's snapshot in an older API version, in which it has other fields.
+    pub fn old_version(mut self) -> Self {
+        self.old_version = true;
+        self
+    }
+
+    /// Lists a balance transaction under `?payout=` with this id.
+    pub fn paid_out_by(mut self, payout: &str) -> Self {
+        self.payout = Some(payout.into());
+        self
+    }
+
+    fn list(mut self, name: &str, change: ListChange) -> Self {
+        self.lists.push((name.into(), change));
+        self
+    }
+
+    pub(super) fn sets_nothing(&self) -> bool {
+        self.fields.is_empty() && self.lists.is_empty() && self.payout.is_none()
+    }
+
+    /// Writes into the record of an object that is `age` seconds old. Returns the event, if any,
+    /// that the changes to its lists make.
+    pub(super) fn apply(
+        &self,
+        resource: &StripeResource,
+        record: &mut Record,
+        age: i64,
+    ) -> Result<Option<&'static str>, Mistake> {
+        record.revision += 1;
+        record.fields.extend(self.fields.clone());
+        record.payout = self.payout.clone().or(record.payout.take());
+        let mut event = None;
+        for (name, change) in &self.lists {
+            let list = resource.nested().find(|list| list.name == name);
+            let list = list.ok_or_else(|| Mistake::List(name.clone()))?;
+            change.apply(list, record, age);
+            event = event.or(list.event);
+        }
+        Ok(event)
+    }
+}
+
+impl ListChange {
+    fn apply(self, list: &'static Nested, record: &mut Record, age: i64) {
+        let ours = |item: &mut Item| item.list.name == list.name;
+        let mut items: Vec<Item> = record.items.extract_if(.., ours).collect();
+        match self {
+            Self::Resize(count) => {
+                // With the revision in it, a removed entry's number never comes back.
+                let first = u64::from(record.revision) << 32;
+                let mut number = items.last().map_or(first, |last| last.number.max(first));
+                items.resize_with(count, || {
+                    number += 1;
+                    Item {
+                        list,
+                        number,
+                        age,
+                        edits: 0,
+                    }
+                });
+            }
+            Self::Edit(index) if index < items.len() => items[index].edits += 1,
+            Self::Remove(index) if index < items.len() => drop(items.remove(index)),
+            Self::Edit(_) | Self::Remove(_) => {}
+        }
+        record.items.append(&mut items);
+    }
+}
+
+impl Record {
+    /// That of a new object, before its first change.
+    pub(super) fn usual(resource: &StripeResource) -> Self {
+        let mut record = Self::default();
+        for list in resource.nested() {
+            ListChange::Resize(list.usual).apply(list, &mut record, 0);
+        }
+        record
+    }
+}

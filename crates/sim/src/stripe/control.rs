@@ -1,0 +1,332 @@
+//! A test's hand on Stripe: writes, and the truth to compare a read with.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::account::{Account, place};
+use super::catalog::{PAYMENT_INTENTS, RESOURCES};
+use super::collection::Key;
+use super::payment_intent::Layout;
+use super::view::View;
+use super::{Change, Shared, StripeBalance};
+use crate::simulator::lock;
+use crate::{Mistake, Simulator};
+
+/// One Stripe account's data in one mode.
+///
+/// A resource is named by its path, in which `_` may stand for `/`: `checkout_sessions`.
+///
+/// ```
+/// use paysluice_sim::{Change, Scenario, Simulator};
+///
+/// let stripe = Simulator::new(Scenario::default()).stripe();
+/// let id = stripe.create("invoices", Change::new().items("lines", 25))?;
+/// let announced = stripe.update("invoices", &id, Change::new().set("status", "paid"))?;
+///
+/// assert!(announced);
+/// assert_eq!(stripe.objects("invoices")?[0]["status"], "paid");
+/// assert_eq!(stripe.items("invoices", "lines")?.len(), 25);
+/// # Ok::<(), paysluice_sim::Mistake>(())
+/// ```
+#[derive(Clone)]
+pub struct StripeAccount {
+    sim: Simulator,
+    account: Shared,
+}
+
+impl StripeAccount {
+    /// Creates an object and returns its id.
+    ///
+    /// A balance transaction moves the balance by `amount` less `fee`, and is pending until its
+    /// `available_on`, by default two days later.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such resource or nested list.
+    pub fn create(&self, resource: &str, change: Change) -> Result<String, Mistake> {
+        let created = change.at.unwrap_or_else(|| self.now());
+        let ids = self.write(|account| account.create(resource, [created], &change))?;
+        Ok(ids.concat())
+    }
+
+    /// Creates `count` objects, evenly over `seconds`, and returns their ids, oldest first. They
+    /// share what `change` sets, so each takes little time and memory.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such resource or nested list.
+    pub fn create_many(
+        &self,
+        resource: &str,
+        count: u32,
+        seconds: Range<i64>,
+        change: Change,
+    ) -> Result<Vec<String>, Mistake> {
+        let span = i128::from(seconds.end.saturating_sub(seconds.start).max(0));
+        let offset = |index| (span * i128::from(index) / i128::from(count)) as i64;
+        let times = (0..count).map(|index| seconds.start + offset(index));
+        self.write(|account| account.create(resource, times, &change))
+    }
+
+    /// Changes an object, and returns whether an event tells of it. As at Stripe, some resources
+    /// have no such event, and some only for a new `status`.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such resource, object or nested list.
+    pub fn update(&self, resource: &str, id: &str, change: Change) -> Result<bool, Mistake> {
+        Ok(self.update_many(resource, &[id], change)? > 0)
+    }
+
+    /// Changes each object alike, and returns the number of events.
+    ///
+    /// # Errors
+    ///
+    /// At the first resource, object or nested list that does not exist.
+    pub fn update_many(
+        &self,
+        resource: &str,
+        ids: &[impl AsRef<str>],
+        change: Change,
+    ) -> Result<usize, Mistake> {
+        let now = self.now();
+        self.write(|account| {
+            ids.iter().try_fold(0, |events, id| {
+                let key = account.find(resource, id.as_ref())?;
+                Ok(events + usize::from(account.update(key, now, &change)?))
+            })
+        })
+    }
+
+    /// Deletes an object, and returns whether an event tells of it. Only the circumstances of
+    /// `change` count.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such resource or object, or Stripe deletes none of that resource.
+    pub fn delete(&self, resource: &str, id: &str, change: Change) -> Result<bool, Mistake> {
+        let now = self.now();
+        self.write(|account| account.delete(account.find(resource, id)?, now, &change))
+    }
+
+    /// Makes an `invoice.upcoming` event, whose invoice has no id and is in no list.
+    pub fn preview_invoice(&self) {
+        let now = self.now();
+        self.write(|account| account.preview_invoice(now));
+    }
+
+    /// Moves the balance now with no balance transaction, so that the two disagree.
+    pub fn skew_balance(&self, currency: &str, minor_units: i64) {
+        let now = self.now();
+        self.write(|account| account.post(currency, minor_units, now, now));
+    }
+
+    /// Every object that exists now, newest first, with nothing expanded. This includes those that
+    /// lists hide or do not have yet.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such resource.
+    pub fn objects(&self, resource: &str) -> Result<Vec<Value>, Mistake> {
+        self.each(resource, |view, key| view.object(key))
+    }
+
+    /// The ids of [`objects`](Self::objects).
+    ///
+    /// # Errors
+    ///
+    /// If there is no such resource.
+    pub fn ids(&self, resource: &str) -> Result<Vec<String>, Mistake> {
+        self.each(resource, |view, key| view.account.object_id(key))
+    }
+
+    /// Every entry of a nested list in all of [`objects`](Self::objects), with its parent's id.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such resource or nested list.
+    pub fn items(&self, resource: &str, list: &str) -> Result<Vec<(String, Value)>, Mistake> {
+        let mut lists = RESOURCES[place(resource)?].nested();
+        let nested = lists.find(|known| known.name == list);
+        let nested = nested.ok_or_else(|| Mistake::List(list.into()))?;
+        let lists = self.each(resource, |view, key| -> Vec<_> {
+            let (parent, record) = (view.account.object_id(key), view.account.record(key));
+            let items = view.items(key, &record, nested);
+            items.map(|(_, item)| (parent.clone(), item())).collect()
+        })?;
+        Ok(lists.into_iter().flatten().collect())
+    }
+
+    /// For each balance transaction that an automatic payout took, that payout's id.
+    pub fn payouts_by_transaction(&self) -> BTreeMap<String, String> {
+        let links = self.each("balance_transactions", |view, key| {
+            let payout = view.account.record(key).payout.clone()?;
+            Some((view.account.object_id(key), payout))
+        });
+        links.into_iter().flatten().flatten().collect()
+    }
+
+    /// The money now, by currency in lower case.
+    pub fn balances(&self) -> BTreeMap<String, StripeBalance> {
+        let now = self.now();
+        lock(&self.account).balances(now)
+    }
+
+    /// The objects of a resource with `gte <= created < lt` as compact JSON, newest first.
+    pub(crate) fn lines(
+        &self,
+        resource: &str,
+        gte: Option<i64>,
+        lt: Option<i64>,
+    ) -> Result<impl Iterator<Item = String> + Send + use<>, Mistake> {
+        Ok(self.lines_at(place(resource)?, gte, lt))
+    }
+
+    fn lines_at(
+        &self,
+        place: usize,
+        gte: Option<i64>,
+        lt: Option<i64>,
+    ) -> impl Iterator<Item = String> + Send + use<> {
+        self.scan(place, move |view, key| {
+            let created = view.created(key);
+            let wanted = gte.is_none_or(|gte| created >= gte) && lt.is_none_or(|lt| created < lt);
+            wanted.then(|| {
+                let mut object = String::with_capacity(2_560);
+                view.write(key, Layout::Compact, &mut object);
+                object
+            })
+        })
+        .flatten()
+    }
+
+    fn each<T>(&self, resource: &str, map: impl Fn(View, Key) -> T) -> Result<Vec<T>, Mistake> {
+        Ok(self.scan(place(resource)?, map).collect())
+    }
+
+    /// A plain scan, so that it can check the searches that paging relies on.
+    fn scan<T, F: Fn(View, Key) -> T>(
+        &self,
+        place: usize,
+        map: F,
+    ) -> impl Iterator<Item = T> + use<T, F> {
+        let now = self.now();
+        let account = lock(&self.account).clone();
+        let positions = 0..account.collections[place].order.len();
+        positions.rev().filter_map(move |position| {
+            let view = View {
+                account: &account,
+                now,
+                links: None,
+            };
+            let serial = account.collections[place].order[position];
+            let key = Key { place, serial };
+            view.exists(key).then(|| map(view, key))
+        })
+    }
+
+    fn now(&self) -> i64 {
+        self.sim.present().as_second()
+    }
+
+    fn write<T>(&self, write: impl FnOnce(&mut Account) -> T) -> T {
+        let mut account = lock(&self.account);
+        let account = Arc::make_mut(&mut account);
+        let outcome = write(account);
+        account.sort();
+        outcome
+    }
+}
+
+impl fmt::Debug for StripeAccount {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let id = &lock(&self.account).id;
+        formatter.debug_tuple("StripeAccount").field(id).finish()
+    }
+}
+
+impl Simulator {
+    /// What a test key sees.
+    pub fn stripe(&self) -> StripeAccount {
+        self.stripe_account(&self.0.stripe.own)
+    }
+
+    /// What a live key sees: the same, unless [`StripeScenario::live`](crate::StripeScenario::live)
+    /// is set.
+    pub fn stripe_live(&self) -> StripeAccount {
+        self.stripe_account(&self.0.stripe.live)
+    }
+
+    /// A connected account, if there is one with this id.
+    pub fn stripe_connected(&self, account: &str) -> Option<StripeAccount> {
+        Some(self.stripe_account(self.0.stripe.connected(account)?))
+    }
+
+    /// The PaymentIntents with `gte <= created < lt` as compact JSON, newest first.
+    pub fn stripe_objects(
+        &self,
+        gte: Option<i64>,
+        lt: Option<i64>,
+    ) -> impl Iterator<Item = String> + Send + use<> {
+        self.stripe().lines_at(PAYMENT_INTENTS, gte, lt)
+    }
+
+    /// As [`stripe_objects`](Self::stripe_objects), for a connected account, if there is one.
+    pub fn stripe_account_objects(
+        &self,
+        account: &str,
+        gte: Option<i64>,
+        lt: Option<i64>,
+    ) -> Option<impl Iterator<Item = String> + Send + use<>> {
+        let account = self.stripe_connected(account)?;
+        Some(account.lines_at(PAYMENT_INTENTS, gte, lt))
+    }
+
+    /// Adds a PaymentIntent like those of a history, ahead of all others of its second, and
+    /// returns its id.
+    pub fn create_payment_intent(&self, created: i64) -> String {
+        let stripe = self.stripe();
+        stripe.write(|account| account.draw_payment_intent(created))
+    }
+
+    /// Changes [`StripeScenario::background_requests`](crate::StripeScenario::background_requests).
+    pub fn set_stripe_background_requests(&self, per_second: u32) {
+        lock(&self.0.stripe.gate).background_requests = per_second;
+    }
+
+    /// Adds to or takes from [`StripeScenario::forbidden`](crate::StripeScenario::forbidden).
+    pub fn forbid_stripe(&self, resource: &str, forbidden: bool) {
+        lock(&self.0.stripe.gate).forbid(resource, forbidden);
+    }
+
+    /// Makes this key a 401 from now on.
+    pub fn revoke_stripe_key(&self, key: &str) {
+        lock(&self.0.stripe.gate).revoked_keys.insert(key.into());
+    }
+
+    /// Changes the version that replies name when a request names none.
+    pub fn set_stripe_default_version(&self, version: &str) {
+        lock(&self.0.stripe.gate).default_version = version.into();
+    }
+
+    /// The `Stripe-Version` of the latest request, if it had one.
+    pub fn stripe_asked_version(&self) -> Option<String> {
+        lock(&self.0.stripe.gate).asked_version.clone()
+    }
+
+    /// The requests that passed the rate limits, by endpoint: `charges`, `charges/{}`.
+    pub fn stripe_reads(&self) -> BTreeMap<String, u64> {
+        lock(&self.0.stripe.gate).reads.clone()
+    }
+
+    fn stripe_account(&self, account: &Shared) -> StripeAccount {
+        StripeAccount {
+            sim: self.clone(),
+            account: account.clone(),
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Who may ask Stripe for what, and how often.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::error::Refusal;
+use super::{DEFAULT_VERSION, StripeScenario};
+use crate::throttle::Throttle;
+
+const KEY_PREFIXES: [&str; 4] = ["sk_test_", "rk_test_", "sk_live_", "rk_live_"];
+const SECOND: Duration = Duration::from_secs(1);
+
+pub(crate) struct Gate {
+    pub(crate) background_requests: u32,
+    pub(crate) revoked_keys: HashSet<String>,
+    pub(crate) default_version: String,
+    /// The `Stripe-Version` of the latest request.
+    pub(crate) asked_version: Option<String>,
+    /// Admitted requests by endpoint.
+    pub(crate) reads: BTreeMap<String, u64>,
+    forbidden: HashSet<String>,
+    issuing: bool,
+    rate_limit: Option<u32>,
+    account_rate_limit: Option<u32>,
+    concurrency_limit: Option<u32>,
+    account: Throttle,
+    endpoints: HashMap<String, Throttle>,
+}
+
+impl Gate {
+    pub(super) fn new(scenario: &StripeScenario) -> Self {
+        Self {
+            background_requests: scenario.background_requests,
+            revoked_keys: HashSet::new(),
+            default_version: DEFAULT_VERSION.into(),
+            asked_version: None,
+            reads: BTreeMap::new(),
+            forbidden: scenario.forbidden.iter().map(|name| plain(name)).collect(),
+            issuing: scenario.issuing,
+            rate_limit: scenario.rate_limit,
+            account_rate_limit: scenario.account_rate_limit,
+            concurrency_limit: scenario.concurrency_limit,
+            account: Throttle::default(),
+            endpoints: HashMap::new(),
+        }
+    }
+
+    pub(crate) fn forbid(&mut self, resource: &str, forbidden: bool) {
+        match forbidden {
+            true => self.forbidden.insert(plain(resource)),
+            false => self.forbidden.remove(&plain(resource)),
+        };
+    }
+
+    pub(super) fn authenticate(&self, key: &str) -> Result<(), Refusal> {
+        if self.revoked_keys.contains(key) {
+            Err(Refusal::ExpiredKey(key.into()))
+        } else if KEY_PREFIXES.iter().any(|prefix| key.starts_with(prefix)) {
+            Ok(())
+        } else {
+            Err(Refusal::WrongKey(key.into()))
+        }
+    }
+
+    pub(super) fn authorize(&self, key: &str, resource: &str) -> Result<(), Refusal> {
+        if self.forbidden.contains(&plain(resource)) {
+            Err(Refusal::Permission {
+                key: key.into(),
+                needed: plain(resource.trim_end_matches('s')),
+            })
+        } else if resource.starts_with("issuing/") && !self.issuing {
+            Err(Refusal::NoIssuing)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Admits a request that makes `in_flight` in all.
+    pub(super) fn admit(
+        &mut self,
+        endpoint: String,
+        now: Timestamp,
+        in_flight: u64,
+    ) -> Result<(), Refusal> {
+        if (self.concurrency_limit).is_some_and(|limit| in_flight > limit.into()) {
+            return Err(Refusal::Throttled("endpoint-concurrency"));
+        }
+        let background = self.background_requests;
+        let is_full = |throttle: &mut Throttle, limit: Option<u32>| {
+            limit.is_some_and(|all| !throttle.admit(now, all.saturating_sub(background), SECOND))
+        };
+        let own = self.endpoints.entry(endpoint.clone()).or_default();
+        if is_full(own, self.rate_limit) {
+            return Err(Refusal::Throttled(match background {
+                0 => "endpoint-rate",
+                _ => "global-rate",
+            }));
+        }
+        if is_full(&mut self.account, self.account_rate_limit) {
+            return Err(Refusal::Throttled("global-rate"));
+        }
+        *self.reads.entry(endpoint).or_default() += 1;
+        Ok(())
+    }
+}
+
+fn plain(resource: &str) -> String {
+    resource.replace('/', "_")
+}

@@ -1,0 +1,126 @@
+//! What a path asks for, and the answer to it.
+
+use serde_json::{Value, json};
+
+use super::catalog::{NESTED, Nested, RESOURCES};
+use super::collection::Key;
+use super::error::Refusal;
+use super::view::View;
+use super::{StripeBalance, expand};
+use crate::exchange::Form;
+
+#[derive(Clone, Copy)]
+pub(super) enum Route<'a> {
+    Account,
+    Balance,
+    List(usize),
+    Object(usize, &'a str),
+    /// With the parent's id from the path.
+    Nested(&'static Nested, &'a str),
+    /// With the name of the parameter that holds the parent's id.
+    NestedBy(&'static Nested, &'static str),
+}
+
+impl<'a> Route<'a> {
+    pub(super) fn parse(path: &'a str) -> Option<Self> {
+        let path = path.strip_prefix("/v1/")?;
+        let place = |path| RESOURCES.iter().position(|known| known.path == path);
+        let nested = |list: &'static Nested| {
+            let (start, end) = list.url.split_once("{}")?;
+            match start.split_once('?') {
+                Some((own, by)) => {
+                    (own == path).then(|| Self::NestedBy(list, by.trim_end_matches('=')))
+                }
+                None => Some(Self::Nested(
+                    list,
+                    path.strip_prefix(start)?.strip_suffix(end)?,
+                )),
+            }
+        };
+        let object = || {
+            let (list, id) = path.rsplit_once('/')?;
+            Some(Self::Object(place(list)?, id))
+        };
+        match path {
+            "account" => Some(Self::Account),
+            "balance" => Some(Self::Balance),
+            _ => (place(path).map(Self::List))
+                .or_else(object)
+                .or_else(|| NESTED.iter().find_map(nested)),
+        }
+    }
+
+    /// What a key needs the permission for.
+    pub(super) fn resource(self) -> &'static str {
+        match self {
+            Self::Account => "account",
+            Self::Balance => "balance",
+            Self::List(place) | Self::Object(place, _) => RESOURCES[place].path,
+            Self::Nested(list, _) | Self::NestedBy(list, _) => list.parent,
+        }
+    }
+
+    /// The path without its id, as limits count it.
+    pub(super) fn endpoint(self) -> String {
+        match self {
+            Self::Account | Self::Balance | Self::List(_) => self.resource().into(),
+            Self::Object(..) => format!("{}/{{}}", self.resource()),
+            Self::Nested(list, _) | Self::NestedBy(list, _) => list.url.into(),
+        }
+    }
+
+    pub(super) fn answer(self, view: View, live: bool, query: &Form) -> Result<String, Refusal> {
+        let parent = |list: &'static Nested, id: &str| {
+            let key = view.account.find(list.parent, id);
+            key.map(|key| (key, list))
+                .map_err(|_| Refusal::Gone(id.into()))
+        };
+        let object = match self {
+            Self::List(place) => return view.page(place, query),
+            Self::Account => json!({
+                "id": view.account.id, "object": "account", "country": "US",
+                "default_currency": "usd", "email": "owner@example.com", "type": "standard",
+            }),
+            Self::Balance => balance(view, live),
+            Self::Object(place, id) => fetch(view, place, id, query)?,
+            Self::Nested(list, id) => view.nested_page(parent(list, id)?, None, query)?,
+            Self::NestedBy(list, by) => {
+                let message = format!("Missing required param: {by}.");
+                let id = query.get(by);
+                let id = id.ok_or(Refusal::parameter(by, "parameter_missing", message))?;
+                view.nested_page(parent(list, id)?, Some(by), query)?
+            }
+        };
+        Ok(format!("{object:#}\n"))
+    }
+}
+
+fn fetch(view: View, place: usize, id: &str, query: &Form) -> Result<Value, Refusal> {
+    let mut names = query.0.iter().map(|(name, _)| name);
+    if let Some(name) = names.find(|name| !name.starts_with("expand[")) {
+        return Err(Refusal::unknown(name));
+    }
+    let serial = view.account.collections[place].serial(id);
+    let key = serial.map(|serial| Key { place, serial });
+    let key = key.filter(|&key| view.exists(key) || RESOURCES[place].object == "customer");
+    let key = key.ok_or_else(|| Refusal::Gone(id.into()))?;
+    view.expanded(view.object_or_stub(key), &expand::paths(query, "")?)
+}
+
+fn balance(view: View, live: bool) -> Value {
+    let mut balances = view.account.balances(view.now);
+    balances.entry("usd".into()).or_default();
+    let part = |of: fn(&StripeBalance) -> i64| -> Value {
+        let entry = |(currency, balance)| {
+            let amount = of(balance);
+            json!({ "amount": amount, "currency": currency, "source_types": { "card": amount } })
+        };
+        balances.iter().map(entry).collect()
+    };
+    json!({
+        "object": "balance",
+        "livemode": live,
+        "available": part(|balance| balance.available),
+        "pending": part(|balance| balance.pending),
+    })
+}
