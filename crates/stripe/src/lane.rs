@@ -4,13 +4,11 @@ use std::collections::{HashSet, VecDeque};
 
 use crate::{
     Object,
+    density::Density,
     page::{Page, PageRequest},
     query::Span,
     strategy::Outlook,
 };
-
-/// The density of a lane is that of this many of its latest objects.
-const SAMPLE: usize = 50;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum State {
@@ -39,14 +37,11 @@ pub(crate) struct Lane {
     resumed_below: Option<i64>,
     /// The ids that a recovery would bring again.
     retraced: HashSet<String>,
-    /// When its latest objects were created, newest first.
-    latest: VecDeque<i64>,
-    /// Objects a second, until it has seen some of its own.
-    inherited_density: f64,
+    density: Density,
 }
 
 impl Lane {
-    pub(crate) fn new(span: Span, inherited_density: f64) -> Self {
+    pub(crate) fn new(span: Span, density: Density) -> Self {
         Self {
             span,
             state: State::Idle,
@@ -56,8 +51,7 @@ impl Lane {
             lost_cursors: HashSet::new(),
             resumed_below: None,
             retraced: HashSet::new(),
-            latest: VecDeque::new(),
-            inherited_density,
+            density,
         }
     }
 
@@ -73,7 +67,7 @@ impl Lane {
     /// Goes on without its cursor, unless it has none or has lost the same one before.
     pub(crate) fn recover(&mut self, recovery: Recovery) -> bool {
         if recovery == Recovery::FromSecond {
-            self.resumed_below = self.latest.back().map(|second| second + 1);
+            self.resumed_below = self.density.reached().map(|second| second + 1);
         }
         self.state = State::Idle;
         self.past_cursors.clear();
@@ -95,9 +89,8 @@ impl Lane {
         let seconds = page.objects.iter().map(Object::second);
         seconds.clone().all(|second| second.is_some())
             && self
-                .latest
-                .back()
-                .copied()
+                .density
+                .reached()
                 .into_iter()
                 .chain(seconds.flatten())
                 .rev()
@@ -111,6 +104,7 @@ impl Lane {
             mut objects,
             has_more,
         }: Page,
+        page_size: u32,
         recovery: Option<Recovery>,
     ) -> &[Object] {
         let fetched = objects.len();
@@ -130,10 +124,8 @@ impl Lane {
         if let Some(recovery) = recovery {
             self.drop_retraced(&mut objects, recovery);
         }
-        self.latest
-            .extend(objects.iter().filter_map(Object::second));
-        self.latest
-            .drain(..self.latest.len().saturating_sub(SAMPLE));
+        self.density
+            .observe(objects.iter().filter_map(Object::second), page_size);
         self.pages.push_back(objects);
         self.pages.back().map_or(&[], Vec::as_slice)
     }
@@ -144,60 +136,64 @@ impl Lane {
         }
         let oldest = objects.last().map(Object::second);
         let is_retraced = |second| recovery == Recovery::FromStart || oldest == Some(second);
-        if oldest.is_some() && !is_retraced(self.latest.back().copied()) {
+        if oldest.is_some() && !is_retraced(self.density.reached()) {
             self.retraced.clear();
         }
         let again = objects.iter().filter(|it| is_retraced(it.second()));
         self.retraced.extend(again.map(|it| it.id.clone()));
     }
 
-    pub(crate) fn outlook(&self, page_size: u32) -> Outlook {
-        let seconds_left = self
-            .position()
-            .map_or(0, |position| position.saturating_sub(self.floor()));
+    /// `average` is the whole read's pages a second.
+    pub(crate) fn outlook(&self, average: f64) -> Outlook {
         Outlook {
             state: self.state,
-            pages_left: seconds_left as f64 * self.density() / f64::from(page_size),
-            is_measured: !self.latest.is_empty(),
-            can_be_cut: self.state != State::Done && seconds_left > 0,
+            pages_left: self.density.pages_in(self.seconds_left(), average),
+            is_measured: self.density.reached().is_some(),
         }
     }
 
-    /// Keeps about this many more objects, and gives all older ones to a new lane.
-    pub(crate) fn cut(&mut self, objects: f64) -> Option<Self> {
-        let position = self
-            .position()
-            .filter(|&position| position > self.floor())?;
+    /// Keeps about this many more pages, and gives all older objects to a new lane.
+    pub(crate) fn cut(&mut self, pages: f64, average: f64) -> Option<Self> {
+        let position = self.position().filter(|_| self.seconds_left() > 0)?;
+        let (kept_seconds, density) = self.density.look_past(pages, average);
         // A cut lies between two seconds, and the second that is being read stays whole.
-        let kept_seconds = (objects / self.density()) as i64;
-        let cut = position
-            .saturating_sub(kept_seconds)
-            .clamp(self.floor() + 1, position);
+        let cut = position - kept_seconds.clamp(0, self.seconds_left() - 1);
         let older = Span {
             gte: self.span.gte.replace(cut),
             lt: Some(cut),
         };
-        Some(Self::new(older, self.density()))
+        Some(Self::new(older, density))
+    }
+
+    /// How many seconds further the page takes it.
+    ///
+    /// A read's own upper bound may lie far in the future, so its first page counts from its first object.
+    pub(crate) fn seconds_read_by(&self, page: &Page, is_first_of_read: bool) -> i64 {
+        let from = if is_first_of_read {
+            page.objects.first().and_then(Object::second)
+        } else {
+            self.position()
+        };
+        let last = page.objects.last().and_then(Object::second);
+        let to = if page.has_more {
+            last.max(self.span.gte)
+        } else {
+            self.span.gte.or(last)
+        };
+        from.zip(to)
+            .map_or(0, |(from, to)| from.saturating_sub(to).max(0))
+    }
+
+    /// The seconds below the one that is being read.
+    fn seconds_left(&self) -> i64 {
+        let position = self.position().filter(|_| self.state != State::Done);
+        position.map_or(0, |position| {
+            position.saturating_sub(self.span.gte.unwrap_or(0)).max(0)
+        })
     }
 
     /// The newest second that may still hold unread objects.
     fn position(&self) -> Option<i64> {
-        self.latest
-            .back()
-            .copied()
-            .or(self.span.lt.map(|lt| lt - 1))
-    }
-
-    fn floor(&self) -> i64 {
-        self.span.gte.unwrap_or(0)
-    }
-
-    fn density(&self) -> f64 {
-        match (self.latest.front(), self.latest.back()) {
-            (Some(newest), Some(oldest)) => {
-                self.latest.len() as f64 / ((newest - oldest).abs() + 1) as f64
-            }
-            _ => self.inherited_density,
-        }
+        self.density.reached().or(self.span.lt.map(|lt| lt - 1))
     }
 }

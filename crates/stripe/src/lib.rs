@@ -26,6 +26,7 @@ mod compare;
 mod config;
 mod coverage;
 mod currency;
+mod density;
 mod error;
 mod event;
 mod exchange;

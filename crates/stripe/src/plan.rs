@@ -16,6 +16,7 @@ use paysluice_flow::{
 use crate::{
     Error, Object,
     coverage::Coverage,
+    density::Density,
     error::{BadPage, Cause},
     lane::{Lane, Recovery, State},
     page::{Page, PageRequest},
@@ -36,6 +37,8 @@ pub(crate) struct ListPlan {
     cutting: Cutting,
     requests: u64,
     objects: u64,
+    /// The seconds that all lanes together have read through.
+    seconds: i64,
     held_bytes: usize,
     latest_page_bytes: usize,
     is_newest_first: bool,
@@ -84,7 +87,7 @@ impl ListPlan {
         Self {
             coverage: Coverage::new(whole),
             page_size,
-            lanes: [Lane::new(whole, 0.0)].into(),
+            lanes: [Lane::new(whole, Density::default())].into(),
             cutting: if may_cut {
                 Cutting::Allowed
             } else {
@@ -92,6 +95,7 @@ impl ListPlan {
             },
             requests: 0,
             objects: 0,
+            seconds: 0,
             held_bytes: 0,
             latest_page_bytes: 0,
             is_newest_first: true,
@@ -115,15 +119,25 @@ impl ListPlan {
         self
     }
 
+    fn pages(&self) -> f64 {
+        self.objects as f64 / f64::from(self.page_size)
+    }
+
+    /// Pages a second.
+    fn average(&self) -> f64 {
+        self.pages() / (self.seconds as f64 + 1.0)
+    }
+
     fn choose(&self, fill: Fill) -> Option<Move> {
         let outlooks: Vec<_> = self
             .lanes
             .iter()
-            .map(|lane| lane.outlook(self.page_size))
+            .map(|lane| lane.outlook(self.average()))
             .collect();
         let tally = Tally {
             requests: self.requests,
-            pages: self.objects as f64 / f64::from(self.page_size),
+            pages: self.pages(),
+            page_bytes: self.latest_page_bytes,
             may_cut: self.cutting != Cutting::Never,
         };
         strategy::choose(&outlooks, tally, fill)
@@ -146,7 +160,10 @@ impl ListPlan {
             self.cutting = Cutting::Never;
             self.is_newest_first = false;
         }
-        let objects = lane.append(page, self.recovery);
+        self.seconds = self
+            .seconds
+            .saturating_add(lane.seconds_read_by(&page, self.objects == 0));
+        let objects = lane.append(page, self.page_size, self.recovery);
         self.objects += objects.len() as u64;
         self.held_bytes += bytes(objects);
         if objects.len() == self.page_size as usize {
@@ -196,10 +213,8 @@ impl Plan for ListPlan {
         let index = match self.choose(fill)? {
             Move::Continue { lane } => lane,
             Move::Cut { lane, keep_pages } => {
-                let older = self
-                    .lanes
-                    .get_mut(lane)?
-                    .cut(keep_pages * f64::from(self.page_size))?;
+                let average = self.average();
+                let older = self.lanes.get_mut(lane)?.cut(keep_pages, average)?;
                 self.lanes.insert(lane + 1, older);
                 self.cutting = Cutting::Begun;
                 lane + 1

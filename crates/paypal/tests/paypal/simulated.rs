@@ -1,0 +1,372 @@
+//! Whole reads against the simulator, on paused time.
+
+use std::time::Duration;
+
+use paysluice_paypal::{Client, Config, Connector, Error, Query, Timestamp, TryStreamExt};
+use paysluice_sim::{Fault, History, PayPalRow, Reading, Scenario, Shape, Simulator};
+use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
+use tokio::time::{Instant, sleep};
+
+const DAY: i64 = 86_400;
+const T0: i64 = 1_767_225_600;
+const SECOND: Duration = Duration::from_secs(1);
+
+fn scenario(history: History) -> Scenario {
+    let mut scenario = Scenario {
+        latency: SECOND,
+        ..Scenario::default()
+    };
+    scenario.paypal.history = history;
+    scenario
+}
+
+/// Rows spread over the middle of the day that starts at `T0`.
+fn rows_in_a_day(count: usize) -> Scenario {
+    scenario(History::spread(
+        count,
+        T0 + 100..T0 + DAY - 100,
+        Shape::Even,
+    ))
+}
+
+fn config(sim: &Simulator, page_size: i64) -> Config {
+    let (mut config, sim) = (
+        Config::new("mock-client", "mock-secret").unwrap(),
+        sim.clone(),
+    );
+    config
+        .mock_mode(true)
+        .unwrap()
+        .api_base_url("http://127.0.0.1")
+        .unwrap();
+    config
+        .page_size(page_size)
+        .unwrap()
+        .connector(Connector::from_fn(move || sim.connect()));
+    config
+}
+
+fn at(second: i64) -> Timestamp {
+    Timestamp::from_second(second).unwrap()
+}
+
+fn window() -> Query {
+    Query::window(at(T0), at(T0 + DAY)).unwrap()
+}
+
+fn split(start: i64, end: i64) -> Query {
+    Query::split(at(start), Some(at(end))).unwrap()
+}
+
+async fn read(config: Config, query: Query) -> Result<Vec<String>, Error> {
+    Client::new(config)
+        .transactions(query)
+        .map_ok(|row| row.content)
+        .try_collect()
+        .await
+}
+
+fn rows(sim: &Simulator, start: i64, end: i64) -> Vec<String> {
+    sim.paypal_rows(start, end).collect()
+}
+
+fn paused<T>(test: impl Future<Output = T>) -> T {
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    runtime
+        .enable_time()
+        .start_paused(true)
+        .build()
+        .unwrap()
+        .block_on(test)
+}
+
+fn faults() -> impl Strategy<Value = Vec<(u64, Fault)>> {
+    let fault = prop_oneof![
+        4 => select(vec![429, 500, 503]).prop_map(Fault::status),
+        4 => select(vec![Fault::Reset, Fault::Stall, Fault::CutBody]),
+        4 => (0..9000_u64).prop_map(|ms| Fault::Delay(Duration::from_millis(ms))),
+        1 => Just(Fault::Garbage),
+    ];
+    vec((1..25_u64, fault), 0..5)
+}
+
+fn may_fail(faults: &[(u64, Fault)]) -> bool {
+    faults.len() > 3 || faults.iter().any(|(_, fault)| *fault == Fault::Garbage)
+}
+
+/// A range, and rows on every second around its ends and its first cut, or all over a short one.
+fn range_and_rows() -> impl Strategy<Value = (i64, Vec<PayPalRow>)> {
+    prop_oneof![1..40_i64, 31 * DAY - 3..31 * DAY + 4, Just(70 * DAY)].prop_flat_map(|length| {
+        let near = (select(vec![0, length, length.min(31 * DAY - 1)]), -4..5_i64)
+            .prop_map(|(at, off)| at + off);
+        let row = (
+            prop_oneof![near, 0..length],
+            select(vec![0, 0, 0, 9, 31 * DAY]),
+            any::<bool>(),
+            1..3_u32,
+        )
+            .prop_map(|(second, delay, is_update, copies)| {
+                let initiated = T0 + second - if is_update { delay } else { 0 };
+                PayPalRow {
+                    initiated,
+                    updated: initiated + delay,
+                    copies: copies as _,
+                }
+            });
+        (Just(length), vec(row, 0..40))
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 100, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Default::default()
+    })]
+
+    #[test]
+    fn one_window_returns_exactly_the_data_set_or_an_error(
+        count in 0..40_usize, page_size in 1..12_i64, concurrency in 1..5_i64, faults in faults(),
+    ) {
+        let may_fail = may_fail(&faults);
+        paused(async {
+            let sim = Simulator::new(Scenario { faults, jitter: SECOND, ..rows_in_a_day(count) });
+            let mut config = config(&sim, page_size);
+            config.concurrency(concurrency).unwrap();
+            match read(config, window()).await {
+                Ok(read) => assert!(read == rows(&sim, T0, T0 + DAY)),
+                Err(error) => assert!(may_fail, "{error}"),
+            }
+        });
+    }
+
+    #[test]
+    fn a_split_read_has_each_row_as_often_as_paypal_does_under_all_eight_readings(
+        (length, held) in range_and_rows(),
+        page_size in 2..12_i64,
+        concurrency in 1..9_i64,
+        result_cap in select(vec![20, 10_000]),
+        faults in faults(),
+    ) {
+        for reading in Reading::ALL {
+            let mut scenario = Scenario { faults: faults.clone(), jitter: SECOND, ..scenario(History::at([])) };
+            scenario.paypal.rows = held.clone();
+            scenario.paypal.reading = reading;
+            scenario.paypal.result_cap = result_cap;
+            paused(async {
+                let sim = Simulator::new(scenario);
+                let mut config = config(&sim, page_size);
+                config.concurrency(concurrency).unwrap();
+                let is_crowded = |start| rows(&sim, start, start + 5).len() > result_cap as usize;
+                let has_crowd = held.iter().any(|row| is_crowded(row.initiated) || is_crowded(row.updated));
+                match read(config, split(T0, T0 + length)).await {
+                    Ok(read) => assert!(read == rows(&sim, T0, T0 + length), "{reading:?}"),
+                    Err(error) => assert!(has_crowd || may_fail(&faults), "{error}"),
+                }
+            });
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_row_with_one_time_on_each_side_of_an_edge_goes_to_exactly_one_of_two_adjacent_reads() {
+    for reading in Reading::ALL {
+        let mut scenario = scenario(History::at([]));
+        let straddle = |initiated| {
+            (initiated..T0 + 5).map(move |updated| PayPalRow {
+                initiated,
+                updated,
+                copies: 2,
+            })
+        };
+        scenario.paypal.rows = (T0 - 4..T0 + 5).flat_map(straddle).collect();
+        scenario.paypal.reading = reading;
+        let sim = Simulator::new(scenario);
+        let mut both = read(config(&sim, 500), split(T0 - DAY, T0)).await.unwrap();
+        both.extend(read(config(&sim, 500), split(T0, T0 + DAY)).await.unwrap());
+        let mut held = rows(&sim, T0 - DAY, T0 + DAY);
+        both.sort();
+        held.sort();
+        assert!(both == held, "{reading:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn exactly_10000_records_fit_a_window_and_one_more_needs_splitting() {
+    let mut scenario = scenario(History::at([]));
+    scenario.paypal.rows = (1..=100)
+        .map(|n| PayPalRow {
+            copies: 100,
+            ..PayPalRow::at(T0 + 800 * n)
+        })
+        .collect();
+    let sim = Simulator::new(scenario);
+    assert_eq!(
+        read(config(&sim, 500), window()).await.unwrap().len(),
+        10_000
+    );
+
+    sim.add_paypal_row(PayPalRow::at(T0 + 50));
+    let error = read(config(&sim, 500), window()).await.unwrap_err();
+    assert!(
+        error.to_string().contains("Narrow the date window"),
+        "{error}"
+    );
+    assert_eq!(
+        read(config(&sim, 500), split(T0, T0 + DAY))
+            .await
+            .unwrap()
+            .len(),
+        10_001
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_second_with_too_many_records_fails() {
+    let mut scenario = scenario(History::at([T0 + 5000; 30]));
+    scenario.paypal.result_cap = 20;
+    let error = read(config(&Simulator::new(scenario), 500), split(T0, T0 + DAY))
+        .await
+        .unwrap_err();
+    assert!(
+        error.to_string().contains("No narrower window") && !error.is_retryable(),
+        "{error}"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refresh_in_mid_window_is_read_again_when_splitting_and_fails_otherwise() {
+    for (query, succeeds) in [(split(T0, T0 + DAY), true), (window(), false)] {
+        let sim = Simulator::new(rows_in_a_day(60));
+        let refresh = async {
+            sleep(SECOND * 9 / 2).await;
+            sim.add_paypal_row(PayPalRow::at(T0 + 50));
+        };
+        let (read, ()) = tokio::join!(read(config(&sim, 2), query), refresh);
+        assert_eq!(read.ok(), succeeds.then(|| rows(&sim, T0, T0 + DAY)));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_split_read_outlasts_a_block_of_five_minutes_and_gives_up_on_a_long_one() {
+    for (minutes, succeeds) in [(5, true), (30, false)] {
+        let sim = Simulator::new(rows_in_a_day(60));
+        let block = async {
+            sleep(SECOND * 9 / 2).await;
+            sim.block_paypal(60 * minutes * SECOND);
+        };
+        let (read, ()) = tokio::join!(read(config(&sim, 2), split(T0, T0 + DAY)), block);
+        let expected = if succeeds {
+            Ok(rows(&sim, T0, T0 + DAY))
+        } else {
+            Err(true)
+        };
+        assert_eq!(read.map_err(|error| error.is_retryable()), expected);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_open_ended_read_stops_two_seconds_short_of_what_is_ready() {
+    let sim = Simulator::new(scenario(History::at([])));
+    let horizon = sim.paypal_horizon();
+    (horizon - 5..horizon + 2).for_each(|second| sim.add_paypal_row(PayPalRow::at(second)));
+    let read = read(
+        config(&sim, 500),
+        Query::split(at(horizon - DAY), None).unwrap(),
+    )
+    .await
+    .unwrap();
+    assert_eq!(
+        (read.len(), read),
+        (3, rows(&sim, horizon - DAY, horizon - 2))
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_range_that_is_not_ready_is_worth_running_again_and_one_too_old_is_not() {
+    for not_available_as_404 in [false, true] {
+        let mut scenario = Scenario {
+            now: Timestamp::now(),
+            ..scenario(History::at([]))
+        };
+        scenario.paypal.not_available_as_404 = not_available_as_404;
+        let sim = Simulator::new(scenario);
+        let horizon = sim.paypal_horizon();
+        for (start, end, is_retryable) in [
+            (-DAY, 0, true),
+            (-DAY, 99, true),
+            (9, 99, true),
+            (-1200 * DAY, -DAY, false),
+        ] {
+            let error = read(config(&sim, 500), split(horizon + start, horizon + end))
+                .await
+                .unwrap_err();
+            assert_eq!(error.is_retryable(), is_retryable, "{error}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn concurrent_requests_share_one_token_and_one_refresh_after_a_401() {
+    let sim = Simulator::new(rows_in_a_day(60));
+    let revoke = async {
+        sleep(SECOND * 9 / 2).await;
+        sim.revoke_tokens();
+    };
+    let (read, ()) = tokio::join!(read(config(&sim, 2), split(T0, T0 + DAY)), revoke);
+    assert_eq!(read.unwrap(), rows(&sim, T0, T0 + DAY));
+    assert_eq!(
+        (sim.stats().token_requests, sim.stats().peak_in_flight),
+        (2, 4)
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_token_that_expires_during_a_read_is_renewed() {
+    let mut scenario = Scenario {
+        latency: SECOND / 10,
+        ..rows_in_a_day(200)
+    };
+    scenario.paypal.token_life = 5 * SECOND;
+    let sim = Simulator::new(scenario);
+    assert_eq!(
+        read(config(&sim, 1), window()).await.unwrap(),
+        rows(&sim, T0, T0 + DAY)
+    );
+    assert!(
+        (4..30).contains(&sim.stats().token_requests),
+        "{:?}",
+        sim.stats()
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retry_waits_for_the_delay_or_retry_after_whichever_is_longer() {
+    let asking = |seconds| Fault::Status {
+        code: 429,
+        retry_after: Some(seconds),
+        should_retry: None,
+        html: false,
+    };
+    for (fault, seconds) in [
+        (Fault::Reset, 2),
+        (asking(0), 2),
+        (asking(60), 120),
+        (Fault::Stall, 62),
+    ] {
+        let sim = Simulator::new(Scenario {
+            faults: vec![(2, fault), (3, fault)],
+            ..Scenario::default()
+        });
+        let start = Instant::now();
+        read(config(&sim, 100), window()).await.unwrap();
+        assert_eq!(start.elapsed(), seconds * SECOND, "{fault:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_fractional_rate_spaces_all_requests() {
+    let sim = Simulator::new(Scenario::default());
+    let (mut config, start) = (config(&sim, 100), Instant::now());
+    config.max_requests_per_second(0.25).unwrap();
+    read(config, split(T0, T0 + DAY)).await.unwrap();
+    assert_eq!((sim.stats().requests(), start.elapsed()), (4, 12 * SECOND));
+}

@@ -1,0 +1,82 @@
+//! The options' ranges. Nothing here sends a request.
+
+use paysluice_stripe::{Config, InvalidOption, Query, Resource};
+
+#[test]
+fn each_number_has_its_range() {
+    type Setter = fn(&mut Config, i64) -> Result<&mut Config, InvalidOption>;
+    const INT: i64 = i32::MAX as i64;
+    let options: [(&str, Setter, i64, i64); 10] = [
+        ("page_size", Config::page_size, 1, 100),
+        ("concurrency", Config::concurrency, 1, 100),
+        (
+            "rate_limit_max_retries",
+            Config::rate_limit_max_retries,
+            0,
+            INT,
+        ),
+        (
+            "rate_limit_backoff_ms",
+            Config::rate_limit_backoff_ms,
+            0,
+            INT,
+        ),
+        ("retry", Config::retry, 0, INT),
+        (
+            "retry_backoff_multiplier_ms",
+            Config::retry_backoff_multiplier_ms,
+            0,
+            INT,
+        ),
+        ("retry_backoff_max_ms", Config::retry_backoff_max_ms, 0, INT),
+        ("connect_timeout_ms", Config::connect_timeout_ms, 0, INT),
+        ("socket_timeout_ms", Config::socket_timeout_ms, 0, INT),
+        (
+            "max_response_bytes",
+            Config::max_response_bytes,
+            1024,
+            1 << 30,
+        ),
+    ];
+    let mut config = Config::new("sk_test_1").unwrap();
+    for (option, set, least, most) in options {
+        assert!(
+            set(&mut config, least).is_ok() && set(&mut config, most).is_ok(),
+            "{option}"
+        );
+        for outside in [least - 1, most + 1] {
+            assert_eq!(set(&mut config, outside).unwrap_err().option, option);
+        }
+    }
+    for rate in [0.0, -1.0, f64::NAN, f64::INFINITY] {
+        assert!(config.max_requests_per_second(rate).is_err());
+    }
+}
+
+#[test]
+fn a_key_is_required_and_a_live_one_goes_over_plain_http_to_loopback_only() {
+    assert!(Config::new(" ").is_err() && Config::new("sk_test_1\nx").is_err());
+    let allows = |key: &str, url| Config::new(key).unwrap().api_base_url(url).is_ok();
+    assert!(allows("sk_test_1", "http://gateway.example"));
+    assert!(
+        allows("sk_live_1", "https://gateway.example") && allows("sk_live_1", "http://127.0.0.1:1")
+    );
+    assert!(
+        !allows("sk_live_1", "http://gateway.example")
+            && !allows("rk_live_1", "http://gateway.example")
+    );
+    assert!(!allows("sk_test_1", ""));
+}
+
+#[test]
+fn bounds_are_seconds_and_the_lower_is_below_the_upper() {
+    let range = |gte, lt| {
+        let mut query = Query::new(Resource::PAYMENT_INTENTS);
+        query
+            .created_gte(gte)
+            .and_then(|query| query.created_lt(lt))
+            .is_ok()
+    };
+    assert!(range(0, 1) && range(0, i64::MAX));
+    assert!(!range(5, 5) && !range(6, 5) && !range(-1, 5) && !range(1_754_006_400_000, i64::MAX));
+}
