@@ -16,8 +16,8 @@ pub(super) const HEADING: &str = "Report\n\n\
     The stored rows are checked, and the report must exit 0; its sums are not checked here.";
 
 pub(super) fn cases(options: &Options) -> Vec<Case> {
-    // Enough to leave a million in the ledger.
-    let rows = options.scaled(1_050_000);
+    // Six in a hundred are authorizations, so this leaves a million in the ledger.
+    let rows = options.scaled(1_070_000);
     let report = |(label, database)| {
         let case = Case {
             preparation: Some(format!(
