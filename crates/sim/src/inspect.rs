@@ -3,12 +3,13 @@
 use std::num::ParseIntError;
 
 use bytes::Bytes;
-use hyper::Uri;
+use hyper::Method;
+use hyper::http::request::Parts;
 use jiff::Timestamp;
 use serde_json::json;
 
-use crate::Simulator;
 use crate::exchange::{Form, Reply};
+use crate::{Simulator, steer};
 
 pub(crate) enum Inspection {
     Reply(Reply),
@@ -16,9 +17,16 @@ pub(crate) enum Inspection {
 }
 
 /// Answers if the path is one of ours and not a provider's.
-pub(crate) fn answer(sim: &Simulator, uri: &Uri) -> Option<Inspection> {
+pub(crate) fn answer(sim: &Simulator, head: &Parts, body: &[u8]) -> Option<Inspection> {
+    let uri = &head.uri;
     let page = uri.path().strip_prefix("/_sim/")?;
     let query = Form::parse(uri.query().unwrap_or_default().as_bytes());
+    if head.method == Method::POST {
+        return Some(match steer::obey(sim, page, &query, body) {
+            Ok(outcome) => Inspection::Reply(Reply::json(200, outcome.to_string())),
+            Err(error) => refusal(400, &error.to_string()),
+        });
+    }
     let bound = |name| query.get(name).map(second).transpose();
     let (Ok(start), Ok(end)) = (bound("start"), bound("end")) else {
         return Some(refusal(
@@ -51,6 +59,8 @@ fn counters(sim: &Simulator) -> Inspection {
         "stripe_requests": stats.stripe_requests,
         "paypal_requests": stats.paypal_requests,
         "token_requests": stats.token_requests,
+        "stripe_reads": sim.stripe_reads(),
+        "now": sim.now().as_second(),
         "throttled": stats.throttled,
         "peak_in_flight": stats.peak_in_flight,
     });

@@ -34,7 +34,9 @@ mod paypal;
 mod random;
 mod scenario;
 mod server;
+mod shop;
 mod simulator;
+mod steer;
 mod stripe;
 mod template;
 mod throttle;
@@ -48,6 +50,7 @@ pub use paypal::{
 };
 pub use scenario::Scenario;
 pub use server::Server;
+pub use shop::Shop;
 pub use simulator::{Simulator, Stats};
 pub use stripe::{
     Change, STRIPE_SECRET_KEY, StripeAccount, StripeBalance, StripeResource, StripeScenario,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::{Fault, PayPalScenario, StripeScenario};
+use crate::{Fault, PayPalScenario, Shop, StripeScenario};
 
 /// Everything that decides a [`Simulator`](crate::Simulator)'s replies.
 ///
@@ -25,6 +25,8 @@ pub struct Scenario {
     pub faults: Vec<(u64, Fault)>,
     /// Whether [`Simulator::requests`](crate::Simulator::requests) is kept.
     pub record_requests: bool,
+    /// A merchant who trades on both providers, beside their other records.
+    pub shop: Option<Shop>,
     /// Stripe's records and limits.
     pub stripe: StripeScenario,
     /// PayPal's records, limits and quirks.
@@ -41,6 +43,7 @@ impl Default for Scenario {
             gzip: false,
             faults: Vec::new(),
             record_requests: false,
+            shop: None,
             stripe: StripeScenario::default(),
             paypal: PayPalScenario::default(),
         }

@@ -102,8 +102,11 @@ impl Simulator {
 
     async fn respond(&self, request: Request<Incoming>) -> Outcome {
         let (head, body) = request.into_parts();
-        let body = Limited::new(body, MAX_REQUEST_BYTES).collect().await?;
-        match inspect::answer(self, &head.uri) {
+        let body = Limited::new(body, MAX_REQUEST_BYTES)
+            .collect()
+            .await?
+            .to_bytes();
+        match inspect::answer(self, &head, &body) {
             Some(Inspection::Reply(reply)) => return self.encode(reply, false, None),
             Some(Inspection::Lines(chunks)) => {
                 let response = Response::builder().header(CONTENT_TYPE, "application/jsonl");
@@ -114,7 +117,7 @@ impl Simulator {
         let accepted = head.headers.get(ACCEPT_ENCODING);
         let accepted = accepted.and_then(|codings| codings.to_str().ok());
         let gzip = self.gzip() && accepted.is_some_and(|codings| codings.contains("gzip"));
-        match self.exchange(head, body.to_bytes()).await {
+        match self.exchange(head, body).await {
             (_, Some(Fault::Reset)) => Err("reset by a fault".into()),
             (reply, fault) => self.encode(reply, gzip, fault),
         }

@@ -13,6 +13,7 @@ use tokio::time::Instant;
 use crate::exchange::{Call, Reply};
 use crate::paypal::{self, PayPal};
 use crate::random::Random;
+use crate::shop::Trade;
 use crate::stripe::Stripe;
 use crate::throttle::after;
 use crate::{Fault, PayPalRow, Scenario};
@@ -28,6 +29,7 @@ pub(crate) struct World {
     latency: Duration,
     jitter: Duration,
     gzip: bool,
+    trade: Option<Mutex<Trade>>,
     traffic: Mutex<Traffic>,
     pub(crate) stripe: Stripe,
     pub(crate) paypal: PayPal,
@@ -67,7 +69,9 @@ impl Simulator {
     /// Lays out the scenario's records and starts its clock.
     pub fn new(scenario: Scenario) -> Self {
         let random = Random::new(scenario.seed);
-        Self(Arc::new(World {
+        let open = |shop| Trade::new(shop, scenario.now.as_second(), random.named("shop"));
+        let sim = Self(Arc::new(World {
+            trade: scenario.shop.map(open).map(Mutex::new),
             stripe: Stripe::new(&scenario.stripe, random.named("stripe")),
             paypal: PayPal::new(scenario.paypal, random.named("paypal")),
             random,
@@ -82,7 +86,9 @@ impl Simulator {
                 faults: scenario.faults.into_iter().collect(),
                 log: scenario.record_requests.then(Vec::new),
             }),
-        }))
+        }));
+        sim.present();
+        sim
     }
 
     /// The providers' time.
@@ -93,13 +99,20 @@ impl Simulator {
 
     /// Moves the providers' time on, without waiting and without moving tokio's clock.
     pub fn advance(&self, by: Duration) {
-        let (_, time) = &mut *lock(&self.0.clock);
-        *time = after(*time, by);
+        {
+            let (_, time) = &mut *lock(&self.0.clock);
+            *time = after(*time, by);
+        }
+        self.present();
     }
 
-    /// The providers' time, once all that is due by then has happened.
+    /// The providers' time, once the shop has done all that is due by then.
     pub(crate) fn present(&self) -> Timestamp {
-        self.now()
+        let now = self.now();
+        if let Some(trade) = &self.0.trade {
+            lock(trade).run_until(now.as_second(), self);
+        }
+        now
     }
 
     /// The counters so far.
@@ -126,7 +139,6 @@ impl Simulator {
         start: i64,
         end_exclusive: i64,
     ) -> impl Iterator<Item = String> + Send + use<> {
-        self.present();
         self.0.paypal.rows(start..end_exclusive, false)
     }
 

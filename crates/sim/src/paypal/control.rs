@@ -41,7 +41,16 @@ impl PayPalAccount {
     ///
     /// If [`add`](Self::add) did not return this id.
     pub fn settle(&self, id: &str, status: char, how: Settlement) -> Result<(), Mistake> {
-        let now = self.now();
+        self.settle_at(id, status, how, self.now())
+    }
+
+    pub(crate) fn settle_at(
+        &self,
+        id: &str,
+        status: char,
+        how: Settlement,
+        now: i64,
+    ) -> Result<(), Mistake> {
         self.write(|statement| statement.settle(id, status, how, now))
             .ok_or_else(|| Mistake::Id(id.into()))
     }
@@ -63,19 +72,17 @@ impl PayPalAccount {
         start: i64,
         end_exclusive: i64,
     ) -> impl Iterator<Item = String> + Send + use<> {
-        self.0.present();
         self.0.0.paypal.rows(start..end_exclusive, true)
     }
 
     /// The money at the end of a second, by currency. A row counts from its update time, as it was
     /// when the row began to move the balance.
     pub fn balances(&self, second: i64) -> BTreeMap<String, PayPalBalance> {
-        self.0.present();
         self.0.0.paypal.balances(second)
     }
 
     fn now(&self) -> i64 {
-        self.0.present().as_second()
+        self.0.now().as_second()
     }
 
     fn write<T>(&self, write: impl FnOnce(&mut Statement) -> T) -> T {

@@ -280,6 +280,10 @@ fn event_name(place: usize, verb: Verb, change: &Change) -> Option<String> {
         ("customer.subscription", "updated", Some("canceled")) => "deleted",
         ("invoice" | "payout", "updated", Some("paid")) => "paid",
         ("payout", "updated", Some("failed")) => "failed",
+        ("payout", "updated", _) if change.fields.contains_key("reconciliation_status") => {
+            "reconciliation_completed"
+        }
+        ("charge", "updated", _) if change.fields.contains_key("amount_refunded") => "refunded",
         ("charge.dispute", "updated", Some("won" | "lost")) => "closed",
         ("review", "*", _) if change.fields.contains_key("open") => "closed",
         ("payment_intent", "*", Some("requires_payment_method")) => "payment_failed",

@@ -230,7 +230,7 @@ impl StripeAccount {
     }
 
     fn now(&self) -> i64 {
-        self.sim.present().as_second()
+        self.sim.now().as_second()
     }
 
     fn write<T>(&self, write: impl FnOnce(&mut Account) -> T) -> T {

@@ -1,8 +1,11 @@
 //! The simulator as a plain HTTP client sees it.
 #![cfg(test)]
 
+mod changes;
 mod history;
+mod money;
 mod paypal;
+mod resources;
 mod stripe;
 mod transport;
 
@@ -67,4 +70,30 @@ fn intents(query: &str) -> Builder {
 fn parsed(rows: impl Iterator<Item = String>) -> Vec<Value> {
     rows.map(|row| serde_json::from_str(&row).unwrap())
         .collect()
+}
+
+async fn stripe_get(sim: &Simulator, target: &str) -> Answer {
+    send(sim, bearing(STRIPE_SECRET_KEY, &format!("/v1/{target}"))).await
+}
+
+/// All of a Stripe list, in pages of `limit`.
+async fn walk(sim: &Simulator, target: &str, limit: usize) -> Vec<Value> {
+    let joint = if target.contains('?') { '&' } else { '?' };
+    let (mut all, mut cursor) = (Vec::new(), String::new());
+    loop {
+        let page = format!("{target}{joint}limit={limit}{cursor}");
+        let page = stripe_get(sim, &page).await.json();
+        all.extend(page["data"].as_array().expect(target).iter().cloned());
+        match all.last() {
+            Some(last) if page["has_more"] == true => {
+                cursor = format!("&starting_after={}", last["id"].as_str().unwrap());
+            }
+            _ => return all,
+        }
+    }
+}
+
+fn texts<'a>(objects: &'a [Value], field: &str) -> Vec<&'a str> {
+    let text = |object: &'a Value| object[field].as_str().unwrap();
+    objects.iter().map(text).collect()
 }

@@ -36,7 +36,7 @@ async fn log_in(sim: &Simulator, credentials: &str) -> Answer {
         .unwrap()
 }
 
-async fn token(sim: &Simulator) -> (String, u64) {
+pub(crate) async fn token(sim: &Simulator) -> (String, u64) {
     let grant = log_in(sim, "mock-client:mock-secret").await.json();
     (
         grant["access_token"].as_str().unwrap().into(),
@@ -57,7 +57,7 @@ fn window(start: i64, end: i64) -> String {
     format!("start_date={start}&end_date={end}")
 }
 
-async fn search(sim: &Simulator, start: i64, end: i64, rest: &str) -> Answer {
+pub(crate) async fn search(sim: &Simulator, start: i64, end: i64, rest: &str) -> Answer {
     get(
         sim,
         &token(sim).await.0,

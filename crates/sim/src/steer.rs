@@ -1,0 +1,102 @@
+//! `POST /_sim/…`: time and changes, for tests in another process.
+
+use std::error::Error;
+use std::time::Duration;
+
+use serde_json::{Map, Value, json};
+
+use crate::exchange::Form;
+use crate::{Change, Movement, Simulator};
+
+const MAX_COUNT: u32 = 1_000_000;
+const MAX_ITEMS: u32 = 1_000;
+/// Ten years.
+const MAX_SECONDS: u32 = 3_653 * 86_400;
+const PARAMETERS: [&str; 6] = ["count", "items", "list", "resource", "seconds", "silent"];
+
+/// Carries out a command, and says what came of it.
+pub(crate) fn obey(
+    sim: &Simulator,
+    command: &str,
+    query: &Form,
+    body: &[u8],
+) -> Result<Value, Box<dyn Error>> {
+    let mut names = query.0.iter().map(|(name, _)| name.as_str());
+    if let Some(name) = names.find(|name| !PARAMETERS.contains(name)) {
+        return Err(format!("{name} is not one of {}", PARAMETERS.join(", ")).into());
+    }
+    let count = number(query, "count", MAX_COUNT)?.unwrap_or(1);
+    let seconds = number(query, "seconds", MAX_SECONDS)?.unwrap_or(0);
+    let resource = query.get("resource").unwrap_or("payment_intents");
+    let (stripe, change) = (sim.stripe(), change(query, body)?);
+    let now = sim.present().as_second();
+    let since = now - i64::from(seconds);
+    let changed = match command {
+        "advance" => {
+            sim.advance(Duration::from_secs(seconds.into()));
+            0
+        }
+        "stripe/create" => stripe
+            .create_many(resource, count, since..now, change)?
+            .len(),
+        "stripe/update" => {
+            let ids = spread(stripe.ids(resource)?, count);
+            stripe.update_many(resource, &ids, change)?;
+            ids.len()
+        }
+        "stripe/delete" => {
+            let ids = spread(stripe.ids(resource)?, count);
+            for id in &ids {
+                stripe.delete(resource, id, change.clone())?;
+            }
+            ids.len()
+        }
+        "stripe/forbid" | "stripe/allow" => {
+            sim.forbid_stripe(resource, command == "stripe/forbid");
+            0
+        }
+        "paypal/create" => {
+            for index in 0..i64::from(count) {
+                let second = since + i64::from(seconds) * index / i64::from(count);
+                let sale = Movement::new("T0006", "USD", 1_999).fee(-100);
+                sim.paypal().add(sale.at(second));
+            }
+            count as usize
+        }
+        _ => {
+            let known =
+                "advance, paypal/create or stripe/ with create, update, delete, forbid or allow";
+            return Err(format!("after /_sim/, post to {known}").into());
+        }
+    };
+    Ok(json!({ "changed": changed, "now": sim.now().as_second() }))
+}
+
+fn number(query: &Form, name: &str, most: u32) -> Result<Option<u32>, String> {
+    let number = query.parsed(name).ok();
+    let number = number.filter(|number| *number <= Some(most));
+    number.ok_or_else(|| format!("{name} is a whole number from 0 to {most}"))
+}
+
+fn change(query: &Form, body: &[u8]) -> Result<Change, String> {
+    let fields: Map<String, Value> = match body {
+        [] => Map::new(),
+        _ => serde_json::from_slice(body).map_err(|_| "the body is a JSON object of fields")?,
+    };
+    let set = |change: Change, (name, value): (String, Value)| change.set(&name, value);
+    let mut change = fields.into_iter().fold(Change::new(), set);
+    if let Some(count) = number(query, "items", MAX_ITEMS)? {
+        change = change.items(query.get("list").unwrap_or("lines"), count as usize);
+    }
+    match query.parsed("silent") {
+        Ok(Some(true)) => Ok(change.silent()),
+        Ok(_) => Ok(change),
+        Err(_) => Err("silent is true or false".into()),
+    }
+}
+
+/// At most `count` of the ids, from all over the list.
+fn spread(ids: Vec<String>, count: u32) -> Vec<String> {
+    let step = ids.len().checked_div(count as usize).unwrap_or(0).max(1);
+    ids.into_iter().step_by(step).take(count as usize).collect()
+}
