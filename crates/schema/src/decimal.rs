@@ -1,4 +1,4 @@
-use std::{fmt, iter, str::FromStr};
+use std::{fmt, iter, ops::Neg, str::FromStr};
 
 use bigdecimal::BigDecimal;
 
@@ -29,6 +29,8 @@ impl Decimal {
     pub const PRECISION: u32 = 38;
     /// Digits after the point.
     pub const SCALE: u32 = 9;
+    /// Nothing.
+    pub const ZERO: Self = Self { billionths: 0 };
 
     /// `units` × 10<sup>−`exponent`</sup>: 1999 with exponent 2 is 19.99.
     ///
@@ -48,6 +50,38 @@ impl Decimal {
     /// The value × 10<sup>9</sup>, as Parquet and Arrow store it.
     pub fn unscaled(self) -> i128 {
         self.billionths
+    }
+
+    /// The exact sum.
+    ///
+    /// # Errors
+    /// If it has more than 29 digits before the point.
+    #[inline]
+    pub fn checked_add(self, other: Self) -> Result<Self, DecimalError> {
+        const LIMIT: u128 = 10_u128.pow(Decimal::PRECISION);
+        (self.billionths.checked_add(other.billionths))
+            .filter(|billionths| billionths.unsigned_abs() < LIMIT)
+            .map(|billionths| Self { billionths })
+            .ok_or(DecimalError::TooLarge)
+    }
+
+    /// The exact difference.
+    ///
+    /// # Errors
+    /// If it has more than 29 digits before the point.
+    #[inline]
+    pub fn checked_sub(self, other: Self) -> Result<Self, DecimalError> {
+        self.checked_add(-other)
+    }
+}
+
+impl Neg for Decimal {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        Self {
+            billionths: -self.billionths,
+        }
     }
 }
 
@@ -143,6 +177,18 @@ mod tests {
         #![proptest_config(ProptestConfig {
             cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
         })]
+
+        #[test]
+        fn any_sum_or_difference_is_exact_or_refused(
+            [a, b] in prop::array::uniform2("-?([0-9]{1,3}|[0-9]{29})\\.[0-9]{1,9}"),
+        ) {
+            let (a, b): (Decimal, Decimal) = (a.parse().unwrap(), b.parse().unwrap());
+            let big = BigDecimal::from;
+            for (got, exact) in [(a.checked_add(b), big(a) + big(b)), (a.checked_sub(b), big(a) - big(b))] {
+                let fits = exact.abs() < BigDecimal::from(10_u128.pow(29));
+                prop_assert_eq!(got.ok().map(big), fits.then_some(exact));
+            }
+        }
 
         #[test]
         fn any_decimal_string_is_exact_or_refused(text in "-?[0-9]{1,42}(\\.[0-9]{1,11}0{0,3})?") {

@@ -46,7 +46,7 @@ mod worker;
 
 pub use console::{Console, ConsoleOptions};
 pub use files::{DataMode, FileSink, FolderMode, FolderOptions};
-pub use format::{Codec, FileType, FormatOptions, QuoteMode};
+pub use format::{Codec, FileType, FormatOptions, QuoteMode, csv_row, json_object};
 pub use place::Location;
 #[cfg(feature = "s3")]
 pub use place::S3Options;

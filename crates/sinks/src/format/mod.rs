@@ -7,6 +7,7 @@ mod lines;
 mod options;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod row;
 #[cfg(feature = "xlsx")]
 mod xlsx;
 
@@ -21,6 +22,7 @@ use paysluice_schema::{Field, Value};
 pub(crate) use json::JsonRow;
 pub(crate) use lines::RowText;
 pub use options::{Codec, FileType, FormatOptions, QuoteMode};
+pub use row::{csv_row, json_object};
 
 /// Where an [`Encoder`] puts its bytes.
 pub(crate) type Output = Box<dyn Write + Send>;

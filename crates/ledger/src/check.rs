@@ -1,0 +1,130 @@
+use std::fmt;
+
+use jiff::Timestamp;
+use paysluice_schema::Decimal;
+
+use crate::{Book, Provider};
+
+/// Whether one book adds up to the provider's own balances. It displays as one sentence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Check {
+    /// What was checked.
+    pub book: Book,
+    /// The answer.
+    pub outcome: Outcome,
+}
+
+/// The answer of a [`Check`]. A `since` of `None` is the account's first day, with a balance of 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Outcome {
+    /// The balance at `since`, plus the ledger's net, is the balance at `until`.
+    Reconciled {
+        since: Option<Timestamp>,
+        until: Timestamp,
+    },
+    /// From `since` to `until`, the provider's balance rose `by` more than the ledger's net.
+    /// It is the earliest such stretch.
+    Differs {
+        by: Decimal,
+        since: Option<Timestamp>,
+        until: Timestamp,
+    },
+    /// Neither can be said.
+    Unchecked(Obstacle),
+}
+
+/// Why a book cannot be checked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Obstacle {
+    /// No balance is stored for the times that the ledger covers.
+    NoReading,
+    /// One balance proves nothing unless the ledger goes back to the account's first day.
+    OneReading,
+    /// The times asked for do not lie between two stored balances.
+    OutsideReadings,
+    /// The newest balance is off by this much, which rows that are not listed yet may explain.
+    Unsettled(Decimal),
+    /// Too many rows fall on the moment of the reading to tell which of them it includes.
+    Busy,
+    /// Only the payments balance is compared.
+    SideBalance,
+}
+
+impl Outcome {
+    /// `reconciled`, `differs` or `unchecked`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Reconciled { .. } => "reconciled",
+            Self::Differs { .. } => "differs",
+            Self::Unchecked(_) => "unchecked",
+        }
+    }
+}
+
+impl Check {
+    /// Whether the ledger and the provider's balances disagree.
+    pub fn differs(&self) -> bool {
+        matches!(self.outcome, Outcome::Differs { .. })
+    }
+
+    /// The answer in words, without the book's name.
+    pub fn verdict(&self) -> String {
+        let Book {
+            provider, currency, ..
+        } = self.book;
+        let start = |since: Option<Timestamp>| {
+            since.map_or_else(|| "the account's start".to_owned(), |time| time.to_string())
+        };
+        match self.outcome {
+            Outcome::Reconciled { since, until } => {
+                format!("reconciled from {} to {until}", start(since))
+            }
+            Outcome::Differs { by, since, until } => format!(
+                "differs by {by} {currency} ({provider}'s balance less the ledger's) between {} and {until}",
+                start(since)
+            ),
+            Outcome::Unchecked(obstacle) => {
+                format!("cannot be checked: {}", obstacle.reason(self.book))
+            }
+        }
+    }
+}
+
+impl Obstacle {
+    fn reason(
+        self,
+        Book {
+            provider, currency, ..
+        }: Book,
+    ) -> String {
+        match self {
+            Self::NoReading => format!(
+                "no balance of {provider}'s is stored; sync, with credentials that may read it"
+            ),
+            Self::OneReading => format!(
+                "only one balance of {provider}'s is stored, and not the whole history; sync again later"
+            ),
+            Self::OutsideReadings => {
+                format!("the range does not lie between two stored balances of {provider}'s")
+            }
+            Self::Unsettled(by) => format!(
+                "{provider}'s newest balance is {by} {currency} off, but it may not have listed \
+                 every row yet; sync again {}",
+                match provider {
+                    Provider::PayPal => "in a day",
+                    Provider::Stripe => "in 10 minutes",
+                }
+            ),
+            Self::Busy => "too much moved while the balance was read; sync again".to_owned(),
+            Self::SideBalance => "only the payments balance is compared".to_owned(),
+        }
+    }
+}
+
+impl fmt::Display for Check {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.book, self.verdict())
+    }
+}

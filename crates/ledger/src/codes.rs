@@ -1,0 +1,78 @@
+//! From the providers' codes to categories. These tables also generate `docs/ledger-codes.md`.
+
+#[cfg(test)]
+mod page;
+mod paypal;
+mod stripe;
+
+use paysluice_schema::Decimal;
+
+pub(crate) use self::{paypal::PAYPAL, stripe::STRIPE};
+use crate::Category;
+
+/// Some codes that are booked alike.
+pub(crate) struct Rule {
+    codes: &'static [&'static str],
+    money_in: Category,
+    money_out: Category,
+    #[cfg(test)]
+    meaning: &'static str,
+}
+
+const fn by_sign(
+    money_in: Category,
+    money_out: Category,
+    _meaning: &'static str,
+    codes: &'static [&'static str],
+) -> Rule {
+    Rule {
+        codes,
+        money_in,
+        money_out,
+        #[cfg(test)]
+        meaning: _meaning,
+    }
+}
+
+const fn always(category: Category, meaning: &'static str, codes: &'static [&'static str]) -> Rule {
+    by_sign(category, category, meaning, codes)
+}
+
+pub(crate) fn category(rules: &[Rule], code: Option<&str>, gross: Decimal) -> Category {
+    match code.and_then(|code| rules.iter().find(|rule| rule.codes.contains(&code))) {
+        Some(rule) if gross < Decimal::ZERO => rule.money_out,
+        Some(rule) => rule.money_in,
+        None => Category::Other,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    #[test]
+    fn no_code_has_two_rules() {
+        let mut seen = HashSet::new();
+        for code in PAYPAL.iter().chain(STRIPE).flat_map(|rule| rule.codes) {
+            assert!(seen.insert(code), "{code}");
+        }
+    }
+
+    #[test]
+    fn a_paypal_code_is_read_with_its_sign() {
+        for (code, gross, expected) in [
+            ("T0006", "40", Category::Sale),
+            ("T0006", "-40", Category::Purchase),
+            ("T1107", "-5", Category::Refund),
+            ("T1107", "5", Category::Purchase),
+            ("T1101", "100", Category::Payout),
+            ("T1110", "-40", Category::Hold),
+            ("T0099", "40", Category::Other),
+        ] {
+            let found = category(PAYPAL, Some(code), gross.parse().unwrap());
+            assert_eq!(found, expected, "{code} {gross}");
+        }
+    }
+}

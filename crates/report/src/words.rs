@@ -1,0 +1,123 @@
+//! Numbers and sentences that the table and the page share.
+
+use jiff::Timestamp;
+use paysluice_ledger::{Basis, Coverage, Statement};
+use paysluice_schema::Decimal;
+
+pub(crate) const PARTIAL: &str = "*";
+pub(crate) const DERIVED: &str = "~";
+
+/// The decimal places that an amount needs.
+pub(crate) fn places(amount: Decimal) -> usize {
+    amount
+        .to_string()
+        .split_once('.')
+        .map_or(0, |(_, fraction)| fraction.len())
+}
+
+/// With commas between thousands, and at least `places` decimal places. Nothing is rounded.
+pub(crate) fn money(amount: Decimal, places: usize) -> String {
+    let plain = amount.to_string();
+    let (whole, fraction) = plain.split_once('.').unwrap_or((&plain, ""));
+    let mut text = whole.to_owned();
+    let digits = whole.trim_start_matches('-').len();
+    for from_end in (3..digits).step_by(3) {
+        text.insert(whole.len() - from_end, ',');
+    }
+    if places == 0 && fraction.is_empty() {
+        text
+    } else {
+        format!("{text}.{fraction:0<places$}")
+    }
+}
+
+pub(crate) fn percent(basis_points: i128) -> Option<Decimal> {
+    Decimal::from_minor_units(basis_points, 2).ok()
+}
+
+/// The fee rate of a book's total, as in `3.10%`.
+pub(crate) fn fee_rate(book: &paysluice_ledger::BookStatement) -> Option<String> {
+    Some(format!(
+        "{}%",
+        money(percent(book.total.sums.fee_basis_points()?)?, 2)
+    ))
+}
+
+pub(crate) fn zone(statement: &Statement) -> String {
+    let zone = &statement.periods.zone;
+    zone.iana_name().map_or_else(
+        || zone.to_offset(Timestamp::UNIX_EPOCH).to_string(),
+        str::to_owned,
+    )
+}
+
+/// What the report is about.
+pub(crate) fn scope(statement: &Statement) -> String {
+    let periods = &statement.periods;
+    let since = periods
+        .since
+        .map(|time| format!(", from {time}"))
+        .unwrap_or_default();
+    let until = periods
+        .until
+        .map(|time| format!(", before {time}"))
+        .unwrap_or_default();
+    format!(
+        "By {} in {}{since}{until}",
+        periods.by.name(),
+        zone(statement)
+    )
+}
+
+pub(crate) fn coverage(coverage: &Coverage) -> String {
+    let ranges: Vec<_> = (coverage.covered.iter())
+        .map(|range| match range.start {
+            start if start == Timestamp::MIN => {
+                format!("from the account's start to {}", range.end)
+            }
+            start => format!("from {start} to {}", range.end),
+        })
+        .collect();
+    if ranges.is_empty() {
+        return format!("{} is not fully synced for any time.", coverage.provider);
+    }
+    format!("{} is synced {}.", coverage.provider, ranges.join(" and "))
+}
+
+/// What the marks in the statement's grids mean.
+pub(crate) fn notes(statement: &Statement) -> Vec<String> {
+    let lines = || (statement.books.iter()).flat_map(|book| book.lines.iter().chain([&book.total]));
+    let mut notes = Vec::new();
+    if statement.books.is_empty() {
+        notes.push("The ledger has no rows for this range.".to_owned());
+    }
+    if lines().any(|line| line.partial) {
+        notes.push(format!(
+            "{PARTIAL} Partial: the sync does not cover the whole period."
+        ));
+    }
+    if lines().any(|line| line.basis == Basis::Derived) {
+        notes.push(format!(
+            "{DERIVED} Derived from one known balance and the ledger's rows, so it proves nothing."
+        ));
+    }
+    notes.extend(statement.coverage.iter().map(coverage));
+    notes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn amounts_are_grouped_and_padded_but_never_rounded() {
+        for (amount, places, shown) in [
+            ("-123456.5", 2, "-123,456.50"),
+            ("1234567", 0, "1,234,567"),
+            ("-999", 2, "-999.00"),
+            ("0.125", 2, "0.125"),
+        ] {
+            assert_eq!(money(amount.parse().unwrap(), places), shown);
+        }
+    }
+}

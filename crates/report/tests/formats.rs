@@ -1,0 +1,112 @@
+//! One small statement in each format.
+
+#![cfg(test)]
+
+use paysluice_ledger::{Entry, Evidence, Periods, Provider, Reading, Statement, Tally, Timestamp};
+use paysluice_report::Format;
+use serde_json::{Value, json};
+
+const JANUARY: i64 = 1_767_225_600;
+const FEBRUARY: i64 = JANUARY + 31 * 86_400;
+
+fn statement(balance: &str) -> Statement {
+    let at = |second| Timestamp::from_second(second).unwrap();
+    let read = at(FEBRUARY + 86_400);
+    let amounts = [("USD".parse().unwrap(), balance.parse().unwrap())];
+    let evidence = Evidence {
+        provider: Provider::Stripe,
+        covered: vec![Timestamp::MIN..at(FEBRUARY + 2 * 86_400)],
+        readings: vec![Reading::new(Provider::Stripe, read..=read, amounts)],
+    };
+    let mut tally = Tally::new(Periods::default(), vec![evidence]);
+    for (created, code, amount, fee) in [
+        (JANUARY, "charge", 200_000, 5830),
+        (JANUARY, "refund", -1050, 0),
+        (FEBRUARY, "fee", -170, 0),
+    ] {
+        let row = json!({
+            "id": "txn_1", "created": created, "reporting_category": code, "currency": "usd",
+            "amount": amount, "fee": fee, "description": "=cmd <script>",
+        });
+        let entry = Entry::from_stripe(&mut Default::default(), None, &row.to_string()).unwrap();
+        tally.add(&entry.movement).unwrap();
+    }
+    tally.finish().unwrap()
+}
+
+fn render(format: Format, balance: &str) -> String {
+    format.render(&statement(balance)).unwrap()
+}
+
+#[test]
+fn the_table_aligns_the_categories_that_occur() {
+    let expected = "\
+By month in UTC
+
+Stripe USD: reconciled from the account's start to 2026-02-02T00:00:00Z
+period     opening      sale  refund  billed fees    fees   closing
+2026-01       0.00  2,000.00  -10.50         0.00  -58.30  1,931.20
+2026-02*  1,931.20      0.00    0.00        -1.70    0.00  1,929.50
+total*        0.00  2,000.00  -10.50        -1.70  -58.30  1,929.50
+Fees are 3.00% of sales.
+
+* Partial: the sync does not cover the whole period.
+Stripe is synced from the account's start to 2026-02-03T00:00:00Z.
+";
+    assert_eq!(render(Format::Table, "1929.5"), expected);
+}
+
+#[test]
+fn csv_has_every_category_and_bare_numbers() {
+    let text = render(Format::Csv, "1929.5");
+    assert_eq!(
+        text.lines().take(2).collect::<Vec<_>>(),
+        [
+            "period,since,until,provider,currency,balance,opening,sale,purchase,refund,dispute,fee,tax,payout,\
+             funding,transfer,conversion,hold,other,fees,net,closing,fee_percent,partial,opening_basis,reconciliation",
+            "2026-01,2026-01-01T00:00:00Z,2026-02-01T00:00:00Z,stripe,USD,payments,0,2000,0,-10.5,0,0,0,0,\
+             0,0,0,0,0,-58.3,1931.2,1931.2,2.92,false,confirmed,reconciled",
+        ]
+    );
+}
+
+#[test]
+fn json_says_by_how_much_and_when_a_book_differs() {
+    let report: Value = serde_json::from_str(&render(Format::Json, "1930.5")).unwrap();
+    let check = &report["reconciliation"][0];
+    assert_eq!(
+        [
+            &check["state"],
+            &check["difference"],
+            &check["since"],
+            &check["until"]
+        ],
+        [
+            &json!("differs"),
+            &json!(1),
+            &Value::Null,
+            &json!("2026-02-02T00:00:00Z")
+        ]
+    );
+    assert_eq!(report["periods"][1]["partial"], true);
+    assert_eq!(report["totals"][0]["sale"], 2000);
+}
+
+#[test]
+fn the_page_has_a_bar_for_each_month_and_refers_to_nothing_else() {
+    let page = render(Format::Html, "1930.5");
+    assert_eq!(page.matches("<div class=\"bar").count(), 2);
+    assert!(page.contains("3.00%") && page.contains("differs by 1 USD"));
+    for outside in ["<script", "src=", "url(", "://"] {
+        assert!(!page.contains(outside), "{outside}");
+    }
+}
+
+#[test]
+fn no_format_shows_a_payers_text_and_each_shows_an_empty_ledger() {
+    let empty = Tally::new(Periods::default(), Vec::new()).finish().unwrap();
+    for format in Format::ALL {
+        assert!(!render(format, "0").contains("cmd"));
+        assert!(format.render(&empty).unwrap().ends_with('\n'));
+    }
+}
