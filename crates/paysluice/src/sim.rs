@@ -8,12 +8,14 @@ use clap::{ValueEnum, value_parser};
 use jiff::Timestamp;
 use paysluice_sim::{
     Fault, FilterClock, History, PAYPAL_CLIENT_ID, PAYPAL_CLIENT_SECRET, PayPalRateLimit,
-    PayPalScenario, Reading, STRIPE_SECRET_KEY, Scenario, Shape, Simulator, StripeScenario,
+    PayPalScenario, Reading, STRIPE_SECRET_KEY, Scenario, Shape, Shop, Simulator, StripeScenario,
     TimeSpelling,
 };
 
 /// Keeps the simulator under about a gigabyte.
 const MAX_RECORDS: i64 = 20_000_000;
+const MAX_SALES: i64 = 200_000;
+const DEFAULT_STRIPE_OBJECTS: u32 = 30_000;
 const DEFAULT_PAYPAL_ROWS: u32 = 20_000;
 const HOUR: i64 = 3_600;
 
@@ -31,6 +33,9 @@ pub(crate) struct Args {
     /// The records cover the last N days
     #[arg(long, value_name = "N", default_value_t = 1090, value_parser = value_parser!(u16).range(1..))]
     days: u16,
+    /// A shop that has made N sales on both providers, with refunds, disputes, fees and payouts
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(..=MAX_SALES))]
+    shop: Option<u32>,
     /// Holds every reply back
     #[arg(long, value_name = "MS", default_value_t = 0)]
     latency_ms: u64,
@@ -52,27 +57,48 @@ pub(crate) struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Stripe")]
 struct StripeArgs {
-    /// How many PaymentIntents there are
-    #[arg(long, value_name = "N", default_value_t = 30_000, value_parser = value_parser!(u32).range(..=MAX_RECORDS))]
-    stripe_objects: u32,
+    /// How many PaymentIntents there are, beside a shop's [default: 30000, or 0 with --shop]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(..=MAX_RECORDS))]
+    stripe_objects: Option<u32>,
     /// How they spread over time
     #[arg(long, value_name = "SHAPE", default_value = "even")]
     stripe_history: HistoryShape,
-    /// Requests a second; 0 is no limit
+    /// Requests a second to one endpoint; 0 is no limit
     #[arg(long, value_name = "N", default_value_t = 25)]
     stripe_rate_limit: u32,
-    /// How many of those other clients use up
+    /// Requests a second to all endpoints; 0 is no limit
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    stripe_account_rate_limit: u32,
+    /// How many of either other clients use up
     #[arg(long, value_name = "N", default_value_t = 0)]
     stripe_background_requests: u32,
     /// Requests in flight; 0 is no limit
     #[arg(long, value_name = "N", default_value_t = 0)]
     stripe_concurrency_limit: u32,
+    /// The account's id
+    #[arg(long, value_name = "ID")]
+    stripe_account_id: Option<String>,
+    /// Answers 403 for a resource, or for events, account or balance; may be repeated
+    #[arg(long, value_name = "RESOURCE")]
+    stripe_forbid: Vec<String>,
+    /// Enables the Issuing lists
+    #[arg(long)]
+    stripe_issuing: bool,
+    /// Gives live keys data of their own, which is empty
+    #[arg(long)]
+    stripe_separate_live: bool,
+    /// Makes receipt and invoice links differ on every read
+    #[arg(long)]
+    stripe_changing_links: bool,
+    /// Lists the events of one second in reverse
+    #[arg(long)]
+    stripe_events_reversed: bool,
 }
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "PayPal")]
 struct PayPalArgs {
-    /// How many rows there are [default: 20000, or what overfull needs]
+    /// How many rows there are, beside a shop's [default: 20000, what overfull needs, or 0 with --shop]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(..=MAX_RECORDS))]
     paypal_rows: Option<u32>,
     /// How they spread over time
@@ -114,6 +140,9 @@ struct PayPalArgs {
     /// Issues tokens that may not read reports
     #[arg(long)]
     paypal_scope_missing: bool,
+    /// The merchant's id
+    #[arg(long, value_name = "ID", default_value_t = PayPalScenario::default().account_number)]
+    paypal_account_number: String,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -166,7 +195,11 @@ pub(crate) async fn serve(args: Args) -> io::Result<()> {
 }
 
 impl Args {
-    fn scenario(self) -> Scenario {
+    fn scenario(mut self) -> Scenario {
+        if self.shop.is_some() {
+            self.stripe.stripe_objects.get_or_insert(0);
+            self.paypal.paypal_rows.get_or_insert(0);
+        }
         let now = self.now.unwrap_or_else(Timestamp::now);
         let range = now.as_second() - i64::from(self.days) * 24 * HOUR..now.as_second();
         Scenario {
@@ -176,6 +209,10 @@ impl Args {
             jitter: Duration::from_millis(self.jitter_ms),
             gzip: self.gzip,
             faults: self.fail,
+            shop: self.shop.map(|sales| Shop {
+                sales,
+                days: self.days,
+            }),
             stripe: self.stripe.scenario(range.clone(), self.seed),
             paypal: self.paypal.scenario(range, self.seed),
             ..Scenario::default()
@@ -188,9 +225,16 @@ impl StripeArgs {
         StripeScenario {
             history: self
                 .stripe_history
-                .spread(self.stripe_objects, range)
+                .spread(self.stripe_objects.unwrap_or(DEFAULT_STRIPE_OBJECTS), range)
                 .with_seed(seed),
             rate_limit: limit(self.stripe_rate_limit),
+            account_rate_limit: limit(self.stripe_account_rate_limit),
+            account_id: self.stripe_account_id,
+            forbidden: self.stripe_forbid,
+            issuing: self.stripe_issuing,
+            live: self.stripe_separate_live.then(History::default),
+            changing_links: self.stripe_changing_links,
+            events_reversed: self.stripe_events_reversed,
             background_requests: self.stripe_background_requests,
             concurrency_limit: limit(self.stripe_concurrency_limit),
             ..StripeScenario::default()
@@ -228,6 +272,7 @@ impl PayPalArgs {
             },
             empty_details: self.paypal_empty_details,
             token_life: Duration::from_secs(self.paypal_token_seconds),
+            account_number: self.paypal_account_number,
             scope_missing: self.paypal_scope_missing,
             rate_limit: limit(self.paypal_rate_limit).map(|requests| PayPalRateLimit {
                 requests,

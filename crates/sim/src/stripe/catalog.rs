@@ -125,6 +125,7 @@ pub(super) const EVENTS: usize = 0;
 pub(super) const PAYMENT_INTENTS: usize = 1;
 pub(super) const BALANCE_TRANSACTIONS: usize = 2;
 pub(super) const INVOICES: usize = 3;
+pub(super) const REFUNDS: usize = 5;
 
 #[rustfmt::skip]
 pub(super) static RESOURCES: &[StripeResource] = &[

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::catalog::{NESTED, Nested, RESOURCES};
+use super::catalog::{NESTED, Nested, REFUNDS, RESOURCES};
 use super::collection::Key;
 use super::error::Refusal;
 use super::view::View;
@@ -15,6 +15,8 @@ pub(super) enum Route<'a> {
     Balance,
     List(usize),
     Object(usize, &'a str),
+    /// With the charge's id.
+    Refunds(&'a str),
     /// With the parent's id from the path.
     Nested(&'static Nested, &'a str),
     /// With the name of the parameter that holds the parent's id.
@@ -41,11 +43,16 @@ impl<'a> Route<'a> {
             let (list, id) = path.rsplit_once('/')?;
             Some(Self::Object(place(list)?, id))
         };
+        let refunds = || {
+            let id = path.strip_prefix("charges/")?.strip_suffix("/refunds")?;
+            Some(Self::Refunds(id))
+        };
         match path {
             "account" => Some(Self::Account),
             "balance" => Some(Self::Balance),
             _ => (place(path).map(Self::List))
                 .or_else(object)
+                .or_else(refunds)
                 .or_else(|| NESTED.iter().find_map(nested)),
         }
     }
@@ -55,6 +62,7 @@ impl<'a> Route<'a> {
         match self {
             Self::Account => "account",
             Self::Balance => "balance",
+            Self::Refunds(_) => "charges",
             Self::List(place) | Self::Object(place, _) => RESOURCES[place].path,
             Self::Nested(list, _) | Self::NestedBy(list, _) => list.parent,
         }
@@ -64,6 +72,7 @@ impl<'a> Route<'a> {
     pub(super) fn endpoint(self) -> String {
         match self {
             Self::Account | Self::Balance | Self::List(_) => self.resource().into(),
+            Self::Refunds(_) => "charges/{}/refunds".into(),
             Self::Object(..) => format!("{}/{{}}", self.resource()),
             Self::Nested(list, _) | Self::NestedBy(list, _) => list.url.into(),
         }
@@ -77,6 +86,12 @@ impl<'a> Route<'a> {
         };
         let object = match self {
             Self::List(place) => return view.page(place, query),
+            Self::Refunds(id) => {
+                let charge = view.account.find("charges", id);
+                charge.map_err(|_| Refusal::Gone(id.into()))?;
+                let own = [("charge".into(), id.into())];
+                return view.page(REFUNDS, &Form([&query.0[..], &own].concat()));
+            }
             Self::Account => json!({
                 "id": view.account.id, "object": "account", "country": "US",
                 "default_currency": "usd", "email": "owner@example.com", "type": "standard",

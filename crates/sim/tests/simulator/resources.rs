@@ -114,6 +114,8 @@ async fn expanding_swaps_an_id_for_its_object_or_its_stub() {
     let read = &walk(&sim, deep, 1).await[0]["charge"];
     assert_eq!(read["customer"], stripe.objects("customers").unwrap()[0]);
     assert_eq!(read["refunds"]["data"][0]["charge"], charge);
+    let own = walk(&sim, &format!("charges/{charge}/refunds"), 1).await;
+    assert_eq!(read["refunds"]["data"], json!(own));
     stripe
         .delete("customers", &customer, Change::new())
         .unwrap();
