@@ -1,0 +1,152 @@
+//! Keeps Stripe's tables equal to the account.
+//!
+//! A sync notes Stripe's time, walks the events into a queue of changed objects, and then lets each
+//! family (a list with its nested lists) read its share, side by side. Whatever is read after the
+//! walk is at least as new as every queued event, so storing an object takes it off the queue.
+
+mod compare;
+mod cost;
+mod estimate;
+mod family;
+mod feed;
+mod follower;
+mod identity;
+mod reader;
+mod spans;
+mod tables;
+mod track;
+mod verify;
+mod walk;
+
+use futures_util::future::join_all;
+use paysluice_flow::ErrorKind;
+use paysluice_store::{Change, State};
+use paysluice_stripe::{Client, Resource};
+
+pub(crate) use self::{estimate::reads_a_month, verify::verify};
+use self::{
+    family::Family, feed::News, follower::Follower, identity::Checked, reader::Stop, track::Round,
+};
+use crate::{Ending, Endings, Error, Extent, SyncOptions, run::Run};
+
+pub(crate) async fn sync(
+    run: &Run,
+    client: &Client,
+    options: &SyncOptions,
+) -> Result<Endings, Error> {
+    let state = run.archive.state().await?;
+    let Checked {
+        client,
+        now,
+        mut changes,
+    } = identity::check(&run.archive, &state, client).await?;
+    if let Extent::Fixed { until: Some(until) } = options.extent
+        && until.as_second() > now + 1
+    {
+        let problem = format!("by Stripe's clock it is not yet {until}; run again then");
+        return Err(Error::new(ErrorKind::TryLater, problem));
+    }
+
+    let state = prepare_tables(run, &state, options).await?;
+    let mut families = Family::all(&state, &options.resources, now)?;
+    let mut feed = walk::load(&state, now)?;
+    if options.extent == Extent::Follow {
+        feed.advance(now);
+    }
+    changes.push(walk::save(&feed)?);
+    run.commit(changes).await?;
+
+    let mut round = Round {
+        now,
+        since: options.since.map(|since| since.as_second().max(0)),
+        usual_since: families
+            .iter()
+            .filter_map(|it| it.track.since)
+            .min()
+            .unwrap_or(0),
+        unknown_before: feed.unknown_before,
+        news: News::Complete,
+    };
+    let mut walk_ending = None;
+    if options.extent == Extent::Follow {
+        (round.news, walk_ending) =
+            match walk::walk(run, &client, &mut feed, &mut families, round).await {
+                Ok(()) => (News::Complete, None),
+                Err(Stop::Other(error)) => return Err(error),
+                Err(stop) if stop.is_refusal() && !feed.held => {
+                    (News::Never, Some(without_events(&stop)))
+                }
+                Err(stop) => (News::Delayed, Some(Ending::Failed(stop.into()))),
+            };
+    }
+
+    families.retain(|family| family.is_chosen);
+    let syncs =
+        (families.iter_mut()).map(|it| sync_family(run, &client, it, options.extent, round));
+    let outcomes = join_all(syncs.collect::<Vec<_>>()).await;
+    let (mut endings, mut changes) = (Endings::new(), Vec::new());
+    for (family, (ending, last_changes)) in families.iter().zip(outcomes) {
+        endings.extend(family.resources().map(|it| (it.table(), ending.clone())));
+        changes.extend(last_changes);
+    }
+    run.commit(changes).await?;
+
+    let events = Resource::EVENTS.table();
+    if !matches!(endings.get(&events), Some(Ending::Failed(_))) {
+        endings.extend(walk_ending.map(|ending| (events, ending)));
+    }
+    Ok(endings)
+}
+
+/// Checks the stored families' tables. Gives the state after that, in which a dropped one starts afresh.
+async fn prepare_tables(run: &Run, state: &State, options: &SyncOptions) -> Result<State, Error> {
+    let families = Family::all(state, &options.resources, 0)?;
+    let held = families.iter().filter(|family| family.is_held);
+    let tables: Vec<_> = held
+        .flat_map(Family::tables)
+        .chain([tables::queue()])
+        .collect();
+    run.archive.create(&tables).await?;
+    Ok(run.archive.state().await?)
+}
+
+/// Gives how it ended, and the changes that record that. An idle sync commits them all at once.
+async fn sync_family(
+    run: &Run,
+    client: &Client,
+    family: &mut Family,
+    extent: Extent,
+    round: Round,
+) -> (Ending, Vec<Change>) {
+    if let Some(reason) = family.recent_refusal(round.now) {
+        let reason = format!("{reason} It is tried again daily, or when --resources names it.");
+        return (Ending::Skipped(reason), Vec::new());
+    }
+    let mut follower = Follower::new(run, client, family);
+    let outcome = match extent {
+        Extent::Follow => follower.follow(round).await,
+        Extent::Fixed { until } => {
+            let until = until.map(|until| until.as_second());
+            follower
+                .export(round.since.unwrap_or(0), until, round.now)
+                .await
+        }
+    };
+    match outcome {
+        Ok(changes) => (Ending::Complete, changes),
+        Err(stop) if stop.is_refusal() && !family.is_held && !family.is_named => {
+            let remembered = family.refuse(stop.to_string(), round.now);
+            (
+                Ending::Skipped(stop.to_string()),
+                remembered.into_iter().collect(),
+            )
+        }
+        Err(stop) => (Ending::Failed(stop.into()), Vec::new()),
+    }
+}
+
+fn without_events(refusal: &Stop) -> Ending {
+    Ending::Skipped(format!(
+        "{refusal} Until then, changes to older objects arrive only once a day, when every list is read again."
+    ))
+}

@@ -1,0 +1,112 @@
+//! Where the walk of the events stands. No I/O.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    spans::Spans,
+    track::{DAY, OVERLAP},
+};
+
+/// How long Stripe keeps events, less an hour in which to walk them.
+pub(super) const EVENTS_KEPT: i64 = 30 * DAY - 3_600;
+
+/// Past this many events in one overlap, the rest are acted on twice.
+const MOST_REMEMBERED: usize = 1_000;
+
+/// What the events tell a sync.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum News {
+    /// Every announced change.
+    Complete,
+    /// Too little, because this walk failed. A later one will catch up.
+    Delayed,
+    /// Nothing, because the key has never been allowed to read them.
+    Never,
+}
+
+/// The position in the events, which all lists share.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Feed {
+    /// Whether Stripe has ever served the events.
+    pub(super) held: bool,
+    /// The seconds that are still to be walked.
+    pub(super) todo: Spans,
+    /// When the last walk began.
+    walked_at: i64,
+    /// What was read before this second may have changed in ways that no event tells any more.
+    pub(super) unknown_before: i64,
+    /// The events that have been acted on and that the next walk will see again.
+    recent: BTreeSet<(i64, String)>,
+}
+
+impl Feed {
+    /// A position that knows of no change before `now`.
+    pub(super) fn new(now: i64) -> Self {
+        Self {
+            walked_at: now,
+            unknown_before: now,
+            ..Self::default()
+        }
+    }
+
+    /// The first second with events that may not have been acted on.
+    pub(super) fn unsettled_from(&self) -> i64 {
+        let unfinished = self.todo.iter().next().map_or(i64::MAX, |span| span.start);
+        unfinished.min(self.walked_at - OVERLAP)
+    }
+
+    /// Plans the walk up to `now`. If Stripe has dropped some of it, everything is to be read again instead.
+    pub(super) fn advance(&mut self, now: i64) {
+        if self.unsettled_from() < now - EVENTS_KEPT {
+            *self = Self {
+                held: self.held,
+                ..Self::new(now)
+            };
+        }
+        self.todo.add(self.walked_at - OVERLAP..now + 1);
+        self.walked_at = self.walked_at.max(now);
+        let from = self.unsettled_from();
+        self.recent.retain(|(created, _)| *created >= from);
+    }
+
+    /// Whether the event has yet to be acted on.
+    pub(super) fn is_news(&mut self, created: i64, id: &str) -> bool {
+        let event = (created, id.to_owned());
+        if self.recent.contains(&event) {
+            return false;
+        }
+        if created >= self.walked_at - OVERLAP && self.recent.len() < MOST_REMEMBERED {
+            self.recent.insert(event);
+        }
+        true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NOW: i64 = 1_800_000_000;
+
+    #[test]
+    fn an_event_that_the_overlap_shows_again_is_acted_on_once() {
+        let mut feed = Feed::new(NOW);
+        feed.advance(NOW);
+        assert!(feed.is_news(NOW - 5, "evt_1"));
+        feed.advance(NOW + 60);
+        assert!(!feed.is_news(NOW - 5, "evt_1"));
+        assert!(feed.is_news(NOW - 5, "evt_2"));
+    }
+
+    #[test]
+    fn a_walk_that_stays_unfinished_for_30_days_is_a_gap() {
+        let mut feed = Feed::new(NOW);
+        feed.advance(NOW + 20 * DAY);
+        assert_eq!(feed.unknown_before, NOW);
+        feed.advance(NOW + 31 * DAY);
+        assert_eq!(feed.unknown_before, NOW + 31 * DAY);
+        assert_eq!(feed.unsettled_from(), NOW + 31 * DAY - OVERLAP);
+    }
+}
