@@ -1,0 +1,16 @@
+//! The `ledger` table: kept with its sources, checked against the providers' balances, and read.
+
+mod balances;
+mod payouts;
+mod read;
+mod readings;
+mod rows;
+mod stripe;
+
+pub use self::read::{LedgerSource, statement};
+pub(crate) use self::{
+    balances::{StripeBalance, note_paypal_balances},
+    payouts::link_payouts,
+    rows::{paypal_rows, table},
+    stripe::{derive, stripe_tables, verify_stripe},
+};

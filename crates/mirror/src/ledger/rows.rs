@@ -1,0 +1,155 @@
+//! Ledger entries as the rows of a table, and back.
+
+use jiff::Timestamp;
+use paysluice_ledger::{Balance, Book, Category, Entry, Movement, Parser, Provider};
+use paysluice_paypal::Transaction;
+use paysluice_schema::{Batch, Column, Field, Schema, Type, Value};
+use paysluice_store::TableDef;
+
+use crate::Error;
+
+pub(super) const NAME: &str = "ledger";
+
+/// What [`movement`] reads.
+pub(super) const MOVEMENT: [&str; 9] = [
+    "provider",
+    "_balance",
+    "currency",
+    "occurred_at",
+    "_changed_at",
+    "category",
+    "gross",
+    "fee",
+    "net",
+];
+
+pub(crate) fn table() -> TableDef {
+    let schema = Schema::new([
+        Field::required("provider", Type::Text),
+        Field::nullable("account", Type::Text),
+        Field::nullable("source_id", Type::Text),
+        Field::required("occurred_at", Type::Timestamp),
+        Field::required("category", Type::Text),
+        Field::nullable("code", Type::Text),
+        Field::required("currency", Type::Text),
+        Field::required("gross", Type::Decimal),
+        Field::required("fee", Type::Decimal),
+        Field::required("net", Type::Decimal),
+        Field::nullable("reference", Type::Text),
+        Field::nullable("payout_id", Type::Text),
+        Field::nullable("description", Type::Text),
+        // Null for the payments balance.
+        Field::nullable("_balance", Type::Text),
+        Field::nullable("_changed_at", Type::Timestamp),
+        Field::nullable("_cell", Type::Timestamp),
+    ]);
+    TableDef::new(NAME, schema.with_repeating_rows())
+        .index(&["occurred_at"])
+        .index(&["source_id"])
+        .index(&["_cell"])
+}
+
+/// The rows for PayPal's balance-affecting records of one cell.
+pub(crate) fn paypal_rows(cell: Timestamp, records: &[Transaction]) -> Result<Batch, Error> {
+    let mut parser = Parser::default();
+    let mut entries = Vec::new();
+    for record in records {
+        entries.extend(Entry::from_paypal(&mut parser, record, cell)?);
+    }
+    batch(&entries, |_| None, Some(cell))
+}
+
+pub(super) fn batch<'a>(
+    entries: &'a [Entry],
+    payout_of: impl Fn(&'a Entry) -> Option<&'a str>,
+    cell: Option<Timestamp>,
+) -> Result<Batch, Error> {
+    let text = |get: &dyn Fn(&'a Entry) -> Option<&'a str>| {
+        Column::Text(
+            entries
+                .iter()
+                .map(|entry| get(entry).map(str::to_owned))
+                .collect(),
+        )
+    };
+    let movements = || entries.iter().map(|entry| entry.movement);
+    let nets = movements()
+        .map(|row| row.net().map(Some))
+        .collect::<Result<_, _>>();
+    let columns = [
+        text(&|entry| Some(entry.movement.book.provider.name())),
+        text(&|entry| entry.account.as_deref()),
+        text(&|entry| entry.source_id.as_deref()),
+        Column::Timestamp(movements().map(|row| Some(row.occurred_at)).collect()),
+        text(&|entry| Some(entry.movement.category.name())),
+        text(&|entry| entry.code.as_deref()),
+        text(&|entry| Some(entry.movement.book.currency.as_str())),
+        Column::Decimal(movements().map(|row| Some(row.gross)).collect()),
+        Column::Decimal(movements().map(|row| Some(row.fee)).collect()),
+        Column::Decimal(nets.map_err(paysluice_ledger::Error::from)?),
+        text(&|entry| entry.reference.as_deref()),
+        text(&payout_of),
+        text(&|entry| entry.description.as_deref()),
+        text(&|entry| match entry.movement.book.balance {
+            Balance::Payments => None,
+            side => Some(side.name()),
+        }),
+        Column::Timestamp(movements().map(|row| row.changed_at).collect()),
+        Column::Timestamp(vec![cell; entries.len()]),
+    ];
+    Ok(Batch::new(table().schema().clone(), columns)?)
+}
+
+/// Reads one row of the columns [`MOVEMENT`]. `None` if no sync can have written it.
+pub(super) fn movement(batch: &Batch, row: usize) -> Option<Movement> {
+    let [
+        Value::Text(provider),
+        balance,
+        Value::Text(currency),
+        Value::Timestamp(occurred_at),
+        changed_at,
+        Value::Text(category),
+        Value::Decimal(gross),
+        Value::Decimal(fee),
+        Value::Decimal(net),
+    ] = cells(batch, row)
+    else {
+        return None;
+    };
+    let movement = Movement {
+        book: Book {
+            provider: Provider::named(provider)?,
+            balance: match balance {
+                Value::Text(name) => Balance::named(name)?,
+                _ => Balance::Payments,
+            },
+            currency: currency.parse().ok()?,
+        },
+        occurred_at,
+        changed_at: match changed_at {
+            Value::Timestamp(time) => Some(time),
+            _ => None,
+        },
+        category: Category::named(category)?,
+        gross,
+        fee,
+    };
+    (movement.net() == Ok(net)).then_some(movement)
+}
+
+/// The first cells of a row, for matching on.
+pub(super) fn cells<const N: usize>(batch: &Batch, row: usize) -> [Value<'_>; N] {
+    let mut cells = batch.row(row);
+    std::array::from_fn(|_| cells.next().unwrap_or(Value::Null))
+}
+
+/// [`cells`] of every row.
+pub(super) fn all_cells<const N: usize>(batches: &[Batch]) -> impl Iterator<Item = [Value<'_>; N]> {
+    (batches.iter()).flat_map(|batch| (0..batch.len()).map(move |row| cells(batch, row)))
+}
+
+impl From<paysluice_ledger::Error> for Error {
+    fn from(error: paysluice_ledger::Error) -> Self {
+        Self::failed(error)
+    }
+}
