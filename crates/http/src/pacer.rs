@@ -53,7 +53,8 @@ impl Pacer {
             None => None,
         };
         let _first_in_line = self.whole.wait().await;
-        let take_turn = |it: &Limited| it.pace().take_turn(it.limit, Instant::now());
+        let now = Instant::now();
+        let take_turn = |it: &Limited| it.pace().take_turn(it.limit, now);
         if let Some(endpoint) = &self.endpoint {
             take_turn(endpoint);
         }

@@ -149,7 +149,10 @@ impl Error {
             (403, ..) => Some(Refusal::Forbidden),
             (_, _, Some(Parameter::Cursor)) => None,
             (400 | 404, Some("resource_missing"), _) => Some(Refusal::Missing),
-            (400 | 404, None, None) if target.is_optional => Some(Refusal::NotEnabled),
+            // Older versions list some objects only by their parent.
+            (400 | 404, None, None) | (400, Some("parameter_missing"), _) if target.is_optional => {
+                Some(Refusal::NotEnabled)
+            }
             _ => None,
         }
     }

@@ -72,7 +72,7 @@ impl Client {
 }
 
 fn subject(kind: &str, data: Value<'_>) -> Result<Option<Subject>, BadPage> {
-    let [snapshot, previous] = data.fields(["object", "previous_attributes"])?;
+    let [snapshot] = data.fields(["object"])?;
     let snapshot = snapshot.required()?;
     let [name, id] = snapshot.fields(["object", "id"])?;
     let name = name.optional_text()?.unwrap_or_default();
@@ -87,24 +87,20 @@ fn subject(kind: &str, data: Value<'_>) -> Result<Option<Subject>, BadPage> {
     let Some(id) = id.optional_text()?.map(Cow::into_owned) else {
         return Ok(None);
     };
-    let mut parent = None;
-    if let Some(link) = resource.0.parent {
-        // What has been detached names its parent only among its previous attributes.
-        for holder in [Some(snapshot), previous.optional()].into_iter().flatten() {
-            let [key] = holder.fields([link.key])?;
-            parent = parent.or(key.optional().map(object::expandable_id).transpose()?);
-        }
-        if parent.is_none() {
-            return Ok(None);
-        }
-    }
+    let parent = match resource.0.parent {
+        Some(link) => match snapshot.fields([link.key])?[0].optional() {
+            Some(parent) => Some(object::expandable_id(parent)?),
+            // It is in no parent's list.
+            None => return Ok(None),
+        },
+        None => None,
+    };
     let [created] = snapshot.fields([resource.0.time.unwrap_or("created")])?;
-    let has_left = kind.ends_with(".deleted") || kind.ends_with(".detached");
     Ok(Some(Subject {
         resource,
         id,
         parent,
         created: object::time(created).unwrap_or_default(),
-        is_deletion: has_left && resource.absence() != Absence::Never,
+        is_deletion: kind.ends_with(".deleted") && resource.absence() != Absence::Never,
     }))
 }

@@ -31,6 +31,8 @@ mod error;
 mod event;
 mod exchange;
 mod lane;
+#[cfg(test)]
+mod manual;
 mod object;
 mod page;
 mod plan;

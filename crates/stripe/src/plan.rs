@@ -276,3 +276,30 @@ impl Plan for ListPlan {
         self.lanes.is_empty()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Resource;
+
+    #[test]
+    fn reads_of_one_client_fill_one_buffer_until_they_are_dropped() {
+        let total = Arc::default();
+        let holding_a_page = || {
+            let mut plan = ListPlan::new(Span::default(), 100, false).sharing(Arc::clone(&total));
+            let request = plan.next_request(Fill::of(0)).unwrap();
+            let page = Page {
+                objects: vec![Object::parse(Resource::CHARGES, r#"{"id":"a"}"#).unwrap()],
+                has_more: false,
+            };
+            plan.file(&request, page).unwrap();
+            plan
+        };
+        let (first, second) = (holding_a_page(), holding_a_page());
+        let one_page = first.held_bytes();
+        assert!(one_page > 0);
+        assert_eq!(second.held_bytes(), 2 * one_page);
+        drop(first);
+        assert_eq!(second.held_bytes(), one_page);
+    }
+}

@@ -88,7 +88,7 @@ resources! {
     CHARGES "charges" "charges" ["charge"] "Charges" {
         amount: AMOUNT, texts: ALL_THREE, volatile: &["receipt_url"], announced: Partly, events: &["charge."] }
     REFUNDS "refunds" "refunds" ["refund"] "Charges" {
-        amount: AMOUNT, texts: CURRENCY_STATUS, announced: Partly, events: &["refund.", "charge.refund."],
+        amount: AMOUNT, texts: ALL_THREE, announced: Partly, events: &["refund.", "charge.refund."],
         reread: open(&["pending", "requires_action"], 30) }
     DISPUTES "disputes" "disputes" ["dispute"] "Disputes" {
         amount: AMOUNT, texts: CURRENCY_STATUS, volatile: &["balance_transactions.status"], events: &["charge.dispute."] }
@@ -109,13 +109,15 @@ resources! {
         parent: under(Self::CUSTOMERS, "customer"), takes_created: false, amount: Some("net_amount"), texts: &["currency", "customer"],
         events: &["customer_cash_balance_transaction."] }
     CUSTOMER_PAYMENT_METHODS "customer_payment_methods" "customers/{}/payment_methods" ["payment_method"] "PaymentMethods" {
-        parent: under(Self::CUSTOMERS, "customer"), takes_created: false, texts: &["customer"], absence: Deleted, events: &["payment_method."] }
+        parent: under(Self::CUSTOMERS, "customer"), takes_created: false, texts: &["customer"], absence: Deleted, announced: Never, reread: Daily }
     CUSTOMER_SOURCES "customer_sources" "customers/{}/sources" ["bank_account", "card", "source"] "Customers" {
         parent: under(Self::CUSTOMERS, "customer"), takes_created: false, time: None, texts: ALL_THREE, absence: Deleted,
         events: &["customer.source.", "source."] }
     CUSTOMER_TAX_IDS "customer_tax_ids" "customers/{}/tax_ids" ["tax_id"] "Customers" {
         parent: under(Self::CUSTOMERS, "customer"), takes_created: false, texts: &["customer"], absence: Deleted, events: &["customer.tax_id."] }
 
+    PAYMENT_METHODS "payment_methods" "payment_methods" ["payment_method"] "PaymentMethods" {
+        takes_created: false, texts: &["customer"], absence: Unlisted, events: &["payment_method."], is_optional: true }
     SETUP_INTENTS "setup_intents" "setup_intents" ["setup_intent"] "SetupIntents" {
         texts: &["status", "customer"], events: &["setup_intent."],
         reread: open(&["requires_payment_method", "requires_confirmation", "requires_action", "processing"], 7) }

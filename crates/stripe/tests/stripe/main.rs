@@ -1,6 +1,8 @@
 //! The reader against scripted replies and against the simulator.
 #![cfg(test)]
 
+mod calls;
 mod contract;
+mod resources;
 mod simulated;
 mod wire;

@@ -1,0 +1,189 @@
+//! What an archive and a ledger ask for, against the simulator on paused time.
+
+use std::{ops::Range, time::Duration};
+
+use paysluice_paypal::{Cell, Client, Config, Connector, Query, Records, Timestamp, TryStreamExt};
+use paysluice_sim::{
+    FilterClock, History, Movement, PayPalRow, Reading, Scenario, Shape, Simulator,
+};
+use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
+
+const HOUR: i64 = 3600;
+const DAY: i64 = 24 * HOUR;
+const T0: i64 = 1_767_225_600;
+
+fn client(sim: &Simulator, page_size: i64) -> Client {
+    let (mut config, sim) = (
+        Config::new("mock-client", "mock-secret").unwrap(),
+        sim.clone(),
+    );
+    config
+        .mock_mode(true)
+        .unwrap()
+        .api_base_url("http://127.0.0.1")
+        .unwrap();
+    config.page_size(page_size).unwrap();
+    config.connector(Connector::from_fn(move || sim.connect()));
+    Client::new(config)
+}
+
+fn at(second: i64) -> Timestamp {
+    Timestamp::from_second(second).unwrap()
+}
+
+/// The rows with their cells, sorted. It checks that the pieces are whole cells that tile the range.
+async fn cells(client: &Client, range: Range<i64>) -> Vec<(Cell, String)> {
+    let mut pieces = client.cells(at(range.start)..at(range.end), Records::All);
+    let (mut reached, mut rows) = (at(range.start), Vec::new());
+    while let Some(piece) = pieces.try_next().await.unwrap() {
+        assert_eq!(piece.covered.start, reached);
+        reached = piece.covered.end;
+        assert!(reached == at(range.end) || reached == Cell::of(reached).start());
+        for (cell, row) in piece.rows {
+            assert!(cell.start() < reached && cell.end() > piece.covered.start);
+            rows.push((cell, row.content));
+        }
+    }
+    assert_eq!(reached, at(range.end));
+    rows.sort();
+    rows
+}
+
+/// A second on or near a grid line, the middle of a cell, or the end of a longest window.
+fn second() -> impl Strategy<Value = i64> {
+    let spots = select(vec![0, HOUR, HOUR + 1800, 2 * HOUR, 30 * DAY, 40 * DAY]);
+    (spots, -5..6_i64).prop_map(|(spot, off)| T0 + spot + off)
+}
+
+fn row() -> impl Strategy<Value = PayPalRow> {
+    let delay = select(vec![0, 1, 2, 3, 4, HOUR, 30 * DAY]);
+    (second(), delay, 1..3_usize).prop_map(|(initiated, delay, copies)| PayPalRow {
+        initiated,
+        updated: initiated + delay,
+        copies,
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 16, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Default::default()
+    })]
+
+    #[test]
+    fn a_row_has_one_cell_however_the_reads_are_cut_under_all_eight_readings(
+        held in vec(row(), 0..25),
+        cuts in vec(second(), 1..5),
+        result_cap in select(vec![24, 10_000]),
+    ) {
+        let whole = T0 - DAY..T0 + 80 * DAY;
+        let mut cuts = [cuts, vec![whole.start, whole.end]].concat();
+        cuts.sort();
+        let mut runtime = tokio::runtime::Builder::new_current_thread();
+        let runtime = runtime.enable_time().start_paused(true).build().unwrap();
+        for reading in Reading::ALL {
+            let mut scenario = Scenario::default();
+            (scenario.paypal.rows, scenario.paypal.reading) = (held.clone(), reading);
+            scenario.paypal.result_cap = result_cap;
+            runtime.block_on(async {
+                let sim = Simulator::new(scenario);
+                let at_once = cells(&client(&sim, 7), whole.clone()).await;
+                let mut in_parts = Vec::new();
+                for part in cuts.windows(2) {
+                    in_parts.extend(cells(&client(&sim, 7), part[0]..part[1]).await);
+                }
+                in_parts.sort();
+                assert!(in_parts == at_once, "{reading:?}");
+
+                let mut found: Vec<_> = at_once.into_iter().map(|(_, row)| row).collect();
+                let mut expected: Vec<_> = sim.paypal_rows(whole.start, whole.end).collect();
+                found.sort();
+                expected.sort();
+                assert!(found == expected, "{reading:?}");
+            });
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn three_years_cost_a_request_a_month_and_a_week_a_handful() {
+    for (clock, lookups) in [(FilterClock::Update, 1), (FilterClock::Initiation, 2)] {
+        let mut scenario = Scenario::default();
+        let now = scenario.now.as_second();
+        let years = now - 1085 * DAY..now - DAY;
+        scenario.paypal.history = History::spread(2000, years.clone(), Shape::Even);
+        scenario.paypal.rows = vec![PayPalRow {
+            updated: now - 2 * DAY,
+            ..PayPalRow::at(now - 3 * DAY)
+        }];
+        scenario.paypal.reading.clock = clock;
+        let sim = Simulator::new(scenario);
+
+        let backfill = client(&sim, 500);
+        let rows = cells(&backfill, years.clone()).await;
+        assert_eq!(rows.len(), sim.paypal_rows(years.start, years.end).count());
+        assert_eq!(backfill.traffic().requests, 1 + 35 + lookups);
+
+        let hourly = client(&sim, 500);
+        let until = hourly.report().await.unwrap().readable_until.as_second();
+        cells(&hourly, until - 8 * DAY..until).await;
+        assert_eq!(hourly.traffic().requests, 3 + lookups);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_report_and_its_age_go_by_paypals_clock_not_ours() {
+    for (now, lag_days) in [("2011-01-01T00:00:00Z", 0), ("2041-01-01T00:00:00Z", 10)] {
+        let mut scenario = Scenario {
+            now: now.parse().unwrap(),
+            ..Scenario::default()
+        };
+        scenario.paypal.lag += Duration::from_secs(lag_days * 86_400);
+        let sim = Simulator::new(scenario);
+        let (client, now) = (client(&sim, 500), sim.now().as_second());
+        let report = client.report().await.unwrap();
+        assert_eq!(
+            (report.now, report.horizon),
+            (at(now), at(sim.paypal_horizon()))
+        );
+        assert_eq!(&*report.account_number, "W8HD3NQZ5LX2C");
+
+        let error = async |start| {
+            let query = Query::window(at(start), at(start + 60)).unwrap();
+            client.transactions(query).try_next().await.unwrap_err()
+        };
+        assert!(error(now - 1200 * DAY).await.is_too_old());
+        assert!(error(now - HOUR).await.is_not_ready());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_balance_affecting_read_and_the_balances_leave_out_what_moved_no_money() {
+    let sim = Simulator::new(Scenario::default());
+    let (paypal, client) = (sim.paypal(), client(&sim, 500));
+    let sale = paypal.add(Movement::new("T0006", "EUR", 4000).fee(-155).at(T0));
+    paypal.add(Movement::new("T1300", "EUR", 900).unbooked().at(T0 + 1));
+    paypal.add(
+        Movement::new("T1107", "EUR", -1000)
+            .refers_to(&sale)
+            .at(T0 + HOUR),
+    );
+
+    let query = Query::split(at(T0), Some(at(T0 + DAY))).unwrap();
+    let rows = client.transactions(query.records(Records::BalanceAffecting));
+    let references: Vec<_> = rows
+        .map_ok(|row| row.reference_id)
+        .try_collect()
+        .await
+        .unwrap();
+    assert_eq!(references, [None, Some(sale)]);
+
+    for (second, total) in [(T0 + 60, "38.45"), (T0 + DAY, "28.45")] {
+        let balances = client.balances(at(second)).await.unwrap().currencies;
+        let euros = balances
+            .iter()
+            .find(|it| it.currency.as_str() == "EUR")
+            .unwrap();
+        assert_eq!(euros.total.to_string(), total);
+    }
+    assert!(client.balances(sim.now()).await.unwrap_err().is_not_ready());
+}
