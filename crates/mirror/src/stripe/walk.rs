@@ -67,7 +67,9 @@ pub(super) fn changed(
     let mut wanted = Vec::new();
     for object in events.iter().filter_map(Whole::object) {
         let event = client.event(object)?;
-        let Some(subject) = event.subject else {
+        // Also an event that queues nothing is settled: its object is listed after it, if ever.
+        let is_news = feed.is_news(event.created.as_second(), &event.id);
+        let Some(subject) = event.subject.filter(|_| is_news) else {
             continue;
         };
         let stores_it =
@@ -79,7 +81,7 @@ pub(super) fn changed(
             Some(parent) => (parent, None),
             None => (subject.id, subject.created.map(|it| it.as_second())),
         };
-        if family.wants(created) && feed.is_news(event.created.as_second(), &event.id) {
+        if family.wants(created) {
             wanted.push(Wanted {
                 resource: family.resource,
                 id,

@@ -1,0 +1,123 @@
+//! Stripe's sync, export and verification.
+
+mod access;
+mod convergence;
+mod cost;
+mod following;
+mod verifying;
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use paysluice_mirror::{Client, Ending, Endings, SyncOptions};
+use paysluice_sim::{Change, STRIPE_SECRET_KEY, Scenario, Simulator};
+use paysluice_stripe::{Config, Connector, Resource};
+
+use crate::support::{Scratch, json_values};
+
+const HOUR: Duration = Duration::from_hours(1);
+
+/// For a client that never waits, so that a fault ends its run.
+fn config(sim: &Simulator, key: &str) -> Config {
+    let (sim, mut config) = (sim.clone(), Config::new(key).unwrap());
+    config.api_base_url("http://127.0.0.1:1").unwrap();
+    config.max_requests_per_second(10_000.0).unwrap();
+    config.retry(0).unwrap();
+    config.connector(Connector::from_fn(move || sim.connect()));
+    config
+}
+
+fn client_of(config: Config) -> Client {
+    Client::Stripe(paysluice_stripe::Client::new(config))
+}
+
+fn client(sim: &Simulator) -> Client {
+    client_of(config(sim, STRIPE_SECRET_KEY))
+}
+
+fn simulator() -> Simulator {
+    Simulator::new(Scenario::default())
+}
+
+fn days_ago(sim: &Simulator, days: i64) -> i64 {
+    sim.now().as_second() - days * 86_400
+}
+
+fn time(second: i64) -> Option<Timestamp> {
+    Timestamp::from_second(second).ok()
+}
+
+/// Creates an object that is this old.
+fn create(sim: &Simulator, resource: &str, days: i64) -> String {
+    let change = Change::new().at(days_ago(sim, days));
+    sim.stripe().create(resource, change).unwrap()
+}
+
+/// Creates objects with no events, over these days ago.
+fn history(sim: &Simulator, resource: &str, count: u32, (from, to): (i64, i64)) -> Vec<String> {
+    let seconds = days_ago(sim, from)..days_ago(sim, to);
+    (sim.stripe()
+        .create_many(resource, count, seconds, Change::new().silent()))
+    .unwrap()
+}
+
+fn only(resources: &[Resource]) -> SyncOptions {
+    SyncOptions {
+        resources: resources.to_vec(),
+        ..Default::default()
+    }
+}
+
+fn failed(endings: &Endings) -> Vec<&str> {
+    let failed = endings
+        .iter()
+        .filter(|(_, it)| matches!(it, Ending::Failed(_)));
+    failed.map(|(table, _)| table.as_str()).collect()
+}
+
+/// A sync in which nothing fails. Gives the number of its requests.
+async fn sync(db: &Scratch, sim: &Simulator, options: &SyncOptions) -> u64 {
+    let before = sim.stats().stripe_requests;
+    let endings = db.try_sync(&client(sim), options).await.unwrap();
+    assert!(failed(&endings).is_empty(), "{endings:?}");
+    sim.stats().stripe_requests - before
+}
+
+async fn present(db: &Scratch, resource: &str, column: &str) -> Vec<String> {
+    let sql = format!("SELECT {column} FROM stripe_{resource} WHERE NOT deleted ORDER BY created");
+    db.rows(&sql).await
+}
+
+async fn assert_equal(db: &Scratch, sim: &Simulator, resource: &str) {
+    let objects = sim.stripe().objects(resource).unwrap();
+    let truth = json_values(objects.iter().map(ToString::to_string));
+    assert_same(
+        resource,
+        json_values(present(db, resource, "content").await),
+        truth,
+    );
+}
+
+async fn assert_equal_children(
+    db: &Scratch,
+    sim: &Simulator,
+    table: &str,
+    (parent, list): (&str, &str),
+) {
+    let items = sim.stripe().items(parent, list).unwrap();
+    let truth = json_values(
+        items
+            .iter()
+            .map(|(parent, item)| format!("[\"{parent}\",{item}]")),
+    );
+    let pair = "'[\"' || parent_id || '\",' || CAST(content AS text) || ']'";
+    assert_same(table, json_values(present(db, table, pair).await), truth);
+}
+
+fn assert_same(table: &str, stored: Vec<String>, truth: Vec<String>) {
+    let first = stored
+        .iter()
+        .zip(&truth)
+        .find(|(stored, truth)| stored != truth);
+    assert_eq!((stored.len(), first), (truth.len(), None), "{table}");
+}

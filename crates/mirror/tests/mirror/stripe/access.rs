@@ -1,0 +1,125 @@
+//! Keys that may not read everything, or that belong elsewhere.
+
+use paysluice_mirror::{Ending, SyncOptions};
+use paysluice_sim::{Change, STRIPE_SECRET_KEY, Scenario, Simulator};
+use paysluice_stripe::Resource;
+
+use super::{
+    HOUR, assert_equal, client, client_of, config, create, failed, only, present, simulator, sync,
+};
+use crate::support::{DAY, Scratch};
+
+#[tokio::test]
+async fn a_list_that_was_never_readable_is_named_and_fails_only_if_asked_for() {
+    let (db, sim) = (Scratch::sqlite(), simulator());
+    create(&sim, "customers", 90);
+    sim.forbid_stripe("customers", true);
+    for _ in 0..2 {
+        let endings = db
+            .try_sync(&client(&sim), &SyncOptions::default())
+            .await
+            .unwrap();
+        assert!(failed(&endings).is_empty());
+        for table in ["stripe_customers", "stripe_issuing_cards"] {
+            assert!(matches!(endings[table], Ending::Skipped(_)), "{table}");
+        }
+    }
+    let endings = db
+        .try_sync(&client(&sim), &only(&[Resource::CUSTOMERS]))
+        .await;
+    assert_eq!(failed(&endings.unwrap()), ["stripe_customers"]);
+
+    sim.forbid_stripe("customers", false);
+    sim.advance(DAY);
+    sync(&db, &sim, &SyncOptions::default()).await;
+    assert_equal(&db, &sim, "customers").await;
+}
+
+#[tokio::test]
+async fn what_was_readable_and_is_not_fails_after_the_rest_and_catches_up_later() {
+    for forbidden in ["customers", "events"] {
+        let (db, sim) = (Scratch::sqlite(), simulator());
+        let id = create(&sim, "customers", 90);
+        sync(&db, &sim, &SyncOptions::default()).await;
+        sim.stripe()
+            .update("customers", &id, Change::new())
+            .unwrap();
+        create(&sim, "disputes", 0);
+        sim.advance(HOUR);
+
+        sim.forbid_stripe(forbidden, true);
+        let endings = db.try_sync(&client(&sim), &SyncOptions::default()).await;
+        assert_eq!(failed(&endings.unwrap()), [format!("stripe_{forbidden}")]);
+        assert_equal(&db, &sim, "disputes").await;
+
+        sim.forbid_stripe(forbidden, false);
+        sync(&db, &sim, &SyncOptions::default()).await;
+        assert_equal(&db, &sim, "customers").await;
+    }
+}
+
+#[tokio::test]
+async fn without_events_a_sync_says_so_and_reads_everything_again_daily() {
+    let (db, sim, options) = (Scratch::sqlite(), simulator(), only(&[Resource::CUSTOMERS]));
+    sim.forbid_stripe("events", true);
+    let ids = [90, 80].map(|days| create(&sim, "customers", days));
+    let endings = db.try_sync(&client(&sim), &options).await.unwrap();
+    assert!(
+        matches!(&endings["stripe_events"], Ending::Skipped(why) if why.contains("once a day"))
+    );
+
+    sim.stripe()
+        .update("customers", &ids[0], Change::new())
+        .unwrap();
+    sim.stripe()
+        .delete("customers", &ids[1], Change::new())
+        .unwrap();
+    sim.advance(DAY);
+    sync(&db, &sim, &options).await;
+    assert_equal(&db, &sim, "customers").await;
+}
+
+#[tokio::test]
+async fn another_account_or_mode_is_refused_also_if_the_key_may_not_read_the_account() {
+    for may_read_account in [true, false] {
+        let (db, options) = (Scratch::sqlite(), only(&[Resource::CHARGES]));
+        let [own, other] = [1, 2].map(|seed| {
+            let mut scenario = Scenario {
+                seed,
+                ..Scenario::default()
+            };
+            scenario.stripe.account_id = Some(format!("acct_{seed}"));
+            let sim = Simulator::new(scenario);
+            sim.forbid_stripe("account", !may_read_account);
+            create(&sim, "charges", 0);
+            sim
+        });
+        for _ in 0..2 {
+            sync(&db, &own, &options).await;
+        }
+        let error = db.try_sync(&client(&other), &options).await.unwrap_err();
+        assert!(error.to_string().contains("account"), "{error}");
+        let live = client_of(config(&own, "sk_live_simulator"));
+        let error = db.try_sync(&live, &options).await.unwrap_err();
+        assert!(error.to_string().contains("mode `test`"), "{error}");
+        assert_eq!(
+            present(&db, "charges", "id").await,
+            own.stripe().ids("charges").unwrap()
+        );
+    }
+}
+
+#[tokio::test]
+async fn the_first_api_version_is_asked_for_ever_after_and_another_is_refused() {
+    let (db, sim, options) = (Scratch::sqlite(), simulator(), only(&[Resource::CHARGES]));
+    sim.set_stripe_default_version("2025-03-31.basil");
+    sync(&db, &sim, &options).await;
+    sim.set_stripe_default_version("2026-12-16.endive");
+    sync(&db, &sim, &options).await;
+    assert_eq!(sim.stripe_asked_version().unwrap(), "2025-03-31.basil");
+
+    let mut newer = config(&sim, STRIPE_SECRET_KEY);
+    newer.api_version("2026-12-16.endive").unwrap();
+    let error = db.try_sync(&client_of(newer), &options).await.unwrap_err();
+    assert!(error.to_string().contains("`2025-03-31.basil`"), "{error}");
+}

@@ -1,0 +1,149 @@
+//! How many requests a sync makes.
+
+use std::time::Duration;
+
+use paysluice_mirror::{Mirror, SyncOptions};
+use paysluice_sim::{Change, Fault, Simulator};
+use paysluice_stripe::Resource;
+
+use super::{HOUR, assert_equal, client, create, history, only, present, simulator, sync};
+use crate::support::{DAY, Scratch};
+
+fn fetches_by_id(sim: &Simulator, resource: &str) -> u64 {
+    let reads = sim.stripe_reads();
+    reads.get(&format!("{resource}/{{}}")).copied().unwrap_or(0)
+}
+
+/// Syncs until the sync's request of this number gets no answer, and drops it there.
+async fn crash_at_request(db: &Scratch, sim: &Simulator, options: &SyncOptions, number: u64) {
+    let (client, stalled) = (client(sim), sim.stats().requests() + number);
+    (stalled..stalled + 100).for_each(|request| sim.fail(request, Fault::Stall));
+    let is_stalled = async {
+        while sim.stats().requests() < stalled {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+    };
+    tokio::select! {
+        endings = db.try_sync(&client, options) => panic!("it came to its end: {endings:?}"),
+        () = is_stalled => {}
+    }
+    (stalled..stalled + 100).for_each(|request| sim.fail(request, Fault::Delay(Duration::ZERO)));
+}
+
+#[tokio::test]
+async fn an_idle_sync_of_every_list_is_a_handful_of_requests() {
+    let (db, sim) = (Scratch::sqlite(), simulator());
+    for resource in ["payment_intents", "charges", "customers", "invoices"] {
+        history(&sim, resource, 300, (400, 40));
+    }
+    sync(&db, &sim, &SyncOptions::default()).await;
+    sim.advance(HOUR);
+    let requests = sync(&db, &sim, &SyncOptions::default()).await;
+    assert!(requests <= 6, "{requests}");
+}
+
+#[tokio::test]
+async fn a_small_shops_hourly_sync_fits_in_10_000_reads_a_month_and_the_estimate_is_close() {
+    let (db, sim, options) = (Scratch::sqlite(), simulator(), SyncOptions::default());
+    for resource in [
+        "payment_intents",
+        "charges",
+        "balance_transactions",
+        "refunds",
+        "checkout_sessions",
+        "customers",
+    ] {
+        history(&sim, resource, 60, (30, 0));
+    }
+    create(&sim, "payouts", 1);
+    sync(&db, &sim, &options).await;
+    let mirror = Mirror::open(&db.address, client(&sim)).await.unwrap();
+    let estimate = mirror.reads_a_month(&options, HOUR).await.unwrap().unwrap();
+    drop(mirror);
+
+    let mut requests = 0;
+    for hour in 0..24 {
+        sim.advance(HOUR);
+        if hour % 3 == 0 {
+            for resource in [
+                "customers",
+                "checkout_sessions",
+                "payment_intents",
+                "charges",
+                "balance_transactions",
+            ] {
+                create(&sim, resource, 0);
+            }
+        }
+        requests += sync(&db, &sim, &options).await;
+    }
+    let month = requests * 30;
+    assert!(
+        month <= 10_000 && estimate.abs_diff(month) < month / 10,
+        "{month}, estimated {estimate}"
+    );
+}
+
+#[tokio::test]
+async fn many_abandoned_payment_intents_are_read_daily_while_young_and_then_never() {
+    let (db, sim, options) = (
+        Scratch::sqlite(),
+        simulator(),
+        only(&[Resource::PAYMENT_INTENTS]),
+    );
+    let ids = history(&sim, "payment_intents", 1_500, (6, 1));
+    sync(&db, &sim, &options).await;
+    sim.stripe()
+        .update("payment_intents", &ids[0], Change::new())
+        .unwrap();
+    sim.advance(HOUR);
+    assert_eq!(sync(&db, &sim, &options).await, 3);
+
+    // The oldest is past its seven days by now, but it changed before that.
+    sim.advance(7 * DAY);
+    assert!(sync(&db, &sim, &options).await <= 3 + 16);
+    assert_equal(&db, &sim, "payment_intents").await;
+    sim.advance(DAY);
+    assert_eq!(sync(&db, &sim, &options).await, 3);
+}
+
+#[tokio::test]
+async fn renewals_are_listed_by_range_and_scattered_changes_are_fetched_once_each() {
+    let (db, sim, options) = (
+        Scratch::sqlite(),
+        simulator(),
+        only(&[Resource::SUBSCRIPTION_ITEMS]),
+    );
+    let ids = history(&sim, "subscriptions", 2_000, (400, 40));
+    sync(&db, &sim, &options).await;
+    sim.stripe()
+        .update_many("subscriptions", &ids[500..1_500], Change::new())
+        .unwrap();
+    sim.advance(HOUR);
+    // The account, the newest subscriptions, and ten pages each of events and of renewals.
+    assert_eq!(sync(&db, &sim, &options).await, 2 + 10 + 10);
+
+    let scattered = [0, 700, 700, 700, 1_999].map(|index| &ids[index]);
+    sim.stripe()
+        .update_many("subscriptions", &scattered, Change::new())
+        .unwrap();
+    for _ in 0..2 {
+        sync(&db, &sim, &options).await;
+        assert_eq!(fetches_by_id(&sim, "subscriptions"), 3);
+    }
+    assert_equal(&db, &sim, "subscriptions").await;
+}
+
+#[tokio::test]
+async fn a_backfill_goes_on_where_it_crashed() {
+    let (db, sim, options) = (Scratch::sqlite(), simulator(), only(&[Resource::CUSTOMERS]));
+    history(&sim, "customers", 3_000, (400, 40));
+    crash_at_request(&db, &sim, &options, 25).await;
+    let left = 3_000 - present(&db, "customers", "id").await.len() as u64;
+    let requests = sync(&db, &sim, &options).await;
+    assert!(
+        left < 3_000 && requests <= left / 100 + 15,
+        "{requests} for {left}"
+    );
+    assert_equal(&db, &sim, "customers").await;
+}
