@@ -89,6 +89,7 @@ impl<'a> Value<'a> {
     }
 
     /// The value's own text, with no white space between its tokens.
+    #[inline]
     pub fn json(self) -> &'a str {
         let Document { text, nodes } = self.document;
         nodes
@@ -115,8 +116,8 @@ impl<'a> Value<'a> {
     /// If this is no string, or holds half of a surrogate pair.
     pub fn text(self) -> Result<Cow<'a, str>, Error> {
         let quoted = self.expect_kind(Kind::String)?.json();
-        if !quoted.bytes().any(|byte| byte == b'\\') {
-            return Ok(Cow::Borrowed(quoted.trim_matches('"')));
+        if !has_escape(quoted) {
+            return Ok(Cow::Borrowed(self.between_quotes()));
         }
         match simd_json::to_tape(&mut quoted.as_bytes().to_vec())
             .as_ref()
@@ -169,8 +170,13 @@ impl<'a> Value<'a> {
     pub fn fields<const N: usize>(self, names: [&'static str; N]) -> Result<[Field<'a>; N], Error> {
         let mut fields = names.map(|name| Field { name, value: None });
         for (key, value) in self.entries()? {
-            let Ok(key) = key.text() else { continue };
-            if let Some(field) = fields.iter_mut().find(|field| field.name == key) {
+            let unescaped;
+            let mut name = key.between_quotes();
+            if has_escape(name) {
+                unescaped = key.text().unwrap_or_default();
+                name = &unescaped;
+            }
+            if let Some(field) = fields.iter_mut().find(|field| field.name == name) {
                 let value = Value {
                     field: Some(field.name),
                     ..value
@@ -183,6 +189,13 @@ impl<'a> Value<'a> {
         Ok(fields)
     }
 
+    #[inline]
+    fn between_quotes(self) -> &'a str {
+        let quoted = self.json();
+        quoted.get(1..quoted.len().saturating_sub(1)).unwrap_or("")
+    }
+
+    #[inline]
     fn children(self) -> impl Iterator<Item = Value<'a>> {
         let Document { text, nodes } = self.document;
         let mut rest = nodes.get(1..).unwrap_or_default();
@@ -207,6 +220,11 @@ impl<'a> Value<'a> {
             problem,
         }
     }
+}
+
+#[inline]
+fn has_escape(text: &str) -> bool {
+    memchr::memchr(b'\\', text.as_bytes()).is_some()
 }
 
 impl fmt::Debug for Value<'_> {

@@ -110,7 +110,7 @@ fn range_and_rows() -> impl Strategy<Value = (i64, Vec<PayPalRow>)> {
                 PayPalRow {
                     initiated,
                     updated: initiated + delay,
-                    copies: copies as _,
+                    copies,
                 }
             });
         (Just(length), vec(row, 0..40))
