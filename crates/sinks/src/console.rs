@@ -1,6 +1,6 @@
 use std::{
     fs::File,
-    io::{self, Write},
+    io::{self, Seek, SeekFrom, Write},
     os::{
         fd::{AsFd, OwnedFd},
         unix::fs::FileTypeExt,
@@ -11,7 +11,10 @@ use std::{
 use async_trait::async_trait;
 use paysluice_flow::{Error, Sink};
 use paysluice_schema::{Batch, Schema};
-use rustix::pipe::PIPE_BUF;
+use rustix::{
+    event::{PollFd, PollFlags, poll},
+    pipe::PIPE_BUF,
+};
 
 use crate::{
     failure::cannot_write,
@@ -147,13 +150,13 @@ impl Printer {
         // A pipe takes up to `PIPE_BUF` bytes all at once or not at all, even if we are killed.
         let is_pipe = output.metadata()?.file_type().is_fifo();
         let most = if is_pipe { PIPE_BUF } else { 64 << 10 };
-        let mut send = |rows: &[u8]| {
+        let send = |rows: &[u8]| {
             #[cfg(target_os = "linux")]
             if is_pipe && rows.len() > PIPE_BUF {
                 wait_for_room(output, rows.len(), &self.stop)?;
             }
             self.stop.check()?;
-            output.write_all(rows)
+            write_rows(output, rows)
         };
 
         let mut cells = Vec::new();
@@ -171,11 +174,45 @@ impl Printer {
     }
 }
 
+/// As `write_all`, but a full disk leaves no half row, and a full pipe is waited for even if the
+/// program that handed it over made it non-blocking.
+fn write_rows(mut output: &File, rows: &[u8]) -> io::Result<()> {
+    let mut sent = 0;
+    while sent < rows.len() {
+        match output.write(&rows[sent..]) {
+            Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
+            Ok(count) => sent += count,
+            Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
+            Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => {
+                // Whatever ends the wait, the next write tells.
+                let _ = poll(&mut [PollFd::new(output, PollFlags::OUT)], None);
+            }
+            Err(cause) => {
+                let half_row = rows[..sent].iter().rev().take_while(|&&byte| byte != b'\n');
+                // Only a file can give bytes back.
+                let _ = take_back(output, half_row.count() as u64);
+                return Err(cause);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Removes the last bytes that were written, unless somebody else's follow them.
+fn take_back(mut file: &File, count: u64) -> io::Result<()> {
+    let end = file.stream_position()?;
+    if count > 0 && end == file.metadata()?.len() {
+        let end = file.seek(SeekFrom::Start(end.saturating_sub(count)))?;
+        file.set_len(end)?;
+    }
+    Ok(())
+}
+
 /// Waits until a long row fits the pipe, so that a stalled reader is never left with half of it.
 #[cfg(target_os = "linux")]
 fn wait_for_room(pipe: &File, length: usize, stop: &Stop) -> io::Result<()> {
     use rustix::{
-        event::{PollFd, PollFlags, Timespec, poll},
+        event::Timespec,
         pipe::{fcntl_getpipe_size, fcntl_setpipe_size},
     };
     const LARGEST_PIPE: usize = 1 << 20;
