@@ -110,6 +110,17 @@ impl FileSink {
             None => Ok(Listing::new()),
         }
     }
+
+    /// Spares a file that another sink of the job has just published under an old one's name.
+    async fn remove_obsolete(&mut self) -> Result<(), Error> {
+        let mut names = mem::take(&mut self.obsolete);
+        if names.is_empty() {
+            return Ok(());
+        }
+        let now = self.list().await?;
+        names.retain(|name| now.get(name) == self.old.get(name));
+        self.place.remove(names).await
+    }
 }
 
 #[async_trait]
@@ -179,9 +190,8 @@ impl Sink for FileSink {
     }
 
     async fn commit(&mut self) -> Result<(), Error> {
-        self.place.publish(mem::take(&mut self.old)).await?;
-        let removed = self.place.remove(mem::take(&mut self.obsolete)).await;
-        removed.map_err(|error| {
+        self.place.publish(self.old.clone()).await?;
+        self.remove_obsolete().await.map_err(|error| {
             let message = format!("the new files are published, but old ones remain: {error}");
             Error::new(error.kind(), message)
         })?;
