@@ -24,6 +24,10 @@ impl From<rusqlite::Error> for Error {
                 (ErrorCode::NotADatabase, _) => {
                     Self::mismatch("the file is not an SQLite database; name another")
                 }
+                // A quota or a limit on a file's size comes as a failed write.
+                (ErrorCode::DiskFull | ErrorCode::SystemIoFailure, _) => Self::failed(format!(
+                    "SQLite: {failure}; check the disk and any quota, and free some space"
+                )),
                 (_, Some(message)) if NAMES_ONLY.contains(&failure.extended_code.get()) => {
                     Self::failed(message)
                 }
