@@ -4,5 +4,12 @@
 
 #![cfg(test)]
 
+mod conformance;
+mod examples;
+mod export;
+mod formats;
 mod jobs;
+mod network;
+mod secrets;
+mod simulator;
 mod support;

@@ -43,6 +43,15 @@ impl Bucket {
         self.request("GET", &format!("/{}", key.replace('%', "%25")))
     }
 
+    /// Copies each object to the file that its key names, and returns the keys.
+    pub(crate) fn download_into(&self, sandbox: &Sandbox) -> Vec<String> {
+        let keys = self.keys();
+        for key in &keys {
+            sandbox.write(key, self.get(key));
+        }
+        keys
+    }
+
     fn keys_in(&self, query: &str) -> Vec<String> {
         let listing = String::from_utf8(self.request("GET", query)).unwrap();
         let key = |rest: &str| rest.split_once("</Key>").unwrap().0.to_owned();

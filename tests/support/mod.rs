@@ -3,7 +3,9 @@
 mod bucket;
 mod database;
 mod process;
+mod reader;
 mod sandbox;
+pub(crate) mod tables;
 
 use std::{
     env, thread,
@@ -16,6 +18,7 @@ pub(crate) use self::{
     bucket::Bucket,
     database::Database,
     process::{Call, Outcome, Running},
+    reader::{Cell, Table, read_back},
     sandbox::Sandbox,
 };
 

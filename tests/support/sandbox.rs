@@ -1,7 +1,7 @@
 //! A scratch folder and a simulator for one test.
 
 use std::{
-    fs,
+    fs, io,
     path::{Path, PathBuf},
 };
 
@@ -10,7 +10,10 @@ use paysluice_sim::{
     Shape, Simulator,
 };
 use tempfile::TempDir;
-use tokio::runtime::{Builder, Runtime};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    runtime::{Builder, Runtime},
+};
 
 use super::{Call, second, sorted};
 
@@ -19,7 +22,7 @@ pub(crate) struct Sandbox {
     /// The origin of both providers.
     pub(crate) url: String,
     /// Runs the simulator, and any other server of the test.
-    pub(crate) runtime: Runtime,
+    pub(super) runtime: Runtime,
     folder: TempDir,
     _server: Server,
 }
@@ -76,6 +79,22 @@ impl Sandbox {
             "--set stripe.api_base_url={url} --set stripe.max_requests_per_second=10000 \
              --set paypal.api_base_url={url} --set paypal.mock_mode=true"
         ))
+    }
+
+    /// Serves each connection to a new loopback port with `handle`, and returns that port.
+    pub(crate) fn serve<F: Future<Output = io::Result<()>> + Send + 'static>(
+        &self,
+        handle: impl Fn(TcpStream) -> F + Send + 'static,
+    ) -> u16 {
+        let listener = self.runtime.block_on(TcpListener::bind("127.0.0.1:0"));
+        let listener = listener.unwrap();
+        let port = listener.local_addr().unwrap().port();
+        self.runtime.spawn(async move {
+            while let Ok((stream, _)) = listener.accept().await {
+                tokio::spawn(handle(stream));
+            }
+        });
+        port
     }
 
     /// Makes the `nth` request from now go wrong, and returns its number.
