@@ -49,6 +49,15 @@ impl Coverage {
         starts.zip(ends).map(|(start, end)| start..end).collect()
     }
 
+    /// The part that `other` does not cover.
+    pub fn without(&self, other: &Self) -> Self {
+        (self.0.iter().flat_map(|own| other.gaps(own).0)).collect()
+    }
+
+    pub(crate) fn shared_with(&self, other: &Self) -> Self {
+        self.without(&self.without(other))
+    }
+
     /// Reads what `Display` wrote.
     pub(crate) fn parse(text: &str) -> Option<Self> {
         let range = |text: &str| {
@@ -104,6 +113,7 @@ mod tests {
                 let was_asked = times(asked).contains(&time);
                 prop_assert_eq!(has(&coverage), was_added);
                 prop_assert_eq!(has(&inside), was_added && was_asked);
+                prop_assert_eq!(has(&coverage.without(&inside)), was_added && !was_asked);
                 prop_assert_eq!(has(&gaps), !was_added && was_asked);
             }
             prop_assert!(coverage.ranges().windows(2).all(|pair| pair[0].end < pair[1].start));

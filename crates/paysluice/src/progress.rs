@@ -50,6 +50,23 @@ pub(crate) async fn show(monitor: &Monitor, terminal: &Terminal) -> Infallible {
     }
 }
 
+/// Shows a line that has no known end, until the future is dropped.
+pub(crate) async fn tick(describe: impl Fn() -> String, terminal: &Terminal) -> Infallible {
+    let Some(bar) = terminal.bar(BAR_STEPS) else {
+        loop {
+            sleep(LINE_EVERY).await;
+            terminal.say(describe());
+        }
+    };
+    let spinner = bar.with_style(ProgressStyle::default_spinner());
+    let spinner = spinner.with_finish(ProgressFinish::AndClear);
+    loop {
+        sleep(REDRAW_EVERY).await;
+        spinner.set_message(describe());
+        spinner.tick();
+    }
+}
+
 fn describe(source: &SourceStatus) -> String {
     let seconds = source.elapsed.as_secs_f64();
     let rate = HumanCount((source.rows as f64 / seconds) as u64);

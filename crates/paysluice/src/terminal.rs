@@ -52,6 +52,10 @@ impl Terminal {
         }
     }
 
+    pub(crate) fn warn(&self, message: impl Display) {
+        self.print(format!("warning: {message}\n").as_bytes());
+    }
+
     pub(crate) fn error(&self, message: impl Display) {
         self.print(format!("error: {message}\n").as_bytes());
     }

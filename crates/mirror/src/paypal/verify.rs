@@ -1,0 +1,69 @@
+use std::{collections::HashSet, ops::Range};
+
+use futures_util::TryStreamExt;
+use jiff::Timestamp;
+use paysluice_paypal::{Client, Query};
+
+use super::{
+    ending,
+    reader::{Examined, Reader},
+    recognize,
+};
+use crate::{Ending, Error, Findings, VerifyOptions, run::Run};
+
+pub(crate) async fn verify(
+    run: &Run,
+    client: &Client,
+    options: &VerifyOptions,
+) -> Result<Findings, Error> {
+    let report = client.report().await?;
+    recognize(&run.archive.state().await?, client, &report)?;
+    let mut reader = Reader::open(run, client, &report).await?;
+    let served = reader.clock.served.clone();
+    let wanted = (reader.position.covered.within(&served)).within(&options.range());
+    let unseen_from = reader.position.unseen_from();
+    let touched = touched_within(client, unseen_from.max(served.start)..served.end).await?;
+
+    let mut findings = Findings::default();
+    let judge = |examined: &Examined| {
+        let rows = examined.traces.values().flatten();
+        let rewritten = rows.filter(|row| row.changed >= Some(unseen_from));
+        let rewritten: HashSet<_> = rewritten.filter_map(|row| row.id.as_deref()).collect();
+        let mut differs = false;
+        for comparison in &examined.tables {
+            let table = comparison.table.name();
+            findings.count_compared(table, comparison.len());
+            for (day, found) in
+                comparison.count(|id| touched.contains(id) || rewritten.contains(id))
+            {
+                let all = findings.on(table, day);
+                all.missing += found.missing;
+                all.extra += found.extra;
+                all.changed += found.changed;
+                differs = true;
+            }
+        }
+        differs && options.repair
+    };
+    let mut outcome = reader.read(&wanted, judge).await;
+    if options.repair && outcome.is_ok() {
+        outcome = crate::ledger::note_paypal_balances(run, client, true).await;
+    }
+    findings.endings = ending(outcome.map_or_else(Ending::Failed, |()| Ending::Complete));
+    Ok(findings)
+}
+
+/// The ids of the rows that the rows of these times replace or refer to.
+async fn touched_within(
+    client: &Client,
+    times: Range<Timestamp>,
+) -> Result<HashSet<String>, Error> {
+    let mut ids = HashSet::new();
+    if !times.is_empty() {
+        let mut rows = client.transactions(Query::split(times.start, Some(times.end))?);
+        while let Some(row) = rows.try_next().await? {
+            ids.extend(row.id.into_iter().chain(row.reference_id));
+        }
+    }
+    Ok(ids)
+}

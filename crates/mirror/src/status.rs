@@ -1,0 +1,101 @@
+use paysluice_store::{Address, Archive, Filter, State};
+
+use crate::{Error, Provider, Standing, run::is_book_keeping};
+
+/// What a database holds.
+#[derive(Clone, Debug)]
+pub struct Status {
+    /// The accounts that filled it.
+    pub accounts: Vec<Account>,
+    /// Its tables, by name.
+    pub tables: Vec<TableStatus>,
+}
+
+/// Whose records a database holds, as far as the provider has told.
+#[derive(Clone, Debug)]
+pub struct Account {
+    /// The provider.
+    pub provider: Provider,
+    /// The account's id, if the credentials may read it.
+    pub id: Option<String>,
+    /// `live` or `test`.
+    pub mode: Option<String>,
+    /// The version of Stripe's API that every sync asks for.
+    pub api_version: Option<String>,
+}
+
+/// One table.
+#[derive(Clone, Debug)]
+pub struct TableStatus {
+    /// Its name, without the prefix.
+    pub name: String,
+    /// Its rows, with those marked as deleted.
+    pub rows: u64,
+    /// How far it has come.
+    pub standing: Standing,
+}
+
+impl Status {
+    /// Reads one moment of the database, and changes nothing.
+    ///
+    /// # Errors
+    /// If no sync has written at `address`, or the database fails.
+    pub async fn read(address: &Address) -> Result<Self, Error> {
+        let archive = Archive::snapshot(address).await?;
+        let (state, names) = (archive.state().await?, archive.tables().await?);
+        let account = |provider: Provider| {
+            let remembered = |what| state.get(&provider.key(what)).cloned();
+            Account {
+                provider,
+                id: remembered("account"),
+                mode: remembered("mode"),
+                api_version: remembered("api_version"),
+            }
+        };
+        let accounts = owners(&names).into_iter().map(account).collect();
+        let ledger = ledger_standing(&names, &state)?;
+        let mut tables = Vec::new();
+        for name in names.into_iter().filter(|name| !is_book_keeping(name)) {
+            tables.push(TableStatus {
+                rows: archive.count(&name, Filter::all()).await?,
+                standing: if Provider::ALL.iter().any(|provider| provider.owns(&name)) {
+                    Standing::of(&name, &state)?
+                } else {
+                    ledger.clone()
+                },
+                name,
+            });
+        }
+        Ok(Self { accounts, tables })
+    }
+}
+
+/// The providers that have tables at `address`: none, if no sync has written there.
+///
+/// # Errors
+/// If the database fails, or its format is newer.
+pub async fn providers_held(address: &Address) -> Result<Vec<Provider>, Error> {
+    Ok(match Archive::find(address).await? {
+        Some(archive) => owners(&archive.tables().await?),
+        None => Vec::new(),
+    })
+}
+
+/// The ledger and the balances have come as far as all of their sources have.
+fn ledger_standing(tables: &[String], state: &State) -> Result<Standing, Error> {
+    let sources = ["paypal_transactions", "stripe_balance_transactions"].into_iter();
+    let sources = sources.filter(|source| tables.iter().any(|table| table == source));
+    let standings: Vec<_> = sources
+        .map(|table| Standing::of(table, state))
+        .collect::<Result<_, _>>()?;
+    let both = |one: Standing, other: Standing| Standing {
+        covered: one.covered.shared_with(&other.covered),
+        last_success: one.last_success.min(other.last_success),
+    };
+    Ok(standings.into_iter().reduce(both).unwrap_or_default())
+}
+
+fn owners(tables: &[String]) -> Vec<Provider> {
+    let is_held = |provider: &Provider| tables.iter().any(|table| provider.owns(table));
+    Provider::ALL.into_iter().filter(is_held).collect()
+}

@@ -1,0 +1,8 @@
+//! Syncs from the simulator into both databases. Run them with `cargo xtask test`.
+
+#![cfg(test)]
+
+mod paypal;
+mod paypal_convergence;
+mod stripe;
+mod support;

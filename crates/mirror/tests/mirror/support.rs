@@ -1,0 +1,212 @@
+//! Scratch databases, clients of the simulator, and mishaps.
+
+use std::{env, future::poll_fn, pin::pin, task::Poll, time::Duration};
+
+use paysluice_mirror::{
+    Address, Client, Database, Ending, Endings, Error, Findings, Mirror, Progress, SyncOptions,
+    VerifyOptions,
+};
+use paysluice_sim::{Fault, PAYPAL_CLIENT_ID, PAYPAL_CLIENT_SECRET, Simulator};
+use paysluice_store::Login;
+use proptest::{
+    prelude::*,
+    test_runner::{RngSeed, TestRunner},
+};
+use rusqlite::types::Value;
+use tempfile::TempDir;
+use tokio_postgres::{NoTls, SimpleQueryMessage};
+
+pub(crate) const DAY: Duration = Duration::from_hours(24);
+
+/// Declares a test for each database from each `async fn(Scratch)`.
+macro_rules! in_both_databases {
+    ($(async fn $name:ident($db:ident) $body:block)*) => {$(
+        mod $name {
+            use super::*;
+
+            async fn check($db: Scratch) $body
+
+            #[tokio::test]
+            async fn in_sqlite() {
+                check(Scratch::sqlite()).await;
+            }
+
+            #[tokio::test]
+            async fn in_postgres() {
+                check(Scratch::postgres().await).await;
+            }
+        }
+    )*};
+}
+pub(crate) use in_both_databases;
+
+/// An SQLite file or a PostgreSQL schema that does not exist yet.
+pub(crate) struct Scratch {
+    pub(crate) address: Address,
+    folder: TempDir,
+    server: Option<tokio_postgres::Client>,
+}
+
+impl Scratch {
+    pub(crate) fn sqlite() -> Self {
+        let folder = TempDir::with_prefix("t").unwrap();
+        let database = Database::file(folder.path().join("shop.db"));
+        Self {
+            address: Address::new(database, None, String::new()).unwrap(),
+            folder,
+            server: None,
+        }
+    }
+
+    pub(crate) async fn postgres() -> Self {
+        let url = env::var("PAYSLUICE_TEST_POSTGRES_URL").expect("run `cargo xtask test`");
+        let (server, connection) = tokio_postgres::connect(&url, NoTls).await.unwrap();
+        tokio::spawn(connection);
+        let folder = TempDir::with_prefix("t").unwrap();
+        let schema = (folder.path().file_name().unwrap().display().to_string()).to_lowercase();
+        let setup = format!("SET search_path = {schema}; SET TIME ZONE 0");
+        server.batch_execute(&setup).await.unwrap();
+        let database = Database::from_url(&url, &Login::default(), &|_| None).unwrap();
+        Self {
+            address: Address::new(database, Some(schema), String::new()).unwrap(),
+            folder,
+            server: Some(server),
+        }
+    }
+
+    /// Runs one statement.
+    pub(crate) async fn run(&self, sql: &str) {
+        self.rows(sql).await;
+    }
+
+    /// Each row as text, with `|` between its values.
+    pub(crate) async fn rows(&self, sql: &str) -> Vec<String> {
+        let Some(server) = &self.server else {
+            let file = rusqlite::Connection::open(self.folder.path().join("shop.db")).unwrap();
+            let mut statement = file.prepare(sql).unwrap();
+            let width = statement.column_count();
+            let rows = statement.query_map([], |row| {
+                let values = (0..width).map(|at| match row.get(at).unwrap() {
+                    Value::Null => "NULL".to_owned(),
+                    Value::Text(text) => text,
+                    Value::Integer(number) => number.to_string(),
+                    other => format!("{other:?}"),
+                });
+                Ok(values.collect::<Vec<_>>().join("|"))
+            });
+            return rows.unwrap().map(Result::unwrap).collect();
+        };
+        let line = |message| {
+            let SimpleQueryMessage::Row(row) = message else {
+                return None;
+            };
+            let values = (0..row.len()).map(|at| row.get(at).unwrap_or("NULL"));
+            Some(values.collect::<Vec<_>>().join("|"))
+        };
+        let messages = server.simple_query(sql).await.unwrap();
+        messages.into_iter().filter_map(line).collect()
+    }
+
+    pub(crate) async fn try_sync(
+        &self,
+        client: &Client,
+        options: &SyncOptions,
+    ) -> Result<Endings, Error> {
+        let mut mirror = Mirror::open(&self.address, client.clone()).await?;
+        mirror.sync(options, &Progress::default()).await
+    }
+
+    /// A sync that must be complete.
+    pub(crate) async fn sync(&self, client: &Client, options: &SyncOptions) {
+        assert_complete(&self.try_sync(client, options).await.unwrap());
+    }
+
+    /// A verification of everything, which must come to its end.
+    pub(crate) async fn verify(&self, client: &Client, repair: bool) -> Findings {
+        let options = VerifyOptions {
+            repair,
+            ..Default::default()
+        };
+        let findings = paysluice_mirror::verify(&self.address, client, &options).await;
+        let findings = findings.unwrap();
+        assert_complete(&findings.endings);
+        findings
+    }
+}
+
+fn assert_complete(endings: &Endings) {
+    let is_complete = |ending| matches!(ending, &Ending::Complete);
+    assert!(endings.values().all(is_complete), "{endings:?}");
+}
+
+/// A client with no patience, so that a fault ends its run.
+pub(crate) fn paypal_client(sim: &Simulator) -> Client {
+    let sim = sim.clone();
+    let mut config = paysluice_paypal::Config::new(PAYPAL_CLIENT_ID, PAYPAL_CLIENT_SECRET).unwrap();
+    config.mock_mode(true).unwrap().max_retries(0).unwrap();
+    config.api_base_url("http://127.0.0.1:1").unwrap();
+    config.connector(paysluice_paypal::Connector::from_fn(move || sim.connect()));
+    Client::PayPal(paysluice_paypal::Client::new(config))
+}
+
+/// Drops the work, as a crash would, unless it ends within so many polls.
+pub(crate) async fn crash_after_polls<T>(
+    mut polls: u32,
+    work: impl Future<Output = T>,
+) -> Option<T> {
+    let mut work = pin!(work);
+    poll_fn(|context| match polls.checked_sub(1) {
+        Some(left) => {
+            polls = left;
+            work.as_mut().poll(context).map(Some)
+        }
+        None => Poll::Ready(None),
+    })
+    .await
+}
+
+pub(crate) fn any_fault() -> impl Strategy<Value = Fault> {
+    let (refusal, outage) = (Fault::status(403), Fault::status(503));
+    prop::sample::select(vec![
+        refusal,
+        outage,
+        Fault::Reset,
+        Fault::CutBody,
+        Fault::Garbage,
+    ])
+}
+
+/// Runs a seeded property, each case on a new database.
+pub(crate) fn for_any<S: Strategy>(
+    cases: u32,
+    strategy: S,
+    scratch: impl AsyncFn() -> Scratch,
+    check: impl AsyncFn(Scratch, S::Value),
+) {
+    let mut runner = TestRunner::new(ProptestConfig {
+        cases,
+        max_shrink_iters: 200,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    });
+    let outcome = runner.run(&strategy, |value| {
+        let mut runtime = tokio::runtime::Builder::new_current_thread();
+        let runtime = runtime.enable_all().build().unwrap();
+        runtime.block_on(async { check(scratch().await, value).await });
+        Ok(())
+    });
+    outcome.unwrap();
+}
+
+/// The texts as JSON values, spelled alike and sorted.
+pub(crate) fn json_values(texts: impl IntoIterator<Item = String>) -> Vec<String> {
+    let spell = |text: String| {
+        let mut value: serde_json::Value = serde_json::from_str(&text).unwrap();
+        value.sort_all_objects();
+        value.to_string()
+    };
+    let mut values: Vec<_> = texts.into_iter().map(spell).collect();
+    values.sort();
+    values
+}
