@@ -110,8 +110,20 @@ impl Job {
         let mut options = selection(&export)?;
         options.extend(read.secrets(variables)?);
         let source = read.source(options, &settings)?;
-        let sink = sink(export, source.schema(), variables)?;
+        Self::copy(source, &export.out, export.timezone, variables)
+    }
 
+    /// Builds an export of any source. `out` and `timezone` are as in [`Export`].
+    ///
+    /// # Errors
+    /// If the destination is wrong.
+    pub fn copy(
+        source: Box<dyn Source>,
+        out: &str,
+        timezone: TimeZone,
+        variables: &Variables,
+    ) -> Result<Self, Error> {
+        let sink = sink(out, timezone, source.schema(), variables)?;
         let name = source.name();
         let mut pipeline = Pipeline::default();
         let rows = pipeline.source(source);
@@ -243,12 +255,16 @@ fn credential(variable: &str, variables: &Variables) -> Result<String> {
     })
 }
 
-fn sink(export: Export, schema: &Schema, variables: &Variables) -> Result<Box<dyn Sink>> {
-    let Export { out, timezone, .. } = export;
+fn sink(
+    out: &str,
+    timezone: TimeZone,
+    schema: &Schema,
+    variables: &Variables,
+) -> Result<Box<dyn Sink>> {
     if out == "-" {
         return Ok(Box::new(Console::new(schema, ConsoleOptions::default())));
     }
-    if is_database(&out) {
+    if is_database(out) {
         return Err(Error::new(
             "an export to a database is a sync, not a job; use the crate `paysluice-mirror`",
         ));
@@ -256,9 +272,9 @@ fn sink(export: Export, schema: &Schema, variables: &Variables) -> Result<Box<dy
     let file = || {
         let format = FormatOptions {
             time_zone: timezone,
-            ..FormatOptions::for_file_name(&out)?
+            ..FormatOptions::for_file_name(out)?
         };
-        let location = Location::parse(&out, |name| variables.environment(name))?;
+        let location = Location::parse(out, |name| variables.environment(name))?;
         FileSink::file(location, &format, schema)
     };
     match file() {

@@ -7,7 +7,7 @@ mod readings;
 mod rows;
 mod stripe;
 
-pub use self::read::{LedgerSource, statement};
+pub use self::read::{LedgerSource, reconcile, statement};
 pub(crate) use self::{
     balances::{StripeBalance, note_paypal_balances},
     payouts::link_payouts,

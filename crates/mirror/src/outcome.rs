@@ -53,10 +53,18 @@ impl Findings {
         self.differences.entry((table.to_owned(), day)).or_default()
     }
 
-    /// Takes in what was found in other tables.
+    /// Takes in what was found elsewhere.
     pub fn merge(&mut self, other: Self) {
         self.endings.extend(other.endings);
-        self.compared.extend(other.compared);
-        self.differences.extend(other.differences);
+        // Both providers have rows in the ledger.
+        for (table, rows) in other.compared {
+            *self.compared.entry(table).or_default() += rows;
+        }
+        for (day, found) in other.differences {
+            let all = self.differences.entry(day).or_default();
+            all.missing += found.missing;
+            all.extra += found.extra;
+            all.changed += found.changed;
+        }
     }
 }

@@ -42,9 +42,10 @@ impl Run {
     }
 
     /// Commits rows, their position and all that is derived from them, together or not at all.
-    pub(crate) async fn commit(&self, changes: Vec<Change>) -> Result<(), Error> {
+    pub(crate) async fn commit(&self, mut changes: Vec<Change>) -> Result<(), Error> {
         // What is read in order to derive changes must still be true when they commit.
         let _turn = self.turn.lock().await;
+        changes.extend(crate::ledger::derive(&self.archive, &changes).await?);
         let written: Vec<_> = changes.iter().filter_map(rows_written).collect();
         self.archive.commit(changes).await?;
         let mut counts = self.progress.counts();

@@ -27,7 +27,7 @@ pub(crate) use self::{estimate::reads_a_month, verify::verify};
 use self::{
     family::Family, feed::News, follower::Follower, identity::Checked, reader::Stop, track::Round,
 };
-use crate::{Ending, Endings, Error, Extent, SyncOptions, run::Run};
+use crate::{Ending, Endings, Error, Extent, SyncOptions, ledger, run::Run};
 
 pub(crate) async fn sync(
     run: &Run,
@@ -81,6 +81,13 @@ pub(crate) async fn sync(
     }
 
     families.retain(|family| family.is_chosen);
+    let is_booked = |family: &Family| {
+        family.resource == Resource::BALANCE_TRANSACTIONS && family.recent_refusal(now).is_none()
+    };
+    let mut balance = None;
+    if families.iter().any(is_booked) {
+        balance = Some(ledger::StripeBalance::ask(&client).await);
+    }
     let syncs =
         (families.iter_mut()).map(|it| sync_family(run, &client, it, options.extent, round));
     let outcomes = join_all(syncs.collect::<Vec<_>>()).await;
@@ -90,6 +97,15 @@ pub(crate) async fn sync(
         changes.extend(last_changes);
     }
     run.commit(changes).await?;
+
+    if let Some(balance) = balance
+        && let Some(ending @ Ending::Complete) =
+            endings.get_mut(&Resource::BALANCE_TRANSACTIONS.table())
+    {
+        let noted = balance.note(run).await;
+        let linked = ledger::link_payouts(run, &client, spans::time(now)).await;
+        *ending = (noted.and(linked)).map_or_else(Ending::Failed, |()| Ending::Complete);
+    }
 
     let events = Resource::EVENTS.table();
     if !matches!(endings.get(&events), Some(Ending::Failed(_))) {

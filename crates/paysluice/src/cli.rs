@@ -5,7 +5,7 @@ use clap::{
     error::{ContextKind, ErrorKind},
 };
 
-use crate::{demo, export, run, sim, terminal::Verbosity};
+use crate::{demo, export, report, run, sim, status, sync, terminal::Verbosity, verify};
 
 const AFTER_HELP: &str = "\
 Credentials come from STRIPE_SECRET_KEY, PAYPAL_CLIENT_ID and PAYPAL_CLIENT_SECRET, or from the file
@@ -48,6 +48,14 @@ pub(crate) enum Command {
     Run(run::Args),
     /// Read one range into one destination, with no job file.
     Export(export::Args),
+    /// Keep a database equal to the providers.
+    Sync(sync::Args),
+    /// Show the rows, the range covered and the last success of each table of a synced database.
+    Status(status::Args),
+    /// Read again what a database covers, and list how it differs.
+    Verify(verify::Args),
+    /// Sum the ledger by period, provider, currency and category, and check it against the balances.
+    Report(report::Args),
     /// Serve the simulator on loopback, for your own tests.
     Sim(sim::Args),
 }

@@ -2,12 +2,40 @@
 
 use std::path::PathBuf;
 
-use jiff::{SignedDuration, Timestamp, tz::TimeZone};
+use jiff::{Timestamp, tz::TimeZone};
 use paysluice_flow::Error;
-use paysluice_job::{Export, Job, Provider, Variables};
-use paysluice_sim::{self as sim, History, Scenario, Shape, Simulator};
+use paysluice_job::{Clients, Export, Job, Provider, Variables};
+use paysluice_ledger::{By, Periods};
+use paysluice_mirror::{self as mirror, Address, Database, SyncOptions};
+use paysluice_report::Format;
+use paysluice_sim::{self as sim, Scenario, Shop, Simulator};
 
-use crate::{Context, drive::drive, invalid};
+use crate::{
+    Context,
+    drive::drive,
+    invalid,
+    output::print,
+    providers::client,
+    report::{self, TextFile},
+    sync,
+};
+
+/// The shop is the same on every run, so a second run is an ordinary second sync.
+const OPENED: Timestamp = Timestamp::constant(1_735_689_600, 0);
+const NOW: Timestamp = Timestamp::constant(1_767_182_400, 0);
+const SHOP: Shop = Shop {
+    days: 364,
+    ..Shop::YEAR
+};
+/// The lists that the shop uses.
+const RESOURCES: [&str; 6] = [
+    "payment_intents",
+    "charges",
+    "refunds",
+    "disputes",
+    "payouts",
+    "balance_transactions",
+];
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -17,21 +45,15 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
-    let now = Timestamp::now();
-    let since =
-        Timestamp::from_second((now - SignedDuration::from_hours(90 * 24)).as_second()).ok();
-    let seconds = since.unwrap_or(now).as_second()..now.as_second();
-    let mut scenario = Scenario {
-        now,
+    let scenario = Scenario {
+        now: NOW,
+        shop: Some(SHOP),
         ..Scenario::default()
     };
-    scenario.stripe.history = History::spread(2000, seconds.clone(), Shape::Seasonal);
-    scenario.paypal.history = History::spread(1000, seconds, Shape::Seasonal);
     let server = Simulator::new(scenario)
         .listen(0)
         .await
         .map_err(Error::failed)?;
-
     // Not the process's variables: real credentials never go to the simulator.
     let variables = Variables::from_map([
         ("STRIPE_SECRET_KEY", sim::STRIPE_SECRET_KEY),
@@ -40,21 +62,24 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
     ]);
     let settings = vec![
         format!("stripe.api_base_url={}", server.url()),
+        "stripe.max_requests_per_second=10000".into(),
         format!("paypal.api_base_url={}", server.url()),
         "paypal.mock_mode=true".into(),
     ];
+    let path = |name| args.out.join(name).to_string_lossy().into_owned();
+    let step = |title: &str| context.terminal.say(format_args!("\n{title}"));
+
+    context.terminal.say("1. Exporting a simulated shop's year");
     let stripe = Provider::Stripe {
         resource: "payment_intents".into(),
     };
     for (provider, file) in [(Provider::PayPal, "paypal.jsonl"), (stripe, "stripe.jsonl")] {
-        let out = args.out.join(file).to_string_lossy().into_owned();
-        let settings = settings.clone();
         let export = Export {
             provider,
-            since,
+            since: Some(OPENED),
             until: None,
-            settings,
-            out,
+            settings: settings.clone(),
+            out: path(file),
             timezone: TimeZone::UTC,
         };
         drive(
@@ -65,5 +90,66 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
         )
         .await?;
     }
+
+    step("2. Syncing it to SQLite");
+    let database = path("demo.db");
+    let address = Address::new(Database::file(&database), None, String::new()).map_err(invalid)?;
+    let clients = Clients::new(&settings, &variables).map_err(invalid)?;
+    let clients = mirror::Provider::ALL
+        .iter()
+        .map(|&provider| client(provider, &clients));
+    let resources = RESOURCES
+        .iter()
+        .map(|name| name.parse().map_err(Error::failed));
+    let options = SyncOptions {
+        resources: resources.collect::<Result<_, _>>()?,
+        ..SyncOptions::default()
+    };
+    sync::once(
+        address.clone(),
+        clients.collect::<Result<_, _>>()?,
+        options,
+        context,
+    )
+    .await?;
+
+    step("3. Summing the ledger, and checking it against the providers' balances");
+    let monthly = report::read(&address, Periods::default(), context).await?;
+    let page = Format::Html.render(&monthly).map_err(Error::failed)?;
+    TextFile::new(&path("report.html"))?
+        .replace(&page, context)
+        .await?;
+    let yearly = report::read(
+        &address,
+        Periods {
+            by: By::Year,
+            ..Periods::default()
+        },
+        context,
+    )
+    .await?;
+    print(&Format::Table.render(&yearly).map_err(Error::failed)?)?;
+    report::require_no_difference(&yearly)?;
+
+    let database = shell_word(&database);
+    step(&format!(
+        "Open {} in a browser, or try:\n  \
+         paysluice report {database} --month 2025-11 --by day\n  \
+         paysluice export ledger {database} --out ledger.xlsx\n  \
+         paysluice status {database}\n\
+         With your own credentials set:\n  \
+         paysluice sync --out shop.db",
+        path("report.html"),
+    ));
     Ok(())
+}
+
+/// The path as a shell takes it.
+fn shell_word(path: &str) -> String {
+    let is_plain = |letter: char| letter.is_alphanumeric() || "/._-".contains(letter);
+    if path.chars().all(is_plain) {
+        path.to_owned()
+    } else {
+        format!("'{}'", path.replace('\'', r"'\''"))
+    }
 }

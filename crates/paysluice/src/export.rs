@@ -2,13 +2,17 @@
 
 use jiff::{SignedDuration, Timestamp};
 use paysluice_flow::{Error, ErrorKind};
-use paysluice_job::{Export, Job, Provider, Variables};
+use paysluice_job::{Clients, Export, Job, Provider, Variables, is_database};
+use paysluice_mirror::{self as mirror, Extent, SyncOptions};
 
 use crate::{
     Context,
+    database::DatabaseFlags,
     drive::drive,
-    invalid,
+    export_ledger, invalid,
+    providers::{SetFlags, client},
     range::{Range, RangeFlags},
+    sync,
 };
 
 /// Stripe lists a new object some seconds after its `created`.
@@ -32,6 +36,8 @@ enum What {
     },
     /// PayPal's transactions, oldest first. The credentials come from PAYPAL_CLIENT_ID and PAYPAL_CLIENT_SECRET.
     Paypal(Flags),
+    /// The ledger's rows, oldest first, from a synced database.
+    Ledger(export_ledger::Args),
 }
 
 #[derive(clap::Args)]
@@ -39,12 +45,14 @@ struct Flags {
     #[command(flatten)]
     range: RangeFlags,
     /// `-` for JSON Lines on standard output, or a path or s3://bucket/key that ends in .jsonl or
-    /// .csv (each also with .gz), .parquet or .xlsx.
+    /// .csv (each also with .gz), .parquet or .xlsx; or a database: a path that ends in .db or
+    /// .sqlite, or a postgres:// URL.
     #[arg(short, long, value_name = "DEST", default_value = "-")]
     out: String,
-    /// Set a source option, as in --set stripe.api_version=2026-02-25.clover.
-    #[arg(long = "set", value_name = "PROVIDER.OPTION=VALUE")]
-    settings: Vec<String>,
+    #[command(flatten)]
+    database: DatabaseFlags,
+    #[command(flatten)]
+    set: SetFlags,
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
@@ -53,11 +61,13 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
         Flags {
             range,
             out,
-            settings,
+            database,
+            set: SetFlags { settings },
         },
     ) = match args.what {
         What::Stripe { resource, flags } => (Provider::Stripe { resource }, flags),
         What::Paypal(flags) => (Provider::PayPal, flags),
+        What::Ledger(args) => return export_ledger::run(args, context).await,
     };
     let range = range.resolve(Timestamp::now())?;
     let is_stripe = provider != Provider::PayPal;
@@ -70,6 +80,12 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
         out,
         timezone,
     };
+    if is_database(&export.out) {
+        return to_database(export, &range, &database, context).await;
+    }
+    if database != DatabaseFlags::default() {
+        return Err(invalid("--schema and --prefix need a database as --out"));
+    }
     let job = Job::export(export, &Variables::from_process()).map_err(invalid)?;
 
     context
@@ -79,6 +95,38 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
         wait_for_stripe(&range, context).await?;
     }
     drive(job.into_pipeline(), context).await
+}
+
+/// A sync of exactly this range.
+async fn to_database(
+    export: Export,
+    range: &Range,
+    database: &DatabaseFlags,
+    context: &Context,
+) -> Result<(), Error> {
+    let address = database.address(&export.out)?;
+    let (provider, resources) = match export.provider {
+        Provider::Stripe { resource } => (
+            mirror::Provider::Stripe,
+            vec![resource.parse().map_err(invalid)?],
+        ),
+        Provider::PayPal if range.since.is_some() => (mirror::Provider::PayPal, Vec::new()),
+        Provider::PayPal => return Err(invalid("PayPal needs --since or --month")),
+    };
+    let variables = Variables::from_process();
+    let clients = Clients::new(&export.settings, &variables).map_err(invalid)?;
+    let client = client(provider, &clients)?;
+
+    (context.terminal).say(format_args!("Exporting {provider} {range} into {address}"));
+    if provider == mirror::Provider::Stripe {
+        wait_for_stripe(range, context).await?;
+    }
+    let options = SyncOptions {
+        since: range.since,
+        extent: Extent::Fixed { until: range.until },
+        resources,
+    };
+    sync::once(address, vec![client], options, context).await
 }
 
 /// Waits until Stripe lists every object of a range that has just ended.

@@ -1,16 +1,24 @@
 //! The command line: arguments, signals, progress and the exit code.
 
 mod cli;
+mod database;
 mod demo;
 mod drive;
 mod export;
+mod export_ledger;
+mod output;
 mod progress;
+mod providers;
 mod range;
+mod report;
 mod run;
 mod sim;
+mod status;
 mod stop;
 mod summary;
+mod sync;
 mod terminal;
+mod verify;
 
 use paysluice_flow::{Error, ErrorKind};
 
@@ -53,6 +61,10 @@ async fn execute(command: Command, context: &Context) -> Result<(), Error> {
         Command::Demo(args) => demo::run(args, context).await,
         Command::Run(args) => run::run(args, context).await,
         Command::Export(args) => export::run(args, context).await,
+        Command::Sync(args) => sync::run(args, context).await,
+        Command::Status(args) => status::run(args, context).await,
+        Command::Verify(args) => verify::run(args, context).await,
+        Command::Report(args) => report::run(args, context).await,
         Command::Sim(args) => context
             .stop
             .unless_requested(sim::serve(args))

@@ -73,7 +73,8 @@ pub(crate) fn render(book: &BookStatement, places: usize) -> Option<String> {
                 share(size.abs(), tall)
             );
         }
-        if from >= next_label {
+        // A label at the right edge would stick out.
+        if (next_label..=wide * 4 / 5).contains(&from) {
             next_label = from + wide * 9 / 10 / LABELS as i128;
             boxes += &format!("<span>{}</span>", escape(&line.label));
         }

@@ -7,7 +7,7 @@ use crate::words::{self, DERIVED, PARTIAL};
 
 pub(crate) struct Grid {
     pub(crate) header: Vec<&'static str>,
-    /// The periods, then the total.
+    /// The periods, then their total if there are several.
     pub(crate) rows: Vec<Vec<String>>,
     /// The decimal places of its amounts.
     pub(crate) places: usize,
@@ -15,7 +15,8 @@ pub(crate) struct Grid {
 
 impl Grid {
     pub(crate) fn of(book: &BookStatement) -> Self {
-        let lines = || book.lines.iter().chain([&book.total]);
+        let total = (book.lines.len() > 1).then_some(&book.total);
+        let lines = || book.lines.iter().chain(total);
         let categories: Vec<_> = (Category::ALL.into_iter())
             .filter(|&category| lines().any(|line| line.sums.gross(category) != Decimal::ZERO))
             .collect();

@@ -34,7 +34,7 @@ pub(crate) fn render(statement: &Statement) -> String {
 {cards}</nav>
 <main>
 {sections}</main>
-<footer>{notes}<p>The fee rate is all fees, on payments and billed apart, as a share of sales.</p></footer>
+<footer>{notes}<p>Pale bars are partial periods. The fee rate is all fees, on payments and billed apart, as a share of sales.</p></footer>
 </body>
 </html>
 "#

@@ -27,6 +27,8 @@ use std::io;
 
 use paysluice_ledger::Statement;
 
+pub use self::words::describe_coverage;
+
 /// A way to show a statement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {

@@ -69,7 +69,8 @@ pub(crate) fn scope(statement: &Statement) -> String {
     )
 }
 
-pub(crate) fn coverage(coverage: &Coverage) -> String {
+/// One sentence on the times for which the ledger holds all of a provider's rows.
+pub fn describe_coverage(coverage: &Coverage) -> String {
     let ranges: Vec<_> = (coverage.covered.iter())
         .map(|range| match range.start {
             start if start == Timestamp::MIN => {
@@ -101,7 +102,7 @@ pub(crate) fn notes(statement: &Statement) -> Vec<String> {
             "{DERIVED} Derived from one known balance and the ledger's rows, so it proves nothing."
         ));
     }
-    notes.extend(statement.coverage.iter().map(coverage));
+    notes.extend(statement.coverage.iter().map(describe_coverage));
     notes
 }
 

@@ -3,7 +3,7 @@
 use futures_util::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
 use paysluice_flow::{Event, Events, Source, Traffic};
-use paysluice_ledger::{Periods, Provider, Statement, Tally};
+use paysluice_ledger::{Check, Periods, Provider, Statement, Tally};
 use paysluice_schema::Schema;
 use paysluice_store::{Address, Archive, Filter, Select};
 
@@ -19,6 +19,31 @@ pub async fn statement(address: &Address, periods: Periods) -> Result<Statement,
     let archive = open(address).await?;
     let tally = empty_tally(&archive, periods).await?;
     Ok(add_rows(&archive, Filter::all(), tally).await?.finish()?)
+}
+
+/// Whether each provider and currency adds up in this range. A database with no ledger has none.
+///
+/// # Errors
+/// As [`statement`].
+pub async fn reconcile(
+    address: &Address,
+    since: Option<Timestamp>,
+    until: Option<Timestamp>,
+) -> Result<Vec<Check>, Error> {
+    if !has_table(&Archive::read(address).await?, rows::NAME).await? {
+        return Ok(Vec::new());
+    }
+    let periods = Periods {
+        since,
+        until,
+        ..Periods::default()
+    };
+    let books = statement(address, periods).await?.books;
+    Ok(books.iter().map(|book| book.check).collect())
+}
+
+pub(super) async fn has_table(archive: &Archive, name: &str) -> Result<bool, Error> {
+    Ok(archive.tables().await?.iter().any(|own| own == name))
 }
 
 async fn empty_tally(archive: &Archive, periods: Periods) -> Result<Tally, Error> {
@@ -51,12 +76,7 @@ pub(super) async fn add_rows(
 
 async fn open(address: &Address) -> Result<Archive, Error> {
     let archive = Archive::snapshot(address).await?;
-    if !archive
-        .tables()
-        .await?
-        .iter()
-        .any(|name| name == rows::NAME)
-    {
+    if !has_table(&archive, rows::NAME).await? {
         return Err(Error::failed(
             "the database has no ledger; sync PayPal, or Stripe with balance_transactions among its resources",
         ));

@@ -47,7 +47,7 @@ pub(super) async fn evidence(archive: &Archive, provider: Provider) -> Result<Ev
         first.start = Timestamp::MIN;
     }
     let mut readings = BTreeMap::new();
-    if archive.tables().await?.iter().any(|name| name == NAME) {
+    if read::has_table(archive, NAME).await? {
         let stored = archive.select(Select::new(&table(), of(provider))).await?;
         for cells in all_cells(&stored) {
             let [

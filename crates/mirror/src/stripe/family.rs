@@ -94,7 +94,11 @@ impl Family {
     }
 
     pub(super) fn tables(&self) -> Vec<TableDef> {
-        self.resources().map(tables::table).collect()
+        let mut all: Vec<_> = self.resources().map(tables::table).collect();
+        if self.resource == Resource::BALANCE_TRANSACTIONS {
+            all.extend(crate::ledger::stripe_tables());
+        }
+        all
     }
 
     /// Whether listing a page takes a request for each object of it as well.

@@ -74,6 +74,10 @@ pub(crate) async fn verify(
             } += 1;
         }
     }
+    let source = tables::table(Resource::BALANCE_TRANSACTIONS);
+    if let Some(Ending::Complete) = findings.endings.get(source.name()) {
+        crate::ledger::verify_stripe(run, &source, options, &mut findings).await?;
+    }
     Ok(findings)
 }
 
