@@ -49,7 +49,7 @@ impl<'a> Follower<'a> {
         }
         self.plan_open_objects(now).await?;
         self.list(self.family.track.todo.clone()).await?;
-        self.drain_queue().await?;
+        self.drain_queue(now).await?;
 
         let mut known = Spans::default();
         if round.news == News::Complete && resource.announced() == Announced::Always {
@@ -71,7 +71,7 @@ impl<'a> Follower<'a> {
     ) -> Result<Vec<Change>, Stop> {
         let span = (self.family.track).export(self.family.resource, since, until, now);
         self.list(self.family.track.todo.within(&span)).await?;
-        self.drain_queue().await?;
+        self.drain_queue(now).await?;
         self.family.track.export = None;
         let mut changes = self.save(&Spans::default())?;
         changes.extend(self.family.succeeded(now).filter(|_| self.family.is_held));
@@ -134,7 +134,7 @@ impl<'a> Follower<'a> {
     }
 
     /// Reads every queued object, by range where that takes fewer requests, else by id.
-    async fn drain_queue(&mut self) -> Result<(), Stop> {
+    async fn drain_queue(&mut self, now: i64) -> Result<(), Stop> {
         let resource = self.family.resource;
         let queued = || tables::queued(resource);
         let mut older = queued().not_null("created");
@@ -153,7 +153,7 @@ impl<'a> Follower<'a> {
             self.list(spans).await?;
         }
         if !resource.takes_created() && self.whole_list_is_cheaper().await? {
-            self.list(self.family.covered()).await?;
+            self.list((0..now + 1).into()).await?;
         }
         while self.family.is_held {
             let ids = self.queued_ids(queued(), QUEUE_SLICE).await?;
@@ -170,7 +170,8 @@ impl<'a> Follower<'a> {
         let wanted = archive
             .count(tables::queue().name(), tables::queued(resource))
             .await?;
-        if wanted < 2 || !self.family.is_held || self.family.is_costly() {
+        let is_followed = self.family.is_held && self.family.track.since.is_some();
+        if wanted < 2 || !is_followed || self.family.is_costly() {
             return Ok(false);
         }
         let stored = archive.count(&resource.table(), Filter::all()).await?;

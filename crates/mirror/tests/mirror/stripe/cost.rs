@@ -147,3 +147,18 @@ async fn a_backfill_goes_on_where_it_crashed() {
     );
     assert_equal(&db, &sim, "customers").await;
 }
+
+#[tokio::test]
+async fn many_new_objects_are_listed_also_where_stripe_has_no_filter_by_time() {
+    let (db, sim, options) = (Scratch::sqlite(), simulator(), SyncOptions::default());
+    sync(&db, &sim, &options).await;
+    sim.advance(HOUR);
+    for resource in ["customers", "quotes"] {
+        for _ in 0..20 {
+            create(&sim, resource, 0);
+        }
+        sync(&db, &sim, &options).await;
+        assert_eq!(fetches_by_id(&sim, resource), 0);
+        assert_equal(&db, &sim, resource).await;
+    }
+}

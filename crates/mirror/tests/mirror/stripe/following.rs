@@ -190,3 +190,34 @@ async fn a_dropped_table_is_filled_again() {
         assert_equal_children(&db, &sim, "invoice_lines", ("invoices", "lines")).await;
     }
 }
+
+#[tokio::test]
+async fn what_has_no_event_is_found_by_the_next_sync_if_it_is_new_or_not_final() {
+    let (db, sim) = (Scratch::sqlite(), simulator());
+    let open = create(&sim, "payment_intents", 6);
+    for resource in ["balance_transactions", "checkout_sessions"] {
+        create(&sim, resource, 1);
+    }
+    sync(&db, &sim, &SyncOptions::default()).await;
+
+    let stripe = sim.stripe();
+    assert!(
+        !stripe
+            .update("payment_intents", &open, Change::new())
+            .unwrap()
+    );
+    let unseen = Change::new().silent().at(days_ago(&sim, 0) - 500);
+    for resource in ["balance_transactions", "charges", "checkout_sessions"] {
+        stripe.create(resource, unseen.clone()).unwrap();
+    }
+    sim.advance(HOUR);
+    sync(&db, &sim, &SyncOptions::default()).await;
+    for resource in [
+        "payment_intents",
+        "balance_transactions",
+        "charges",
+        "checkout_sessions",
+    ] {
+        assert_equal(&db, &sim, resource).await;
+    }
+}
