@@ -54,7 +54,7 @@ fn skip_blank(cursor: &mut Cursor) {
         if !sees_comment(cursor) {
             return;
         }
-        cursor.take_while(|c, _| c != '\n');
+        cursor.take_while(|c, _| !matches!(c, '\n' | '\r'));
     }
 }
 

@@ -165,6 +165,7 @@ fn broken_hocon_is_refused_at_its_position() {
             ("a {\n b = 1", "1:3: this `{` is never closed"),
             ("a = [1", "1:5: this `[` is never closed"),
             ("a = 1\r\né = \"x\r\n", "2:5: this `\"` is not closed"),
+            ("# a lone CR ends a comment\r}", "1:28:"),
             ("a = \"\"\"x", "1:5: this `\"\"\"` is never closed"),
             ("a = ${b", "1:5: this `${` is not closed"),
             ("a = 1 }", "1:7: this bracket has no"),
