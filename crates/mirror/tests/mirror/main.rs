@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod ledger;
 mod paypal;
 mod paypal_convergence;
 mod stripe;

@@ -31,7 +31,7 @@ fn client_of(config: Config) -> Client {
     Client::Stripe(paysluice_stripe::Client::new(config))
 }
 
-fn client(sim: &Simulator) -> Client {
+pub(crate) fn client(sim: &Simulator) -> Client {
     client_of(config(sim, STRIPE_SECRET_KEY))
 }
 
