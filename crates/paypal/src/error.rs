@@ -39,12 +39,12 @@ pub(crate) enum Cause {
     #[error("PayPal's response cannot be trusted: {0}")]
     BadPage(#[from] BadPage),
     #[error(
-        "PayPal's report is not available up to the end of the range yet{}",
+        "PayPal's report is not available for all of the range yet{}",
         reaches.map(|time| format!(": it reaches {time}")).unwrap_or_default()
     )]
     NotReady { reaches: Option<Timestamp> },
-    #[error("PayPal has no data available from {start}, since it keeps three years")]
-    TooOld { start: Timestamp },
+    #[error("PayPal has no data available for the start of the range, since it keeps three years")]
+    TooOld,
     #[error("the window holds more than 10,000 records (RESULTSET_TOO_LARGE)")]
     WindowTooLarge,
     #[error(
@@ -116,7 +116,7 @@ impl Error {
 
     /// Whether the time asked for lies before the three years that PayPal keeps.
     pub fn is_too_old(&self) -> bool {
-        matches!(self.cause, Cause::TooOld { .. })
+        matches!(self.cause, Cause::TooOld)
     }
 
     /// The HTTP status with which PayPal refused the request, if that is the cause.
@@ -159,9 +159,9 @@ impl Error {
                 "Check that the range lies within the last three years, which is all that PayPal keeps"
             }
             (Cause::NotReady { .. }, _) => {
-                "Transactions take three hours or more to appear; run again later, or end the range earlier"
+                "Transactions take three hours or more to appear; run again later, or choose an earlier range"
             }
-            (Cause::TooOld { .. }, _) => "Start the range a few days inside those three years",
+            (Cause::TooOld, _) => "Start the range a few days inside those three years",
             (Cause::WindowTooLarge, _) => "Narrow the date window, or set `split_window = true`",
             (Cause::MomentTooLarge { .. }, _) => {
                 "No narrower window can be asked for; read the ranges before and after these seconds"

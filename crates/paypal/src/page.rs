@@ -86,9 +86,8 @@ impl Cause {
             .saturating_sub(3.years())
             .saturating_add(4.days());
         let is_old = start < oldest.timestamp().as_second();
-        let start = time::at(start);
         match status {
-            400 | 404 if is_old && envelope.start_not_available => Cause::TooOld { start },
+            400 | 404 if is_old && envelope.start_not_available => Cause::TooOld,
             _ if envelope.start_not_available => Cause::NotReady { reaches: None },
             _ => Cause::Refused {
                 status,
