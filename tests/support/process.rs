@@ -13,11 +13,12 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::wait_until;
 
-/// Fixes the umask, applies `FILE_BLOCKS`, and then becomes the binary. With SIGXFSZ ignored, a
+/// Fixes the umask, applies the limits, and then becomes the binary. With SIGXFSZ ignored, a
 /// write past that limit fails as on a full disk.
 const LAUNCHER: &str = r#"
     umask 022
     if [ -n "$FILE_BLOCKS" ]; then trap "" XFSZ; ulimit -f "$FILE_BLOCKS"; fi
+    if [ -n "$DATA_KIB" ]; then ulimit -d "$DATA_KIB"; fi
     exec "$@""#;
 
 /// A run that has not started.
@@ -74,6 +75,11 @@ impl Call {
     /// The disk is full for any file that reaches this size.
     pub(crate) fn disk_full_at(self, bytes: u64) -> Self {
         self.env("FILE_BLOCKS", (bytes / 512).to_string())
+    }
+
+    /// Allocations fail beyond this many bytes in all, which aborts the run.
+    pub(crate) fn memory_ends_at(self, bytes: u64) -> Self {
+        self.env("DATA_KIB", (bytes / 1024).to_string())
     }
 
     pub(crate) fn spawn(mut self) -> Running {

@@ -174,7 +174,7 @@ enum Spelling {
 }
 
 /// Prints the URL as the first line of standard output, then serves until it is dropped.
-pub(crate) async fn serve(args: Args) -> io::Result<()> {
+pub(crate) async fn serve(args: Args, terminal: &crate::Terminal) -> io::Result<()> {
     let port = args.port;
     let server = Simulator::new(args.scenario()).listen(port).await.map_err(|error| {
         let message = format!("cannot listen on 127.0.0.1:{port}: {error}; choose another --port, or 0 for any free one");
@@ -183,14 +183,13 @@ pub(crate) async fn serve(args: Args) -> io::Result<()> {
     let url = server.url();
     writeln!(io::stdout(), "{url}")?;
     io::stdout().flush()?;
-    writeln!(
-        io::stderr(),
+    terminal.say(format_args!(
         "Simulating Stripe and PayPal until Ctrl-C. In a job file:\n  \
          Stripe {{ api_base_url = \"{url}\", secret_key = \"{STRIPE_SECRET_KEY}\" }}\n  \
          PayPal {{ api_base_url = \"{url}\", mock_mode = true,\n           \
          client_id = \"{PAYPAL_CLIENT_ID}\", client_secret = \"{PAYPAL_CLIENT_SECRET}\", ... }}\n\
          Expected rows and counters: /_sim/stripe, /_sim/paypal and /_sim/stats."
-    )?;
+    ));
     std::future::pending().await
 }
 
@@ -303,13 +302,20 @@ fn limit(flag: u32) -> Option<u32> {
 }
 
 fn scheduled_fault(text: &str) -> Result<(u64, Fault), &'static str> {
-    const FORM: &str = "write a request number from 1, then =, then a status from 400 to 599, reset, stall, cut or garbage, as in 3=503";
+    const FORM: &str = "write a request number from 1, then =, then a status from 400 to 599, reset, stall, cut, garbage, drip, html, encoding, latin1, endless, nested or expire, as in 3=503";
     let (number, name) = text.split_once('=').ok_or(FORM)?;
     let fault = match (name, name.parse()) {
         ("reset", _) => Fault::Reset,
         ("stall", _) => Fault::Stall,
         ("cut", _) => Fault::CutBody,
         ("garbage", _) => Fault::Garbage,
+        ("drip", _) => Fault::Drip,
+        ("html", _) => Fault::LoginPage,
+        ("encoding", _) => Fault::WrongEncoding,
+        ("latin1", _) => Fault::Latin1,
+        ("endless", _) => Fault::Endless,
+        ("nested", _) => Fault::Nested,
+        ("expire", _) => Fault::TokenExpiry,
         (_, Ok(code @ 400..=599)) => Fault::status(code),
         _ => return Err(FORM),
     };

@@ -26,6 +26,20 @@ pub enum Fault {
     CutBody,
     /// A whole HTTP 200 whose body is only half of the JSON.
     Garbage,
+    /// The body comes one byte every 20 ms.
+    Drip,
+    /// An HTTP 200 with a proxy's HTML page.
+    LoginPage,
+    /// The body claims a content encoding that the client did not offer.
+    WrongEncoding,
+    /// A string of the body has a Latin-1 letter, which is not UTF-8.
+    Latin1,
+    /// An HTTP 200 whose body never ends.
+    Endless,
+    /// An HTTP 200 with valid JSON that is nested 100,000 levels deep.
+    Nested,
+    /// PayPal's tokens end just before the request.
+    TokenExpiry,
     /// The ordinary reply, this much later.
     Delay(Duration),
 }
@@ -72,7 +86,20 @@ impl Fault {
                 body.truncate(body.floor_char_boundary(body.len() / 2));
                 Reply::json(200, body)
             }
-            Self::Reset | Self::Stall | Self::CutBody | Self::Delay(_) => answer(),
+            Self::LoginPage => gateway_page(200),
+            Self::WrongEncoding => answer().with("content-encoding", "br"),
+            Self::Nested => {
+                let [open, close] = ["[", "]"].map(|bracket| bracket.repeat(100_000));
+                Reply::json(200, format!(r#"{{"data":{open}{close}}}"#))
+            }
+            Self::Reset
+            | Self::Stall
+            | Self::CutBody
+            | Self::Drip
+            | Self::Latin1
+            | Self::Endless
+            | Self::TokenExpiry
+            | Self::Delay(_) => answer(),
         }
     }
 }

@@ -3,9 +3,10 @@
 use std::convert::Infallible;
 use std::error::Error;
 use std::io::{self, Write};
+use std::iter;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -22,6 +23,7 @@ use jiff::fmt::rfc2822::DateTimePrinter;
 use tokio::io::{AsyncRead, AsyncWrite, DuplexStream};
 use tokio::net::TcpListener;
 use tokio::task::{JoinHandle, JoinSet};
+use tokio::time::Interval;
 
 use crate::exchange::Reply;
 use crate::inspect::{self, Inspection};
@@ -29,6 +31,7 @@ use crate::{Fault, Simulator};
 
 const PIPE_BYTES: usize = 512 * 1024;
 const MAX_REQUEST_BYTES: usize = 64 * 1024;
+const DRIP: Duration = Duration::from_millis(20);
 
 /// A response, or the reason to close the connection without one.
 type Outcome = Result<Response<Either<Full<Bytes>, Chunks>>, Box<dyn Error + Send + Sync>>;
@@ -132,7 +135,18 @@ impl Simulator {
         for (name, value) in reply.headers {
             response = response.header(name, value);
         }
-        let mut body = Bytes::from(reply.body);
+        if fault == Some(Fault::Endless) {
+            let spaces = iter::repeat(Bytes::from(vec![b' '; 64 * 1024]));
+            let body = Chunks::new(Box::new(spaces));
+            return Ok(response.status(200).body(Either::Right(body))?);
+        }
+        let mut body = reply.body.into_bytes();
+        if fault == Some(Fault::Latin1)
+            && let Some(quote) = body.iter().rposition(|&byte| byte == b'"')
+        {
+            body.insert(quote, 0xE9);
+        }
+        let mut body = Bytes::from(body);
         if gzip {
             let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
             encoder.write_all(&body)?;
@@ -140,11 +154,19 @@ impl Simulator {
             response = response.header(CONTENT_ENCODING, "gzip");
         }
         response = response.header(CONTENT_LENGTH, body.len());
-        Ok(response.body(if fault == Some(Fault::CutBody) {
-            body.truncate(body.len() / 2);
-            Either::Right(Chunks::new(Box::new(std::iter::once(body))))
-        } else {
-            Either::Left(Full::new(body))
+        Ok(response.body(match fault {
+            Some(Fault::CutBody) => {
+                body.truncate(body.len() / 2);
+                Either::Right(Chunks::new(Box::new(iter::once(body))))
+            }
+            Some(Fault::Drip) => {
+                let bytes = (0..body.len()).map(move |at| body.slice(at..=at));
+                Either::Right(Chunks {
+                    ticks: Some(tokio::time::interval(DRIP)),
+                    ..Chunks::new(Box::new(bytes))
+                })
+            }
+            _ => Either::Left(Full::new(body)),
         })?)
     }
 }
@@ -153,6 +175,8 @@ impl Simulator {
 struct Chunks {
     chunks: Box<dyn Iterator<Item = Bytes> + Send>,
     pause: bool,
+    /// If set, each chunk waits for a tick.
+    ticks: Option<Interval>,
 }
 
 impl Chunks {
@@ -160,6 +184,7 @@ impl Chunks {
         Self {
             chunks,
             pause: false,
+            ticks: None,
         }
     }
 }
@@ -175,6 +200,9 @@ impl Body for Chunks {
         if std::mem::take(&mut self.pause) {
             context.waker().wake_by_ref();
             return Poll::Pending;
+        }
+        if let Some(ticks) = &mut self.ticks {
+            ready!(ticks.poll_tick(context));
         }
         self.pause = true;
         Poll::Ready(self.chunks.next().map(Frame::data).map(Ok))

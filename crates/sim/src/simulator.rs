@@ -40,6 +40,8 @@ struct Traffic {
     in_flight: u64,
     stripe_in_flight: u64,
     faults: HashMap<u64, Fault>,
+    /// The fault of every request from this number on.
+    outage: Option<(u64, Fault)>,
     log: Option<Vec<String>>,
 }
 
@@ -84,6 +86,7 @@ impl Simulator {
                 in_flight: 0,
                 stripe_in_flight: 0,
                 faults: scenario.faults.into_iter().collect(),
+                outage: None,
                 log: scenario.record_requests.then(Vec::new),
             }),
         }));
@@ -129,6 +132,18 @@ impl Simulator {
     /// providers and including those for tokens.
     pub fn fail(&self, request_number: u64, fault: Fault) {
         lock(&self.0.traffic).faults.insert(request_number, fault);
+    }
+
+    /// As [`Self::fail`], for that request and all later ones, until [`Self::recover`].
+    pub fn fail_from(&self, request_number: u64, fault: Fault) {
+        lock(&self.0.traffic).outage = Some((request_number, fault));
+    }
+
+    /// Calls off every fault that is still to come.
+    pub fn recover(&self) {
+        let mut traffic = lock(&self.0.traffic);
+        traffic.faults.clear();
+        traffic.outage = None;
     }
 
     /// The rows whose filtered time is in `start..end_exclusive` as compact JSON, oldest first.
@@ -177,6 +192,9 @@ impl Simulator {
             now: self.present(),
             random,
         };
+        if flight.fault == Some(Fault::TokenExpiry) {
+            self.revoke_tokens();
+        }
         let answer = || match flight.endpoint {
             Endpoint::Stripe => world.stripe.answer(&call, flight.stripe_in_flight),
             Endpoint::Token => world.paypal.answer_token(&call),
@@ -256,10 +274,12 @@ impl<'a> Flight<'a> {
         if let Some(log) = &mut traffic.log {
             log.push(head.uri.to_string());
         }
+        let number = stats.requests();
+        let outage = traffic.outage.filter(|(first, _)| *first <= number);
         Self {
             traffic: shared,
             endpoint,
-            fault: traffic.faults.remove(&stats.requests()),
+            fault: (traffic.faults.remove(&number)).or(outage.map(|(_, fault)| fault)),
             stats: *stats,
             stripe_in_flight: traffic.stripe_in_flight,
         }
