@@ -8,6 +8,11 @@ use crate::{
     plugins::{paypal, stripe},
 };
 
+/// The setting that sends PayPal's requests to its sandbox.
+pub fn sandbox_setting() -> String {
+    format!("paypal.api_base_url={}", paysluice_paypal::SANDBOX)
+}
+
 /// Builds clients from `--set` and the credentials' variables, with an export's defaults.
 pub struct Clients<'a> {
     settings: Vec<Setting<'a>>,

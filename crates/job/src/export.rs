@@ -255,6 +255,15 @@ fn credential(variable: &str, variables: &Variables) -> Result<String> {
     })
 }
 
+/// The sink that an export of Stripe's payments to `out` would have. It has written nothing.
+///
+/// # Errors
+/// If the destination is wrong, or a database.
+pub fn destination(out: &str, variables: &Variables) -> Result<Box<dyn Sink>, Error> {
+    let schema = paysluice_stripe::Resource::PAYMENT_INTENTS.schema();
+    sink(out, TimeZone::UTC, &schema, variables)
+}
+
 fn sink(
     out: &str,
     timezone: TimeZone,

@@ -44,8 +44,8 @@ mod tree;
 mod variables;
 mod wiring;
 
-pub use clients::Clients;
+pub use clients::{Clients, sandbox_setting};
 pub use error::Error;
-pub use export::{Export, Provider, is_database};
+pub use export::{Export, Provider, destination, is_database};
 pub use job::Job;
 pub use variables::Variables;

@@ -6,7 +6,8 @@ use paysluice_oauth::{Credentials, InvalidCredential};
 use secrecy::SecretString;
 
 const PRODUCTION: &str = "https://api-m.paypal.com";
-const SANDBOX: &str = "https://api-m.sandbox.paypal.com";
+/// The `api_base_url` of PayPal's sandbox.
+pub const SANDBOX: &str = "https://api-m.sandbox.paypal.com";
 
 type Set<'a> = Result<&'a mut Config, InvalidOption>;
 

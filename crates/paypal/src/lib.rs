@@ -40,7 +40,7 @@ mod window;
 pub use balances::{Balance, Balances};
 pub use cell::{Cell, CellRows, Cells};
 pub use client::{Chunks, Client, Report, Transactions};
-pub use config::Config;
+pub use config::{Config, SANDBOX};
 pub use error::Error;
 pub use futures_util::TryStreamExt;
 pub use jiff::Timestamp;

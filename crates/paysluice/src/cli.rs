@@ -1,11 +1,17 @@
 //! The commands and the flags that all of them take.
 
+use std::{env, path};
+
 use clap::{
     ArgAction, CommandFactory, Parser, Subcommand,
     error::{ContextKind, ErrorKind},
 };
 
-use crate::{demo, export, report, run, sim, status, sync, terminal::Verbosity, verify};
+use crate::{
+    demo, doctor, examples, export, report, run, sim, status, sync,
+    terminal::{LogFormat, Terminal, Verbosity},
+    verify,
+};
 
 const AFTER_HELP: &str = "\
 Credentials come from STRIPE_SECRET_KEY, PAYPAL_CLIENT_ID and PAYPAL_CLIENT_SECRET, or from the file
@@ -13,8 +19,10 @@ that the same name plus _FILE points to.
 
 Examples:
   paysluice demo
+  paysluice doctor
   paysluice export stripe --since 7d --out week.csv
   paysluice export paypal --month 2026-03 --out march.parquet
+  paysluice sync --out shop.db
   paysluice run nightly.conf -i day=2026-03-01
 
 Exit codes: 0 complete, 1 failed, 2 wrong job or command line, 75 worth running again later.";
@@ -36,6 +44,13 @@ pub(crate) struct Cli {
         display_order = 900
     )]
     quiet: bool,
+    /// With json, every line on standard error is one JSON object.
+    #[arg(long, global = true, value_name = "FORMAT", display_order = 901)]
+    #[arg(default_value = "text")]
+    log_format: LogFormat,
+    /// Write the run's summary to this file as JSON, also after a failure.
+    #[arg(long, global = true, value_name = "FILE", display_order = 901)]
+    summary: Option<String>,
     #[command(flatten, next_help_heading = "As seatunnel.sh, without the word `run`")]
     job: run::JobFlags,
 }
@@ -43,44 +58,109 @@ pub(crate) struct Cli {
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Run the real pipeline against the embedded simulator: no account, no network.
+    #[command(after_help = examples::DEMO)]
     Demo(demo::Args),
+    /// Check each provider's credentials and what they may read, and say how to mend a failure.
+    #[command(after_help = examples::DOCTOR)]
+    Doctor(doctor::Args),
     /// Run a SeaTunnel job file, HOCON or JSON.
+    #[command(after_help = examples::RUN)]
     Run(run::Args),
     /// Read one range into one destination, with no job file.
+    #[command(after_help = examples::EXPORT)]
     Export(export::Args),
     /// Keep a database equal to the providers.
+    #[command(after_help = examples::SYNC)]
     Sync(sync::Args),
     /// Show the rows, the range covered and the last success of each table of a synced database.
+    #[command(after_help = examples::STATUS)]
     Status(status::Args),
     /// Read again what a database covers, and list how it differs.
+    #[command(after_help = examples::VERIFY)]
     Verify(verify::Args),
     /// Sum the ledger by period, provider, currency and category, and check it against the balances.
+    #[command(after_help = examples::REPORT)]
     Report(report::Args),
     /// Serve the simulator on loopback, for your own tests.
+    #[command(after_help = examples::SIM)]
     Sim(sim::Args),
+    /// Print the script with which a shell completes commands and flags.
+    #[command(after_help = examples::COMPLETIONS)]
+    Completions {
+        /// The shell.
+        shell: clap_complete::Shell,
+    },
+}
+
+/// A command line that has been read.
+pub(crate) struct Invocation {
+    pub(crate) command: Command,
+    pub(crate) terminal: Terminal,
+    pub(crate) summary: Option<String>,
 }
 
 impl Cli {
     /// Reads the process's arguments, or exits with a message.
-    pub(crate) fn read() -> (Command, Verbosity) {
-        let cli = Self::try_parse().unwrap_or_else(|error| without_stray_value(error).exit());
-        let verbosity = match (cli.quiet, cli.verbose) {
+    pub(crate) fn read() -> Invocation {
+        (Self::try_parse().and_then(Self::invocation))
+            .unwrap_or_else(|error| exit(&without_stray_value(error)))
+    }
+
+    pub(crate) fn completions(shell: clap_complete::Shell) -> String {
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut Self::command(), "paysluice", &mut script);
+        String::from_utf8_lossy(&script).into_owned()
+    }
+
+    fn invocation(self) -> Result<Invocation, clap::Error> {
+        let conflict = |message| Err(Self::command().error(ErrorKind::ArgumentConflict, message));
+        if self.summary.as_deref().is_some_and(is_named_twice) {
+            return conflict("--summary would replace a file that the command uses; name another");
+        }
+        let command = match self.command {
+            None => Command::Run(self.job.into()),
+            Some(command) if self.job == run::JobFlags::default() => command,
+            Some(_) => {
+                return conflict("a job's flags go after the word `run`, or stand with no command");
+            }
+        };
+        let verbosity = match (self.quiet, self.verbose) {
             (true, _) => Verbosity::Quiet,
             (_, 0) => Verbosity::Normal,
             _ => Verbosity::Verbose,
         };
-        let command = match cli.command {
-            None => Command::Run(cli.job.into()),
-            Some(command) if cli.job == run::JobFlags::default() => command,
-            Some(_) => {
-                let message = "a job's flags go after the word `run`, or stand with no command";
-                Self::command()
-                    .error(ErrorKind::ArgumentConflict, message)
-                    .exit()
-            }
-        };
-        (command, verbosity)
+        Ok(Invocation {
+            command,
+            terminal: Terminal::start(verbosity, self.log_format),
+            summary: self.summary,
+        })
     }
+}
+
+/// The arguments, with each `--flag=value` as two.
+fn words() -> Vec<String> {
+    let split = |word: &str| match word.split_once('=') {
+        Some((flag, value)) if flag.starts_with('-') => vec![flag.to_owned(), value.to_owned()],
+        _ => vec![word.to_owned()],
+    };
+    let arguments = env::args_os().skip(1);
+    (arguments.flat_map(|word| split(&word.to_string_lossy()))).collect()
+}
+
+fn is_named_twice(file: &str) -> bool {
+    let is_same = |word: &&String| path::absolute(word).ok() == path::absolute(file).ok();
+    words().iter().filter(is_same).count() > 1
+}
+
+/// A command line that cannot be parsed may still have asked for JSON.
+fn exit(error: &clap::Error) -> ! {
+    let wants_json = (words().windows(2)).any(|pair| pair == ["--log-format", "json"]);
+    if !(wants_json && error.use_stderr()) {
+        error.exit()
+    }
+    let message = error.to_string();
+    Terminal::start(Verbosity::Quiet, LogFormat::Json).error(message.trim_start_matches("error: "));
+    std::process::exit(error.exit_code())
 }
 
 /// A value in the wrong place may be a secret, or a URL with a password.

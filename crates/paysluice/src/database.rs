@@ -18,6 +18,14 @@ pub(crate) struct DatabaseFlags {
 }
 
 impl DatabaseFlags {
+    /// For a destination that is no database.
+    pub(crate) fn require_none(&self) -> Result<(), Error> {
+        if *self == Self::default() {
+            return Ok(());
+        }
+        Err(invalid("--schema and --prefix need a database as --out"))
+    }
+
     /// No message quotes `database`, which may be a URL with a password.
     pub(crate) fn address(&self, database: &str) -> Result<Address, Error> {
         let is_url = database.contains("://") || database.starts_with("jdbc:");

@@ -11,13 +11,8 @@ use paysluice_report::Format;
 use paysluice_sim::{self as sim, Scenario, Shop, Simulator};
 
 use crate::{
-    Context,
-    drive::drive,
-    invalid,
-    output::print,
-    providers::client,
-    report::{self, TextFile},
-    sync,
+    Context, drive::drive, invalid, output::print, providers::client, report, sync,
+    text_file::TextFile,
 };
 
 /// The shop is the same on every run, so a second run is an ordinary second sync.
@@ -116,7 +111,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
     step("3. Summing the ledger, and checking it against the providers' balances");
     let monthly = report::read(&address, Periods::default(), context).await?;
     let page = Format::Html.render(&monthly).map_err(Error::failed)?;
-    TextFile::new(&path("report.html"))?
+    TextFile::new("--out", &path("report.html"))?
         .replace(&page, context)
         .await?;
     let yearly = report::read(

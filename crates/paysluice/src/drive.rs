@@ -11,6 +11,7 @@ pub(crate) async fn drive(pipeline: Pipeline, context: &Context) -> Result<(), E
         outcome = pipeline.run(context.stop.requested()) => outcome,
         never = progress::show(&monitor, &context.terminal) => match never {},
     };
+    context.summary.add_pipeline(&monitor);
     let is_closed = outcome
         .as_ref()
         .is_err_and(|error| error.kind() == ErrorKind::OutputClosed);

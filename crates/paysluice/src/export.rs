@@ -9,7 +9,7 @@ use crate::{
     Context,
     database::DatabaseFlags,
     drive::drive,
-    export_ledger, invalid,
+    examples, export_ledger, invalid,
     providers::{SetFlags, client},
     range::{Range, RangeFlags},
     sync,
@@ -27,6 +27,7 @@ pub(crate) struct Args {
 #[derive(clap::Subcommand)]
 enum What {
     /// One of Stripe's lists, newest first. The key comes from STRIPE_SECRET_KEY.
+    #[command(after_help = examples::EXPORT_STRIPE)]
     Stripe {
         /// The list.
         #[arg(default_value = "payment_intents")]
@@ -35,8 +36,10 @@ enum What {
         flags: Flags,
     },
     /// PayPal's transactions, oldest first. The credentials come from PAYPAL_CLIENT_ID and PAYPAL_CLIENT_SECRET.
+    #[command(after_help = examples::EXPORT_PAYPAL)]
     Paypal(Flags),
     /// The ledger's rows, oldest first, from a synced database.
+    #[command(after_help = examples::EXPORT_LEDGER)]
     Ledger(export_ledger::Args),
 }
 
@@ -62,7 +65,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
             range,
             out,
             database,
-            set: SetFlags { settings },
+            set,
         },
     ) = match args.what {
         What::Stripe { resource, flags } => (Provider::Stripe { resource }, flags),
@@ -76,16 +79,14 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
         provider,
         since,
         until,
-        settings,
+        settings: set.settings(),
         out,
         timezone,
     };
     if is_database(&export.out) {
         return to_database(export, &range, &database, context).await;
     }
-    if database != DatabaseFlags::default() {
-        return Err(invalid("--schema and --prefix need a database as --out"));
-    }
+    database.require_none()?;
     let job = Job::export(export, &Variables::from_process()).map_err(invalid)?;
 
     context

@@ -3,7 +3,9 @@
 mod cli;
 mod database;
 mod demo;
+mod doctor;
 mod drive;
+mod examples;
 mod export;
 mod export_ledger;
 mod output;
@@ -16,15 +18,18 @@ mod sim;
 mod status;
 mod stop;
 mod summary;
+mod summary_file;
 mod sync;
 mod terminal;
+mod text_file;
 mod verify;
 
 use paysluice_flow::{Error, ErrorKind};
 
 use crate::{
-    cli::{Cli, Command},
+    cli::{Cli, Command, Invocation},
     stop::Stop,
+    summary_file::SummaryFile,
     terminal::Terminal,
 };
 
@@ -33,11 +38,15 @@ use crate::{
 struct Context {
     terminal: Terminal,
     stop: Stop,
+    summary: SummaryFile,
 }
 
 fn main() {
-    let (command, verbosity) = Cli::read();
-    let terminal = Terminal::start(verbosity);
+    let Invocation {
+        command,
+        terminal,
+        summary,
+    } = Cli::read();
     // The providers' rate limits bind long before two threads do, and each costs memory.
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(2)
@@ -50,15 +59,25 @@ fn main() {
         std::process::exit(1)
     });
 
-    let context = Context { terminal, stop };
-    let outcome = runtime.block_on(execute(command, &context));
+    let context = Context {
+        terminal,
+        stop,
+        summary: SummaryFile::new(summary),
+    };
+    let exit_code = runtime.block_on(async {
+        match context.summary.check().await {
+            Ok(()) => context.conclude(execute(command, &context).await).await,
+            Err(error) => context.report(&error),
+        }
+    });
     // Dropping the runtime would wait for a write to a stalled reader.
-    std::process::exit(outcome.map_or_else(|error| report(&error, &context), |()| 0))
+    std::process::exit(exit_code)
 }
 
 async fn execute(command: Command, context: &Context) -> Result<(), Error> {
     match command {
         Command::Demo(args) => demo::run(args, context).await,
+        Command::Doctor(args) => doctor::run(args, context).await,
         Command::Run(args) => run::run(args, context).await,
         Command::Export(args) => export::run(args, context).await,
         Command::Sync(args) => sync::run(args, context).await,
@@ -67,23 +86,37 @@ async fn execute(command: Command, context: &Context) -> Result<(), Error> {
         Command::Report(args) => report::run(args, context).await,
         Command::Sim(args) => context
             .stop
-            .unless_requested(sim::serve(args))
+            .unless_requested(sim::serve(args, &context.terminal))
             .await?
             .map_err(Error::failed),
+        Command::Completions { shell } => output::print(&Cli::completions(shell)),
     }
 }
 
-/// Says why the run ended, and returns its exit code.
-fn report(error: &Error, context: &Context) -> i32 {
-    if error.kind() != ErrorKind::OutputClosed {
-        context.terminal.error(error);
+impl Context {
+    /// Tells the user and the summary's file how the run ended, and returns its exit code.
+    async fn conclude(&self, outcome: Result<(), Error>) -> i32 {
+        let error = outcome.err();
+        let exit_code = error.as_ref().map_or(0, |error| self.report(error));
+        let unwritten = self.summary.write(exit_code, error.as_ref()).await.err();
+        match (exit_code, unwritten.map(|error| self.report(&error))) {
+            (0, Some(failure)) => failure,
+            _ => exit_code,
+        }
     }
-    match error.kind() {
-        ErrorKind::Failed => 1,
-        ErrorKind::InvalidJob => 2,
-        ErrorKind::TryLater => 75,
-        ErrorKind::Cancelled => context.stop.exit_code(),
-        ErrorKind::OutputClosed => 141,
+
+    /// Says why the run ended, and returns its exit code.
+    fn report(&self, error: &Error) -> i32 {
+        if error.kind() != ErrorKind::OutputClosed {
+            self.terminal.error(error);
+        }
+        match error.kind() {
+            ErrorKind::Failed => 1,
+            ErrorKind::InvalidJob => 2,
+            ErrorKind::TryLater => 75,
+            ErrorKind::Cancelled => self.stop.exit_code(),
+            ErrorKind::OutputClosed => 141,
+        }
     }
 }
 

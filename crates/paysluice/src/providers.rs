@@ -1,7 +1,7 @@
 //! `--set`, the providers' clients, and what their failures mean for the exit code.
 
 use paysluice_flow::{Error, ErrorKind};
-use paysluice_job::Clients;
+use paysluice_job::{Clients, sandbox_setting};
 use paysluice_mirror::{Client, Ending, Endings, Provider};
 
 use crate::Context;
@@ -11,7 +11,25 @@ use crate::Context;
 pub(crate) struct SetFlags {
     /// Set a source option, as in --set stripe.max_requests_per_second=10.
     #[arg(long = "set", value_name = "PROVIDER.OPTION=VALUE")]
-    pub(crate) settings: Vec<String>,
+    settings: Vec<String>,
+    /// Read PayPal's sandbox, which has credentials of its own. For Stripe, the key decides.
+    #[arg(long)]
+    sandbox: bool,
+}
+
+impl SetFlags {
+    /// Each `PROVIDER.OPTION=VALUE`. A later one wins.
+    pub(crate) fn settings(&self) -> Vec<String> {
+        let sandbox = self.sandbox.then(sandbox_setting);
+        sandbox.into_iter().chain(self.settings.clone()).collect()
+    }
+}
+
+pub(crate) fn no_credentials() -> Error {
+    crate::invalid(
+        "no credentials are set; set STRIPE_SECRET_KEY, or PAYPAL_CLIENT_ID and \
+         PAYPAL_CLIENT_SECRET, or try `paysluice demo`",
+    )
 }
 
 pub(crate) fn has_credentials(provider: Provider, clients: &Clients) -> bool {
@@ -68,9 +86,39 @@ impl Failures {
             format!("{}: {why}", subjects.join(", "))
         };
         let last = self.0.pop();
-        for failure in self.0 {
-            context.terminal.error(line(failure));
+        for message in self.0.into_iter().map(line) {
+            context.terminal.error(&message);
+            context.summary.add_error(message);
         }
         last.map_or(Ok(()), |last| Err(Error::new(kind, line(last))))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use paysluice_job::Variables;
+
+    use super::*;
+
+    #[test]
+    fn the_sandbox_flag_builds_a_paypal_client_that_is_not_live() {
+        let variables =
+            Variables::from_map([("PAYPAL_CLIENT_ID", "id"), ("PAYPAL_CLIENT_SECRET", "s")]);
+        let settings = |sandbox| {
+            let settings = vec!["paypal.page_size=7".to_owned()];
+            SetFlags { settings, sandbox }.settings()
+        };
+        assert_eq!(
+            settings(true),
+            [
+                "paypal.api_base_url=https://api-m.sandbox.paypal.com",
+                "paypal.page_size=7"
+            ]
+        );
+        for sandbox in [true, false] {
+            let settings = settings(sandbox);
+            let clients = Clients::new(&settings, &variables).unwrap();
+            assert_eq!(clients.paypal().unwrap().is_live(), !sandbox);
+        }
     }
 }

@@ -2,20 +2,17 @@
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::Timestamp;
-use paysluice_flow::{Error, ErrorKind, Sink};
-use paysluice_job::is_database;
+use paysluice_flow::{Error, ErrorKind};
 use paysluice_ledger::{By, Coverage, Periods, Statement};
 use paysluice_mirror::Address;
 use paysluice_report::{Format, describe_coverage};
-use paysluice_schema::{Batch, Column, Field, Schema, Type};
-use paysluice_sinks::{FileSink, FileType, FormatOptions, Location};
 
 use crate::{
     Context,
     database::DatabaseFlags,
-    invalid,
     output::print,
     range::{Range, RangeFlags},
+    text_file::TextFile,
 };
 
 #[derive(clap::Args)]
@@ -62,7 +59,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
         .or(Format::ALL.into_iter().find(ends_in))
         .unwrap_or(Format::Table);
     let file = (args.out != "-")
-        .then(|| TextFile::new(&args.out))
+        .then(|| TextFile::new("--out", &args.out))
         .transpose()?;
 
     context
@@ -126,48 +123,4 @@ pub(crate) fn require_covered(coverage: &[Coverage]) -> Result<(), Error> {
         short.join(" ")
     );
     Err(Error::new(ErrorKind::TryLater, message))
-}
-
-/// A file of lines, which is replaced whole or not at all, as an export's is.
-pub(crate) struct TextFile {
-    sink: FileSink,
-    schema: Schema,
-}
-
-impl TextFile {
-    pub(crate) fn new(out: &str) -> Result<Self, Error> {
-        if is_database(out) {
-            return Err(invalid(
-                "--out names a database; give the report a file of its own",
-            ));
-        }
-        let schema = Schema::new([Field::required("line", Type::Text)]);
-        let sink = Location::parse(out, |name| std::env::var(name).ok())
-            .and_then(|location| {
-                FileSink::file(location, &FormatOptions::new(FileType::Text), &schema)
-            })
-            .map_err(|error| invalid(format!("--out: {error}")))?;
-        Ok(Self { sink, schema })
-    }
-
-    pub(crate) async fn replace(mut self, text: &str, context: &Context) -> Result<(), Error> {
-        let lines = Column::Text(text.lines().map(|line| Some(line.to_owned())).collect());
-        let batch = Batch::new(self.schema, [lines])?;
-        let stage = async {
-            self.sink.open().await?;
-            self.sink.write(batch).await?;
-            self.sink.prepare().await
-        };
-        let outcome = match context.stop.unless_requested(stage).await.flatten() {
-            Ok(()) => self.sink.commit().await,
-            failure => failure,
-        };
-        match outcome {
-            Ok(()) => context
-                .terminal
-                .say(format_args!("Wrote {}", self.sink.destination())),
-            Err(_) => self.sink.abort().await,
-        }
-        outcome
-    }
 }

@@ -16,7 +16,7 @@ use crate::{
     Context,
     database::DatabaseFlags,
     invalid,
-    providers::{Failures, SetFlags, client, has_credentials},
+    providers::{Failures, SetFlags, client, has_credentials, no_credentials},
     range::{self, ZoneFlag},
 };
 
@@ -50,8 +50,8 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
     let address = args.database.address(&args.out)?;
     let options = args.options()?;
     let every = args.every.as_deref().map(period).transpose()?;
-    let variables = Variables::from_process();
-    let clients = Clients::new(&args.set.settings, &variables).map_err(invalid)?;
+    let (variables, settings) = (Variables::from_process(), args.set.settings());
+    let clients = Clients::new(&settings, &variables).map_err(invalid)?;
     let work = async {
         let mut syncer = args.syncer(address, options, &clients, context).await?;
         context.terminal.say(&syncer);
@@ -125,10 +125,7 @@ impl Args {
         }
         if ready.is_empty() {
             unreachable.into_result(context)?;
-            return Err(invalid(
-                "no credentials are set; set STRIPE_SECRET_KEY, or PAYPAL_CLIENT_ID and \
-                 PAYPAL_CLIENT_SECRET, or try `paysluice demo`",
-            ));
+            return Err(no_credentials());
         }
         Ok(Syncer::new(address, ready, options, any_named, unreachable))
     }
@@ -153,13 +150,13 @@ async fn repeat(mut syncer: Syncer, every: Duration, context: &Context) -> Resul
     let mut is_first = true;
     loop {
         ticks.tick().await;
+        context.summary.restart();
         match syncer.round(context).await {
             // Wrong credentials should show at once, and not in a log that nobody reads.
             Err(error) if is_first && error.kind() == ErrorKind::Failed && !syncer.has_worked() => {
                 return Err(error);
             }
-            Err(error) => context.terminal.error(error),
-            Ok(()) => {}
+            outcome => drop(context.conclude(outcome).await),
         }
         is_first = false;
     }

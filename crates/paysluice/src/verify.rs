@@ -40,8 +40,8 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
         until: range.until,
         repair: args.repair,
     };
-    let variables = Variables::from_process();
-    let clients = Clients::new(&args.set.settings, &variables).map_err(invalid)?;
+    let (variables, settings) = (Variables::from_process(), args.set.settings());
+    let clients = Clients::new(&settings, &variables).map_err(invalid)?;
     (context.terminal).say(format_args!("Verifying {address} {range}"));
     let work = verify(&address, &clients, &options, context);
     context.stop.unless_requested(work).await?
@@ -76,12 +76,14 @@ async fn verify(
     };
     let mut findings = Findings::default();
     for (client, outcome) in ready.iter().zip(outcomes) {
+        (context.summary).add_provider(client.provider(), client.traffic());
         match outcome {
             Ok(more) => findings.merge(more),
             Err(error) => failures.add(client.provider(), error.kind(), error),
         }
     }
     failures.add_endings(&findings.endings);
+    context.summary.add_findings(&findings);
 
     let differing = show(&findings)?;
     context.terminal.say(format_args!(

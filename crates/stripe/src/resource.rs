@@ -113,6 +113,11 @@ impl Resource {
         format!("stripe_{self}")
     }
 
+    /// What Stripe's Dashboard calls the permission that a restricted key needs for it.
+    pub fn permission(self) -> &'static str {
+        self.0.permission
+    }
+
     /// The list in whose objects this one is nested.
     pub fn parent(self) -> Option<Self> {
         Some(self.0.parent?.resource)

@@ -111,6 +111,8 @@ impl Syncer {
                 .all(is_skipped);
         for ((held, outcome), before) in self.providers.iter().zip(outcomes).zip(before) {
             let provider = held.client.provider();
+            let sent = since(before, held.client.traffic());
+            context.summary.add_provider(provider, sent);
             let endings = match outcome {
                 Ok(endings) => endings,
                 Err(error) => {
@@ -126,12 +128,13 @@ impl Syncer {
                 );
             }
             failures.add_endings(&endings);
+            context.summary.add_tables(&endings, &written);
             let mut complete = 0;
             for (table, ending) in &endings {
                 match ending {
                     Ending::Complete => complete += 1,
                     Ending::Skipped(why) => {
-                        (context.terminal).warn(format_args!("skipped {table}: {why}"))
+                        (context.terminal).say(format_args!("Skipped {table}: {why}"))
                     }
                     Ending::Failed(_) => {}
                 }
@@ -140,7 +143,7 @@ impl Syncer {
             context.terminal.say(format_args!(
                 "{provider}: {} up to date, {}",
                 counted(complete, "table", "tables"),
-                traffic(since(before, held.client.traffic()))
+                traffic(sent)
             ));
         }
         for (table, &count) in written.iter().filter(|(_, count)| **count > 0) {

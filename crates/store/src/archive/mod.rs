@@ -1,6 +1,7 @@
 //! A set of tables that many runs keep up to date, with what they remember between runs.
 
 mod address;
+mod rehearsal;
 mod request;
 pub(crate) mod session;
 mod state;

@@ -1,0 +1,90 @@
+use std::collections::BTreeSet;
+
+use paysluice_stripe::{Client, Error, Refusal, Resource};
+
+use crate::Finding;
+
+const KEYS_PAGE: &str = "the API keys page of Stripe's Dashboard";
+
+/// Whether the key works, and which lists it may read. It costs one request for each list.
+///
+/// A missing permission is a note, since a key should have no more than it needs. A key that may
+/// read nothing has failed.
+pub async fn stripe(client: &Client) -> Vec<Finding> {
+    let identity = match client.identity().await {
+        Ok(identity) => identity,
+        Err(error) if error.refusal() == Some(Refusal::BadKey) => {
+            let step = format!(" Create one on {KEYS_PAGE}, and put it in STRIPE_SECRET_KEY.");
+            return vec![Finding::failed("", error, &step)];
+        }
+        Err(error) => return vec![Finding::Failed(error.into())],
+    };
+    let named = |words: &str, name: Option<String>| {
+        name.map_or_else(String::new, |name| {
+            format!("{words} {}", name.escape_debug())
+        })
+    };
+    let mut findings = vec![Finding::Works(format!(
+        "The key works, for {} data{}{}.",
+        if client.is_live() { "live" } else { "test" },
+        named(" of the account", identity.account),
+        named(", in API version", identity.api_version),
+    ))];
+    findings.extend(access(client.try_lists().await));
+    findings
+}
+
+fn access(lists: Vec<(Resource, Result<(), Error>)>) -> Vec<Finding> {
+    let (mut readable, mut forbidden, mut absent) = (Vec::new(), Vec::new(), Vec::new());
+    let mut failed = Vec::new();
+    for (list, outcome) in lists {
+        match outcome.map_err(|error| (error.refusal(), error)) {
+            Ok(()) => readable.push(list),
+            Err((Some(Refusal::Forbidden), _)) => forbidden.push(list),
+            Err((Some(Refusal::NotEnabled), _)) => absent.push(list),
+            Err((_, error)) => failed.push(Finding::failed(&format!("{list}: "), error, "")),
+        }
+    }
+    let mut findings = Vec::new();
+    if !readable.is_empty() {
+        findings.push(Finding::Works(format!("It may read {}.", names(&readable))));
+        findings.extend(limits(&forbidden, &absent));
+    } else if failed.is_empty() {
+        findings.push(Finding::Failed(paysluice_flow::Error::failed(format!(
+            "the key may read no list. Edit it on {KEYS_PAGE} and set Read for what you want, such \
+             as PaymentIntents, Balance and Events; check `stripe_account` if it is set."
+        ))));
+    }
+    findings.extend(failed);
+    findings
+}
+
+fn limits(forbidden: &[Resource], absent: &[Resource]) -> Vec<Finding> {
+    let mut notes = Vec::new();
+    if !forbidden.is_empty() {
+        let permissions: BTreeSet<_> = forbidden.iter().map(|list| list.permission()).collect();
+        notes.push(format!(
+            "It may not read {}. If you want them, edit the key on {KEYS_PAGE} and set Read for: {}.",
+            names(forbidden),
+            Vec::from_iter(permissions).join(", ")
+        ));
+    }
+    if forbidden.contains(&Resource::BALANCE_TRANSACTIONS) {
+        notes.push("Without Balance, the ledger gets no rows from Stripe.".into());
+    }
+    if forbidden.contains(&Resource::EVENTS) {
+        notes.push("Without Events, a sync reads every list whole each day.".into());
+    }
+    if !absent.is_empty() {
+        notes.push(format!(
+            "The account, or its API version, does not have {}.",
+            names(absent)
+        ));
+    }
+    notes.into_iter().map(Finding::Note).collect()
+}
+
+fn names(lists: &[Resource]) -> String {
+    let names: Vec<_> = lists.iter().map(|list| list.name()).collect();
+    names.join(", ")
+}

@@ -1,0 +1,34 @@
+//! Finds out whether a sync could write, in a transaction that is rolled back.
+
+use super::{Address, Archive, state};
+use crate::{Error, sql::TableName};
+
+impl Archive {
+    /// Changes the table of state, or creates it if there is none, and takes that back.
+    ///
+    /// # Errors
+    /// If the database cannot be reached or written, or its format is newer.
+    pub async fn check_writable(address: &Address) -> Result<(), Error> {
+        let is_founded = Self::find(address).await?.is_some();
+        let table = TableName {
+            schema: address.schema.clone(),
+            name: format!("{}{}", address.prefix, state::NAME),
+        };
+        let (_, mut connection) = address.database.driver.connect().await?;
+        let rehearsal = async {
+            connection.begin().await?;
+            let table = connection.resolve(&table).await?;
+            connection.create_schema(&table).await?;
+            let (name, key) = (table.quoted(), state::FORMAT_KEY);
+            let statement = if is_founded {
+                format!("DELETE FROM {name} WHERE \"key\" = '{key}'")
+            } else {
+                format!("CREATE TABLE IF NOT EXISTS {name} (\"key\" text)")
+            };
+            connection.execute(&statement).await.map(drop)
+        };
+        let outcome = rehearsal.await;
+        connection.roll_back().await;
+        outcome
+    }
+}

@@ -1,0 +1,25 @@
+//! What a key may read.
+
+use futures_util::future::join_all;
+use paysluice_flow::Layout;
+use paysluice_http::Request;
+
+use crate::{Client, Error, Resource, error::Target, exchange::Endpoint, page::Page, query::Span};
+
+impl Client {
+    /// Asks each list that is not nested for one object, and tells how that went.
+    pub async fn try_lists(&self) -> Vec<(Resource, Result<(), Error>)> {
+        let lists = Resource::ALL.iter().filter(|it| it.parent().is_none());
+        join_all(lists.map(|&list| async move { (list, self.try_list(list).await) })).await
+    }
+
+    async fn try_list(&self, list: Resource) -> Result<(), Error> {
+        let endpoint = Endpoint::new(self, list.0.path, Target::list(list));
+        let request = Request::get(list.0.path).query("limit", 1);
+        let response = endpoint.get(request).await?;
+        let reading = self.reading(list, Layout::Typed);
+        endpoint.parse(&response, |body| {
+            Page::read(body, Span::default(), &reading).map(drop)
+        })
+    }
+}
