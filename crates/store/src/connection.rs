@@ -48,6 +48,11 @@ pub(crate) struct Identity {
 pub(crate) trait Connection: Send {
     async fn begin(&mut self) -> Result<(), Error>;
 
+    /// Begins a small transaction that will be rolled back, and must leave no trace.
+    async fn begin_rehearsal(&mut self) -> Result<(), Error> {
+        self.begin().await
+    }
+
     /// Fills in the schema that the database would pick.
     async fn resolve(&mut self, table: &TableName) -> Result<TableName, Error>;
 

@@ -16,7 +16,7 @@ impl Archive {
         };
         let (_, mut connection) = address.database.driver.connect().await?;
         let rehearsal = async {
-            connection.begin().await?;
+            connection.begin_rehearsal().await?;
             let table = connection.resolve(&table).await?;
             connection.create_schema(&table).await?;
             let (name, key) = (table.quoted(), state::FORMAT_KEY);

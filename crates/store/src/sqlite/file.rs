@@ -18,6 +18,7 @@ pub(super) struct OpenFile {
     draft: Option<Draft>,
     path: PathBuf,
     leave_in_wal: bool,
+    keeps_journal: bool,
     old_violations: i64,
 }
 
@@ -51,6 +52,7 @@ impl OpenFile {
             connection,
             path: path.clone(),
             leave_in_wal: settings.wal.unwrap_or(mode == "wal"),
+            keeps_journal: settings.keeps_journal && draft.is_none(),
             old_violations: 0,
             draft,
         };
@@ -95,6 +97,9 @@ impl OpenFile {
     }
 
     fn set_journal_mode(&self, mode: &str) -> rusqlite::Result<()> {
+        if self.keeps_journal {
+            return Ok(());
+        }
         self.connection.pragma_update(None, "journal_mode", mode)
     }
 

@@ -146,6 +146,11 @@ impl Connection for Sqlite {
         Ok(())
     }
 
+    async fn begin_rehearsal(&mut self) -> Result<(), Error> {
+        self.settings.keeps_journal = true;
+        self.begin().await
+    }
+
     async fn resolve(&mut self, table: &TableName) -> Result<TableName, Error> {
         Ok(table.clone())
     }

@@ -23,6 +23,8 @@ pub(crate) struct Settings {
     pub(super) foreign_keys: bool,
     /// Whether the file is left in WAL mode. None leaves it as it was.
     pub(super) wal: Option<bool>,
+    /// Whether an existing file's journal mode is never switched, which would rewrite its header.
+    pub(super) keeps_journal: bool,
 }
 
 impl Settings {
@@ -32,6 +34,7 @@ impl Settings {
             lock_timeout: LOCK_TIMEOUT,
             foreign_keys: true,
             wal: None,
+            keeps_journal: false,
         }
     }
 
@@ -70,6 +73,7 @@ impl Settings {
             lock_timeout,
             foreign_keys: switch("foreign_keys", &on_or_off)?.unwrap_or(true),
             wal: switch("journal_mode", &[("WAL", true), ("DELETE", false)])?,
+            keeps_journal: false,
         };
         parameters.finish(&HARMLESS, &[])?;
         Ok(settings)

@@ -1,0 +1,174 @@
+//! `--summary`, `--log-format`, `--sandbox`, colour and completions.
+
+use paysluice_sim::Fault;
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::support::{Database, Sandbox, json, json_lines};
+
+const JOB: &str = "env { unheard_of = 1 }
+    source { Stripe { api_base_url = ${SIM}, secret_key = ${STRIPE_SECRET_KEY} } }
+    sink { Console {} }";
+
+fn summary(sandbox: &Sandbox) -> Value {
+    json(sandbox.read("s.json"))
+}
+
+#[track_caller]
+fn table<'a>(summary: &'a Value, name: &str) -> &'a Value {
+    let mut tables = summary["tables"].as_array().unwrap().iter();
+    tables.find(|it| it["table"] == name).unwrap()
+}
+
+#[test]
+fn the_summary_of_an_export_has_its_range_rows_and_requests() {
+    let sandbox = Sandbox::march(150, 0);
+    sandbox.fail_next(1, Fault::status(503));
+    let export = "export stripe --month 2026-03 --out a.csv --summary s.json";
+    sandbox.reading(export).succeeds();
+    let summary = summary(&sandbox);
+    assert_eq!(summary["exit_code"], 0);
+    assert_eq!(summary["error"], Value::Null);
+    let source = &summary["sources"][0];
+    assert_eq!(source["rows"], 150);
+    assert_eq!(source["requests"], sandbox.requests());
+    assert_eq!(source["retries"], 1);
+    assert_eq!(source["since"], "2026-03-01T00:00:00Z");
+    assert_eq!(source["until"], "2026-04-01T00:00:00Z");
+    let output = json!({"destination": "a.csv", "rows": 150, "committed": true});
+    assert_eq!(summary["outputs"], json!([output]));
+    assert_eq!(sandbox.tree(""), ["a.csv", "s.json", "tmp"]);
+}
+
+#[test]
+fn each_failure_of_a_job_replaces_the_summary_with_its_exit_code_and_error() {
+    let sandbox = Sandbox::march(3, 0);
+    sandbox.write("job.conf", JOB);
+    let run = |job: &str| sandbox.paysluice("--summary s.json -c").arg(job);
+    run("job.conf").succeeds();
+    assert_eq!(summary(&sandbox)["outputs"][0]["rows"], 3);
+
+    sandbox.fail_next(1, Fault::status(401));
+    for (job, code) in [("job.conf", 1), ("missing.conf", 2)] {
+        let outcome = run(job).run().exited(code);
+        let summary = summary(&sandbox);
+        assert_eq!(summary["exit_code"], code);
+        outcome.said(&format!("error: {}\n", summary["error"].as_str().unwrap()));
+    }
+
+    let stalled = sandbox.fail_next(1, Fault::Stall);
+    let mut running = run("job.conf").spawn();
+    running.reaches("the request", || sandbox.requests() >= stalled);
+    running.signal(Signal::TERM);
+    running.wait().exited(143);
+    assert_eq!(summary(&sandbox)["exit_code"], 143);
+    assert_eq!(summary(&sandbox)["outputs"][0]["committed"], false);
+}
+
+#[test]
+fn the_summaries_of_sync_and_verify_tell_each_table_and_difference() {
+    let sandbox = Sandbox::march(4, 0);
+    let sync = "sync stripe --resources payment_intents --out books.db --summary s.json";
+    sandbox.reading(sync).succeeds();
+    let synced = summary(&sandbox);
+    let name = "stripe_payment_intents";
+    let complete = json!({"table": name, "state": "complete", "rows": 4, "reason": null});
+    assert_eq!(table(&synced, name), &complete);
+    assert_eq!(synced["sources"][0]["requests"], sandbox.requests());
+
+    Database::sqlite(&sandbox).execute(&format!(
+        "DELETE FROM {name} WHERE created = (SELECT min(created) FROM {name})"
+    ));
+    let verify = sandbox.reading("verify books.db --summary s.json");
+    verify.fails(1, &["differs"]);
+    let verified = summary(&sandbox);
+    assert_eq!(table(&verified, name), &complete);
+    assert_eq!(verified["exit_code"], 1);
+    assert_eq!(verified["differences"][0]["table"], name);
+    assert_eq!(verified["differences"][0]["missing"], 1);
+}
+
+#[test]
+fn a_repeating_sync_writes_its_summary_after_each_round() {
+    let sandbox = Sandbox::march(4, 0);
+    let sync = "sync stripe --resources payment_intents -o a.db --every 1h --summary s.json";
+    let mut running = sandbox.reading(sync).spawn();
+    running.reaches("a summary", || sandbox.path("s.json").exists());
+    let summary = summary(&sandbox);
+    assert_eq!(summary["exit_code"], 0);
+    assert_eq!(table(&summary, "stripe_payment_intents")["rows"], 4);
+}
+
+#[test]
+fn a_summary_that_cannot_be_written_or_would_replace_data_stops_the_run_before_it_starts() {
+    let sandbox = Sandbox::march(1, 0);
+    sandbox.write("a.csv", "old");
+    let export =
+        |summary| sandbox.reading(&format!("export stripe --out=a.csv --summary {summary}"));
+    export("./a.csv").fails(2, &["--summary would replace"]);
+    export("books.db").fails(2, &["--summary names a database"]);
+    export("tmp").fails(2, &["folder"]);
+    assert_eq!(sandbox.requests(), 0);
+    assert_eq!(sandbox.read("a.csv"), "old");
+}
+
+#[test]
+fn with_json_logs_every_line_on_standard_error_is_one_object() {
+    let sandbox = Sandbox::march(3, 0);
+    sandbox.write("job.conf", JOB);
+    let levels = |arguments: &str, code| {
+        let call = sandbox.paysluice(arguments).args("--log-format json");
+        let lines = json_lines(&call.run().exited(code).stderr);
+        let level = |line: Value| {
+            let time = line["time"].as_str().unwrap();
+            time.parse::<jiff::Timestamp>().unwrap();
+            assert_ne!(line["message"].as_str().unwrap(), "");
+            line["level"].as_str().unwrap().to_owned()
+        };
+        let mut levels: Vec<_> = lines.into_iter().map(level).collect();
+        levels.dedup();
+        levels
+    };
+    assert_eq!(
+        levels("run job.conf -v", 0),
+        ["warn", "info", "debug", "info"]
+    );
+    assert_eq!(levels("run job.conf -q", 0), ["warn"]);
+    assert_eq!(levels("run \"missing\\.conf", 2), ["error"]);
+    assert_eq!(levels("run --unheard-of", 2), ["error"]);
+}
+
+#[test]
+fn no_color_beats_a_request_for_colour() {
+    let sandbox = Sandbox::march(0, 0);
+    for arguments in ["--help", "export --unheard-of"] {
+        let has_colour = |no_color: &str| {
+            let call = sandbox.paysluice(arguments).env("CLICOLOR_FORCE", "1");
+            let outcome = call.env("NO_COLOR", no_color).run();
+            (outcome.stdout + &outcome.stderr).contains('\x1b')
+        };
+        assert!(has_colour("") && !has_colour("1"), "{arguments}");
+    }
+}
+
+#[test]
+fn every_command_that_takes_settings_takes_the_sandbox_flag() {
+    let sandbox = Sandbox::march(0, 0);
+    for command in ["doctor", "export stripe", "export paypal", "sync", "verify"] {
+        let help = sandbox.paysluice(command).arg("--help").succeeds().stdout;
+        let mut flags = help.lines().map(str::trim_start);
+        assert!(flags.any(|line| line.starts_with("--sandbox")), "{help}");
+    }
+}
+
+#[test]
+fn completions_know_the_commands_and_their_flags() {
+    let sandbox = Sandbox::march(0, 0);
+    for shell in ["bash", "zsh", "fish"] {
+        let script = sandbox.paysluice("completions").arg(shell).succeeds();
+        for word in ["doctor", "log-format", "repair"] {
+            assert!(script.stdout.contains(word), "{shell}: no {word}");
+        }
+    }
+    sandbox.paysluice("completions dos").fails(2, &["dos"]);
+}
