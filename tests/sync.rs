@@ -194,7 +194,28 @@ fn every_states_its_cost_survives_an_outage_and_stops_on_a_signal() {
     });
     run.signal(Signal::INT);
     run.wait().exited(130).said("reads a month").said("503");
+    assert_eq!(sandbox.tree("."), ["books.db", "tmp"]);
     assert_holds_everything(&db, &sandbox);
+}
+
+#[test]
+fn every_goes_on_after_the_database_has_hung_up() {
+    let sandbox = Sandbox::march(3, 0);
+    let db = Database::postgres(&sandbox);
+    sync(&sandbox, &db).succeeds();
+    let mut run = sync(&sandbox, &db).args("--every 1s").spawn();
+    for count in ["4", "5"] {
+        (sandbox.sim).create_payment_intent(sandbox.sim.now().as_second());
+        run.reaches("the new object is stored", || {
+            db.query("SELECT count(*) FROM stripe_payment_intents") == [count]
+        });
+        db.execute(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity \
+             WHERE datname = current_database() AND application_name = 'paysluice'",
+        );
+    }
+    run.signal(Signal::TERM);
+    run.wait().exited(143);
 }
 
 #[test]

@@ -81,7 +81,7 @@ pub async fn providers_held(address: &Address) -> Result<Vec<Provider>, Error> {
     })
 }
 
-/// The ledger and the balances have come as far as all of their sources have.
+/// The ledger has come as far as all of its sources have.
 fn ledger_standing(tables: &[String], state: &State) -> Result<Standing, Error> {
     let sources = ["paypal_transactions", "stripe_balance_transactions"].into_iter();
     let sources = sources.filter(|source| tables.iter().any(|table| table == source));

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use paysluice_flow::ErrorKind;
 use paysluice_mirror::{Differences, Ending, Extent, Mirror, Progress, Status, SyncOptions};
-use paysluice_sim::{Movement, Reading, Scenario, Settlement, Simulator};
+use paysluice_sim::{Fault, Movement, Reading, Scenario, Settlement, Simulator};
 
 use crate::support::{DAY, Scratch, in_both_databases, json_values, paypal_client};
 
@@ -162,6 +162,45 @@ async fn a_change_after_the_last_sync_is_no_difference_and_the_next_sync_follows
 }
 
 #[tokio::test]
+async fn a_pending_row_that_settles_silently_is_followed_at_once_or_when_old_within_a_day() {
+    let (db, (sim, [])) = (Scratch::sqlite(), shop([]));
+    let ids = [100, 20].map(|days| sim.paypal().add(sale(&sim, days).status('P').unbooked()));
+    let client = paypal_client(&sim);
+    db.sync(&client, &since(&sim, 110)).await;
+    for id in &ids {
+        sim.paypal().settle(id, 'S', Settlement::InPlace).unwrap();
+    }
+    let statuses = "SELECT transaction_status FROM paypal_transactions ORDER BY _cell";
+
+    db.sync(&client, &SyncOptions::default()).await;
+    assert_eq!(db.rows(statuses).await, ["P", "S"]);
+    sim.advance(DAY);
+    db.sync(&client, &SyncOptions::default()).await;
+    assert_equal(&db, &sim).await;
+}
+
+#[tokio::test]
+async fn a_backfill_that_is_cut_off_goes_on_from_its_checkpoint() {
+    let (db, (sim, ids)) = (Scratch::sqlite(), shop([1000, 700, 2]));
+    let ([whole, cut, resumed], all) = (
+        [(); 3].map(|()| paypal_client(&sim)),
+        SyncOptions::default(),
+    );
+    Scratch::sqlite().sync(&whole, &all).await;
+    sim.fail(sim.stats().requests() + 60, Fault::Stall);
+    let has_two_rows = |status: Status| status.tables.iter().any(|table| table.rows >= 2);
+    tokio::select! {
+        _ = db.try_sync(&cut, &all) => panic!("the stalled sync ended"),
+        () = async { while !Status::read(&db.address).await.is_ok_and(has_two_rows) { tokio::time::sleep(std::time::Duration::from_millis(5)).await } } => {}
+    }
+
+    db.sync(&resumed, &all).await;
+    assert_eq!(stored_ids(&db).await, ids);
+    // Both reads had passed twelve windows of 31 days.
+    assert!(resumed.traffic().requests <= whole.traffic().requests - 24);
+}
+
+#[tokio::test]
 async fn a_sync_with_nothing_new_writes_no_row_and_costs_the_same_whatever_is_stored() {
     let mut costs = Vec::new();
     for days in [10, 300] {
@@ -171,10 +210,9 @@ async fn a_sync_with_nothing_new_writes_no_row_and_costs_the_same_whatever_is_st
 
         let (client, progress) = (paypal_client(&sim), Progress::default());
         let mut mirror = Mirror::open(&db.address, client.clone()).await.unwrap();
-        mirror
-            .sync(&SyncOptions::default(), &progress)
-            .await
-            .unwrap();
+        let shared = progress.clone();
+        let task = tokio::spawn(async move { mirror.sync(&SyncOptions::default(), &shared).await });
+        task.await.unwrap().unwrap();
         assert_eq!(progress.rows().get("paypal_transactions"), None);
         costs.push(client.traffic().requests);
     }

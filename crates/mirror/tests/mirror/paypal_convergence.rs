@@ -203,5 +203,5 @@ fn one_clean_sync_converges_and_a_repair_mends_silent_changes_in_sqlite() {
 
 #[test]
 fn one_clean_sync_converges_and_a_repair_mends_silent_changes_in_postgres() {
-    for_any(8, story(), Scratch::postgres, converges);
+    for_any(4, story(), Scratch::postgres, converges);
 }

@@ -50,7 +50,8 @@ impl ServerSession {
             client.execute(sql, &[path]).await?;
         }
         let mode = match access {
-            Access::Write => "",
+            // Until a growing table is analyzed, the planner would scan all of it for each list of ids.
+            Access::Write => "SET enable_seqscan = off; SET jit = off",
             Access::Read => "SET default_transaction_read_only = on",
             Access::Snapshot => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
         };

@@ -1,8 +1,15 @@
 //! A lasting connection to one file.
 
 use std::{
-    fs::File, io, os::unix::fs::OpenOptionsExt, path::PathBuf, rc::Rc, str::FromStr, sync::Arc,
-    time::Duration,
+    fs::File,
+    io,
+    os::unix::fs::OpenOptionsExt,
+    path::PathBuf,
+    rc::Rc,
+    str::FromStr,
+    sync::Arc,
+    thread,
+    time::{Duration, Instant},
 };
 
 use async_trait::async_trait;
@@ -33,6 +40,9 @@ use crate::{
 const FOR_WRITING: &str =
     "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16384";
 
+/// How long closing waits for a statement that is still running.
+const GOODBYE: Duration = Duration::from_secs(2);
+
 pub(super) struct FileSession {
     link: Arc<Mutex<Link>>,
     path: PathBuf,
@@ -53,6 +63,16 @@ impl Drop for Link {
     fn drop(&mut self) {
         if self.has_written && !self.leave_in_wal {
             let _ = (self.connection).pragma_update(None, "journal_mode", "DELETE");
+        }
+    }
+}
+
+impl Drop for FileSession {
+    /// Lets a call that was dropped midway end, so that the file is closed before the process is.
+    fn drop(&mut self) {
+        let deadline = Instant::now() + GOODBYE;
+        while Arc::strong_count(&self.link) > 1 && Instant::now() < deadline {
+            thread::sleep(Duration::from_millis(1));
         }
     }
 }
