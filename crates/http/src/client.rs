@@ -72,6 +72,11 @@ impl Client {
         self.0.meter.server_time()
     }
 
+    /// As [`Self::server_time`], but the local clock, with one warning, if no response has told it.
+    pub fn now(&self) -> Timestamp {
+        self.0.meter.now()
+    }
+
     /// Starts a call. Its first attempt uses `turn`, if the caller has already waited for one.
     pub fn call(&self, turn: Option<Turn>) -> Call<'_> {
         Call::new(self, turn)

@@ -25,6 +25,7 @@ struct Counts {
     usage: Usage,
     throttled_until: Option<Instant>,
     server_time: Option<Timestamp>,
+    has_used_local_time: bool,
 }
 
 impl Meter {
@@ -49,6 +50,19 @@ impl Meter {
 
     pub(crate) fn server_time(&self) -> Option<Timestamp> {
         self.lock().server_time
+    }
+
+    pub(crate) fn now(&self) -> Timestamp {
+        let mut counts = self.lock();
+        counts.server_time.unwrap_or_else(|| {
+            if !std::mem::replace(&mut counts.has_used_local_time, true) {
+                tracing::warn!(
+                    "the server sends no `Date` header, so this machine's clock is used; \
+                     if that runs ahead, a sync can miss records"
+                );
+            }
+            Timestamp::now()
+        })
     }
 
     pub(crate) fn read(&self) -> Usage {

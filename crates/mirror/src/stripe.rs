@@ -96,7 +96,10 @@ pub(crate) async fn sync(
         endings.extend(family.resources().map(|it| (it.table(), ending.clone())));
         changes.extend(last_changes);
     }
-    run.commit(changes).await?;
+    // With nothing readable, the key or the address is about to be mended: remember no refusal.
+    if families.iter().any(|family| family.is_held) {
+        run.commit(changes).await?;
+    }
 
     if let Some(balance) = balance
         && let Some(ending @ Ending::Complete) =

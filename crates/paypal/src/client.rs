@@ -10,7 +10,7 @@ use paysluice_oauth::Tokens;
 use crate::{
     Config, Error, Query, Transaction,
     cell::{self, FilteredBy},
-    error::{BadPage, Cause},
+    error::Cause,
     exchange::Search,
     page::{Answer, PageRequest},
     plan::ReportPlan,
@@ -20,6 +20,8 @@ use crate::{
 };
 
 const DAY: i64 = 86_400;
+/// How far PayPal says that its report trails the clock, in seconds.
+const PROMISED_LAG: i64 = 3 * 3_600;
 
 /// The rows of a report, oldest window first. Dropping it cancels the read. It ends after its first error.
 pub type Transactions = BoxStream<'static, Result<Transaction, Error>>;
@@ -112,23 +114,24 @@ impl Client {
     pub async fn report(&self) -> Result<Report, Error> {
         let search = Search::single(self);
         search.token().await?;
-        let now = || self.clock().ok_or(Error::new(BadPage::NoDate.into(), None));
         let mut not_ready = Error::new(Cause::NotReady { reaches: None }, None);
         // Only a window that PayPal has data for is answered: the report may lag, or be new.
         for age in [7 * DAY, 90 * DAY, DAY / 2] {
             let asked = PageRequest {
-                span: Span::probe(now()?.as_second() - age),
+                span: Span::probe(self.http.now().as_second() - age),
                 number: 1,
                 size: 1,
             };
             match search.page(asked, None).await {
-                Ok((Answer::Page(page), debug_id)) => {
-                    let horizon = page.horizon.ok_or(Error::new(Cause::NoHorizon, debug_id))?;
+                Ok((Answer::Page(page), _)) => {
+                    let now = self.http.now();
+                    // A guess that is too late shows in the end that a window's answer echoes.
+                    let horizon = page.horizon.unwrap_or(now.as_second() - PROMISED_LAG);
                     return Ok(Report {
                         account_number: page.account,
                         horizon: at(horizon),
                         readable_until: at(horizon - cell::REACH),
-                        now: now()?,
+                        now,
                     });
                 }
                 Ok((Answer::TooLarge { .. }, _)) => {}

@@ -99,8 +99,6 @@ pub(crate) enum BadPage {
     OtherTime,
     #[error("a balance has no `total_balance`, or mixes currencies")]
     Balance,
-    #[error("it has no `Date` header")]
-    NoDate,
 }
 
 impl Error {

@@ -115,8 +115,6 @@ pub(crate) enum BadPage {
     OutOfOrder,
     #[error("the object is not the one asked for")]
     OtherId,
-    #[error("it has no `Date` header")]
-    NoDate,
 }
 
 impl Error {
@@ -155,6 +153,15 @@ impl Error {
             }
             _ => None,
         }
+    }
+
+    /// Whether a good key cannot have this: it lacks the permission, the account lacks the
+    /// product, or the server does not know the path.
+    pub fn is_withheld(&self) -> bool {
+        matches!(
+            self.refusal(),
+            Some(Refusal::Forbidden | Refusal::NotEnabled)
+        ) || self.status() == Some(404) && !self.is_lost_cursor()
     }
 
     /// The id that Stripe's support asks for.

@@ -2,13 +2,13 @@
 
 use jiff::Timestamp;
 use paysluice_flow::Layout;
-use paysluice_http::{Request, Response};
+use paysluice_http::Request;
 use paysluice_json::Field;
 use paysluice_schema::Money;
 
 use crate::{
     Client, Error, Object, Refusal, Resource,
-    error::{self, BadPage, Cause, Target},
+    error::{BadPage, Cause, Target},
     exchange::{Endpoint, segment},
     object,
 };
@@ -92,16 +92,14 @@ impl Client {
             Ok(id.required()?.text()?.into_owned())
         });
         let account = match id {
-            Err(error) if error.refusal() == Some(Refusal::Forbidden) => {
-                self.config.account.clone()
-            }
+            Err(error) if error.is_withheld() => self.config.account.clone(),
             outcome => Some(outcome?),
         };
         let version = self.pinned_version().or(response.header("stripe-version"));
         Ok(Identity {
             account,
             api_version: version.map(str::to_owned),
-            now: date(&response)?,
+            now: response.date().unwrap_or_else(|| self.http.now()),
         })
     }
 
@@ -117,7 +115,7 @@ impl Client {
             Ok((funds(available)?, funds(pending)?))
         })?;
         Ok(Balance {
-            at: date(&response)?,
+            at: response.date().unwrap_or_else(|| self.http.now()),
             available,
             pending,
         })
@@ -132,9 +130,4 @@ fn funds(list: Field<'_>) -> Result<Vec<Money>, BadPage> {
         Ok(Money { amount, currency })
     };
     list.required()?.items()?.map(money).collect()
-}
-
-fn date(response: &Response) -> Result<Timestamp, Error> {
-    let missing = || Error::new(Cause::BadPage(BadPage::NoDate), error::request_id(response));
-    response.date().ok_or_else(missing)
 }

@@ -9,7 +9,7 @@ use futures_util::{
 use paysluice_flow::Chunk;
 use paysluice_schema::Value;
 use paysluice_store::{Archive, Filter, Select};
-use paysluice_stripe::{Client, Object, Query, Refusal, Resource, Retrieved};
+use paysluice_stripe::{Client, Object, Query, Resource, Retrieved};
 
 use super::{
     spans::{Span, Spans, times},
@@ -33,15 +33,9 @@ pub(super) enum Stop {
 }
 
 impl Stop {
-    /// Whether the key may not read the list, or the account lacks it.
+    /// Whether the key may not read the list, or the account or server lacks it.
     pub(super) fn is_refusal(&self) -> bool {
-        let Self::Stripe(error) = self else {
-            return false;
-        };
-        matches!(
-            error.refusal(),
-            Some(Refusal::Forbidden | Refusal::NotEnabled)
-        )
+        matches!(self, Self::Stripe(error) if error.is_withheld())
     }
 }
 
