@@ -2,13 +2,16 @@
 
 use paysluice_schema::Value;
 use paysluice_store::{Archive, Change, Filter, Select, State};
-use paysluice_stripe::{Absence, Client, Refusal, Resource, Retrieved};
+use paysluice_stripe::{Absence, Client, Resource, Retrieved};
 
 use super::{family::Family, tables};
 use crate::{Error, Provider, run::same_as_before};
 
 /// How many stored objects Stripe must not know before the account counts as another.
 const WITNESSES: usize = 3;
+
+/// How many are asked for where all of them can have been deleted since the last sync.
+const DELETABLE_WITNESSES: usize = 20;
 
 /// A client that has been checked against the archive.
 pub(super) struct Checked {
@@ -59,31 +62,47 @@ pub(super) async fn check(
     })
 }
 
-/// With no account id to compare, asks for objects that the right account is sure to still know.
+/// With no account id to compare, asks for objects that the right account still knows.
 async fn recognise_objects(archive: &Archive, state: &State, client: &Client) -> Result<(), Error> {
     let existing = archive.tables().await?;
-    let mut unknown = 0;
-    for Family { resource, .. } in Family::held(state)? {
-        let is_lasting = resource.absence() == Absence::Never || resource == Resource::CUSTOMERS;
-        if !is_lasting || !existing.contains(&resource.table()) {
-            continue;
+    let held = Family::held(state)?.into_iter().map(|it| it.resource);
+    let (lasting, deletable): (Vec<_>, Vec<_>) = held
+        .filter(|it| existing.contains(&it.table()) && it.absence() != Absence::Expired)
+        .partition(|&it| it.absence() == Absence::Never || it == Resource::CUSTOMERS);
+    let is_foreign = match strangers(archive, client, &lasting, WITNESSES).await? {
+        Some(0) => {
+            strangers(archive, client, &deletable, DELETABLE_WITNESSES).await? >= Some(WITNESSES)
         }
-        let present = Filter::all().is("deleted", Value::Bool(false));
-        let select = Select::new(&tables::table(resource), present).limit(WITNESSES - unknown);
-        for id in tables::select_ids(archive, select).await? {
-            match client.retrieve(resource, &id).await {
-                Ok(Retrieved::Found(_) | Retrieved::Deleted) => return Ok(()),
-                Ok(Retrieved::Gone) => unknown += 1,
-                Err(error) if error.refusal() == Some(Refusal::Forbidden) => break,
-                Err(error) => return Err(error.into()),
-            }
-        }
-    }
-    if unknown == 0 {
+        unknown => unknown.is_some(),
+    };
+    if !is_foreign {
         return Ok(());
     }
     Err(Error::failed(
         "this key's Stripe account does not know the objects in the database, so another account filled it; \
          use that account's key, or keep the two apart with another database, --schema or --prefix",
     ))
+}
+
+/// How many stored objects Stripe was asked for and does not know; `None` once it knows one.
+async fn strangers(
+    archive: &Archive,
+    client: &Client,
+    resources: &[Resource],
+    most: usize,
+) -> Result<Option<usize>, Error> {
+    let mut unknown = 0;
+    for &resource in resources {
+        let present = Filter::all().is("deleted", Value::Bool(false));
+        let select = Select::new(&tables::table(resource), present).limit(most - unknown);
+        for id in tables::select_ids(archive, select).await? {
+            match client.retrieve(resource, &id).await {
+                Ok(Retrieved::Found(_) | Retrieved::Deleted) => return Ok(None),
+                Ok(Retrieved::Gone) => unknown += 1,
+                Err(error) if error.is_withheld() => break,
+                Err(error) => return Err(error.into()),
+            }
+        }
+    }
+    Ok(Some(unknown))
 }

@@ -123,3 +123,29 @@ async fn the_first_api_version_is_asked_for_ever_after_and_another_is_refused() 
     let error = db.try_sync(&client_of(newer), &options).await.unwrap_err();
     assert!(error.to_string().contains("`2025-03-31.basil`"), "{error}");
 }
+
+#[tokio::test]
+async fn another_account_is_refused_also_if_all_stored_objects_can_be_deleted() {
+    let (db, options) = (Scratch::sqlite(), only(&[Resource::INVOICES]));
+    let [own, other] = [1, 2].map(|seed| {
+        let sim = Simulator::new(Scenario {
+            seed,
+            ..Scenario::default()
+        });
+        sim.forbid_stripe("account", true);
+        (0..5).for_each(|_| drop(create(&sim, "invoices", 0)));
+        sim
+    });
+    sync(&db, &own, &options).await;
+    let error = db.try_sync(&client(&other), &options).await.unwrap_err();
+    assert!(error.to_string().contains("another account"), "{error}");
+
+    for id in &own.stripe().ids("invoices").unwrap()[..4] {
+        own.stripe().delete("invoices", id, Change::new()).unwrap();
+    }
+    sync(&db, &own, &options).await;
+    assert_eq!(
+        present(&db, "invoices", "id").await,
+        own.stripe().ids("invoices").unwrap()
+    );
+}
