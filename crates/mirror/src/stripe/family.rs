@@ -12,6 +12,9 @@ use super::{
 };
 use crate::{Error, Standing};
 
+/// Under the ledger's name, so that it is forgotten if that table is dropped.
+const BOOKED: &str = "ledger.stripe_booked";
+
 pub(super) struct Family {
     pub(super) resource: Resource,
     /// The list itself, then its children, each with the seconds of the parents that it covers.
@@ -76,7 +79,13 @@ impl Family {
                 members.push((member, covered));
             }
         }
-        let track = recall(state, &track_key(resource))?;
+        let mut track: Option<Track> = recall(state, &track_key(resource))?;
+        if resource == Resource::BALANCE_TRANSACTIONS
+            && !state.contains_key(BOOKED)
+            && let (Some(track), Some((_, covered))) = (&mut track, members.first())
+        {
+            track.todo.add_all(covered);
+        }
         let is_named = members.iter().any(|(member, _)| named.contains(member));
         Ok(Self {
             resource,
@@ -182,6 +191,9 @@ impl Family {
             changes.push(Standing::covering(&member.table(), &covered.0));
         }
         changes.push(remember(track_key(self.resource), &self.track)?);
+        if self.resource == Resource::BALANCE_TRANSACTIONS {
+            changes.push(Change::state(BOOKED, ""));
+        }
         Ok(changes)
     }
 

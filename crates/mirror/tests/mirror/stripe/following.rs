@@ -192,6 +192,17 @@ async fn a_dropped_table_is_filled_again() {
 }
 
 #[tokio::test]
+async fn a_dropped_ledger_gets_its_stripe_rows_again() {
+    let (db, sim) = (Scratch::sqlite(), simulator());
+    history(&sim, "balance_transactions", 5, (90, 80));
+    let options = only(&[Resource::BALANCE_TRANSACTIONS]);
+    sync(&db, &sim, &options).await;
+    db.run("DROP TABLE ledger").await;
+    sync(&db, &sim, &options).await;
+    assert_eq!(db.rows("SELECT source_id FROM ledger").await.len(), 5);
+}
+
+#[tokio::test]
 async fn what_has_no_event_is_found_by_the_next_sync_if_it_is_new_or_not_final() {
     let (db, sim) = (Scratch::sqlite(), simulator());
     let open = create(&sim, "payment_intents", 6);
