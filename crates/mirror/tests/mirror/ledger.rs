@@ -377,6 +377,28 @@ async fn a_balance_that_may_not_be_read_fails_a_sync_only_if_it_once_could() {
     ));
 }
 
+#[tokio::test]
+async fn a_repair_of_thousands_of_rows_does_not_wait_for_its_own_read() {
+    let (db, merchant) = (Scratch::sqlite(), Merchant::new(Scenario::default()));
+    let now = merchant.sim.now().as_second();
+    merchant
+        .sim
+        .stripe()
+        .create_many(
+            "balance_transactions",
+            5000,
+            now - 5000..now - 3600,
+            Change::new(),
+        )
+        .unwrap();
+    db.sync(&merchant.clients[1], &merchant.options).await;
+    db.run("DELETE FROM ledger WHERE rowid % 2 = 0").await;
+
+    let found = db.verify(&merchant.clients[1], true).await.differences;
+    assert_eq!(found.values().map(|day| day.missing).sum::<u64>(), 2500);
+    assert_eq!(db.rows("SELECT count(*) FROM ledger").await, ["5000"]);
+}
+
 in_both_databases! {
     async fn verify_counts_and_mends_stripes_ledger_rows(db) {
         let merchant = Merchant::with_shop(40, 40);

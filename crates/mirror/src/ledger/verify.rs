@@ -1,0 +1,162 @@
+//! Compares the ledger's Stripe rows with the stored balance transactions.
+
+use std::collections::{HashMap, HashSet};
+
+use jiff::{SignedDuration, Timestamp};
+use paysluice_schema::{Batch, Value};
+use paysluice_store::{Archive, Change, Filter, Select, TableDef};
+
+use super::{
+    read::between,
+    rows::{self, all_cells, cells},
+    stripe::{self, ids, of_stripe, texts},
+};
+use crate::{Error, Findings, VerifyOptions, run::Run};
+
+/// About how many rows are held at a time.
+const SLICE: usize = 1000;
+
+/// `source` is the table of balance transactions.
+pub(crate) async fn verify_stripe(
+    run: &Run,
+    source: &TableDef,
+    options: &VerifyOptions,
+    findings: &mut Findings,
+) -> Result<(), Error> {
+    let (archive, ledger) = (&run.archive, rows::table());
+    let slices = |table, filter, time, columns| Slices {
+        table,
+        filter,
+        time,
+        columns,
+        since: options.since,
+        until: options.until,
+    };
+    let mut sources = slices(source, present(), "created", ["id", "content"]);
+    while let Some(batches) = sources.next(archive).await? {
+        for rows in batches {
+            let mends = unbooked(archive, &rows, findings).await?;
+            if options.repair {
+                run.commit(mends).await?;
+            }
+        }
+    }
+    let mut booked = slices(
+        &ledger,
+        of_stripe(),
+        "occurred_at",
+        ["source_id", "occurred_at"],
+    );
+    while let Some(rows) = booked.next(archive).await? {
+        let mends = unfounded(archive, source, &rows, findings).await?;
+        if options.repair {
+            run.commit(mends).await?;
+        }
+    }
+    Ok(())
+}
+
+fn present() -> Filter {
+    Filter::all().is("deleted", Value::Bool(false))
+}
+
+/// Counts the balance transactions that are not booked once and rightly. Gives what mends that.
+async fn unbooked(
+    archive: &Archive,
+    sources: &Batch,
+    findings: &mut Findings,
+) -> Result<Vec<Change>, Error> {
+    let entries = stripe::entries(archive, sources).await?;
+    let expected = stripe::batch(archive, &entries).await?;
+    let stored = Select::new(&rows::table(), stripe::with_ids(ids(&entries)));
+    let stored = archive.select(stored).await?;
+    let mut copies: HashMap<&str, Vec<Vec<Value>>> = HashMap::new();
+    for batch in &stored {
+        for row in 0..batch.len() {
+            if let [_, _, Value::Text(id)] = cells(batch, row) {
+                copies.entry(id).or_default().push(batch.row(row).collect());
+            }
+        }
+    }
+    let mut is_sound = true;
+    for (row, (entry, id)) in entries.iter().zip(ids(&entries)).enumerate() {
+        let copies = copies.remove(id).unwrap_or_default();
+        let is_there = copies.contains(&expected.row(row).collect());
+        if !is_there || copies.len() > 1 {
+            is_sound = false;
+            let day = findings.on(rows::NAME, entry.movement.occurred_at);
+            day.missing += u64::from(copies.is_empty());
+            day.changed += u64::from(!is_there && !copies.is_empty());
+            day.extra += copies.len().saturating_sub(1) as u64;
+        }
+    }
+    findings.count_compared(rows::NAME, entries.len());
+    Ok(Vec::from_iter(
+        (!is_sound).then(|| stripe::replace(ids(&entries), vec![expected])),
+    ))
+}
+
+/// Counts the ledger's rows that no balance transaction stands behind. Gives what removes them.
+async fn unfounded(
+    archive: &Archive,
+    source: &TableDef,
+    booked: &[Batch],
+    findings: &mut Findings,
+) -> Result<Vec<Change>, Error> {
+    let sources = Select::new(source, present().one_of_texts("id", texts(booked)));
+    let sources = archive.select(sources.columns(&["id"])).await?;
+    let known: HashSet<_> = texts(&sources).collect();
+    let mut mends = Vec::new();
+    for [id, time] in all_cells(booked) {
+        if let Value::Timestamp(time) = time
+            && !matches!(id, Value::Text(id) if known.contains(id))
+        {
+            findings.on(rows::NAME, time).extra += 1;
+            let filter = of_stripe().is("source_id", id);
+            mends.push(Change::Replace {
+                table: rows::table(),
+                filter,
+                rows: Vec::new(),
+            });
+        }
+    }
+    Ok(mends)
+}
+
+/// Walks a table in order of time. A scan would not do: SQLite commits nothing while one is open.
+struct Slices<'a> {
+    table: &'a TableDef,
+    filter: Filter,
+    time: &'static str,
+    columns: [&'static str; 2],
+    since: Option<Timestamp>,
+    until: Option<Timestamp>,
+}
+
+impl Slices<'_> {
+    /// The next rows, with all that share the last one's second.
+    async fn next(&mut self, archive: &Archive) -> Result<Option<Vec<Batch>>, Error> {
+        let up_to = |until| {
+            Select::new(
+                self.table,
+                between(self.filter.clone(), self.time, self.since, until),
+            )
+        };
+        let times = up_to(self.until)
+            .columns(&[self.time])
+            .ascending(self.time)
+            .limit(SLICE);
+        let times = archive.select(times).await?;
+        let Some([Value::Timestamp(last)]) = all_cells(&times).last() else {
+            return Ok(None);
+        };
+        let end = last
+            .checked_add(SignedDuration::from_secs(1))
+            .map_err(Error::failed)?;
+        let rows = archive
+            .select(up_to(Some(end)).columns(&self.columns))
+            .await?;
+        self.since = Some(end);
+        Ok(Some(rows))
+    }
+}
