@@ -112,7 +112,11 @@ fn line<'a>(book: &'a BookStatement, line: &'a Line) -> Cells<'a> {
             Basis::Derived => Value::Text("derived"),
             Basis::Unknown => Value::Null,
         },
-        Value::Text(book.check.outcome.name()),
+        Value::Text(match book.check.outcome {
+            // The readings that agree may all lie after this period.
+            Outcome::Reconciled { .. } if line.basis != Basis::Confirmed => "unchecked",
+            outcome => outcome.name(),
+        }),
     ];
     let gross =
         Category::ALL.map(|category| (category.name(), Value::Decimal(line.sums.gross(category))));

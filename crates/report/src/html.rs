@@ -1,6 +1,6 @@
 use std::fmt::Display;
 
-use paysluice_ledger::{BookStatement, Category, Statement};
+use paysluice_ledger::{Basis, BookStatement, Category, Outcome, Statement};
 
 use crate::{chart, grid::Grid, words};
 
@@ -44,9 +44,14 @@ pub(crate) fn render(statement: &Statement) -> String {
 fn card(index: usize, book: &BookStatement, grid: &Grid) -> String {
     let money = |amount| words::money(amount, grid.places);
     let sums = &book.total.sums;
-    let state = book.check.outcome.name();
+    let (class, state) = match book.check.outcome {
+        Outcome::Reconciled { .. } if book.total.basis != Basis::Confirmed => {
+            ("unchecked", "partly checked")
+        }
+        outcome => (outcome.name(), outcome.name()),
+    };
     format!(
-        "<a href=\"#book-{index}\"><h2>{}</h2><b class=\"{state}\">{state}</b><dl>\
+        "<a href=\"#book-{index}\"><h2>{}</h2><b class=\"{class}\">{state}</b><dl>\
          <dt>Sales</dt><dd>{}</dd><dt>Paid out</dt><dd>{}</dd><dt>Fee rate</dt><dd>{}</dd></dl></a>\n",
         escape(book.check.book),
         money(sums.gross(Category::Sale)),

@@ -103,6 +103,32 @@ fn the_page_has_a_bar_for_each_month_and_refers_to_nothing_else() {
 }
 
 #[test]
+fn a_period_before_the_first_reading_is_not_called_reconciled() {
+    let at = |second| Timestamp::from_second(second).unwrap();
+    let reading = |second| {
+        let amounts = [("USD".parse().unwrap(), "70".parse().unwrap())];
+        Reading::new(Provider::Stripe, at(second)..=at(second), amounts)
+    };
+    let evidence = Evidence {
+        provider: Provider::Stripe,
+        covered: vec![at(JANUARY)..at(FEBRUARY + 9000)],
+        readings: vec![reading(FEBRUARY + 10), reading(FEBRUARY + 20)],
+    };
+    let mut tally = Tally::new(Periods::default(), vec![evidence]);
+    let row = json!({"id": "txn_1", "created": JANUARY, "currency": "usd", "amount": 2000});
+    let entry = Entry::from_stripe(&mut Default::default(), None, &row.to_string()).unwrap();
+    tally.add(&entry.movement).unwrap();
+    let statement = tally.finish().unwrap();
+    for (format, sign) in [
+        (Format::Table, "~50"),
+        (Format::Csv, ",derived,unchecked"),
+        (Format::Html, "partly checked"),
+    ] {
+        assert!(format.render(&statement).unwrap().contains(sign), "{sign}");
+    }
+}
+
+#[test]
 fn no_format_shows_a_payers_text_and_each_shows_an_empty_ledger() {
     let empty = Tally::new(Periods::default(), Vec::new()).finish().unwrap();
     for format in Format::ALL {
