@@ -40,10 +40,14 @@ pub(crate) async fn sync(
         now,
         mut changes,
     } = identity::check(&run.archive, &state, client).await?;
-    if let Extent::Fixed { until: Some(until) } = options.extent
-        && until.as_second() > now + 1
-    {
-        let problem = format!("by Stripe's clock it is not yet {until}; run again then");
+    // A start in the future would be kept, and nothing stored. One that is kept already outranks it.
+    let has_start = (Family::held(&state)?.iter()).any(|it| it.track.since.is_some());
+    let must_have_come = match options.extent {
+        Extent::Fixed { until } => until.max(options.since),
+        Extent::Follow => options.since.filter(|_| !has_start),
+    };
+    if let Some(time) = must_have_come.filter(|time| time.as_second() > now + 1) {
+        let problem = format!("by Stripe's clock it is not yet {time}; run again then");
         return Err(Error::new(ErrorKind::TryLater, problem));
     }
 
@@ -58,7 +62,7 @@ pub(crate) async fn sync(
 
     let mut round = Round {
         now,
-        since: options.since.map(|since| since.as_second().max(0)),
+        since: (options.since.map(|since| since.as_second().max(0))).filter(|&it| it <= now + 1),
         usual_since: families
             .iter()
             .filter_map(|it| it.track.since)

@@ -192,6 +192,24 @@ async fn a_dropped_table_is_filled_again() {
 }
 
 #[tokio::test]
+async fn a_start_in_the_future_is_refused_and_not_kept() {
+    let (db, sim) = (Scratch::sqlite(), simulator());
+    create(&sim, "charges", 3);
+    let future = SyncOptions {
+        since: time(days_ago(&sim, -9)),
+        ..SyncOptions::default()
+    };
+    let error = db
+        .try_sync(&super::client(&sim), &future)
+        .await
+        .unwrap_err();
+    assert!(error.to_string().contains("not yet"), "{error}");
+    sync(&db, &sim, &only(&[Resource::CUSTOMERS])).await;
+    sync(&db, &sim, &future).await;
+    assert_equal(&db, &sim, "charges").await;
+}
+
+#[tokio::test]
 async fn a_dropped_ledger_gets_its_stripe_rows_again() {
     let (db, sim) = (Scratch::sqlite(), simulator());
     history(&sim, "balance_transactions", 5, (90, 80));
