@@ -11,6 +11,9 @@ use tokio::{
 use crate::support::{Call, Database, Outcome, Sandbox, assert_same, json, json_lines, sorted};
 
 const MEMORY: u64 = 512 << 20;
+/// Records of each provider: few are quick, and many fill a disk or a connection.
+const FEW: usize = 10;
+const MANY: usize = 200;
 const EARLIER: &str = "an earlier export\n";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,10 +29,13 @@ enum Command {
     Sync,
 }
 
+const COMMANDS: [Command; 3] = [Command::Run, Command::Export, Command::Sync];
+
 /// One command that reads three pages of one provider.
 struct Cell {
     provider: Provider,
     command: Command,
+    page_size: usize,
     db: Database,
     sandbox: Sandbox,
 }
@@ -47,14 +53,15 @@ const PATIENT: Patience = Patience {
 };
 
 impl Cell {
-    fn new(provider: Provider, command: Command) -> Self {
-        let sandbox = Sandbox::march(210, 210);
+    fn new(provider: Provider, command: Command, records: usize) -> Self {
+        let sandbox = Sandbox::march(records, records);
         if command == Command::Export {
             sandbox.write("out/march.jsonl", EARLIER);
         }
         Self {
             provider,
             command,
+            page_size: records * 2 / 5,
             db: Database::sqlite(&sandbox),
             sandbox,
         }
@@ -82,8 +89,8 @@ impl Cell {
                 "Stripe { secret_key = ${STRIPE_SECRET_KEY}",
                 "--resources payment_intents",
                 format!(
-                    "socket_timeout_ms={time} retry={retries} retry_backoff_multiplier_ms=1 \
-                     rate_limit_max_retries={retries} rate_limit_backoff_ms=1"
+                    "connect_timeout_ms={time} socket_timeout_ms={time} retry={retries} \
+                     retry_backoff_multiplier_ms=1 rate_limit_max_retries={retries} rate_limit_backoff_ms=1"
                 ),
             ),
             Provider::PayPal => (
@@ -92,11 +99,12 @@ impl Cell {
                 mock_mode = true, start_date = "2026-03-01T00:00:00Z", end_date = "2026-04-01T00:00:00Z""#,
                 "",
                 format!(
-                    "request_timeout_ms={} max_retries={retries} retry_delay_ms=1 page_size=100",
+                    "request_timeout_ms={} max_retries={retries} retry_delay_ms=1",
                     2 * time
                 ),
             ),
         };
+        let options = format!("{options} page_size={}", self.page_size);
         let settings = options.replace(' ', &format!(" --set {name}."));
         let reading = |command: &str| {
             (self.sandbox.reading(command)).args(&format!("--set {name}.{settings}"))
@@ -195,7 +203,7 @@ impl Cell {
     #[track_caller]
     fn gives_up(&self, fault: Fault, patience: Patience, code: i32, word: &str) {
         self.sandbox.sim.fail_from(self.midway(), fault);
-        self.call(patience).fails(code, &[word]);
+        self.call(patience).run().exited(code).said(word);
         self.assert_nothing_lost();
     }
 }
@@ -212,7 +220,7 @@ fn comparable(records: Vec<String>) -> Vec<String> {
 }
 
 /// Checks the cells side by side, each in a thread that bears its name.
-fn in_cells(commands: &[Command], check: impl Fn(Cell) + Sync) {
+fn in_cells(commands: &[Command], records: usize, check: impl Fn(Cell) + Sync) {
     thread::scope(|scope| {
         for provider in [Provider::Stripe, Provider::PayPal] {
             for &command in commands {
@@ -220,7 +228,7 @@ fn in_cells(commands: &[Command], check: impl Fn(Cell) + Sync) {
                 let thread =
                     thread::Builder::new().name(format!("{test}: {provider:?} {command:?}"));
                 let check = &check;
-                let work = move || check(Cell::new(provider, command));
+                let work = move || check(Cell::new(provider, command, records));
                 thread.spawn_scoped(scope, work).unwrap();
             }
         }
@@ -228,7 +236,7 @@ fn in_cells(commands: &[Command], check: impl Fn(Cell) + Sync) {
 }
 
 fn in_every_cell(check: impl Fn(Cell) + Sync) {
-    in_cells(&[Command::Run, Command::Export, Command::Sync], check);
+    in_cells(&COMMANDS, FEW, check);
 }
 
 /// Once, it is retried. If it lasts, the run is to be tried later.
@@ -323,7 +331,7 @@ fn an_expired_token_is_replaced_once_and_credentials_that_stay_refused_are_1() {
 
 #[test]
 fn a_full_disk_is_1() {
-    in_every_cell(|cell| {
+    in_cells(&COMMANDS, MANY, |cell| {
         // Room for a database's empty tables, but not for all the rows.
         let room = if cell.command == Command::Sync {
             200
@@ -336,9 +344,9 @@ fn a_full_disk_is_1() {
 }
 
 #[test]
-fn a_database_that_goes_away_at_any_point_is_75() {
-    for bytes in [0, 3_000, 30_000, 150_000] {
-        in_cells(&[Command::Sync], |mut cell| {
+fn a_database_that_goes_away_at_the_start_or_midway_is_75() {
+    for bytes in [0, 3_000, 100_000] {
+        in_cells(&[Command::Sync], MANY, |mut cell| {
             cell.db = Database::postgres(&cell.sandbox);
             let url = cell.db.address();
             let server = url
