@@ -9,7 +9,6 @@ use futures_util::{StreamExt, stream};
 use jiff::{SignedDuration, Timestamp, ToSpan, tz::Offset};
 use paysluice_ledger::{Evidence, Provider, Reading};
 use paysluice_schema::Decimal;
-use paysluice_stripe::Refusal;
 
 use super::readings;
 use crate::{Error, run::Run};
@@ -40,7 +39,7 @@ impl StripeBalance {
     pub(crate) async fn note(self, run: &Run) -> Result<(), Error> {
         let evidence = readings::evidence(&run.archive, Provider::Stripe).await?;
         let balance = match self.answer {
-            Err(error) if error.refusal() == Some(Refusal::Forbidden) => {
+            Err(error) if error.is_withheld() => {
                 return refused(&evidence, error.into());
             }
             other => other?,
@@ -108,7 +107,9 @@ pub(crate) async fn note_paypal_balances(
                 ));
             }
             Err(error) if error.is_not_ready() || error.is_too_old() => {}
-            Err(error) if error.status() == Some(403) => return refused(&evidence, error.into()),
+            Err(error) if matches!(error.status(), Some(403 | 404)) => {
+                return refused(&evidence, error.into());
+            }
             Err(error) => return Err(error.into()),
         }
     }

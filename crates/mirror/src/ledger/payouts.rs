@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use paysluice_ledger::{Entry, Parser};
 use paysluice_schema::{Batch, Column, Field, Schema, Type, Value};
 use paysluice_store::{Archive, Change, Filter, Select, TableDef};
-use paysluice_stripe::{Client, Object, Query, Refusal, Resource};
+use paysluice_stripe::{Client, Object, Query, Resource};
 
 use super::{
     rows::{self, all_cells},
@@ -109,7 +109,7 @@ pub(crate) async fn link_payouts(run: &Run, client: &Client, now: Timestamp) -> 
         let payout = match payouts.try_next().await {
             Ok(Some(payout)) => payout,
             Ok(None) => break,
-            Err(error) if error.refusal() == Some(Refusal::Forbidden) => {
+            Err(error) if error.is_withheld() => {
                 tracing::warn!("the ledger's payout_id stays empty: {error}");
                 return Ok(());
             }
