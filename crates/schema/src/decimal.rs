@@ -185,7 +185,7 @@ mod tests {
             let (a, b): (Decimal, Decimal) = (a.parse().unwrap(), b.parse().unwrap());
             let big = BigDecimal::from;
             for (got, exact) in [(a.checked_add(b), big(a) + big(b)), (a.checked_sub(b), big(a) - big(b))] {
-                let fits = exact.abs() < BigDecimal::from(10_u128.pow(29));
+                let fits = exact.abs() < 10_u128.pow(29);
                 prop_assert_eq!(got.ok().map(big), fits.then_some(exact));
             }
         }
@@ -193,7 +193,7 @@ mod tests {
         #[test]
         fn any_decimal_string_is_exact_or_refused(text in "-?[0-9]{1,42}(\\.[0-9]{1,11}0{0,3})?") {
             let exact: BigDecimal = text.parse().unwrap();
-            let fits = exact.with_scale(9) == exact && exact.abs() < BigDecimal::from(10_u128.pow(29));
+            let fits = exact.with_scale(9) == exact && exact.abs() < 10_u128.pow(29);
             let parsed = text.parse::<Decimal>();
             prop_assert_eq!(parsed.is_ok(), fits);
             if let Ok(decimal) = parsed {
