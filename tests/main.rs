@@ -5,11 +5,19 @@
 #![cfg(test)]
 
 mod conformance;
+mod docs;
+mod doctor;
 mod examples;
 mod export;
+mod faults;
+mod flags;
+mod format_1;
 mod formats;
 mod jobs;
+mod ledger;
 mod network;
+mod plain_server;
 mod secrets;
 mod simulator;
 mod support;
+mod sync;
