@@ -103,7 +103,7 @@ fn range_and_rows() -> impl Strategy<Value = (i64, Vec<PayPalRow>)> {
             prop_oneof![near, 0..length],
             select(vec![0, 0, 0, 9, 31 * DAY]),
             any::<bool>(),
-            1..3_u32,
+            1..3_usize,
         )
             .prop_map(|(second, delay, is_update, copies)| {
                 let initiated = T0 + second - if is_update { delay } else { 0 };
@@ -155,7 +155,7 @@ proptest! {
                 let sim = Simulator::new(scenario);
                 let mut config = config(&sim, page_size);
                 config.concurrency(concurrency).unwrap();
-                let is_crowded = |start| rows(&sim, start, start + 5).len() > result_cap as usize;
+                let is_crowded = |start| rows(&sim, start, start + 5).len() > result_cap;
                 let has_crowd = held.iter().any(|row| is_crowded(row.initiated) || is_crowded(row.updated));
                 match read(config, split(T0, T0 + length)).await {
                     Ok(read) => assert!(read == rows(&sim, T0, T0 + length), "{reading:?}"),
