@@ -5,13 +5,18 @@ use std::{
     process::{Command, ExitCode},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::{postgres::Postgres, python, s3::S3, shell::cargo};
 
 pub(crate) fn run(arguments: &[OsString]) -> Result<ExitCode> {
     let names_package = (arguments.iter().filter_map(|argument| argument.to_str()))
         .any(|argument| argument.starts_with("-p") || argument.starts_with("--package"));
+    // The tests run with no proxy, and cargo may need one to download.
+    ensure!(
+        cargo().arg("fetch").status()?.success(),
+        "cargo cannot fetch the dependencies"
+    );
     let mut cargo = cargo();
     cargo
         .arg("test")
@@ -26,7 +31,8 @@ pub(crate) fn with_servers(command: &mut Command) -> Result<ExitCode> {
     let s3 = S3::start(&python).context("cannot start the S3 server")?;
     // The developer's own settings must not redirect or change a test.
     for (name, _) in std::env::vars_os() {
-        if (name.to_str()).is_some_and(|name| name.starts_with("PG") || name.starts_with("AWS_")) {
+        let upper = name.to_string_lossy().to_ascii_uppercase();
+        if upper.starts_with("PG") || upper.starts_with("AWS_") || upper.ends_with("_PROXY") {
             command.env_remove(name);
         }
     }
