@@ -106,7 +106,7 @@ fn wrong_flags_are_refused_with_the_next_step_and_no_secret() {
         (|it| it.out = "books.DB".into(), "paysluice-mirror"),
         (
             |it| it.out = "postgres://me:hush@127.0.0.1/a.csv".into(),
-            "Jdbc sink",
+            "paysluice-mirror",
         ),
         (
             |it| it.out = "a.txt".into(),
