@@ -1,5 +1,6 @@
-use std::{borrow::Cow, fmt, iter, str::FromStr};
+use std::{borrow::Cow, fmt, iter, ops::Range, str::FromStr};
 
+use memchr::memchr;
 use simd_json::Node as TapeNode;
 
 use crate::{Error, Problem, compact::Document};
@@ -91,11 +92,7 @@ impl<'a> Value<'a> {
     /// The value's own text, with no white space between its tokens.
     #[inline]
     pub fn json(self) -> &'a str {
-        let Document { text, nodes } = self.document;
-        nodes
-            .first()
-            .and_then(|node| text.get(node.start as usize..node.end as usize))
-            .unwrap_or("")
+        self.document.text.get(self.span()).unwrap_or("")
     }
 
     /// Which kind of value this is.
@@ -116,8 +113,8 @@ impl<'a> Value<'a> {
     /// If this is no string, or holds half of a surrogate pair.
     pub fn text(self) -> Result<Cow<'a, str>, Error> {
         let quoted = self.expect_kind(Kind::String)?.json();
-        if !has_escape(quoted) {
-            return Ok(Cow::Borrowed(self.between_quotes()));
+        if memchr(b'\\', quoted.as_bytes()).is_none() {
+            return Ok(Cow::Borrowed(quoted.trim_matches('"')));
         }
         match simd_json::to_tape(&mut quoted.as_bytes().to_vec())
             .as_ref()
@@ -169,14 +166,28 @@ impl<'a> Value<'a> {
     /// If this is no object, or has one of the names twice.
     pub fn fields<const N: usize>(self, names: [&'static str; N]) -> Result<[Field<'a>; N], Error> {
         let mut fields = names.map(|name| Field { name, value: None });
+        let text = self.document.text.as_bytes();
+        let end = self.span().end;
+        // Escapes are rare, so one search serves many keys.
+        let escape_from = |start| Some(start + memchr(b'\\', text.get(start..end)?)?);
+        let mut escape = escape_from(self.span().start);
         for (key, value) in self.entries()? {
-            let unescaped;
-            let mut name = key.between_quotes();
-            if has_escape(name) {
-                unescaped = key.text().unwrap_or_default();
-                name = &unescaped;
+            let span = key.span();
+            if escape.is_some_and(|at| at < span.start) {
+                escape = escape_from(span.start);
             }
-            if let Some(field) = fields.iter_mut().find(|field| field.name == name) {
+            let unescaped;
+            let name = if escape.is_some_and(|at| at < span.end) {
+                unescaped = key.text().unwrap_or_default();
+                unescaped.as_bytes()
+            } else {
+                text.get(span.start + 1..span.end - 1).unwrap_or_default()
+            };
+            let is_named = |field: &&mut Field| {
+                let wanted = field.name.as_bytes();
+                wanted.first() == name.first() && wanted == name
+            };
+            if let Some(field) = fields.iter_mut().find(is_named) {
                 let value = Value {
                     field: Some(field.name),
                     ..value
@@ -190,9 +201,9 @@ impl<'a> Value<'a> {
     }
 
     #[inline]
-    fn between_quotes(self) -> &'a str {
-        let quoted = self.json();
-        quoted.get(1..quoted.len().saturating_sub(1)).unwrap_or("")
+    fn span(self) -> Range<usize> {
+        let node = self.document.nodes.first();
+        node.map_or(0..0, |node| node.start as usize..node.end as usize)
     }
 
     #[inline]
@@ -220,11 +231,6 @@ impl<'a> Value<'a> {
             problem,
         }
     }
-}
-
-#[inline]
-fn has_escape(text: &str) -> bool {
-    memchr::memchr(b'\\', text.as_bytes()).is_some()
 }
 
 impl fmt::Debug for Value<'_> {

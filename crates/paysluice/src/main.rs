@@ -47,9 +47,9 @@ fn main() {
         terminal,
         summary,
     } = Cli::read();
-    // The providers' rate limits bind long before two threads do, and each costs memory.
+    // One thread reads, which keeps its buffers in one core's cache. Sinks have threads of their own.
     let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(2)
+        .worker_threads(1)
         .enable_all()
         .build();
     let started =
