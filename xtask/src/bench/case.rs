@@ -32,6 +32,9 @@ pub(super) struct Case {
     pub(super) sim: String,
     /// The arguments of a run of paysluice that comes first and is not measured.
     pub(super) preparation: Option<String>,
+    /// What the simulator is told before the preparation and after it: paths below `/_sim/`, each
+    /// perhaps followed by a space and a body.
+    pub(super) steering: [Vec<String>; 2],
     pub(super) program: Program,
     pub(super) arguments: String,
     /// The text of job.conf.

@@ -63,13 +63,32 @@ impl Sim {
         })
     }
 
-    pub(super) fn traffic(&self) -> Result<Traffic> {
+    pub(super) fn steer(&self, orders: &[String]) -> Result<()> {
+        orders
+            .iter()
+            .try_for_each(|order| self.ask("POST", order).map(drop))
+    }
+
+    fn ask(&self, method: &str, order: &str) -> Result<String> {
+        let (path, body) = order.split_once(' ').unwrap_or((order, ""));
+        let length = body.len();
+        let request =
+            format!("{method} /_sim/{path} HTTP/1.0\r\ncontent-length: {length}\r\n\r\n{body}");
         let mut stream = TcpStream::connect(self.url.trim_start_matches("http://"))?;
-        stream.write_all(b"GET /_sim/stats HTTP/1.0\r\n\r\n")?;
+        stream.write_all(request.as_bytes())?;
         let mut reply = String::new();
         stream.read_to_string(&mut reply)?;
-        let (_, body) = reply.split_once("\r\n\r\n").context("no counters came")?;
-        let counters: serde_json::Value = serde_json::from_str(body)?;
+        let accepted = reply
+            .split_once("\r\n\r\n")
+            .filter(|(head, _)| head.contains(" 200 "));
+        Ok(accepted
+            .with_context(|| format!("{path}: {reply}"))?
+            .1
+            .to_owned())
+    }
+
+    pub(super) fn traffic(&self) -> Result<Traffic> {
+        let counters: serde_json::Value = serde_json::from_str(&self.ask("GET", "stats")?)?;
         let count = |name: &str| counters[name].as_u64().context("a counter is missing");
         Ok(Traffic {
             requests: count("stripe_requests")? + count("paypal_requests")?,

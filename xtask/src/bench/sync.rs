@@ -13,10 +13,11 @@ use super::{
 pub(super) const HEADING: &str = "Sync\n\n\
     PaymentIntents only. A backfill has 250 ms of latency and 25 requests a second. \
     An idle sync follows a backfill at once, with no latency, so all of its time is ours or the database's. \
-    In a `busy week` every object is recent, and those that are not final may yet change.";
+    Abandoned ones are under five days old. Renewals also sync subscriptions and invoices, whose rows are not checked here.";
 
 /// A handful, and one for the resource.
 const IDLE_REQUESTS: f64 = 6.0;
+const AN_HOUR: &str = "advance?seconds=3600";
 
 pub(super) fn cases(options: &Options) -> Vec<Case> {
     let objects = options.scaled(30_000);
@@ -42,17 +43,51 @@ pub(super) fn cases(options: &Options) -> Vec<Case> {
         };
         let backfill = backfill.expecting([Target::WithinCase(Wall, 1.15, export.clone())]);
         cases.push(backfill.named(format!("backfill {label}, {objects}"), &slow));
-        for (history, stored, days) in [
-            ("three years", 1_000_000, ""),
-            ("busy week", 100_000, "--days 6"),
-        ] {
-            let stored = options.scaled(stored);
-            let sim = format!("{NO_LIMIT} --stripe-objects {stored} {days}");
-            cases.push(
-                idle.clone()
-                    .named(format!("idle sync {label}, {stored}, {history}"), &sim),
-            );
-        }
+
+        let (stored, many) = (options.scaled(1_000_000), options.scaled(100_000));
+        let sim = |objects| format!("{NO_LIMIT} --stripe-objects {objects}");
+        cases.extend([
+            idle.clone()
+                .named(format!("idle sync {label}, {stored}"), &sim(stored)),
+            abandoned(idle.clone(), many)
+                .named(format!("idle sync {label}, {many} abandoned"), &sim(0)),
+            renewals(idle, many).named(format!("sync {label}, {many} renewals"), &sim(1000)),
+        ]);
     }
     cases
+}
+
+fn abandoned(idle: Case, count: u32) -> Case {
+    let create = format!(
+        r#"stripe/create?resource=payment_intents&count={count}&seconds=400000 {{"status":"requires_payment_method"}}"#
+    );
+    Case {
+        steering: [vec![create, AN_HOUR.into()], vec![AN_HOUR.into()]],
+        ..idle
+    }
+}
+
+/// Each renewal changes a subscription and adds an invoice, and both have an event.
+fn renewals(idle: Case, count: u32) -> Case {
+    let with_billing = |arguments: &str| {
+        arguments.replace("payment_intents", "payment_intents,subscriptions,invoices")
+    };
+    let arguments = with_billing(idle.preparation.as_deref().unwrap_or_default());
+    let subscribe = format!("stripe/create?resource=subscriptions&count={count}&seconds=30000000");
+    let renew = vec![
+        AN_HOUR.into(),
+        format!("stripe/update?resource=subscriptions&count={count}"),
+        format!(
+            r#"stripe/create?resource=invoices&count={count}&seconds=3000 {{"status":"paid"}}"#
+        ),
+        "advance?seconds=60".into(),
+    ];
+    let pages = f64::from(count) * 4.0 / 100.0;
+    Case {
+        steering: [vec![subscribe, AN_HOUR.into()], renew],
+        preparation: Some(arguments.clone()),
+        arguments,
+        targets: vec![Target::AtMost(Requests, 1.1 * pages + 20.0)],
+        ..idle
+    }
 }

@@ -44,9 +44,12 @@ impl<'a> Trial<'a> {
         if trial.s3.is_some() {
             output(&mut trial.command(Program::Script("make_bucket.py"), "bench"))?;
         }
+        let [before, after] = &case.steering;
+        trial.sim.steer(before)?;
         if let Some(arguments) = &case.preparation {
             output(&mut trial.command(Program::Paysluice, arguments))?;
         }
+        trial.sim.steer(after)?;
         Ok(trial)
     }
 
