@@ -20,8 +20,9 @@ use paysluice_schema::{Decimal, Field, Type, Value};
 use super::{Codec, Encoder, Format, Output};
 use crate::failure::unfit;
 
-/// A row group is gathered in memory, and written when it takes this much.
-const ROW_GROUP_BYTES: usize = 24 << 20;
+/// A row group is gathered in memory, and written when it takes this much. The allocator keeps as
+/// much for each thread that has gathered one.
+const ROW_GROUP_BYTES: usize = 12 << 20;
 /// What a cell takes beside its text, at most: a level, a handle and an allocation.
 const CELL_BYTES: usize = 64;
 const EPOCH: Date = date(1970, 1, 1);
