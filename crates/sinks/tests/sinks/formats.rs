@@ -196,7 +196,10 @@ mod in_parquet {
         let batch = texts(&[("content", &[Some(megabyte.as_str()); 30])]);
         let file = read(Codec::None, &batch).await;
         let groups = file.metadata().row_groups().iter();
-        assert_eq!(groups.map(|g| g.num_rows()).collect::<Vec<_>>(), [24, 6]);
+        assert_eq!(
+            groups.map(|g| g.num_rows()).collect::<Vec<_>>(),
+            [12, 12, 6]
+        );
         assert_eq!(read(Codec::None, &ids(&[])).await.num_row_groups(), 0);
     }
 }
