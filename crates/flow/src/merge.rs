@@ -13,7 +13,7 @@ use futures_util::{
 use tokio::{sync::mpsc, task::JoinSet};
 
 /// The bytes of rows that a read may hold back until the rows before them have left.
-const BUFFER_BYTES: usize = 46 << 20;
+const BUFFER_BYTES: usize = 54 << 20;
 
 /// How much of the reorder buffer is taken.
 #[derive(Clone, Copy, Debug, PartialEq)]

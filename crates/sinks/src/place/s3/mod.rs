@@ -24,7 +24,7 @@ use crate::failure::{cannot_write, unusable};
 
 const PART_BYTES: u64 = 8 << 20;
 const MOST_PARTS: u64 = 10_000;
-const PARTS_AT_ONCE: usize = 4;
+const PARTS_AT_ONCE: usize = 2;
 const REQUESTS_AT_ONCE: usize = 16;
 const CREDENTIALS_TIMEOUT: Duration = Duration::from_secs(10);
 const ABORT_TIMEOUT: Duration = Duration::from_secs(3);
