@@ -90,6 +90,13 @@ pub(crate) enum Command {
         /// The shell.
         shell: clap_complete::Shell,
     },
+    /// Write a man page for each command.
+    #[command(after_help = examples::MANUAL)]
+    Manual {
+        /// The folder for the pages, which is created if need be.
+        #[arg(value_name = "DIR")]
+        folder: path::PathBuf,
+    },
 }
 
 /// A command line that has been read.
@@ -104,12 +111,6 @@ impl Cli {
     pub(crate) fn read() -> Invocation {
         (Self::try_parse().and_then(Self::invocation))
             .unwrap_or_else(|error| exit(&without_stray_value(error)))
-    }
-
-    pub(crate) fn completions(shell: clap_complete::Shell) -> String {
-        let mut script = Vec::new();
-        clap_complete::generate(shell, &mut Self::command(), "paysluice", &mut script);
-        String::from_utf8_lossy(&script).into_owned()
     }
 
     fn invocation(self) -> Result<Invocation, clap::Error> {

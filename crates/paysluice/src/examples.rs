@@ -56,6 +56,9 @@ pub(crate) const COMPLETIONS: &str = "Examples:
   paysluice completions bash > ~/.local/share/bash-completion/completions/paysluice
   paysluice completions fish > ~/.config/fish/completions/paysluice.fish";
 
+pub(crate) const MANUAL: &str = "Examples:
+  paysluice manual ~/.local/share/man/man1";
+
 #[cfg(test)]
 mod tests {
     use clap::{Command, CommandFactory};

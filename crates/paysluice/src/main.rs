@@ -12,6 +12,7 @@ mod output;
 mod progress;
 mod providers;
 mod range;
+mod reference;
 mod report;
 mod run;
 mod sim;
@@ -89,7 +90,8 @@ async fn execute(command: Command, context: &Context) -> Result<(), Error> {
             .unless_requested(sim::serve(args, &context.terminal))
             .await?
             .map_err(Error::failed),
-        Command::Completions { shell } => output::print(&Cli::completions(shell)),
+        Command::Completions { shell } => output::print(&reference::completions(shell)),
+        Command::Manual { folder } => reference::write_man_pages(&folder),
     }
 }
 
