@@ -15,6 +15,7 @@ pub(crate) use self::verify::verify;
 use self::{position::Clock, reader::Reader};
 use crate::{
     Coverage, Ending, Endings, Error, Extent, Provider, Standing, SyncOptions,
+    provider::state_key,
     run::{Run, same_as_before},
 };
 
@@ -31,7 +32,7 @@ pub(crate) async fn sync(
 ) -> Result<Endings, Error> {
     let state = run.archive.state().await?;
     let is_optional =
-        options.extent == Extent::Follow && !state.contains_key(&Provider::PayPal.key("account"));
+        options.extent == Extent::Follow && !state.contains_key(&state_key(Provider::PayPal, "account"));
     let report = match client.report().await {
         Err(error) if is_optional && error.status() == Some(403) => {
             return Ok(ending(Ending::Skipped(error.to_string())));

@@ -8,7 +8,7 @@ use std::{
 use paysluice_schema::Batch;
 use paysluice_store::{Archive, Change, State};
 
-use crate::Error;
+use crate::{Error, Provider, provider::state_key};
 
 /// The rows committed so far, for each table. Clones share the counts.
 #[derive(Clone, Debug, Default)]
@@ -73,11 +73,11 @@ pub(crate) fn is_book_keeping(name: &str) -> bool {
 /// Gives the change that remembers the value, if it is new.
 pub(crate) fn same_as_before(
     state: &State,
-    provider: crate::Provider,
+    provider: Provider,
     what: &str,
     value: &str,
 ) -> Result<Option<Change>, Error> {
-    let key = provider.key(what);
+    let key = state_key(provider, what);
     match state.get(&key) {
         None => Ok(Some(Change::state(key, value))),
         Some(known) if known == value => Ok(None),

@@ -1,6 +1,10 @@
 use paysluice_store::{Address, Archive, Filter, State};
 
-use crate::{Error, Provider, Standing, run::is_book_keeping};
+use crate::{
+    Error, Provider, Standing,
+    provider::{owns, state_key},
+    run::is_book_keeping,
+};
 
 /// What a database holds.
 #[derive(Clone, Debug)]
@@ -44,7 +48,7 @@ impl Status {
         let archive = Archive::snapshot(address).await?;
         let (state, names) = (archive.state().await?, archive.tables().await?);
         let account = |provider: Provider| {
-            let remembered = |what| state.get(&provider.key(what)).cloned();
+            let remembered = |what| state.get(&state_key(provider, what)).cloned();
             Account {
                 provider,
                 id: remembered("account"),
@@ -58,7 +62,7 @@ impl Status {
         for name in names.into_iter().filter(|name| !is_book_keeping(name)) {
             tables.push(TableStatus {
                 rows: archive.count(&name, Filter::all()).await?,
-                standing: if Provider::ALL.iter().any(|provider| provider.owns(&name)) {
+                standing: if Provider::ALL.iter().any(|&provider| owns(provider, &name)) {
                     Standing::of(&name, &state)?
                 } else {
                     ledger.clone()
@@ -96,6 +100,6 @@ fn ledger_standing(tables: &[String], state: &State) -> Result<Standing, Error> 
 }
 
 fn owners(tables: &[String]) -> Vec<Provider> {
-    let is_held = |provider: &Provider| tables.iter().any(|table| provider.owns(table));
+    let is_held = |provider: &Provider| tables.iter().any(|table| owns(*provider, table));
     Provider::ALL.into_iter().filter(is_held).collect()
 }

@@ -11,7 +11,7 @@ use super::{
     payouts,
     rows::{self, all_cells},
 };
-use crate::{Error, Provider};
+use crate::{Error, Provider, provider::state_key};
 
 /// What must exist before a balance transaction is committed.
 pub(crate) fn stripe_tables() -> [TableDef; 3] {
@@ -53,7 +53,7 @@ pub(crate) async fn derive(archive: &Archive, changes: &[Change]) -> Result<Vec<
 pub(super) async fn entries(archive: &Archive, rows: &Batch) -> Result<Vec<Entry>, Error> {
     let state = archive.state().await?;
     let account = state
-        .get(&Provider::Stripe.key("account"))
+        .get(&state_key(Provider::Stripe, "account"))
         .map(String::as_str);
     let column = |name| {
         rows.schema()

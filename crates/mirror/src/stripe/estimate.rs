@@ -11,7 +11,7 @@ use super::{
     track::{DAY, look_back},
     walk,
 };
-use crate::{Error, Provider, SyncOptions};
+use crate::{Error, Provider, SyncOptions, provider::state_key};
 
 const DAYS: u64 = 30;
 
@@ -31,7 +31,7 @@ pub(crate) fn reads_a_month(
     let syncs = (DAYS * DAY.unsigned_abs()).div_ceil(every.as_secs().max(1));
 
     // The account and the events, and an object in place of an account that the key may not read.
-    let is_anonymous = now > 0 && !state.contains_key(&Provider::Stripe.key("account"));
+    let is_anonymous = now > 0 && !state.contains_key(&state_key(Provider::Stripe, "account"));
     let mut reads = syncs * (2 + u64::from(is_anonymous));
     for family in Family::all(state, &options.resources, now)? {
         let Family {

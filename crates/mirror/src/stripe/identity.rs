@@ -5,7 +5,7 @@ use paysluice_store::{Archive, Change, Filter, Select, State};
 use paysluice_stripe::{Absence, Client, Resource, Retrieved};
 
 use super::{family::Family, tables};
-use crate::{Error, Provider, run::same_as_before};
+use crate::{Error, Provider, provider::state_key, run::same_as_before};
 
 /// How many stored objects Stripe must not know before the account counts as another.
 const WITNESSES: usize = 3;
@@ -31,7 +31,7 @@ pub(super) async fn check(
     let mode = if client.is_live() { "live" } else { "test" };
     let mut changes = Vec::from_iter(same_as_before(state, Provider::Stripe, "mode", mode)?);
 
-    let version_key = Provider::Stripe.key("api_version");
+    let version_key = state_key(Provider::Stripe, "api_version");
     let mut client = match (state.get(&version_key), client.pinned_version()) {
         (Some(stored), Some(asked)) if stored != asked => {
             return Err(Error::failed(format!(
@@ -49,7 +49,7 @@ pub(super) async fn check(
         changes.push(Change::state(version_key, version));
     }
 
-    if identity.account.is_none() || !state.contains_key(&Provider::Stripe.key("account")) {
+    if identity.account.is_none() || !state.contains_key(&state_key(Provider::Stripe, "account")) {
         recognise_objects(archive, state, &client).await?;
     }
     if let Some(account) = &identity.account {

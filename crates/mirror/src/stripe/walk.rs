@@ -11,15 +11,15 @@ use super::{
     tables::{self, Wanted},
     track::Round,
 };
-use crate::{Error, Provider, run::Run};
+use crate::{Error, Provider, provider::state_key, run::Run};
 
 pub(super) fn load(state: &State, now: i64) -> Result<Feed, Error> {
-    let feed = tables::recall(state, &Provider::Stripe.key("events"))?;
+    let feed = tables::recall(state, &state_key(Provider::Stripe, "events"))?;
     Ok(feed.unwrap_or_else(|| Feed::new(now)))
 }
 
 pub(super) fn save(feed: &Feed) -> Result<Change, Error> {
-    tables::remember(Provider::Stripe.key("events"), feed)
+    tables::remember(state_key(Provider::Stripe, "events"), feed)
 }
 
 pub(super) fn events(client: &Client) -> Reader {
