@@ -110,4 +110,14 @@ mod tests {
         assert_eq!(batch.take(&[1, 0]).row(1).collect::<Vec<_>>(), row);
         assert!(!format!("{batch:?} {row:?}").contains("Ada"));
     }
+
+    #[test]
+    fn a_batch_keeps_its_columns_and_is_empty_only_without_rows() {
+        let columns = [Column::Int(vec![Some(1)]), Column::Text(vec![None])].map(Arc::new);
+        let batch = Batch::new(schema(), columns.clone()).unwrap();
+        assert_eq!(batch.columns(), columns);
+        let is_empty = |batch: &Batch| (batch.is_empty(), batch.columns()[0].is_empty());
+        assert_eq!(is_empty(&batch), (false, false));
+        assert_eq!(is_empty(&batch.take(&[1])), (true, true));
+    }
 }

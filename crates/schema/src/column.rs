@@ -125,3 +125,18 @@ impl fmt::Debug for Value<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn debug_shows_the_size_of_text_and_of_a_column_in_place_of_their_contents() {
+        let json = Column::Json(vec![Some(r#""Ada""#.into()), None]);
+        let cells = [json.get(0), json.get(1), Value::Text("Ada"), Value::Int(7)];
+        assert_eq!(
+            format!("{json:?} {cells:?}"),
+            "Json(2 cells) [Json(5 bytes), Null, Text(3 bytes), Int(7)]"
+        );
+    }
+}

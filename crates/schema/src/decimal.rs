@@ -4,7 +4,7 @@ use bigdecimal::BigDecimal;
 
 /// An exact DECIMAL(38,9). It parses from plain decimal text and never rounds.
 ///
-/// It displays with no exponent and no trailing zeros.
+/// It displays with no exponent and no trailing zeros. A width pads it; a precision is ignored.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Decimal {
     billionths: i128,
@@ -40,11 +40,7 @@ impl Decimal {
         let shift = Self::SCALE
             .checked_sub(exponent)
             .ok_or(DecimalError::TooPrecise)?;
-        units
-            .checked_mul(10_i128.pow(shift))
-            .filter(|billionths| billionths.unsigned_abs() < 10_u128.pow(Self::PRECISION))
-            .map(|billionths| Self { billionths })
-            .ok_or(DecimalError::TooLarge)
+        Self::within_range(units.checked_mul(10_i128.pow(shift)))
     }
 
     /// The value × 10<sup>9</sup>, as Parquet and Arrow store it.
@@ -58,11 +54,7 @@ impl Decimal {
     /// If it has more than 29 digits before the point.
     #[inline]
     pub fn checked_add(self, other: Self) -> Result<Self, DecimalError> {
-        const LIMIT: u128 = 10_u128.pow(Decimal::PRECISION);
-        (self.billionths.checked_add(other.billionths))
-            .filter(|billionths| billionths.unsigned_abs() < LIMIT)
-            .map(|billionths| Self { billionths })
-            .ok_or(DecimalError::TooLarge)
+        Self::within_range(self.billionths.checked_add(other.billionths))
     }
 
     /// The exact difference.
@@ -72,6 +64,16 @@ impl Decimal {
     #[inline]
     pub fn checked_sub(self, other: Self) -> Result<Self, DecimalError> {
         self.checked_add(-other)
+    }
+
+    /// `billionths` is `None` after an overflow.
+    #[inline]
+    fn within_range(billionths: Option<i128>) -> Result<Self, DecimalError> {
+        const LIMIT: u128 = 10_u128.pow(Decimal::PRECISION);
+        billionths
+            .filter(|billionths| billionths.unsigned_abs() < LIMIT)
+            .map(|billionths| Self { billionths })
+            .ok_or(DecimalError::TooLarge)
     }
 }
 
@@ -106,15 +108,18 @@ impl FromStr for Decimal {
             .chain(iter::repeat_n(b'0', padding))
             .try_fold(0_i128, |sum, digit| {
                 sum.checked_mul(10)?.checked_add((digit - b'0').into())
-            })
-            .ok_or(DecimalError::TooLarge)?;
-        Self::from_minor_units(sign * billionths, Self::SCALE)
+            });
+        Self::within_range(billionths.map(|magnitude| sign * magnitude))
     }
 }
 
 impl fmt::Display for Decimal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const SCALE: usize = Decimal::SCALE as usize;
+        if f.width().is_some() {
+            let magnitude = (*self).max(-*self);
+            return f.pad_integral(*self >= Self::ZERO, "", &magnitude.to_string());
+        }
         let mut buffer = itoa::Buffer::new();
         let digits = buffer.format(self.billionths.unsigned_abs());
         let (whole, fraction) = digits.split_at(digits.len().saturating_sub(SCALE));
@@ -162,6 +167,39 @@ mod tests {
         ] {
             assert_eq!(text.parse::<Decimal>().unwrap().to_string(), shown);
         }
+    }
+
+    #[test]
+    fn a_width_pads_a_decimal_and_a_precision_never_cuts_it() {
+        let amount: Decimal = "-19.995".parse().unwrap();
+        assert_eq!(
+            format!(
+                "{amount:9}|{:<8}|{amount:9.1}|{:2}|{amount:?}",
+                -amount,
+                Decimal::ZERO
+            ),
+            "  -19.995|19.995  |  -19.995| 0|-19.995"
+        );
+    }
+
+    #[test]
+    fn minor_units_are_scaled_by_their_exponent() {
+        let billionths =
+            |units, exponent| Decimal::from_minor_units(units, exponent).map(Decimal::unscaled);
+        assert_eq!(billionths(-1999, 2), Ok(-19_990_000_000));
+        assert_eq!(billionths(500, 0), Ok(500_000_000_000));
+        assert_eq!(billionths(1, 10), Err(DecimalError::TooPrecise));
+        assert_eq!(billionths(i128::MIN, 0), Err(DecimalError::TooLarge));
+    }
+
+    #[test]
+    fn one_billionth_past_the_largest_decimal_is_refused() {
+        let (limit, too_large) = (10_i128.pow(38), Err(DecimalError::TooLarge));
+        let [largest, step] = [limit - 1, 1].map(|it| Decimal::from_minor_units(it, 9).unwrap());
+        assert_eq!(Decimal::from_minor_units(limit, 9), too_large);
+        assert_eq!(largest.checked_add(step), too_large);
+        assert_eq!((-largest).checked_sub(step), too_large);
+        assert_eq!(10_i128.pow(29).to_string().parse(), too_large);
     }
 
     #[test]

@@ -1,5 +1,8 @@
 //! Exact decimals, money, columns and batches of rows: the data that moves through paysluice.
 //!
+//! A [`Decimal`] is exact or an error, never rounded. A [`Batch`] always fits its [`Schema`], and its
+//! `Debug` output shows no cell.
+//!
 //! ```
 //! use paysluice_schema::{Batch, Column, Decimal, Field, Schema, Type, Value};
 //!

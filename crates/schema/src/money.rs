@@ -43,10 +43,42 @@ impl fmt::Debug for Currency {
 }
 
 /// An exact amount in the units of its currency: 19.99 USD, not 1999 cents.
+///
+/// It displays as `19.99 USD`. A width pads the amount.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Money {
     /// The signed amount.
     pub amount: Decimal,
     /// Its currency.
     pub currency: Currency,
+}
+
+impl fmt::Display for Money {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.amount, f)?;
+        write!(f, " {}", self.currency)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_currency_is_three_capital_letters() {
+        let euro: Currency = "EUR".parse().unwrap();
+        assert_eq!(format!("{} {euro} {euro:?}", euro.as_str()), "EUR EUR EUR");
+        for code in ["", "EU", "EURO", "eur", "EU1", "€"] {
+            assert_eq!(code.parse::<Currency>(), Err(CurrencyError), "{code}");
+        }
+    }
+
+    #[test]
+    fn money_displays_as_its_amount_and_its_currency() {
+        let money = Money {
+            amount: "19.990".parse().unwrap(),
+            currency: "USD".parse().unwrap(),
+        };
+        assert_eq!(format!("{money}|{money:7}"), "19.99 USD|  19.99 USD");
+    }
 }

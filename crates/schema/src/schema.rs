@@ -104,3 +104,28 @@ impl Schema {
         self.names().position(|own| own == name)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn schema() -> Schema {
+        Schema::new(["id", "Name", "name"].map(|name| Field::nullable(name, Type::Text)))
+    }
+
+    #[test]
+    fn a_column_is_found_by_its_exact_name() {
+        assert!(schema().names().eq(["id", "Name", "name"]));
+        let positions = ["id", "name", "ID"].map(|name| schema().position(name));
+        assert_eq!(positions, [Some(0), Some(2), None]);
+    }
+
+    #[test]
+    fn rows_that_may_repeat_still_may_with_other_columns() {
+        let only_id = || [Field::required("id", Type::Text)];
+        assert!(!schema().with_fields(only_id()).rows_may_repeat());
+        let projected = schema().with_repeating_rows().with_fields(only_id());
+        assert!(projected.rows_may_repeat());
+        assert_eq!(projected.fields(), only_id());
+    }
+}
