@@ -34,7 +34,7 @@ pub(crate) async fn sync(
     let is_optional =
         options.extent == Extent::Follow && !state.contains_key(&state_key(Provider::PayPal, "account"));
     let report = match client.report().await {
-        Err(error) if is_optional && error.status() == Some(403) => {
+        Err(error) if is_optional && error.is_forbidden() => {
             return Ok(ending(Ending::Skipped(error.to_string())));
         }
         report => report?,

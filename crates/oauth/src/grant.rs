@@ -20,7 +20,7 @@ pub enum InvalidGrant {
     #[error("`token_type` is not Bearer")]
     Type,
     /// The token's life is implausible.
-    #[error("`expires_in` is not from 1 to 86400")]
+    #[error("`expires_in` is more than a day")]
     Life,
     /// The token cannot go into a header.
     #[error("`access_token` is not a bearer token of at most 8192 characters")]
@@ -42,7 +42,8 @@ impl Grant {
             return Err(InvalidGrant::Type);
         }
         let life: u64 = life.required()?.integer()?;
-        if !(1..=86_400).contains(&life) {
+        // A server that hands out one token until it expires says 0 in its last second.
+        if life > 86_400 {
             return Err(InvalidGrant::Life);
         }
         let token = token.required()?.text()?;
@@ -71,8 +72,9 @@ mod tests {
             Grant::parse(body.as_bytes()).map(|grant| grant.life.as_secs())
         };
         assert_eq!(parse("a.B_~+/-9==", "bEARER", "86400"), Ok(86_400));
+        assert_eq!(parse("a", "Bearer", "0"), Ok(0));
         assert_eq!(parse("a", "mac", "1"), Err(InvalidGrant::Type));
-        for life in ["0", "86401", "-1", "1.5", "\"60\"", "null"] {
+        for life in ["86401", "-1", "1.5", "\"60\"", "null"] {
             assert!(parse("a", "Bearer", life).is_err(), "{life}");
         }
         for token in ["", "=", "a b", "a\\r\\nX: y", "a=b", &"a".repeat(8193)] {

@@ -6,12 +6,14 @@
 //! $ export PAYPAL_CLIENT_ID=mock-client PAYPAL_CLIENT_SECRET=mock-secret
 //! $ cargo run -p paysluice-paypal --example paypal_totals 2026-01-01T00:00:00Z
 //! ```
+//!
+//! That reads the simulator. With your own credentials and without the first line, it reads PayPal.
 
 #![allow(clippy::print_stdout)]
 
 use std::{collections::BTreeMap, env, error::Error};
 
-use paysluice_paypal::{Client, Config, Decimal, Query, TryStreamExt};
+use paysluice_paypal::{Client, Config, Currency, Decimal, Money, Query, Timestamp, TryStreamExt};
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
@@ -21,30 +23,31 @@ async fn main() -> Result<(), Box<dyn Error>> {
         variable("PAYPAL_CLIENT_ID")?,
         variable("PAYPAL_CLIENT_SECRET")?,
     )?;
-    config
-        .mock_mode(env::var("PAYPAL_MOCK_MODE").is_ok_and(|on| on == "true"))?
-        .api_base_url(&variable("PAYPAL_API_BASE_URL")?)?
-        .page_size(500)?;
+    config.page_size(500)?;
+    config.mock_mode(env::var("PAYPAL_MOCK_MODE").is_ok_and(|on| on == "true"))?;
+    if let Ok(url) = env::var("PAYPAL_API_BASE_URL") {
+        config.api_base_url(&url)?;
+    }
 
-    let mut transactions = Client::new(config).transactions(Query::split(start.parse()?, None)?);
+    print!("{}", totals(&Client::new(config), start.parse()?).await?);
+    Ok(())
+}
+
+pub(crate) async fn totals(client: &Client, start: Timestamp) -> Result<String, Box<dyn Error>> {
+    let mut transactions = client.transactions(Query::split(start, None)?);
     let mut count = 0_u64;
-    let mut sums = BTreeMap::new();
+    let mut sums = BTreeMap::<Currency, Decimal>::new();
     while let Some(transaction) = transactions.try_next().await? {
         count += 1;
         if let Some(money) = transaction.amount {
-            let sum: &mut i128 = sums.entry(money.currency).or_default();
-            *sum = sum
-                .checked_add(money.amount.unscaled())
-                .ok_or("a sum is too large")?;
+            let sum = sums.entry(money.currency).or_default();
+            *sum = sum.checked_add(money.amount)?;
         }
     }
 
-    println!("{count} records");
-    for (currency, sum) in sums {
-        println!(
-            "{} {currency}",
-            Decimal::from_minor_units(sum, Decimal::SCALE)?
-        );
+    let mut lines = format!("{count} records\n");
+    for (currency, amount) in sums {
+        lines += &format!("{}\n", Money { amount, currency });
     }
-    Ok(())
+    Ok(lines)
 }

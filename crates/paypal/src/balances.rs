@@ -44,7 +44,7 @@ impl Client {
     pub async fn balances(&self, as_of: Timestamp) -> Result<Balances, Error> {
         let (search, second) = (Search::single(self), as_of.as_second());
         let request = exchange::get("/v1/reporting/balances").query("as_of_time", at(second));
-        let response = search.send(&request, None).await?;
+        let response = search.send(&request, search.slot().await?).await?;
         let (balances, _) = search.read(
             &response,
             |body| match read(body)? {

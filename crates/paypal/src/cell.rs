@@ -33,8 +33,7 @@ pub(crate) const REACH: i64 = MARGIN + CLOSE;
 pub struct Cell(i64);
 
 impl Cell {
-    /// The length of a cell.
-    pub const SECONDS: i64 = 3600;
+    const SECONDS: i64 = 3600;
 
     /// The cell in which a time lies.
     pub fn of(time: Timestamp) -> Self {

@@ -6,6 +6,7 @@ use paysluice_flow::{Chunk, Layout, Source, Traffic, merge};
 use paysluice_http::{Pacer, Usage};
 use paysluice_json::Parser;
 use paysluice_oauth::Tokens;
+use tokio::sync::Semaphore;
 
 use crate::{
     Config, Error, Query, Transaction,
@@ -43,7 +44,9 @@ pub struct Report {
     pub now: Timestamp,
 }
 
-/// A connection pool, a token and a pacer for one PayPal account. Clones share all three.
+/// A connection pool, a token and a pacer for one PayPal account.
+///
+/// Clones share all three, and keep to [`Config::concurrency`] together.
 #[derive(Clone, Debug)]
 pub struct Client {
     pub(crate) http: paysluice_http::Client,
@@ -54,6 +57,8 @@ pub struct Client {
 pub(crate) struct Shared {
     pub(crate) config: Config,
     pub(crate) tokens: Tokens,
+    /// One permit for each request that may be in flight.
+    pub(crate) slots: Arc<Semaphore>,
     pub(crate) parser: Mutex<Parser>,
     /// Found out when the first row makes it matter.
     pub(crate) filtered_by: OnceLock<FilteredBy>,
@@ -68,15 +73,16 @@ impl Client {
             Pacer::default().with_limit(config.rate),
             config.connector.clone(),
         );
-        let (tokens, parser, filtered_by) = Default::default();
+        let shared = Shared {
+            slots: Arc::new(Semaphore::new(config.in_flight())),
+            tokens: Tokens::default(),
+            parser: Mutex::default(),
+            filtered_by: OnceLock::new(),
+            config,
+        };
         Self {
             http,
-            shared: Arc::new(Shared {
-                config,
-                tokens,
-                parser,
-                filtered_by,
-            }),
+            shared: Arc::new(shared),
         }
     }
 
@@ -85,7 +91,7 @@ impl Client {
         Chunk::rows(self.chunks(query))
     }
 
-    /// The same read as the source of a pipeline.
+    /// The same read as the source of a `paysluice-flow` pipeline.
     pub fn source(&self, query: Query, layout: Layout) -> Box<dyn Source> {
         Box::new(ReportSource::new(self.clone(), query, layout))
     }
@@ -94,7 +100,11 @@ impl Client {
     pub fn chunks(&self, query: Query) -> Chunks {
         let config = &self.shared.config;
         let is_split = query.is_split();
-        let concurrency = config.concurrency.unwrap_or(if is_split { 4 } else { 1 });
+        let concurrency = if is_split {
+            config.in_flight()
+        } else {
+            config.concurrency.unwrap_or(1)
+        };
         let search = Search {
             client: self.clone(),
             is_split,
@@ -113,20 +123,22 @@ impl Client {
     /// If PayPal refuses, has no report yet, or its answer cannot be trusted.
     pub async fn report(&self) -> Result<Report, Error> {
         let search = Search::single(self);
-        search.token().await?;
         let mut not_ready = Error::new(Cause::NotReady { reaches: None }, None);
         // Only a window that PayPal has data for is answered: the report may lag, or be new.
         for age in [7 * DAY, 90 * DAY, DAY / 2] {
+            // It waits for the token, whose response tells PayPal's clock.
+            let slot = search.slot().await?;
             let asked = PageRequest {
                 span: Span::probe(self.http.now().as_second() - age),
                 number: 1,
                 size: 1,
             };
-            match search.page(asked, None).await {
+            match search.page(asked, slot).await {
                 Ok((Answer::Page(page), _)) => {
                     let now = self.http.now();
                     // A guess that is too late shows in the end that a window's answer echoes.
-                    let horizon = page.horizon.unwrap_or(now.as_second() - PROMISED_LAG);
+                    let promised = now.as_second() - PROMISED_LAG;
+                    let horizon = page.edition.horizon.unwrap_or(promised);
                     return Ok(Report {
                         account_number: page.account,
                         horizon: at(horizon),

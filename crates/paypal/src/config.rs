@@ -6,7 +6,7 @@ use paysluice_oauth::{Credentials, InvalidCredential};
 use secrecy::SecretString;
 
 const PRODUCTION: &str = "https://api-m.paypal.com";
-/// The `api_base_url` of PayPal's sandbox.
+/// The [`Config::api_base_url`] of PayPal's sandbox, which has credentials of its own.
 pub const SANDBOX: &str = "https://api-m.sandbox.paypal.com";
 
 type Set<'a> = Result<&'a mut Config, InvalidOption>;
@@ -72,7 +72,7 @@ impl Config {
         Ok(self)
     }
 
-    /// `https://api-m.paypal.com`, the default, or `https://api-m.sandbox.paypal.com`.
+    /// `https://api-m.paypal.com`, the default, or [`SANDBOX`].
     pub fn api_base_url(&mut self, url: &str) -> Set<'_> {
         if !self.any_origin && url != PRODUCTION && url != SANDBOX {
             let requirement = format!(
@@ -118,7 +118,8 @@ impl Config {
         Ok(self)
     }
 
-    /// The most requests in flight: 1 to 32. By default 1 for one window and 4 for a split range.
+    /// The most requests in flight, for a client and its clones together: 1 to 32. By default 4,
+    /// of which the read of a [`Query::window`](crate::Query::window) takes one.
     pub fn concurrency(&mut self, requests: i64) -> Set<'_> {
         self.concurrency = Some(InvalidOption::check_range("concurrency", requests, 1..=32)?);
         Ok(self)
@@ -135,6 +136,10 @@ impl Config {
     pub fn connector(&mut self, connector: Connector) -> &mut Self {
         self.connector = connector;
         self
+    }
+
+    pub(crate) fn in_flight(&self) -> usize {
+        self.concurrency.unwrap_or(4)
     }
 
     pub(crate) fn limits(&self) -> Limits {

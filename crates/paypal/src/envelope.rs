@@ -44,17 +44,12 @@ impl Envelope {
         if ![name, error, details].into_iter().any(Field::is_present) {
             return Ok(None);
         }
-        let text = |field: Field<'_>| Some(field.optional_text().ok()??.into_owned());
-        let details = details.optional().and_then(|details| details.items().ok());
-        let issues = details
-            .into_iter()
-            .flatten()
-            .filter_map(|it| text(it.fields(["issue"]).ok()?[0]));
-        let named = issues
-            .filter(|issue| issue == TOO_LARGE)
-            .chain(text(name))
-            .chain(text(error))
-            .next();
+        // This one name may also stand in the details of an error of another name.
+        let named = if has_issue(details, TOO_LARGE) {
+            Some(TOO_LARGE.to_owned())
+        } else {
+            text(name).or_else(|| text(error))
+        };
         Ok(Some(Self {
             name: KNOWN_NAMES
                 .into_iter()
@@ -71,6 +66,18 @@ impl Envelope {
     pub(crate) fn is_too_large(&self) -> bool {
         self.name == Some(TOO_LARGE)
     }
+}
+
+/// The field's string. Whatever else an error body holds there counts as nothing.
+fn text(field: Field<'_>) -> Option<String> {
+    Some(field.optional()?.text().ok()?.into_owned())
+}
+
+fn has_issue(details: Field<'_>, wanted: &str) -> bool {
+    let details = details.optional().and_then(|it| it.items().ok());
+    (details.into_iter().flatten())
+        .filter_map(|detail| detail.fields(["issue"]).ok())
+        .any(|[issue]| text(issue).as_deref() == Some(wanted))
 }
 
 /// The `Paypal-Debug-Id` header, if it looks like one.

@@ -75,8 +75,6 @@ pub(crate) enum BadPage {
     Time(&'static str),
     #[error("the value of `{0}` {1}")]
     Amount(&'static str, DecimalError),
-    #[error("the value of `{0}` is longer than 32 characters")]
-    LongAmount(&'static str),
     #[error("the currency of `{0}` is not three capital letters")]
     Currency(&'static str),
     #[error("`account_number` is empty")]
@@ -104,7 +102,8 @@ pub(crate) enum BadPage {
 impl Error {
     /// Whether the same read may succeed later.
     pub fn is_retryable(&self) -> bool {
-        self.gave_up.is_some() || matches!(self.cause, Cause::NotReady { .. } | Cause::RowChanged)
+        let was_refreshed = matches!(self.cause, Cause::TotalsChanged | Cause::RowChanged);
+        self.gave_up.is_some() || self.is_not_ready() || was_refreshed
     }
 
     /// Whether the time asked for lies beyond what PayPal has ready.
@@ -115,6 +114,11 @@ impl Error {
     /// Whether the time asked for lies before the three years that PayPal keeps.
     pub fn is_too_old(&self) -> bool {
         matches!(self.cause, Cause::TooOld)
+    }
+
+    /// Whether PayPal took the credentials, but the app lacks the Transaction Search feature.
+    pub fn is_forbidden(&self) -> bool {
+        matches!(self.cause, Cause::Refused { status: 403, .. })
     }
 
     /// The HTTP status with which PayPal refused the request, if that is the cause.
@@ -147,7 +151,7 @@ impl Error {
             (Cause::TokenRefused { .. }, Some(400 | 401)) | (_, Some(401)) => {
                 "Check the client id and secret; the sandbox and production each have their own"
             }
-            (_, Some(403)) => {
+            _ if self.is_forbidden() => {
                 "Enable Transaction Search for the app: in PayPal's developer dashboard, open Apps & \
                  Credentials, choose the app, and tick \"Transaction search\" under its features. PayPal \
                  may hand out the old token, without that permission, for up to nine more hours"

@@ -7,6 +7,7 @@ use paysluice_flow::merge;
 use paysluice_http::{Call, Request, Response, Turn};
 use paysluice_json::{Parser, Value};
 use paysluice_oauth::{Grant, Token};
+use tokio::sync::OwnedSemaphorePermit;
 
 use crate::{
     Client, Error, Records,
@@ -27,17 +28,21 @@ pub(crate) struct Search {
     pub(crate) records: Records,
 }
 
-impl merge::Fetch<ReportPlan> for Search {
-    type Turn = Turn;
+/// The right to send one request now, and to keep it in flight through its retries.
+pub(crate) struct Slot {
+    turn: Turn,
+    in_flight: OwnedSemaphorePermit,
+}
 
-    async fn turn(self) -> Result<Turn, Error> {
-        // Turns taken while the token is on its way would all be used at once when it arrives.
-        self.token().await?;
-        Ok(self.client.http.pacer().turn().await)
+impl merge::Fetch<ReportPlan> for Search {
+    type Turn = Slot;
+
+    async fn turn(self) -> Result<Slot, Error> {
+        self.slot().await
     }
 
-    async fn fetch(self, ticket: Ticket, turn: Turn) -> Result<Reply, Error> {
-        let (answer, debug_id) = self.page(ticket.page, Some(turn)).await?;
+    async fn fetch(self, ticket: Ticket, slot: Slot) -> Result<Reply, Error> {
+        let (answer, debug_id) = self.page(ticket.page, slot).await?;
         Ok(Reply {
             ticket,
             answer,
@@ -60,11 +65,20 @@ impl Search {
         }
     }
 
+    pub(crate) async fn slot(&self) -> Result<Slot, Error> {
+        let free = self.client.shared.slots.clone().acquire_owned().await;
+        let in_flight = free.map_err(|_| Error::new(Cause::Lost, None))?;
+        // Turns taken while the token is on its way would all be used at once when it arrives.
+        self.token().await?;
+        let turn = self.client.http.pacer().turn().await;
+        Ok(Slot { turn, in_flight })
+    }
+
     /// One page, and its debug id.
     pub(crate) async fn page(
         &self,
         page: PageRequest,
-        turn: Option<Turn>,
+        slot: Slot,
     ) -> Result<(Answer, Option<String>), Error> {
         let only_balance_affecting = match self.records {
             Records::All => "N",
@@ -77,7 +91,7 @@ impl Search {
             .query("balance_affecting_records_only", only_balance_affecting)
             .query("page_size", page.size)
             .query("page", page.number);
-        let response = self.send(&request, turn).await?;
+        let response = self.send(&request, slot).await?;
         self.read(
             &response,
             |body| Answer::read(body, page),
@@ -85,12 +99,10 @@ impl Search {
         )
     }
 
-    pub(crate) async fn send(
-        &self,
-        request: &Request,
-        turn: Option<Turn>,
-    ) -> Result<Response, Error> {
-        let mut call = self.client.http.call(turn);
+    /// The last response to a request, whatever its status, unless retries ran out.
+    pub(crate) async fn send(&self, request: &Request, slot: Slot) -> Result<Response, Error> {
+        let _in_flight = slot.in_flight;
+        let mut call = self.client.http.call(Some(slot.turn));
         let mut retries = self.retries();
         loop {
             let token = self.token().await?;
@@ -105,7 +117,8 @@ impl Search {
         }
     }
 
-    pub(crate) async fn token(&self) -> Result<Token, Error> {
+    /// A request for a token goes out under the slot of the request that needs it.
+    async fn token(&self) -> Result<Token, Error> {
         let Shared { config, tokens, .. } = &*self.client.shared;
         let fetch = async {
             let request = config.credentials.request("/v1/oauth2/token");
@@ -172,24 +185,26 @@ async fn attempt(
     refusal: Refusal,
 ) -> Result<Option<Response>, Error> {
     let outcome = call.send(request).await;
-    let gave_up = match Setback::of(&outcome).map(|it| retries.after(it, call.attempts())) {
-        Some(Ok(pause)) => {
-            call.pause(pause).await;
-            return Ok(None);
-        }
-        verdict => verdict.and_then(Result::err),
+    let Some(setback) = Setback::of(&outcome) else {
+        return outcome.map(Some).map_err(transport);
     };
-    match outcome {
-        Ok(response) if gave_up.is_none() => Ok(Some(response)),
-        Ok(response) => Err(Error {
-            gave_up,
-            ..explain(&response, refusal)
-        }),
-        Err(error) => Err(Error {
-            gave_up,
-            ..Error::new(Cause::Transport(error), None)
-        }),
+    match retries.after(setback, call.attempts()) {
+        Ok(pause) => {
+            call.pause(pause).await;
+            Ok(None)
+        }
+        Err(gave_up) => {
+            let error = outcome.map_or_else(transport, |response| explain(&response, refusal));
+            Err(Error {
+                gave_up: Some(gave_up),
+                ..error
+            })
+        }
     }
+}
+
+fn transport(error: paysluice_http::Error) -> Error {
+    Error::new(Cause::Transport(error), None)
 }
 
 /// Makes a cause of a status and an error's name.

@@ -1,13 +1,20 @@
 //! Reads PayPal's Transaction Search, completely and exactly.
 //!
-//! Rows come in PayPal's order, each as often as PayPal reports it: they have no key, and may repeat.
+//! A read that ends without an error has yielded each row exactly as often as PayPal reports it, in
+//! PayPal's order and with every amount exact. Rows have no key, and may repeat. PayPal offers no
+//! snapshot, so this covers the rows that do not change during the read. Memory stays bounded for
+//! any range, and no error or `Debug` output holds a credential or a payer's data.
+//!
+//! This crate and a tokio runtime of either kind, with I/O and time enabled, are all that it takes:
 //!
 //! ```
 //! use paysluice_paypal::{Client, Config, Query, TryStreamExt};
 //!
-//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! # let scenario = paysluice_sim::Scenario { now: "2026-06-01T00:00:00Z".parse()?, ..Default::default() };
+//! # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let mut scenario = paysluice_sim::Scenario::default();
+//! # scenario.paypal.history = paysluice_sim::History::at([1_767_225_600, 1_772_323_200]);
 //! # let simulator = paysluice_sim::Simulator::new(scenario).listen(0).await?;
+//! # let mut count = 0;
 //! let mut config = Config::new("mock-client", "mock-secret")?;
 //! config.mock_mode(true)?.api_base_url(&simulator.url())?; // Leave this out to read from PayPal.
 //! let client = Client::new(config);
@@ -16,9 +23,21 @@
 //! let mut transactions = client.transactions(quarter);
 //! while let Some(transaction) = transactions.try_next().await? {
 //!     println!("{:?} {:?}", transaction.id, transaction.amount);
+//! #   count += 1;
 //! }
+//! # assert_eq!(count, 2);
 //! # Ok(()) }
 //! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Read the sandbox | [`Config::api_base_url`] with [`SANDBOX`] |
+//! | Read up to what PayPal has ready | [`Query::split`] with no end |
+//! | Leave out authorizations and denied payments | [`Query::records`] with [`Records::BalanceAffecting`] |
+//! | Sum amounts | [`Decimal::checked_add`], as in the example `paypal_totals` |
+//! | Learn whether to run again later | [`Error::is_retryable`] |
+//! | Show progress | [`Client::chunks`], whose marks tell how far the read is complete |
+//! | Keep an archive, or go on after a failure | [`Client::cells`] |
 
 mod balances;
 mod cell;
@@ -42,11 +61,14 @@ pub use cell::{Cell, CellRows, Cells};
 pub use client::{Chunks, Client, Report, Transactions};
 pub use config::{Config, SANDBOX};
 pub use error::Error;
-pub use futures_util::TryStreamExt;
+pub use futures_util::{Stream, StreamExt, TryStreamExt};
 pub use jiff::Timestamp;
-pub use paysluice_flow::{Chunk, InvalidOption, Layout, Mark};
+pub use paysluice_flow::{Chunk, InvalidOption, Layout, Mark, Source, Traffic};
 pub use paysluice_http::Connector;
-pub use paysluice_schema::{Currency, Decimal, Money};
+pub use paysluice_schema::{
+    Batch, Currency, CurrencyError, Decimal, DecimalError, Money, Schema, ShapeError,
+};
 pub use query::{Query, Records};
+pub use secrecy::SecretString;
 pub use time::parse_date;
 pub use transaction::Transaction;

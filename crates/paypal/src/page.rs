@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::{Timestamp, ToSpan, tz::TimeZone};
-use paysluice_json::Value;
+use paysluice_json::{Field, Value};
 
 use crate::{
     Transaction,
@@ -11,7 +11,7 @@ use crate::{
     error::{BadPage, Cause},
     time,
     transaction::required_time,
-    window::{MOST_RECORDS, Span},
+    window::{Edition, MOST_RECORDS, Span},
 };
 
 /// Pages count from 1.
@@ -32,9 +32,7 @@ pub(crate) enum Answer {
 #[derive(Debug)]
 pub(crate) struct Page {
     pub(crate) account: Arc<str>,
-    pub(crate) total_items: u32,
-    /// The Unix second up to which the report is ready.
-    pub(crate) horizon: Option<i64>,
+    pub(crate) edition: Edition,
     pub(crate) rows: Vec<Transaction>,
 }
 
@@ -105,7 +103,7 @@ struct Head<'a> {
     number: u64,
     total_items: u64,
     total_pages: u64,
-    details: paysluice_json::Field<'a>,
+    details: Field<'a>,
 }
 
 impl<'a> Head<'a> {
@@ -137,6 +135,7 @@ impl<'a> Head<'a> {
             account: account.into(),
             start: required_time(start)?,
             end: required_time(end)?,
+            // The contract does not read it, so it cannot make a page invalid.
             horizon: required_time(horizon).ok(),
             number: number.required()?.integer()?,
             total_items: total_items.required()?.integer()?,
@@ -153,8 +152,11 @@ impl<'a> Head<'a> {
         if self.total_pages != pages && (total_items, self.total_pages) != (0, 1) {
             return Err(BadPage::TotalPages);
         }
-        // PayPal leaves the array out of an empty report.
-        let rows: Vec<_> = if total_items == 0 && !self.details.is_present() {
+        let rows_before = (asked.number - 1) * asked.size;
+        let expected = total_items.saturating_sub(rows_before).min(asked.size);
+        // PayPal leaves out an empty array. A later page is empty only if the totals have shrunk,
+        // which the plan finds out.
+        let rows: Vec<_> = if expected == 0 && !self.details.is_present() {
             Vec::new()
         } else {
             let items = self.details.required()?.items()?;
@@ -162,9 +164,6 @@ impl<'a> Head<'a> {
                 .map(|item| Transaction::read(item, &self.account))
                 .collect::<Result<_, _>>()?
         };
-        let expected = total_items
-            .saturating_sub((asked.number - 1) * asked.size)
-            .min(asked.size);
         if rows.len() != expected as usize {
             return Err(BadPage::RowCount {
                 expected,
@@ -174,8 +173,10 @@ impl<'a> Head<'a> {
         let horizon = self.horizon.map(Timestamp::as_second);
         Ok(Page {
             account: self.account,
-            total_items,
-            horizon,
+            edition: Edition {
+                total_items,
+                horizon,
+            },
             rows,
         })
     }

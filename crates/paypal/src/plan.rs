@@ -13,15 +13,12 @@ use paysluice_flow::{
 use crate::{
     Error, Query, Transaction,
     error::{BadPage, Cause},
-    page::{Answer, Page, PageRequest},
+    page::{Answer, PageRequest},
     query::Range,
     seam::Seams,
     time::at,
-    window::{self, OVERLAP, Role, Span, Window},
+    window::{self, OVERLAP, Role, Span, Verdict, Window},
 };
-
-/// How often a part is read again because its totals changed between pages.
-const REREADS: u8 = 3;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Ticket {
@@ -100,52 +97,35 @@ impl ReportPlan {
         (is_awaited || !fill.is_full()).then_some(index)
     }
 
-    fn file(
-        &mut self,
-        Ticket {
-            window: id,
-            page: asked,
-        }: Ticket,
-        answer: Answer,
-    ) -> Result<(), Cause> {
-        let Some(index) = self.windows.iter().position(|window| window.id == id) else {
+    fn file(&mut self, ticket: Ticket, answer: Answer) -> Result<(), Cause> {
+        let Some(index) = self.windows.iter().position(|it| it.id == ticket.window) else {
             return Ok(());
         };
         let page = match answer {
             Answer::Page(page) => page,
             Answer::TooLarge { total_items } => return self.cut(index, total_items),
         };
-        let Page {
-            account,
-            total_items,
-            horizon,
-            rows,
-        } = page;
-        if *self.account.get_or_insert_with(|| account.clone()) != account {
+        if *self.account.get_or_insert_with(|| page.account.clone()) != page.account {
             return Err(BadPage::OtherAccount.into());
         }
-        self.largest_page_bytes = self.largest_page_bytes.max(window::bytes(&rows));
+        self.largest_page_bytes = self.largest_page_bytes.max(window::bytes(&page.rows));
 
         let window = self.windows.get_mut(index).ok_or(Cause::Lost)?;
-        if *window.total_items.get_or_insert(total_items) != total_items {
-            if window.role == Role::Whole || window.rereads == REREADS {
-                return Err(Cause::TotalsChanged);
+        match window.judge(page.edition) {
+            Verdict::Fits => {}
+            Verdict::ReadAgain => {
+                self.next_id += 1;
+                *window = window.afresh(self.next_id);
+                return Ok(());
             }
-            self.next_id += 1;
-            let fresh = Window::new(self.next_id, window.span, window.role);
-            *window = Window {
-                rereads: window.rereads + 1,
-                ..fresh
-            };
-            return Ok(());
+            Verdict::GiveUp => return Err(Cause::TotalsChanged),
         }
-        window.page_count = total_items.div_ceil(self.page_size).max(1);
-        window.put(asked.number, rows);
+        window.page_count = page.edition.total_items.div_ceil(self.page_size).max(1);
+        window.put(ticket.page.number, page.rows);
         if self.is_probing {
-            self.go_on_probing(horizon)
-        } else {
-            Ok(())
+            self.go_on_probing(page.edition.horizon)?;
         }
+        Ok(())
     }
 
     fn cut(&mut self, index: usize, total_items: Option<u64>) -> Result<(), Cause> {
@@ -181,15 +161,8 @@ impl ReportPlan {
             self.windows
                 .iter()
                 .try_for_each(|probe| self.seams.learn_edge(probe))?;
-            self.insert(
-                1,
-                Span {
-                    start: self.start,
-                    end,
-                }
-                .into_longest_parts(),
-                Role::Part,
-            );
+            let start = self.start;
+            self.insert(1, Span { start, end }.into_longest_parts(), Role::Part);
             self.is_probing = false;
         }
         Ok(())
@@ -239,17 +212,10 @@ impl Plan for ReportPlan {
         })
     }
 
-    fn accept(
-        &mut self,
-        Reply {
-            ticket,
-            answer,
-            debug_id,
-        }: Reply,
-    ) -> Result<(), Error> {
+    fn accept(&mut self, reply: Reply) -> Result<(), Error> {
         self.under_way -= 1;
-        self.file(ticket, answer)
-            .map_err(|cause| Error::new(cause, debug_id))
+        self.file(reply.ticket, reply.answer)
+            .map_err(|cause| Error::new(cause, reply.debug_id))
     }
 
     fn pop(&mut self) -> Option<Chunk<Transaction>> {

@@ -1,9 +1,12 @@
 use jiff::Timestamp;
 use paysluice_flow::InvalidOption;
 
-use crate::window::{LONGEST, Span};
+use crate::{
+    time::whole_second,
+    window::{LONGEST, Span},
+};
 
-/// The times to read.
+/// The times to read. [`Query::split`] takes any range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Query {
     pub(crate) range: Range,
@@ -39,7 +42,7 @@ impl Query {
     /// Unless both are whole seconds, and the end is after the start by at most 31 days.
     pub fn window(start: Timestamp, end: Timestamp) -> Result<Self, InvalidOption> {
         let start = whole_second("start_date", start)?;
-        let end = end_after(start, end)?;
+        let end = end_after(start, whole_second("end_date", end)?)?;
         if end - start > LONGEST {
             let requirement = "must be at most 31 days after `start_date`; \
                                `split_window = true` reads any range";
@@ -51,14 +54,16 @@ impl Query {
     /// Any range with any number of records, the start inclusive and the end exclusive, so that
     /// adjacent reads neither overlap nor leave a gap. With no end: up to what PayPal has ready.
     ///
+    /// PayPal's times are whole seconds, so a time with a fraction stands for the next second.
+    ///
     /// # Errors
-    /// Unless both are whole seconds, and the end is after the start.
+    /// Unless the end is after the start.
     pub fn split(start: Timestamp, end: Option<Timestamp>) -> Result<Self, InvalidOption> {
-        let start = whole_second("start_date", start)?;
-        Ok(Self::of(Range::Split {
-            start,
-            end: end.map(|end| end_after(start, end)).transpose()?,
-        }))
+        let start = rounded_up(start);
+        let end = end
+            .map(|end| end_after(start, rounded_up(end)))
+            .transpose()?;
+        Ok(Self::of(Range::Split { start, end }))
     }
 
     /// The same times, but these records. A new query reads all.
@@ -79,8 +84,7 @@ impl Query {
     }
 }
 
-fn end_after(start: i64, end: Timestamp) -> Result<i64, InvalidOption> {
-    let end = whole_second("end_date", end)?;
+fn end_after(start: i64, end: i64) -> Result<i64, InvalidOption> {
     if end > start {
         Ok(end)
     } else {
@@ -88,12 +92,6 @@ fn end_after(start: i64, end: Timestamp) -> Result<i64, InvalidOption> {
     }
 }
 
-fn whole_second(option: &'static str, time: Timestamp) -> Result<i64, InvalidOption> {
-    match time.subsec_nanosecond() {
-        0 => Ok(time.as_second()),
-        _ => Err(InvalidOption::new(
-            option,
-            "must be a whole second, since PayPal drops fractions",
-        )),
-    }
+fn rounded_up(time: Timestamp) -> i64 {
+    time.as_second() + i64::from(time.subsec_nanosecond() > 0)
 }

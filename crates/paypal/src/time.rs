@@ -6,13 +6,24 @@ use paysluice_flow::InvalidOption;
 /// Reads the value of `start_date` or `end_date`.
 ///
 /// # Errors
-/// Unless it is RFC 3339 with seconds and an offset.
+/// Unless it is a whole second in RFC 3339, with seconds and an offset.
 pub fn parse_date(option: &'static str, text: &str) -> Result<Timestamp, InvalidOption> {
-    parse(text, &["Z", "+00:00"]).ok_or_else(|| {
+    let time = parse(text, &["Z", "+00:00"]).ok_or_else(|| {
         let requirement = "must be an RFC 3339 time with seconds and an offset, \
                            such as \"2026-01-01T00:00:00Z\" or \"2026-01-01T00:00:00+01:00\"";
         InvalidOption::new(option, requirement)
-    })
+    })?;
+    whole_second(option, time).map(|_| time)
+}
+
+pub(crate) fn whole_second(option: &'static str, time: Timestamp) -> Result<i64, InvalidOption> {
+    match time.subsec_nanosecond() {
+        0 => Ok(time.as_second()),
+        _ => Err(InvalidOption::new(
+            option,
+            "must be a whole second, since PayPal drops fractions",
+        )),
+    }
 }
 
 /// Reads a time in a response, where PayPal also writes offsets without a colon.
@@ -76,6 +87,10 @@ mod tests {
             ("2026-01-01T00:00:00-0700", "2026-01-01T07:00:00Z"),
             ("2026-01-01T00:00:00.5+05:30", "2025-12-31T18:30:00.500Z"),
             ("2026-01-01T00:00:00.0001Z", "2026-01-01T00:00:00.000100Z"),
+            (
+                "2026-01-01T00:00:00.0000001Z",
+                "2026-01-01T00:00:00.000000100Z",
+            ),
             ("2026-01-01T00:00:00.000Z", "2026-01-01T00:00:00Z"),
         ] {
             assert_eq!(format(parse_reported(reported).unwrap()), emitted);
@@ -91,6 +106,7 @@ mod tests {
             "2026-01-01 00:00:00Z",
             "2026-01-01T00:00:00+0000",
             "2026-01-01T00:00:00.Z",
+            "2026-01-01T00:00:00.5Z",
             "2026-02-30T00:00:00Z",
             "2026-01-01T23:59:60Z",
             "2026-01-01T00:00:00Z[UTC]",

@@ -6,9 +6,6 @@ use paysluice_schema::Money;
 
 use crate::{Error, error::BadPage, time};
 
-/// The longest amount in PayPal's schema.
-const AMOUNT_CHARACTERS: usize = 32;
-
 /// One row of the report. `Debug` shows only its id.
 #[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -102,12 +99,8 @@ pub(crate) fn optional_money(field: Field<'_>) -> Result<Option<Money>, BadPage>
     let inside = |error| BadPage::Inside(name, error);
     let value = value.required().and_then(Value::text).map_err(inside)?;
     let currency = currency.required().and_then(Value::text).map_err(inside)?;
-    let amount = value.parse().map_err(|why| BadPage::Amount(name, why))?;
-    if value.len() > AMOUNT_CHARACTERS {
-        return Err(BadPage::LongAmount(name));
-    }
     Ok(Some(Money {
-        amount,
+        amount: value.parse().map_err(|why| BadPage::Amount(name, why))?,
         currency: currency.parse().map_err(|_| BadPage::Currency(name))?,
     }))
 }

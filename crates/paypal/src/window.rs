@@ -12,6 +12,8 @@ pub(crate) const MOST_RECORDS: u32 = 10_000;
 const RECORDS_IN_A_PART: u64 = 7500;
 /// Adjacent windows reach one second past their cut, so that each row lies strictly inside one.
 pub(crate) const OVERLAP: i64 = 2;
+/// How often a part is read again because the report changed between its pages.
+const REREADS: u8 = 3;
 
 /// The `start_date` and `end_date` of a request, in Unix seconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,14 +66,31 @@ pub(crate) enum Role {
     Part,
 }
 
+/// What tells one state of the report from another, as far as a page shows it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Edition {
+    pub(crate) total_items: u32,
+    /// The Unix second up to which the report is ready.
+    pub(crate) horizon: Option<i64>,
+}
+
+/// What a page means for the pages of its window that came before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Fits,
+    ReadAgain,
+    GiveUp,
+}
+
 #[derive(Debug)]
 pub(crate) struct Window {
     /// A window that is read again gets a new one, so that late replies to the old are dropped.
     pub(crate) id: u64,
     pub(crate) span: Span,
     pub(crate) role: Role,
-    pub(crate) rereads: u8,
-    pub(crate) total_items: Option<u32>,
+    rereads: u8,
+    /// What its first page said.
+    edition: Option<Edition>,
     /// The number of pages: 1 until the first has told.
     pub(crate) page_count: u32,
     pub(crate) requested: u32,
@@ -87,12 +106,37 @@ impl Window {
             span,
             role,
             rereads: 0,
-            total_items: None,
+            edition: None,
             page_count: 1,
             requested: 0,
             emitted: 0,
             waiting: BTreeMap::new(),
             waiting_bytes: 0,
+        }
+    }
+
+    /// The same window with none of its pages, to be read again.
+    pub(crate) fn afresh(&self, id: u64) -> Self {
+        Self {
+            rereads: self.rereads + 1,
+            ..Self::new(id, self.span, self.role)
+        }
+    }
+
+    /// Compares a page with the first.
+    pub(crate) fn judge(&mut self, page: Edition) -> Verdict {
+        let first = *self.edition.get_or_insert(page);
+        let may_read_again = self.role != Role::Whole && self.rereads < REREADS;
+        let totals_changed = page.total_items != first.total_items;
+        // A refresh can shift rows from page to page and leave the total as it was. Only the first
+        // try is dropped for one, so that a read slower than PayPal's refreshes still ends.
+        let may_have_shifted = page.horizon != first.horizon && self.rereads == 0;
+        if may_read_again && (totals_changed || may_have_shifted) {
+            Verdict::ReadAgain
+        } else if totals_changed {
+            Verdict::GiveUp
+        } else {
+            Verdict::Fits
         }
     }
 

@@ -2,34 +2,13 @@
 
 use std::{ops::Range, time::Duration};
 
-use paysluice_paypal::{Cell, Client, Config, Connector, Query, Records, Timestamp, TryStreamExt};
+use paysluice_paypal::{Cell, Client, Query, Records, TryStreamExt};
 use paysluice_sim::{
     FilterClock, History, Movement, PayPalRow, Reading, Scenario, Shape, Simulator,
 };
 use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
 
-const HOUR: i64 = 3600;
-const DAY: i64 = 24 * HOUR;
-const T0: i64 = 1_767_225_600;
-
-fn client(sim: &Simulator, page_size: i64) -> Client {
-    let (mut config, sim) = (
-        Config::new("mock-client", "mock-secret").unwrap(),
-        sim.clone(),
-    );
-    config
-        .mock_mode(true)
-        .unwrap()
-        .api_base_url("http://127.0.0.1")
-        .unwrap();
-    config.page_size(page_size).unwrap();
-    config.connector(Connector::from_fn(move || sim.connect()));
-    Client::new(config)
-}
-
-fn at(second: i64) -> Timestamp {
-    Timestamp::from_second(second).unwrap()
-}
+use crate::support::{DAY, HOUR, T0, at, client, paused};
 
 /// The rows with their cells, sorted. It checks that the pieces are whole cells that tile the range.
 async fn cells(client: &Client, range: Range<i64>) -> Vec<(Cell, String)> {
@@ -78,13 +57,11 @@ proptest! {
         let whole = T0 - DAY..T0 + 80 * DAY;
         let mut cuts = [cuts, vec![whole.start, whole.end]].concat();
         cuts.sort();
-        let mut runtime = tokio::runtime::Builder::new_current_thread();
-        let runtime = runtime.enable_time().start_paused(true).build().unwrap();
         for reading in Reading::ALL {
             let mut scenario = Scenario::default();
             (scenario.paypal.rows, scenario.paypal.reading) = (held.clone(), reading);
             scenario.paypal.result_cap = result_cap;
-            runtime.block_on(async {
+            paused(async {
                 let sim = Simulator::new(scenario);
                 let at_once = cells(&client(&sim, 7), whole.clone()).await;
                 let mut in_parts = Vec::new();

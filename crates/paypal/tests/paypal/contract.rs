@@ -69,8 +69,8 @@ fn real_credentials_go_only_to_paypals_two_origins() {
 
 #[test]
 fn a_window_is_whole_seconds_and_at_most_31_days_whatever_the_offsets() {
-    let date = |text| parse_date("end_date", text).unwrap();
-    let start = date("2026-01-01T00:00:00.000Z");
+    let date = |text: &str| text.parse().unwrap();
+    let start = parse_date("start_date", "2026-01-01T00:00:00.000Z").unwrap();
     assert!(Query::window(start, date("2026-02-01T01:00:00+01:00")).is_ok());
     for end in [
         "2026-02-01T00:00:01Z",
@@ -84,4 +84,14 @@ fn a_window_is_whole_seconds_and_at_most_31_days_whatever_the_offsets() {
         );
     }
     assert!(Query::split(start, Some(date("2028-01-01T00:00:00Z"))).is_ok());
+}
+
+#[test]
+fn a_fraction_in_a_split_range_stands_for_the_next_second() {
+    let split = |start: &str, end: &str| {
+        let time = |seconds| format!("2026-01-01T00:00:{seconds}Z").parse().unwrap();
+        Query::split(time(start), Some(time(end)))
+    };
+    assert_eq!(split("00.1", "09.9").unwrap(), split("01", "10").unwrap());
+    assert_eq!(split("05", "05").unwrap_err().option, "end_date");
 }

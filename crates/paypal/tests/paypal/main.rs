@@ -3,5 +3,7 @@
 
 mod archive;
 mod contract;
+mod library;
 mod simulated;
+mod support;
 mod wire;

@@ -2,83 +2,16 @@
 
 use std::time::Duration;
 
-use paysluice_paypal::{Client, Config, Connector, Error, Query, Timestamp, TryStreamExt};
-use paysluice_sim::{Fault, History, PayPalRow, Reading, Scenario, Shape, Simulator};
+use paysluice_paypal::{Client, Query, Records, Timestamp, TryStreamExt};
+use paysluice_sim::{
+    Fault, FilterClock, Movement, PayPalRow, Reading, Scenario, Settlement, Simulator,
+};
 use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
 use tokio::time::{Instant, sleep};
 
-const DAY: i64 = 86_400;
-const T0: i64 = 1_767_225_600;
-const SECOND: Duration = Duration::from_secs(1);
-
-fn scenario(history: History) -> Scenario {
-    let mut scenario = Scenario {
-        latency: SECOND,
-        ..Scenario::default()
-    };
-    scenario.paypal.history = history;
-    scenario
-}
-
-/// Rows spread over the middle of the day that starts at `T0`.
-fn rows_in_a_day(count: usize) -> Scenario {
-    scenario(History::spread(
-        count,
-        T0 + 100..T0 + DAY - 100,
-        Shape::Even,
-    ))
-}
-
-fn config(sim: &Simulator, page_size: i64) -> Config {
-    let (mut config, sim) = (
-        Config::new("mock-client", "mock-secret").unwrap(),
-        sim.clone(),
-    );
-    config
-        .mock_mode(true)
-        .unwrap()
-        .api_base_url("http://127.0.0.1")
-        .unwrap();
-    config
-        .page_size(page_size)
-        .unwrap()
-        .connector(Connector::from_fn(move || sim.connect()));
-    config
-}
-
-fn at(second: i64) -> Timestamp {
-    Timestamp::from_second(second).unwrap()
-}
-
-fn window() -> Query {
-    Query::window(at(T0), at(T0 + DAY)).unwrap()
-}
-
-fn split(start: i64, end: i64) -> Query {
-    Query::split(at(start), Some(at(end))).unwrap()
-}
-
-async fn read(config: Config, query: Query) -> Result<Vec<String>, Error> {
-    Client::new(config)
-        .transactions(query)
-        .map_ok(|row| row.content)
-        .try_collect()
-        .await
-}
-
-fn rows(sim: &Simulator, start: i64, end: i64) -> Vec<String> {
-    sim.paypal_rows(start, end).collect()
-}
-
-fn paused<T>(test: impl Future<Output = T>) -> T {
-    let mut runtime = tokio::runtime::Builder::new_current_thread();
-    runtime
-        .enable_time()
-        .start_paused(true)
-        .build()
-        .unwrap()
-        .block_on(test)
-}
+use crate::support::{
+    DAY, SECOND, T0, at, config, paused, read, rows, rows_in_a_day, scenario, split, window,
+};
 
 fn faults() -> impl Strategy<Value = Vec<(u64, Fault)>> {
     let fault = prop_oneof![
@@ -147,8 +80,7 @@ proptest! {
         faults in faults(),
     ) {
         for reading in Reading::ALL {
-            let mut scenario = Scenario { faults: faults.clone(), jitter: SECOND, ..scenario(History::at([])) };
-            scenario.paypal.rows = held.clone();
+            let mut scenario = Scenario { faults: faults.clone(), jitter: SECOND, ..scenario(held.clone()) };
             scenario.paypal.reading = reading;
             scenario.paypal.result_cap = result_cap;
             paused(async {
@@ -169,7 +101,7 @@ proptest! {
 #[tokio::test(start_paused = true)]
 async fn a_row_with_one_time_on_each_side_of_an_edge_goes_to_exactly_one_of_two_adjacent_reads() {
     for reading in Reading::ALL {
-        let mut scenario = scenario(History::at([]));
+        let mut scenario = scenario([]);
         let straddle = |initiated| {
             (initiated..T0 + 5).map(move |updated| PayPalRow {
                 initiated,
@@ -191,7 +123,7 @@ async fn a_row_with_one_time_on_each_side_of_an_edge_goes_to_exactly_one_of_two_
 
 #[tokio::test(start_paused = true)]
 async fn exactly_10000_records_fit_a_window_and_one_more_needs_splitting() {
-    let mut scenario = scenario(History::at([]));
+    let mut scenario = scenario([]);
     scenario.paypal.rows = (1..=100)
         .map(|n| PayPalRow {
             copies: 100,
@@ -221,7 +153,7 @@ async fn exactly_10000_records_fit_a_window_and_one_more_needs_splitting() {
 
 #[tokio::test(start_paused = true)]
 async fn a_second_with_too_many_records_fails() {
-    let mut scenario = scenario(History::at([T0 + 5000; 30]));
+    let mut scenario = scenario([PayPalRow::at(T0 + 5000); 30]);
     scenario.paypal.result_cap = 20;
     let error = read(config(&Simulator::new(scenario), 500), split(T0, T0 + DAY))
         .await
@@ -246,6 +178,64 @@ async fn a_refresh_in_mid_window_is_read_again_when_splitting_and_fails_otherwis
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_refresh_that_leaves_the_totals_as_they_were_loses_no_row() {
+    let mut scenario = scenario((1..=20).map(|n| PayPalRow::at(T0 + 100 * n)));
+    scenario.paypal.reading.clock = FilterClock::Update;
+    let sim = Simulator::new(scenario);
+    let pending = Movement::new("T0006", "EUR", 100).status('P').at(T0 + 50);
+    let pending = sim.paypal().add(pending);
+    // The first row leaves the window and a last one comes, so all between move up by one.
+    let refresh = async {
+        sleep(SECOND * 7 / 2).await;
+        let paypal = sim.paypal();
+        paypal.settle(&pending, 'S', Settlement::Moved).unwrap();
+        sim.add_paypal_row(PayPalRow::at(T0 + 5000));
+        sim.advance(1800 * SECOND);
+    };
+    let (read, ()) = tokio::join!(read(config(&sim, 2), split(T0, T0 + DAY)), refresh);
+    assert!(read.unwrap() == rows(&sim, T0, T0 + DAY));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_window_is_read_again_three_times_and_then_the_read_is_worth_running_again() {
+    for (changes, outcome) in [(3, Ok(6)), (4, Err(true))] {
+        let mut scenario = scenario([PayPalRow::at(T0 + 50); 3]);
+        // The probes are requests 1 and 2. Each read of the window is found out on its second page.
+        let after_a_first_page = |n: u64| (3 + 2 * n, PayPalRow::at(T0 + 60));
+        scenario.paypal.late_rows = (0..changes).map(after_a_first_page).collect();
+        let mut config = config(&Simulator::new(scenario), 2);
+        config.concurrency(1).unwrap();
+        let read = read(config, split(T0, T0 + DAY)).await;
+        let read = read.map(|rows| rows.len());
+        assert_eq!(read.map_err(|error| error.is_retryable()), outcome);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_client_and_its_clones_keep_to_one_limit_of_requests_in_flight() {
+    for (concurrency, peak) in [(None, 4), (Some(1), 1), (Some(6), 6)] {
+        let sim = Simulator::new(rows_in_a_day(30));
+        let mut config = config(&sim, 2);
+        if let Some(requests) = concurrency {
+            config.concurrency(requests).unwrap();
+        }
+        let client = Client::new(config);
+        let read = |records| {
+            let query = split(T0, T0 + DAY).records(records);
+            client.clone().transactions(query).try_collect::<Vec<_>>()
+        };
+        let (all, ..) = tokio::try_join!(
+            read(Records::All),
+            read(Records::BalanceAffecting),
+            client.balances(at(T0)),
+            client.report(),
+        )
+        .unwrap();
+        assert_eq!((all.len(), sim.stats().peak_in_flight), (30, peak));
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_split_read_outlasts_a_block_of_five_minutes_and_gives_up_on_a_long_one() {
     for (minutes, succeeds) in [(5, true), (30, false)] {
         let sim = Simulator::new(rows_in_a_day(60));
@@ -265,7 +255,7 @@ async fn a_split_read_outlasts_a_block_of_five_minutes_and_gives_up_on_a_long_on
 
 #[tokio::test(start_paused = true)]
 async fn an_open_ended_read_stops_two_seconds_short_of_what_is_ready() {
-    let sim = Simulator::new(scenario(History::at([])));
+    let sim = Simulator::new(scenario([]));
     let horizon = sim.paypal_horizon();
     (horizon - 5..horizon + 2).for_each(|second| sim.add_paypal_row(PayPalRow::at(second)));
     let read = read(
@@ -285,7 +275,7 @@ async fn a_range_that_is_not_ready_is_worth_running_again_and_one_too_old_is_not
     for not_available_as_404 in [false, true] {
         let mut scenario = Scenario {
             now: Timestamp::now(),
-            ..scenario(History::at([]))
+            ..scenario([])
         };
         scenario.paypal.not_available_as_404 = not_available_as_404;
         let sim = Simulator::new(scenario);

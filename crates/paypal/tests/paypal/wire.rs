@@ -1,38 +1,20 @@
 //! What goes over the wire, and what is made of replies that PayPal should never send.
 
-use futures_util::StreamExt;
 use httpmock::{Mock, MockServer, Then};
 use paysluice_flow::Event;
-use paysluice_paypal::{Client, Config, Error, Layout, Query, Transaction, TryStreamExt};
+use paysluice_paypal::{Client, Error, Layout, StreamExt, Transaction, TryStreamExt};
 use paysluice_schema::Value as Cell;
 use serde_json::{Value, json};
+
+use crate::support::{mock_config, window};
 
 const REPORT: &str = "/v1/reporting/transactions";
 
 fn client(server: &MockServer) -> Client {
-    let mut config = Config::new("mock-client", "mock-secret").unwrap();
-    config
-        .mock_mode(true)
-        .unwrap()
-        .api_base_url(&server.base_url())
-        .unwrap();
-    config
-        .page_size(2)
-        .unwrap()
-        .retry_delay_ms(1)
-        .unwrap()
-        .max_response_bytes(4096)
-        .unwrap();
+    let mut config = mock_config(&server.base_url(), 2);
+    config.retry_delay_ms(1).unwrap();
+    config.max_response_bytes(4096).unwrap();
     Client::new(config)
-}
-
-fn day() -> Query {
-    let time = |text: &str| text.parse().unwrap();
-    Query::window(
-        time("2026-01-01T01:00:00+01:00"),
-        time("2026-01-02T00:00:00Z"),
-    )
-    .unwrap()
 }
 
 async fn issue_tokens(server: &MockServer) -> Mock<'_> {
@@ -111,7 +93,7 @@ async fn read(page_count: usize, reply: impl Fn(usize, Then) -> Then) -> Outcome
         mocks.push(mock.await);
     }
     let client = client(&server);
-    let items: Vec<_> = client.transactions(day()).collect().await;
+    let items: Vec<_> = client.transactions(window()).collect().await;
     assert!(!format!("{client:?} {items:?}").contains("PLANTED"));
     assert!(!format!("{client:?}").contains("mock-secret"));
     let mut pages = 0;
@@ -147,7 +129,7 @@ async fn one_token_serves_all_pages_and_rows_that_repeat_are_kept() {
 
 #[tokio::test]
 async fn the_eleven_columns_hold_exact_amounts_utc_times_nulls_and_the_rows_own_bytes() {
-    const FULL: &str = r#"{"transaction_info":{"transaction_id":"1E5","transaction_event_code":"T0006","transaction_status":"F","transaction_initiation_date":"2026-01-01T05:00:00-0700","transaction_updated_date":"2026-01-01T12:00:00.5Z","transaction_amount":{"currency_code":"TND","value":"9007199254740993.123"},"fee_amount":{"currency_code":"JPY","value":"-5"}},"rate":1.10}"#;
+    const FULL: &str = r#"{"transaction_info":{"transaction_id":"1E5","transaction_event_code":"T0006","transaction_status":"F","transaction_initiation_date":"2026-01-01T05:00:00-0700","transaction_updated_date":"2026-01-01T12:00:00.5Z","transaction_amount":{"currency_code":"TND","value":"-99999999999999999999999999999.123456789"},"fee_amount":{"currency_code":"JPY","value":"-5"}},"rate":1.10}"#;
     const SPARSE: &str = r#"{"transaction_info":{"transaction_id":null,"fee_amount":null}}"#;
     let body = edited(page(1, 2), "/transaction_details", Some(json!("ROWS"))).to_string();
     let body = body.replace(
@@ -160,7 +142,7 @@ async fn the_eleven_columns_hold_exact_amounts_utc_times_nulls_and_the_rows_own_
         .mock_async(|when, then| drop((when.path(REPORT), then.body(body))))
         .await;
 
-    let source = client(&server).source(day(), Layout::Contract);
+    let source = client(&server).source(window(), Layout::Contract);
     let Some(Event::Batch(batch)) = source.read().try_next().await.unwrap() else {
         panic!("no batch")
     };
@@ -176,7 +158,10 @@ async fn the_eleven_columns_hold_exact_amounts_utc_times_nulls_and_the_rows_own_
         ("transaction_status", "F"),
         ("transaction_initiation_date", "2026-01-01T12:00:00Z"),
         ("transaction_updated_date", "2026-01-01T12:00:00.500Z"),
-        ("transaction_amount", "Decimal(9007199254740993.123)"),
+        (
+            "transaction_amount",
+            "Decimal(-99999999999999999999999999999.123456789)",
+        ),
         ("transaction_currency", "TND"),
         ("fee_amount", "Decimal(-5)"),
         ("fee_currency", "JPY"),
@@ -270,7 +255,6 @@ async fn a_page_that_breaks_the_contract_fails_before_any_of_its_rows_leaves() {
         (amount(json!("1e3")), "not a plain decimal"),
         (amount(json!("0.0000000001")), "more than 9 decimal places"),
         (amount(json!("1".repeat(30))), "more than 29 digits"),
-        (amount(json!("0".repeat(33))), "longer than 32 characters"),
         (
             set(&info("/fee_amount"), json!({"value": "1"})),
             "`currency_code` is missing",
@@ -309,6 +293,11 @@ async fn a_changed_account_or_total_and_a_short_page_fail() {
             "`account_number` changed",
         ),
         (page(2, 4), "totals changed"),
+        // A report that has shrunk leaves a page with no rows, and so with no array.
+        (
+            edited(page(2, 2), "/transaction_details", None),
+            "totals changed",
+        ),
         (
             edited(page(2, 3), "/transaction_details", Some(json!([]))),
             "0 rows where its totals call for 1",
@@ -402,7 +391,7 @@ async fn a_refused_token_is_not_asked_for_again() {
         .await;
     assert_eq!(
         client(&server)
-            .transactions(day())
+            .transactions(window())
             .try_next()
             .await
             .unwrap_err()
@@ -411,4 +400,13 @@ async fn a_refused_token_is_not_asked_for_again() {
          Check the client id and secret; the sandbox and production each have their own."
     );
     mock.assert_calls_async(1).await;
+}
+
+#[tokio::test]
+async fn a_403_in_place_of_a_token_is_not_blamed_on_the_apps_permissions() {
+    let server = MockServer::start_async().await;
+    server.mock_async(|_, then| drop(then.status(403))).await;
+    let error = client(&server).report().await.unwrap_err();
+    assert!(error.to_string().contains("Check any proxy"), "{error}");
+    assert!(!error.is_forbidden());
 }
