@@ -3,7 +3,10 @@
 //! A [`Plan`] makes the decisions and does no I/O, a [`Fetch`] does the I/O and makes none, and
 //! [`run`] joins them.
 
-use std::{future::poll_fn, task::Poll};
+use std::{
+    future::poll_fn,
+    task::{Poll, ready},
+};
 
 use futures_util::{
     FutureExt, Stream, StreamExt,
@@ -113,11 +116,15 @@ fn items_then_outcome<T, E: 'static>(
     mut driver: JoinSet<Result<(), E>>,
     lost: fn() -> E,
 ) -> impl Stream<Item = Result<T, E>> {
-    stream::poll_fn(move |cx| match std::task::ready!(items.poll_recv(cx)) {
-        Some(item) => Poll::Ready(Some(Ok(item))),
-        None => driver
-            .poll_join_next(cx)
-            .map(|joined| joined?.unwrap_or_else(|_| Err(lost())).err().map(Err)),
+    stream::poll_fn(move |cx| {
+        if let Some(item) = ready!(items.poll_recv(cx)) {
+            return Poll::Ready(Some(Ok(item)));
+        }
+        Poll::Ready(match ready!(driver.poll_join_next(cx)) {
+            None | Some(Ok(Ok(()))) => None,
+            Some(Ok(Err(error))) => Some(Err(error)),
+            Some(Err(_)) => Some(Err(lost())),
+        })
     })
 }
 
@@ -128,14 +135,14 @@ async fn drive<P: Plan, F: Fetch<P>>(
     output: mpsc::Sender<P::Item>,
 ) -> Result<(), P::Error> {
     let mut under_way = JoinSet::new();
-    let mut ready = None;
+    let mut next_item = None;
     // Kept across rounds, so that it keeps its place in the pacer's line.
     let mut turn: Option<BoxFuture<'static, _>> = None;
     loop {
-        ready = ready.or_else(|| plan.pop());
+        next_item = next_item.or_else(|| plan.pop());
         let fill = Fill::of(plan.held_bytes());
         // While the consumer is behind, no request is urgent enough to exceed the buffer.
-        let stalled = ready.is_some() && fill.is_full();
+        let stalled = next_item.is_some() && fill.is_full();
         if stalled || under_way.len() >= concurrency.max(1) || !plan.has_request(fill) {
             turn = None;
         } else if turn.is_none() {
@@ -146,7 +153,7 @@ async fn drive<P: Plan, F: Fetch<P>>(
         let next_turn = poll_fn(|cx| turn.as_mut().map_or(Poll::Pending, |it| it.poll_unpin(cx)));
         tokio::select! {
             biased;
-            room = output.reserve(), if ready.is_some() => match (room, ready.take()) {
+            room = output.reserve(), if next_item.is_some() => match (room, next_item.take()) {
                 (Ok(room), Some(item)) => room.send(item),
                 _ => return Ok(()),
             },

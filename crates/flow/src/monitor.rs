@@ -1,4 +1,5 @@
 use std::{
+    fmt,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
@@ -78,5 +79,14 @@ impl Monitor {
 
     pub(crate) fn update_sink(&self, index: usize, change: impl FnOnce(&mut SinkStatus)) {
         self.state().sinks.get_mut(index).map(change);
+    }
+}
+
+impl fmt::Debug for Monitor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Monitor")
+            .field("sources", &self.sources())
+            .field("sinks", &self.sinks())
+            .finish()
     }
 }

@@ -172,7 +172,7 @@ impl Pipeline {
 impl fmt::Debug for Pipeline {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Pipeline")
-            .field("sinks", &self.monitor.sinks())
+            .field("monitor", &self.monitor)
             .finish_non_exhaustive()
     }
 }

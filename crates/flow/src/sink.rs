@@ -12,6 +12,8 @@ use crate::Error;
 /// The future of any call but `commit` may be dropped midway; `abort` follows. Until `commit`,
 /// readers see what was there before, even if the process is killed. Standard output is the
 /// exception: it shows whole rows as they come.
+///
+/// An error from any call ends the run.
 #[async_trait]
 pub trait Sink: Send {
     /// Where the rows go, for the summary: a path or a table, never a secret.

@@ -46,17 +46,16 @@ impl<'a> Call<'a> {
 
         let outcome = self.client.send(request).await;
         match &outcome {
-            Ok(response) => tracing::debug!("{request:?}: {response:?}"),
+            Ok(response) => {
+                tracing::debug!("{request:?}: {response:?}");
+                if let Some(time) = response.date() {
+                    self.client.meter().note_server_time(time);
+                }
+                if response.status() == 200 {
+                    self.client.pacer().succeeded();
+                }
+            }
             Err(error) => tracing::debug!("{request:?}: {error}"),
-        }
-        if let Some(time) = outcome.as_ref().ok().and_then(Response::date) {
-            self.client.meter().note_server_time(time);
-        }
-        if outcome
-            .as_ref()
-            .is_ok_and(|response| response.status() == 200)
-        {
-            self.client.pacer().succeeded();
         }
         outcome
     }

@@ -35,7 +35,10 @@ pub struct Limits {
 
 /// A pool of connections to one API, and its pacer. Clones share both.
 #[derive(Clone)]
-pub struct Client(Arc<Shared>, Pacer);
+pub struct Client {
+    shared: Arc<Shared>,
+    pacer: Pacer,
+}
 
 struct Shared {
     base: BaseUrl,
@@ -49,32 +52,32 @@ struct Shared {
 impl Client {
     /// A client that has opened nothing yet.
     pub fn new(base: BaseUrl, limits: Limits, pacer: Pacer, connector: Connector) -> Self {
-        let (meter, pool) = Default::default();
-        Self(
-            Arc::new(Shared {
-                base,
-                limits,
-                meter,
-                connector,
-                pool,
-            }),
-            pacer,
-        )
+        let shared = Arc::new(Shared {
+            base,
+            limits,
+            meter: Meter::default(),
+            connector,
+            pool: OnceLock::new(),
+        });
+        Self { shared, pacer }
     }
 
     /// A clone whose requests also keep to a limit that they share only with others of this name.
     pub fn endpoint(&self, name: &str, limit: Option<Rate>) -> Self {
-        Self(self.0.clone(), self.1.endpoint(name, limit))
+        Self {
+            shared: self.shared.clone(),
+            pacer: self.pacer.endpoint(name, limit),
+        }
     }
 
     /// The server's clock in the latest response that told it.
     pub fn server_time(&self) -> Option<Timestamp> {
-        self.0.meter.server_time()
+        self.shared.meter.server_time()
     }
 
     /// As [`Self::server_time`], but the local clock, with one warning, if no response has told it.
     pub fn now(&self) -> Timestamp {
-        self.0.meter.now()
+        self.shared.meter.now()
     }
 
     /// Starts a call. Its first attempt uses `turn`, if the caller has already waited for one.
@@ -84,20 +87,20 @@ impl Client {
 
     /// The pacer that every attempt waits for.
     pub fn pacer(&self) -> &Pacer {
-        &self.1
+        &self.pacer
     }
 
     /// What this client and its clones have sent.
     pub fn usage(&self) -> Usage {
-        self.0.meter.read()
+        self.shared.meter.read()
     }
 
     pub(crate) fn meter(&self) -> &Meter {
-        &self.0.meter
+        &self.shared.meter
     }
 
     pub(crate) async fn send(&self, request: &Request) -> Result<Response, Error> {
-        let Shared { base, limits, .. } = &*self.0;
+        let Shared { base, limits, .. } = &*self.shared;
         let pool = self.pool()?;
         let mut request = request.to_hyper(base)?;
         let mut connection = capture_connection(&mut request);
@@ -126,7 +129,7 @@ impl Client {
             connector,
             pool,
             ..
-        } = &*self.0;
+        } = &*self.shared;
         let pool = pool.get_or_init(|| {
             Ok(legacy::Client::builder(TokioExecutor::new())
                 .pool_timer(TokioTimer::new())
@@ -140,7 +143,7 @@ impl Client {
 impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Client")
-            .field("base", &self.0.base)
+            .field("base", &self.shared.base)
             .finish_non_exhaustive()
     }
 }

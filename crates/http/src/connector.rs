@@ -1,4 +1,5 @@
 use std::{
+    env,
     error::Error as StdError,
     fmt, io,
     pin::Pin,
@@ -13,10 +14,7 @@ use hyper::{
 };
 use hyper_rustls::HttpsConnector;
 use hyper_util::{
-    client::{
-        legacy::connect::{Connected, Connection, HttpConnector, proxy::Tunnel},
-        proxy::matcher::Matcher,
-    },
+    client::legacy::connect::{Connected, Connection, HttpConnector, proxy::Tunnel},
     rt::TokioIo,
 };
 use rustls::ClientConfig;
@@ -24,7 +22,7 @@ use rustls_platform_verifier::BuilderVerifierExt;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tower_service::Service;
 
-use crate::{BaseUrl, Error};
+use crate::{BaseUrl, Error, proxy};
 
 type BoxError = Box<dyn StdError + Send + Sync>;
 type Connecting = Pin<Box<dyn Future<Output = Result<Stream, BoxError>> + Send>>;
@@ -86,14 +84,9 @@ fn over_network(base: &BaseUrl) -> Result<Connect, Error> {
         ))
     })?);
     let direct = HttpsConnector::from((tcp, tls.clone()));
-    let origin = base.to_string().parse().ok();
-    let Some(proxy) = origin.and_then(|origin| Matcher::from_env().intercept(&origin)) else {
+    let Some(proxy) = proxy::choose(base, |name| env::var(name).ok())? else {
         return Ok(erase(direct));
     };
-    if !matches!(proxy.uri().scheme_str(), Some("http" | "https")) {
-        let message = "the proxy is a SOCKS proxy; set HTTPS_PROXY to an http:// or https:// one";
-        return Err(Error::Setup(message.into()));
-    }
     let mut tunnel = Tunnel::new(proxy.uri().clone(), direct);
     if let Some(login) = proxy.basic_auth() {
         tunnel = tunnel.with_auth(login.clone());
@@ -125,9 +118,8 @@ where
             std::future::poll_fn(|cx| service.poll_ready(cx))
                 .await
                 .map_err(Into::into)?;
-            Ok(Stream(Box::new(
-                service.call(uri).await.map_err(Into::into)?,
-            )))
+            let stream = service.call(uri).await.map_err(Into::into)?;
+            Ok(Stream(Box::new(stream)))
         })
     })
 }

@@ -8,6 +8,8 @@ use tokio::time::Instant;
 const SLACK: Duration = Duration::from_millis(5);
 /// Slowing down stops at this many requests a second.
 const SLOWEST: f64 = 0.5;
+/// The lowest rate that may be asked for.
+const LOWEST: f64 = 0.001;
 /// The number of turns over which the actual rate is measured.
 const SAMPLE: usize = 32;
 
@@ -17,7 +19,7 @@ pub struct Rate(pub(crate) f64);
 
 /// A number that is no [`Rate`]. The message continues a sentence about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("must be a number of at least 0.001")]
+#[error("must be a number of at least {LOWEST}")]
 pub struct RateError;
 
 impl Rate {
@@ -26,11 +28,17 @@ impl Rate {
     /// # Errors
     /// Unless the number is finite and at least 0.001.
     pub fn per_second(requests: f64) -> Result<Self, RateError> {
-        if requests.is_finite() && requests >= 0.001 {
+        if requests.is_finite() && requests >= LOWEST {
             Ok(Self(requests))
         } else {
             Err(RateError)
         }
+    }
+
+    /// This rate times `factor`, but no less than the lowest that there is.
+    #[must_use]
+    pub fn times(self, factor: f64) -> Self {
+        Self((self.0 * factor).max(LOWEST))
     }
 }
 

@@ -63,11 +63,8 @@ impl Response {
     ) -> Result<Self, Error> {
         let (head, body) = response.into_parts();
         let cap = limits.response_bytes;
-        let body = match head
-            .headers
-            .get(header::CONTENT_ENCODING)
-            .map(|name| name.as_bytes())
-        {
+        let encoding = head.headers.get(header::CONTENT_ENCODING);
+        let body = match encoding.map(|name| name.as_bytes()) {
             Some(name) if name.eq_ignore_ascii_case(b"gzip") => {
                 // Data that does not compress grows a little.
                 gunzip(&collect(body, cap.saturating_mul(2), limits).await?, cap)?
@@ -89,14 +86,10 @@ async fn collect(mut body: Incoming, most: usize, limits: &Limits) -> Result<Vec
         .ok()
         .filter(|&size| size <= most);
     let mut bytes = Vec::with_capacity(announced.ok_or_else(too_large)?);
-    while let Some(frame) = timeout(limits.read, body.frame())
-        .await
-        .map_err(|_| Error::ReadTimeout(limits.read))?
-    {
-        if let Some(chunk) = frame
-            .map_err(|error| Error::interrupted(&error))?
-            .data_ref()
-        {
+    let silence = |_| Error::ReadTimeout(limits.read);
+    while let Some(frame) = timeout(limits.read, body.frame()).await.map_err(silence)? {
+        let frame = frame.map_err(|error| Error::interrupted(&error))?;
+        if let Some(chunk) = frame.data_ref() {
             if chunk.len() > most - bytes.len() {
                 return Err(too_large());
             }
