@@ -13,7 +13,7 @@ use crate::{Config, Error, Object, Query, plan::Order, source::ListSource};
 pub type Objects = BoxStream<'static, Result<Object, Error>>;
 
 /// A read in pieces, each with how far the read is complete. It ends after its first error.
-pub type Chunks<Row = Object> = BoxStream<'static, Result<Chunk<Row>, Error>>;
+pub type Chunks = BoxStream<'static, Result<Chunk<Object>, Error>>;
 
 /// A connection pool and a pacer for one Stripe account.
 ///

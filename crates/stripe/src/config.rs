@@ -9,11 +9,10 @@ const INT_MAX: u32 = i32::MAX as u32;
 /// What a timeout of 0, which means none, stands for.
 const A_YEAR: Duration = Duration::from_secs(365 * 86_400);
 
-type Set<'a> = Result<&'a mut Config, InvalidOption>;
-
 /// How to reach Stripe. Each setter is the job-file option of the same name.
 ///
-/// A setter that fails changes nothing; its error says which values are allowed.
+/// # Errors
+/// A setter refuses a value outside its range, says which are allowed, and changes nothing.
 #[derive(Clone, Debug)]
 pub struct Config {
     pub(crate) secret_key: SecretString,
@@ -66,7 +65,7 @@ impl Config {
     }
 
     /// Where requests and the key go. A live key goes over plain HTTP to loopback only.
-    pub fn api_base_url(&mut self, url: &str) -> Set<'_> {
+    pub fn api_base_url(&mut self, url: &str) -> Result<&mut Self, InvalidOption> {
         let url = base_url(url)?;
         if self.is_live() && !url.is_https() && !url.is_loopback() {
             let requirement = "must use https with a live key, unless its host is loopback";
@@ -77,13 +76,13 @@ impl Config {
     }
 
     /// The `Stripe-Version` header. Blank, the default, leaves the version to the account.
-    pub fn api_version(&mut self, version: &str) -> Set<'_> {
+    pub fn api_version(&mut self, version: &str) -> Result<&mut Self, InvalidOption> {
         self.api_version = header_value("api_version", version)?;
         Ok(self)
     }
 
     /// A connected account to read, sent as `Stripe-Account`.
-    pub fn stripe_account(&mut self, account: &str) -> Set<'_> {
+    pub fn stripe_account(&mut self, account: &str) -> Result<&mut Self, InvalidOption> {
         // Taking blank for "none" would quietly read the platform's own records.
         let blank = InvalidOption::new("stripe_account", "must not be blank");
         self.account = Some(header_value("stripe_account", account)?.ok_or(blank)?);
@@ -91,20 +90,22 @@ impl Config {
     }
 
     /// Objects in a page: 1 to 100, by default 100.
-    pub fn page_size(&mut self, objects: i64) -> Set<'_> {
+    pub fn page_size(&mut self, objects: i64) -> Result<&mut Self, InvalidOption> {
         self.page_size = InvalidOption::check_range("page_size", objects, 1..=100)?;
         Ok(self)
     }
 
     /// The most requests in flight: 1, the plain cursor walk, to 100. By default 20.
-    pub fn concurrency(&mut self, requests: i64) -> Set<'_> {
+    pub fn concurrency(&mut self, requests: i64) -> Result<&mut Self, InvalidOption> {
         self.concurrency = InvalidOption::check_range("concurrency", requests, 1..=100)?;
         Ok(self)
     }
 
-    /// The most requests a second to one endpoint, by default 24. All endpoints together stay within
-    /// 50 with a live key and 24 with a test key, or within this if it is higher.
-    pub fn max_requests_per_second(&mut self, requests: f64) -> Set<'_> {
+    /// The most requests a second to one endpoint, by default 24; Files gets four fifths of it.
+    ///
+    /// All endpoints together stay within 50 with a live key and 24 with a test key, or within this
+    /// if it is higher.
+    pub fn max_requests_per_second(&mut self, requests: f64) -> Result<&mut Self, InvalidOption> {
         let rate = Rate::per_second(requests);
         self.rate = Some(rate.map_err(|why| InvalidOption::new("max_requests_per_second", why))?);
         Ok(self)
@@ -117,49 +118,49 @@ impl Config {
     }
 
     /// Retries of a request that gets HTTP 429 while no other succeeds, by default 3.
-    pub fn rate_limit_max_retries(&mut self, retries: i64) -> Set<'_> {
+    pub fn rate_limit_max_retries(&mut self, retries: i64) -> Result<&mut Self, InvalidOption> {
         self.rate_limit_retries = count("rate_limit_max_retries", retries)?;
         Ok(self)
     }
 
     /// The first wait after HTTP 429, by default 1000. It doubles, up to a minute.
-    pub fn rate_limit_backoff_ms(&mut self, wait: i64) -> Set<'_> {
+    pub fn rate_limit_backoff_ms(&mut self, wait: i64) -> Result<&mut Self, InvalidOption> {
         self.rate_limit_backoff = millis("rate_limit_backoff_ms", wait)?;
         Ok(self)
     }
 
     /// Retries after a transport failure or HTTP 500, 502, 503 or 504, by default 3.
-    pub fn retry(&mut self, retries: i64) -> Set<'_> {
+    pub fn retry(&mut self, retries: i64) -> Result<&mut Self, InvalidOption> {
         self.retries = count("retry", retries)?;
         Ok(self)
     }
 
     /// Those retries wait this long times 1, 1, 2, 3, 5… By default 100.
-    pub fn retry_backoff_multiplier_ms(&mut self, wait: i64) -> Set<'_> {
+    pub fn retry_backoff_multiplier_ms(&mut self, wait: i64) -> Result<&mut Self, InvalidOption> {
         self.retry_backoff = millis("retry_backoff_multiplier_ms", wait)?;
         Ok(self)
     }
 
     /// The longest of those waits, by default 10,000.
-    pub fn retry_backoff_max_ms(&mut self, wait: i64) -> Set<'_> {
+    pub fn retry_backoff_max_ms(&mut self, wait: i64) -> Result<&mut Self, InvalidOption> {
         self.longest_retry_backoff = millis("retry_backoff_max_ms", wait)?;
         Ok(self)
     }
 
     /// The time to open a connection, by default 12,000. 0 is no limit.
-    pub fn connect_timeout_ms(&mut self, time: i64) -> Set<'_> {
+    pub fn connect_timeout_ms(&mut self, time: i64) -> Result<&mut Self, InvalidOption> {
         self.connect_timeout = timeout("connect_timeout_ms", time)?;
         Ok(self)
     }
 
     /// The longest silence, by default 60,000. 0 is no limit. A whole response may take five times as long.
-    pub fn socket_timeout_ms(&mut self, time: i64) -> Set<'_> {
+    pub fn socket_timeout_ms(&mut self, time: i64) -> Result<&mut Self, InvalidOption> {
         self.socket_timeout = timeout("socket_timeout_ms", time)?;
         Ok(self)
     }
 
     /// The most bytes in one response, decompressed: 1 KiB to 1 GiB, by default 64 MiB.
-    pub fn max_response_bytes(&mut self, bytes: i64) -> Set<'_> {
+    pub fn max_response_bytes(&mut self, bytes: i64) -> Result<&mut Self, InvalidOption> {
         self.max_response_bytes =
             InvalidOption::check_range("max_response_bytes", bytes, 1024..=1 << 30)?;
         Ok(self)

@@ -87,6 +87,8 @@ pub(crate) enum Cause {
     },
     #[error("an object of {0} cannot be fetched by its id alone")]
     Nested(Resource),
+    #[error("{0} is not a nested list")]
+    NotNested(Resource),
     #[error("Stripe's response cannot be trusted: {0}")]
     BadPage(BadPage),
     #[error("the read of Stripe stopped before its end")]
@@ -158,10 +160,10 @@ impl Error {
     /// Whether a good key cannot have this: it lacks the permission, the account lacks the
     /// product, or the server does not know the path.
     pub fn is_withheld(&self) -> bool {
-        matches!(
-            self.refusal(),
-            Some(Refusal::Forbidden | Refusal::NotEnabled)
-        ) || self.status() == Some(404) && !self.is_lost_cursor()
+        match self.refusal() {
+            Some(Refusal::Forbidden | Refusal::NotEnabled) => true,
+            _ => self.status() == Some(404) && !self.is_lost_cursor(),
+        }
     }
 
     /// The id that Stripe's support asks for.
@@ -226,6 +228,7 @@ impl Error {
                 "Enable this product in Stripe's Dashboard and check `api_version`, or leave the resource out"
             }
             Cause::Nested(_) => "Read the children of its parent",
+            Cause::NotNested(_) => "Read it with `list`",
             Cause::Refused { status: 400, .. } => {
                 "Check `api_version`, `expand` and `stripe_account`; the request log in Stripe's Dashboard has the details"
             }
@@ -287,13 +290,10 @@ impl From<BadPage> for Error {
 
 impl From<Error> for paysluice_flow::Error {
     fn from(error: Error) -> Self {
-        Self::new(
-            if error.is_retryable() {
-                ErrorKind::TryLater
-            } else {
-                ErrorKind::Failed
-            },
-            error,
-        )
+        if error.is_retryable() {
+            Self::new(ErrorKind::TryLater, error)
+        } else {
+            Self::failed(error)
+        }
     }
 }

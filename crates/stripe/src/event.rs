@@ -2,12 +2,10 @@
 
 use std::borrow::Cow;
 
-use futures_util::{StreamExt, TryStreamExt, future};
 use jiff::Timestamp;
-use paysluice_flow::Chunk;
 use paysluice_json::Value;
 
-use crate::{Absence, Chunks, Client, Error, Object, Query, Resource, error::BadPage, object};
+use crate::{Absence, Client, Error, Object, Resource, error::BadPage, object};
 
 /// One entry of the list of events.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,18 +38,6 @@ pub struct Subject {
 }
 
 impl Client {
-    /// The events from this time on, as far as Stripe still has them, newest first.
-    pub fn events(&self, since: Timestamp) -> Chunks<Event> {
-        let mut query = Query::new(Resource::EVENTS);
-        query.created.gte = Some(since.as_second().max(0));
-        let client = self.clone();
-        let reduce = move |Chunk { rows, mark }: Chunk<Object>| {
-            let rows: Result<_, _> = rows.iter().map(|event| client.event(event)).collect();
-            future::ready(rows.map(|rows| Chunk { rows, mark }))
-        };
-        self.chunks(query).and_then(reduce).boxed()
-    }
-
     /// What an object of [`Resource::EVENTS`] says.
     ///
     /// # Errors
@@ -88,11 +74,14 @@ fn subject(kind: &str, data: Value<'_>) -> Result<Option<Subject>, BadPage> {
         return Ok(None);
     };
     let parent = match resource.0.parent {
-        Some(link) => match snapshot.fields([link.key])?[0].optional() {
-            Some(parent) => Some(object::expandable_id(parent)?),
-            // It is in no parent's list.
-            None => return Ok(None),
-        },
+        Some(link) => {
+            let [parent] = snapshot.fields([link.key])?;
+            let Some(parent) = parent.optional() else {
+                // It is in no parent's list.
+                return Ok(None);
+            };
+            Some(object::expandable_id(parent)?)
+        }
         None => None,
     };
     let [created] = snapshot.fields([resource.0.time.unwrap_or("created")])?;

@@ -7,10 +7,13 @@ use paysluice_json::Value;
 use tokio::{sync::OwnedSemaphorePermit, task::JoinSet};
 
 use crate::{
-    Client, Error,
+    Client, Error, Resource,
     error::{self, BadPage, Cause, Target},
     retry::{Retries, Setback},
 };
+
+/// Stripe allows 20 reads a second of Files, and 25 of any other endpoint.
+const FILES_SHARE: f64 = 0.8;
 
 /// A client's way to one endpoint, which has a rate limit of its own.
 #[derive(Clone)]
@@ -28,8 +31,11 @@ pub(crate) struct Slot {
 impl Endpoint {
     /// `name` is the same for all the ids that a path may hold.
     pub(crate) fn new(client: &Client, name: &str, target: Target) -> Self {
+        let is_files = name.starts_with(Resource::FILES.0.path);
+        let share = if is_files { FILES_SHARE } else { 1.0 };
+        let rate = client.config.rate.map(|rate| rate.times(share));
         let mut client = client.clone();
-        client.http = client.http.endpoint(name, client.config.rate);
+        client.http = client.http.endpoint(name, rate);
         Self { client, target }
     }
 
@@ -61,8 +67,8 @@ impl Endpoint {
                 failure => failure,
             };
             let setback = Setback::of(&failure);
-            if let Some(pause) = setback.and_then(|it| retries.after(it, http.pacer().successes()))
-            {
+            let successes = http.pacer().successes();
+            if let Some(pause) = setback.and_then(|it| retries.after(it, successes)) {
                 call.pause(pause).await;
                 continue;
             }

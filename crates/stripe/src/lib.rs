@@ -1,25 +1,46 @@
 //! Reads Stripe's lists at the rate limit, completely and exactly.
 //!
-//! A long list is read as several ranges of `created` at once. Objects still come newest first,
-//! each once, exactly as a plain cursor walk gives them.
+//! Objects come newest first, each once, with exact amounts and with their JSON as Stripe sent it.
+//! A long list is read as several ranges of `created` at once, which gives the same objects in the
+//! same order as a plain cursor walk. A read that cannot be completed ends with an [`Error`], which
+//! holds no key and nothing from an object. Stripe offers no snapshot, so an object that changes
+//! during a read comes in either state.
+//!
+//! It runs on any tokio runtime that has I/O and time enabled. What its signatures name is
+//! re-exported, so it needs no other dependency.
 //!
 //! ```
-//! use paysluice_stripe::{Client, Config, Query, Resource, TryStreamExt};
+//! use paysluice_stripe::{Client, Config, Query, Resource, Retrieved, Timestamp, TryStreamExt};
 //!
-//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! # let mut scenario = paysluice_sim::Scenario::default();
-//! # scenario.stripe.history = paysluice_sim::History::at([1_767_225_600]);
+//! # scenario.stripe.history = paysluice_sim::History::at([1_767_225_599, 1_767_225_600, 1_769_904_000]);
 //! # let simulator = paysluice_sim::Simulator::new(scenario).listen(0).await?;
 //! let mut config = Config::new("sk_test_example")?;
 //! config.api_base_url(&simulator.url())?; // Leave this out to read from Stripe.
 //! let client = Client::new(config);
 //!
-//! let mut objects = client.list(Query::new(Resource::PAYMENT_INTENTS));
-//! while let Some(object) = objects.try_next().await? {
-//!     println!("{} {:?}", object.id, object.amount);
+//! let start: Timestamp = "2026-01-01T00:00:00Z".parse()?;
+//! let end: Timestamp = "2026-02-01T00:00:00Z".parse()?;
+//! let mut payments = client.list(Query::new(Resource::PAYMENT_INTENTS).within(start..end)?);
+//! # let mut count = 0;
+//! while let Some(payment) = payments.try_next().await? {
+//!     println!("{} {:?}", payment.id, payment.money());
+//! #   count += 1;
+//! }
+//! # assert_eq!(count, 1);
+//!
+//! match client.retrieve(Resource::CUSTOMERS, "cus_123").await {
+//!     Ok(Retrieved::Found(customer)) => println!("{}", customer.content),
+//!     Ok(Retrieved::Deleted | Retrieved::Gone) => println!("no such customer"),
+//!     Err(error) if error.is_retryable() => println!("later: {error}"),
+//!     Err(error) => return Err(error.into()),
 //! }
 //! # Ok(()) }
 //! ```
+//!
+//! The example `stripe_totals` sums amounts by currency.
 
 mod access;
 mod client;
@@ -53,11 +74,15 @@ pub use config::Config;
 pub use currency::from_minor_units;
 pub use error::{Error, Refusal};
 pub use event::{Event, Subject};
-pub use futures_util::TryStreamExt;
+pub use futures_util::{Stream, StreamExt, TryStreamExt};
+pub use jiff::Timestamp;
 pub use object::Object;
-pub use paysluice_flow::{Chunk, InvalidOption, Layout, Mark};
+pub use paysluice_flow::{Chunk, InvalidOption, Layout, Mark, Source, Traffic};
 pub use paysluice_http::Connector;
-pub use paysluice_schema::{Currency, Decimal, Money};
+pub use paysluice_schema::{
+    Batch, Currency, CurrencyError, Decimal, DecimalError, Money, Schema, ShapeError,
+};
 pub use query::Query;
 pub use resource::{Absence, Announced, Reread, Resource};
+pub use secrecy::SecretString;
 pub use single::{Balance, Identity, Retrieved};

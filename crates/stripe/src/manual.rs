@@ -32,7 +32,7 @@ Each table also has `parent_id`. Ids can repeat across parents, so the key is `p
 Rows come parent by parent, newest parent first, and `expand` names fields of the nested object.
 
 A row without a time of its own has its parent's as `created`. For a row with one, a range lists every
-parent up to its end, since an old parent may have a new child.
+parent, since a child can be younger or older than its parent by any time.
 
 A list that comes with its parent costs a request only when it has over ten entries, or with `expand`.
 `sync` takes the others only when `--resources` names them.";

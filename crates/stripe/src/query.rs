@@ -1,9 +1,11 @@
+use std::ops::{Bound, RangeBounds};
+
 use jiff::Timestamp;
 use paysluice_flow::InvalidOption;
 
 use crate::Resource;
 
-/// What to read. Each setter is the job-file option of the same name.
+/// What to read. Each `&mut` setter is the job-file option of the same name.
 #[derive(Clone, Debug)]
 pub struct Query {
     pub(crate) resource: Resource,
@@ -44,6 +46,28 @@ impl Query {
         }
     }
 
+    /// Only objects created in these times, such as `start..end` or `start..`.
+    ///
+    /// # Errors
+    /// If they hold no whole second, or an end lies before 1970.
+    pub fn within(mut self, times: impl RangeBounds<Timestamp>) -> Result<Self, InvalidOption> {
+        let second_from =
+            |time: &Timestamp| time.as_second() + i64::from(time.subsec_nanosecond() > 0);
+        let second_after =
+            |time: &Timestamp| time.as_second() + i64::from(time.subsec_nanosecond() >= 0);
+        match times.start_bound() {
+            Bound::Included(start) => self.created_gte(second_from(start))?,
+            Bound::Excluded(start) => self.created_gte(second_after(start))?,
+            Bound::Unbounded => &mut self,
+        };
+        match times.end_bound() {
+            Bound::Included(end) => self.created_lt(second_after(end))?,
+            Bound::Excluded(end) => self.created_lt(second_from(end))?,
+            Bound::Unbounded => &mut self,
+        };
+        Ok(self)
+    }
+
     /// Only objects created at or after this Unix second.
     ///
     /// # Errors
@@ -53,14 +77,11 @@ impl Query {
             let requirement = "must be in Unix seconds, and this looks like milliseconds";
             return Err(InvalidOption::new("created_gte", requirement));
         }
-        self.bound(
-            "created_gte",
-            second,
-            Span {
-                gte: Some(second),
-                ..self.created
-            },
-        )
+        let gte = Some(not_negative("created_gte", second)?);
+        self.bound(Span {
+            gte,
+            ..self.created
+        })
     }
 
     /// Only objects created before this Unix second.
@@ -68,14 +89,8 @@ impl Query {
     /// # Errors
     /// If it is negative, or not above `created_gte`.
     pub fn created_lt(&mut self, second: i64) -> Result<&mut Self, InvalidOption> {
-        self.bound(
-            "created_lt",
-            second,
-            Span {
-                lt: Some(second),
-                ..self.created
-            },
-        )
+        let lt = Some(not_negative("created_lt", second)?);
+        self.bound(Span { lt, ..self.created })
     }
 
     /// Has Stripe replace an id with its object, as in `customer` or `latest_charge.balance_transaction`.
@@ -100,22 +115,19 @@ impl Query {
         Ok(self)
     }
 
-    fn bound(
-        &mut self,
-        option: &'static str,
-        second: i64,
-        span: Span,
-    ) -> Result<&mut Self, InvalidOption> {
-        if second < 0 {
-            return Err(InvalidOption::new(option, "must not be negative"));
-        }
+    fn bound(&mut self, span: Span) -> Result<&mut Self, InvalidOption> {
         if span.gte.zip(span.lt).is_some_and(|(gte, lt)| gte >= lt) {
-            return Err(InvalidOption::new(
-                "created_gte",
-                "must be lower than `created_lt`",
-            ));
+            let requirement = "must be lower than `created_lt`";
+            return Err(InvalidOption::new("created_gte", requirement));
         }
         self.created = span;
         Ok(self)
     }
+}
+
+fn not_negative(option: &'static str, second: i64) -> Result<i64, InvalidOption> {
+    if second < 0 {
+        return Err(InvalidOption::new(option, "must not be negative"));
+    }
+    Ok(second)
 }

@@ -8,6 +8,7 @@ use paysluice_flow::{Chunk, Layout};
 use crate::{
     Chunks, Client, Error, Object, Query, Refusal, Resource,
     coverage::Coverage,
+    error::Cause,
     object::{Inherited, Reading},
     page::Page,
     plan::Order,
@@ -20,7 +21,7 @@ impl Client {
     /// It sends nothing if the parent carries them all. A parent that is gone by now has none.
     ///
     /// # Errors
-    /// If Stripe refuses, or its answer cannot be trusted.
+    /// If Stripe refuses, its answer cannot be trusted, or `child` is not a nested resource.
     pub async fn children(&self, child: Resource, parent: &Object) -> Result<Vec<Object>, Error> {
         self.nested(&Query::new(child), Layout::Typed, parent).await
     }
@@ -35,13 +36,12 @@ impl Client {
         match spec.passes {
             [pass] if spec.takes_created => walk(pass, order),
             passes => {
-                let objects = newest_first(
-                    passes
-                        .iter()
-                        .map(|pass| walk(pass, Order::NewestFirst))
-                        .collect(),
-                );
-                marked(objects, query.created, spec.takes_created)
+                let walks = passes.iter().map(|pass| walk(pass, Order::NewestFirst));
+                marked(
+                    newest_first(walks.collect()),
+                    query.created,
+                    spec.takes_created,
+                )
             }
         }
     }
@@ -58,11 +58,10 @@ impl Client {
     fn read_children(&self, query: Query, parent: Resource, layout: Layout) -> Chunks {
         let (range, has_own_time) = (query.created, query.resource.0.time.is_some());
         let mut parents = Query::new(parent);
-        // A child is no older than its parent, but may be younger by any time.
-        parents.created = Span {
-            gte: range.gte.filter(|_| !has_own_time),
-            ..range
-        };
+        // A child's own time says nothing of its parent's: a card may be saved before its customer exists.
+        if !has_own_time {
+            parents.created = range;
+        }
         let client = self.clone();
         let families = self
             .list(parents)
@@ -84,7 +83,7 @@ impl Client {
         parent: &Object,
     ) -> Result<Vec<Object>, Error> {
         let Some(link) = query.resource.0.parent else {
-            return Ok(Vec::new());
+            return Err(Error::new(Cause::NotNested(query.resource), None));
         };
         let reading = Reading {
             parent: Some(Inherited::from(parent)),
@@ -101,10 +100,8 @@ impl Client {
                 return Ok(page.objects);
             }
         }
-        match Chunk::rows(self.walk(query, &[], reading, Order::NewestFirst))
-            .try_collect()
-            .await
-        {
+        let children = Chunk::rows(self.walk(query, &[], reading, Order::NewestFirst));
+        match children.try_collect().await {
             Err(error) if error.refusal() == Some(Refusal::Missing) => Ok(Vec::new()),
             outcome => outcome,
         }

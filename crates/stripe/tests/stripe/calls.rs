@@ -1,18 +1,19 @@
 //! What a sync asks besides lists, and how objects become columns and are compared.
 
+use std::sync::Arc;
+
 use httpmock::MockServer;
-use jiff::Timestamp;
 use paysluice_sim::{Change, Scenario, Simulator, StripeResource};
 use paysluice_stripe::{
-    Chunk, Client, Config, Event, Object, Query, Refusal, Resource, Retrieved, TryStreamExt,
+    Client, Config, Event, Object, Query, Refusal, Resource, Retrieved, TryStreamExt,
 };
 use serde_json::json;
 
 use crate::resources::{client, ids, read, simulator};
 
 async fn events(client: &Client) -> Vec<Event> {
-    let events = Chunk::rows(client.events(Timestamp::UNIX_EPOCH));
-    events.try_collect().await.unwrap()
+    let listed = read(client, Query::new(Resource::EVENTS)).await;
+    listed.iter().map(|it| client.event(it).unwrap()).collect()
 }
 
 #[tokio::test(start_paused = true)]
@@ -265,4 +266,38 @@ fn contents_are_compared_as_values_less_volatile_fields() {
     }
     let intent = |link| json!({"charges": {"data": [{"receipt_url": link}]}}).to_string();
     assert!(Resource::PAYMENT_INTENTS.same_content(&intent("one"), &intent("two")));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_example_counts_the_payments_and_sums_them_by_currency() {
+    let sim = simulator();
+    for (amount, currency) in [(1999, "usd"), (500, "jpy"), (2, "usd")] {
+        let payment = Change::new()
+            .set("amount", amount)
+            .set("currency", currency);
+        sim.stripe().create("payment_intents", payment).unwrap();
+    }
+    let totals = crate::example::totals(&client(&sim, 2)).await.unwrap();
+    assert_eq!(totals, "3 records\n500 JPY\n20.01 USD\n");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_client_its_calls_and_its_errors_can_move_to_another_task() {
+    fn boxed(error: impl std::error::Error + Send + Sync + 'static) -> String {
+        error.to_string()
+    }
+    let client = Arc::new(client(&simulator(), 100));
+    let task = tokio::spawn(async move {
+        client.identity().await?;
+        client.balance().await?;
+        client.try_lists().await;
+        client
+            .list(Query::new(Resource::CHARGES))
+            .try_next()
+            .await?;
+        let invoice = Object::parse(Resource::INVOICES, r#"{"id":"in_1"}"#)?;
+        client.children(Resource::INVOICE_LINES, &invoice).await?;
+        client.retrieve(Resource::CHARGES, "ch_1").await
+    });
+    assert_eq!(task.await.unwrap().map_err(boxed), Ok(Retrieved::Gone));
 }

@@ -3,6 +3,9 @@
 
 mod calls;
 mod contract;
+#[allow(dead_code, reason = "its `main` reads the environment")]
+#[path = "../../examples/stripe_totals.rs"]
+mod example;
 mod resources;
 mod simulated;
 mod wire;

@@ -1,10 +1,16 @@
 //! Every list, and several at once, against the simulator on paused time.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::BTreeSet,
+    ops::Bound::{Excluded, Included, Unbounded},
+    time::Duration,
+};
 
 use futures_util::future::try_join_all;
 use paysluice_sim::{Change, Fault, Scenario, Simulator, StripeResource};
-use paysluice_stripe::{Client, Config, Connector, Object, Query, Resource, TryStreamExt};
+use paysluice_stripe::{
+    Client, Config, Connector, Object, Query, Resource, Timestamp, TryStreamExt,
+};
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
@@ -124,6 +130,34 @@ async fn a_child_costs_no_request_if_its_parent_carries_it_and_takes_its_time_an
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_range_of_times_holds_exactly_the_seconds_in_it() {
+    let sim = simulator();
+    create(&sim, "charges", vec![Change::new(); 5]);
+    let client = client(&sim, 100);
+    let at = |ms: i64| Timestamp::from_millisecond(T0 * 1000 + ms).unwrap();
+    for (times, expected) in [
+        ((Included(at(1000)), Excluded(at(3000))), vec![2, 1]),
+        ((Excluded(at(1000)), Included(at(3000))), vec![3, 2]),
+        ((Included(at(1001)), Excluded(at(3001))), vec![3, 2]),
+        ((Excluded(at(999)), Included(at(2999))), vec![2, 1]),
+        ((Included(at(3000)), Unbounded), vec![4, 3]),
+        ((Unbounded, Excluded(at(1000))), vec![0]),
+    ] {
+        let query = Query::new(Resource::CHARGES).within(times).unwrap();
+        let charges = read(&client, query).await;
+        let seconds = charges
+            .iter()
+            .map(|it| it.created.unwrap().as_second() - T0);
+        assert_eq!(seconds.collect::<Vec<_>>(), expected, "{times:?}");
+    }
+    assert!(
+        Query::new(Resource::CHARGES)
+            .within(at(1)..at(999))
+            .is_err()
+    );
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_range_finds_the_new_child_of_an_old_parent() {
     let sim = simulator();
     let transfer = create(&sim, "transfers", [Change::new().items("reversals", 1)]).remove(0);
@@ -137,6 +171,40 @@ async fn a_range_finds_the_new_child_of_an_old_parent() {
             .map(|it| it.created.unwrap().as_second())
             .eq([T0 + 500])
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_range_finds_a_child_that_is_older_than_its_parent() {
+    // A card is commonly saved first, and its customer created afterwards.
+    let sim = simulator();
+    let customer = create(&sim, "customers", [Change::new()]).remove(0);
+    let card = Change::new().items("payment_methods", 1).at(T0 - 50);
+    sim.stripe().update("customers", &customer, card).unwrap();
+    let query = between(Resource::CUSTOMER_PAYMENT_METHODS, T0 - 100, T0);
+    let cards = read(&client(&sim, 100), query).await;
+    let seconds = cards.iter().map(|it| it.created.unwrap().as_second());
+    assert_eq!(seconds.collect::<Vec<_>>(), [T0 - 50]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_nested_list_has_no_lookup_by_id_and_a_top_level_one_no_parent() {
+    let sim = simulator();
+    let client = client(&sim, 100);
+    let error = client.retrieve(Resource::INVOICE_LINES, "il_1").await;
+    let message = error.unwrap_err().to_string();
+    assert!(
+        message.ends_with("Read the children of its parent."),
+        "{message}"
+    );
+
+    let customer = Object::parse(Resource::CUSTOMERS, r#"{"id":"cus_1"}"#).unwrap();
+    let error = client.children(Resource::CHARGES, &customer).await;
+    let message = error.unwrap_err().to_string();
+    assert_eq!(
+        message,
+        "charges is not a nested list. Read it with `list`."
+    );
+    assert_eq!(sim.stats().stripe_requests, 0);
 }
 
 #[tokio::test(start_paused = true)]
@@ -317,6 +385,18 @@ async fn lists_side_by_side_keep_to_the_endpoints_rate_and_to_the_runs() {
         );
         assert_eq!(sim.stats().throttled, 0);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn files_keep_to_their_lower_limit() {
+    let mut scenario = Scenario::default();
+    scenario.stripe.rate_limit = Some(20);
+    let (rate, sim) = rate(scenario, &[Resource::FILES], |sim| {
+        config(sim, "sk_live_1", 1)
+    })
+    .await;
+    assert_eq!(sim.stats().throttled, 0);
+    assert!(rate > 18.0, "{rate}");
 }
 
 #[tokio::test(start_paused = true)]
