@@ -238,3 +238,6 @@ impl Plan for ReportPlan {
         self.windows.is_empty()
     }
 }
+
+#[cfg(test)]
+mod tests;

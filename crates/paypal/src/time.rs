@@ -98,6 +98,14 @@ mod tests {
     }
 
     #[test]
+    fn a_second_beyond_all_times_is_the_nearest_time() {
+        assert_eq!(
+            [i64::MIN, i64::MAX].map(at),
+            [Timestamp::MIN, Timestamp::MAX]
+        );
+    }
+
+    #[test]
     fn a_date_needs_seconds_and_an_offset() {
         for text in [
             "2026-01-01",
@@ -107,6 +115,7 @@ mod tests {
             "2026-01-01T00:00:00+0000",
             "2026-01-01T00:00:00.Z",
             "2026-01-01T00:00:00.5Z",
+            "2026-01-01T00:00:00+01",
             "2026-02-30T00:00:00Z",
             "2026-01-01T23:59:60Z",
             "2026-01-01T00:00:00Z[UTC]",

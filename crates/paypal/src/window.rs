@@ -166,3 +166,20 @@ pub(crate) fn bytes(rows: &[Transaction]) -> usize {
         .map(|row| size_of::<Transaction>() + row.content.len())
         .sum()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parts_overlap_by_two_seconds_and_a_window_of_three_cannot_be_cut() {
+        let parts = |end, total_items| {
+            let parts = Span { start: 10, end }.into_smaller_parts(total_items)?;
+            Some(Vec::from_iter(parts.iter().map(|it| (it.start, it.end))))
+        };
+        let thirds = vec![(10, 22), (20, 32), (30, 41)];
+        assert_eq!(parts(41, Some(20_000)), Some(thirds));
+        assert_eq!(parts(14, Some(u64::MAX)), Some(vec![(10, 13), (11, 14)]));
+        assert_eq!(parts(13, None), None);
+    }
+}

@@ -8,14 +8,14 @@ use paysluice_sim::{
 };
 use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
 
-use crate::support::{DAY, HOUR, T0, at, client, paused};
+use crate::support::{DAY, HOUR, T0, at, client, paused, scenario, split};
 
 /// The rows with their cells, sorted. It checks that the pieces are whole cells that tile the range.
 async fn cells(client: &Client, range: Range<i64>) -> Vec<(Cell, String)> {
     let mut pieces = client.cells(at(range.start)..at(range.end), Records::All);
     let (mut reached, mut rows) = (at(range.start), Vec::new());
     while let Some(piece) = pieces.try_next().await.unwrap() {
-        assert_eq!(piece.covered.start, reached);
+        assert!(piece.covered.start == reached && !piece.covered.is_empty());
         reached = piece.covered.end;
         assert!(reached == at(range.end) || reached == Cell::of(reached).start());
         for (cell, row) in piece.rows {
@@ -81,6 +81,100 @@ proptest! {
     }
 }
 
+#[test]
+fn a_cell_is_an_hour_of_utc() {
+    for (second, start) in [(T0, T0), (T0 + HOUR - 1, T0), (T0 - 1, T0 - HOUR)] {
+        let cell = Cell::of(at(second));
+        assert_eq!((cell.start(), cell.end()), (at(start), at(start + HOUR)));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_row_is_in_the_cell_of_the_time_that_paypal_filters_by_unless_its_times_are_close() {
+    let line = T0 + HOUR;
+    for reading in Reading::ALL {
+        let by_filter = match reading.clock {
+            FilterClock::Initiation => T0,
+            FilterClock::Update => line,
+        };
+        for (initiated, updated, cell, has_lookup) in [
+            (line - 1, line + 1, line, false),
+            (line - 1, line + 2, by_filter, true),
+            (line - 3, line, by_filter, true),
+            (line + 9, line + 99, line, false),
+        ] {
+            let mut scenario = scenario([PayPalRow {
+                updated,
+                ..PayPalRow::at(initiated)
+            }]);
+            scenario.paypal.reading = reading;
+            let client = client(&Simulator::new(scenario), 500);
+            let found = cells(&client, T0..T0 + DAY).await;
+            assert_eq!(found[0].0.start(), at(cell), "{reading:?}");
+            assert_eq!(client.traffic().requests > 2, has_lookup);
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_row_with_one_time_far_outside_the_range_needs_no_lookup() {
+    for (clock, initiated) in [
+        (FilterClock::Initiation, T0),
+        (FilterClock::Update, T0 - 9 * DAY),
+    ] {
+        let updated = initiated + 9 * DAY;
+        let mut scenario = scenario([PayPalRow {
+            updated,
+            ..PayPalRow::at(initiated)
+        }]);
+        scenario.paypal.reading.clock = clock;
+        let client = client(&Simulator::new(scenario), 500);
+        let found = cells(&client, T0..T0 + DAY).await;
+        assert_eq!((found[0].0.start(), client.traffic().requests), (at(T0), 2));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cell_does_not_leave_before_a_row_that_the_next_window_may_give_it() {
+    // The second window starts near a grid line, and may give a row whose close update time is before it.
+    let line = T0 + 31 * DAY;
+    let mut scenario = scenario([PayPalRow {
+        updated: line - 1,
+        ..PayPalRow::at(line + 1)
+    }]);
+    scenario.paypal.reading = Reading {
+        clock: FilterClock::Initiation,
+        start_inclusive: true,
+        end_inclusive: false,
+    };
+    for offset in 3..8 {
+        let client = client(&Simulator::new(scenario.clone()), 500);
+        let found = cells(&client, T0 + offset..line + DAY).await;
+        assert_eq!((found.len(), found[0].0.end()), (1, at(line)));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_marks_of_a_read_grow_to_its_range_and_never_run_ahead_of_its_rows() {
+    let held = (0..70).map(|day| PayPalRow::at(T0 + day * DAY));
+    let (sim, end) = (Simulator::new(scenario(held)), T0 + 70 * DAY);
+    let mut chunks = client(&sim, 20).chunks(split(T0, end));
+    let (mut count, mut reached) = (0, vec![]);
+    while let Some(chunk) = chunks.try_next().await.unwrap() {
+        count += chunk.rows.len();
+        let mark = chunk.mark.unwrap();
+        assert_eq!(
+            (mark.covered.start, mark.whole),
+            (at(T0), Some(at(T0)..at(end)))
+        );
+        reached.push(mark.covered.end.as_second());
+        assert!(count >= sim.paypal_rows(T0, mark.covered.end.as_second()).count());
+    }
+    reached.dedup();
+    assert!(reached.is_sorted() && reached.len() > 3);
+    assert_eq!(reached.last(), Some(&end));
+}
+
 #[tokio::test(start_paused = true)]
 async fn three_years_cost_a_request_a_month_and_a_week_a_handful() {
     for (clock, lookups) in [(FilterClock::Update, 1), (FilterClock::Initiation, 2)] {
@@ -123,6 +217,7 @@ async fn the_report_and_its_age_go_by_paypals_clock_not_ours() {
             (at(now), at(sim.paypal_horizon()))
         );
         assert_eq!(&*report.account_number, "W8HD3NQZ5LX2C");
+        assert_eq!(report.readable_until, at(sim.paypal_horizon() - 5));
 
         let error = async |start| {
             let query = Query::window(at(start), at(start + 60)).unwrap();

@@ -1,6 +1,6 @@
 //! The options' ranges. Nothing here sends a request.
 
-use paysluice_paypal::{Config, InvalidOption, Query, parse_date};
+use paysluice_paypal::{Client, Config, InvalidOption, Query, SANDBOX, parse_date};
 
 #[test]
 fn each_number_has_its_range() {
@@ -42,6 +42,7 @@ fn credentials_are_printable_and_hold_no_colon() {
 fn real_credentials_go_only_to_paypals_two_origins() {
     let mut real = Config::new("id", "secret").unwrap();
     assert!(real.api_base_url("https://api-m.paypal.com").is_ok());
+    assert!(real.mock_mode(false).is_ok());
     assert!(
         real.api_base_url("https://api-m.sandbox.paypal.com")
             .is_ok()
@@ -94,4 +95,14 @@ fn a_fraction_in_a_split_range_stands_for_the_next_second() {
     };
     assert_eq!(split("00.1", "09.9").unwrap(), split("01", "10").unwrap());
     assert_eq!(split("05", "05").unwrap_err().option, "end_date");
+}
+
+#[test]
+fn only_production_is_live() {
+    let mut config = Config::new("id", "secret").unwrap();
+    assert!(Client::new(config.clone()).is_live());
+    for (url, is_live) in [(SANDBOX, false), ("https://api-m.paypal.com", true)] {
+        config.api_base_url(url).unwrap();
+        assert_eq!(Client::new(config.clone()).is_live(), is_live);
+    }
 }

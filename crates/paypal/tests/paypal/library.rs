@@ -1,6 +1,7 @@
-//! The crate as a dependency: its example, and what may cross threads.
+//! The crate as a dependency: its example, its typed rows, and what may cross threads.
 
-use paysluice_paypal::{Client, Query, TryStreamExt};
+use paysluice_paypal::{Client, Query, Transaction, TryStreamExt};
+use paysluice_schema::Value;
 use paysluice_sim::{Movement, Scenario, Simulator};
 
 use crate::support::{DAY, T0, at, client, rows_in_a_day};
@@ -38,4 +39,19 @@ async fn a_client_its_calls_its_streams_and_their_errors_may_move_to_another_tas
     scenario.latency = Default::default();
     let task = tokio::spawn(count(client(&Simulator::new(scenario), 2)));
     assert_eq!(task.await.unwrap().unwrap(), 9);
+}
+
+#[test]
+fn a_stored_row_is_parsed_into_the_typed_table_and_debug_shows_only_its_id() {
+    let json = r#"{"transaction_info":{"transaction_id":"1","transaction_updated_date":"2026-01-01T00:00:00Z"}}"#;
+    let row = Transaction::parse("ACCOUNT", json).unwrap();
+    assert_eq!(format!("{row:?}"), r#"Transaction { id: Some("1"), .. }"#);
+    let batch = Transaction::batch(vec![row]).unwrap();
+    let filled: Vec<_> = batch.row(0).filter(|&cell| cell != Value::Null).collect();
+    let [account, id] = ["ACCOUNT", "1"].map(Value::Text);
+    assert_eq!(
+        filled,
+        [account, id, Value::Timestamp(at(T0)), Value::Json(json)]
+    );
+    assert!(Transaction::parse("ACCOUNT", "{}").is_err());
 }

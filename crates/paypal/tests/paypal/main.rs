@@ -4,6 +4,9 @@
 mod archive;
 mod contract;
 mod library;
+mod refusals;
+mod scripted;
 mod simulated;
 mod support;
+mod traffic;
 mod wire;

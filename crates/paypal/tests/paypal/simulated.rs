@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use paysluice_paypal::{Client, Query, Records, Timestamp, TryStreamExt};
+use paysluice_paypal::{Query, Timestamp};
 use paysluice_sim::{
     Fault, FilterClock, Movement, PayPalRow, Reading, Scenario, Settlement, Simulator,
 };
 use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 use crate::support::{
     DAY, SECOND, T0, at, config, paused, read, rows, rows_in_a_day, scenario, split, window,
@@ -197,6 +197,27 @@ async fn a_refresh_that_leaves_the_totals_as_they_were_loses_no_row() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_read_that_is_slower_than_the_reports_refreshes_ends() {
+    // The token and the pages; when splitting also two probes, and two pages of a first try.
+    for (query, requests) in [(window(), 4), (split(T0, T0 + DAY), 8)] {
+        let sim = Simulator::new(rows_in_a_day(6));
+        let mut config = config(&sim, 2);
+        config.concurrency(1).unwrap();
+        let refreshes = async {
+            loop {
+                sleep(SECOND).await;
+                sim.advance(1800 * SECOND);
+            }
+        };
+        let read = tokio::select! {
+            read = read(config, query) => read,
+            () = refreshes => unreachable!(),
+        };
+        assert_eq!((read.unwrap().len(), sim.stats().requests()), (6, requests));
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_window_is_read_again_three_times_and_then_the_read_is_worth_running_again() {
     for (changes, outcome) in [(3, Ok(6)), (4, Err(true))] {
         let mut scenario = scenario([PayPalRow::at(T0 + 50); 3]);
@@ -208,48 +229,6 @@ async fn a_window_is_read_again_three_times_and_then_the_read_is_worth_running_a
         let read = read(config, split(T0, T0 + DAY)).await;
         let read = read.map(|rows| rows.len());
         assert_eq!(read.map_err(|error| error.is_retryable()), outcome);
-    }
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_client_and_its_clones_keep_to_one_limit_of_requests_in_flight() {
-    for (concurrency, peak) in [(None, 4), (Some(1), 1), (Some(6), 6)] {
-        let sim = Simulator::new(rows_in_a_day(30));
-        let mut config = config(&sim, 2);
-        if let Some(requests) = concurrency {
-            config.concurrency(requests).unwrap();
-        }
-        let client = Client::new(config);
-        let read = |records| {
-            let query = split(T0, T0 + DAY).records(records);
-            client.clone().transactions(query).try_collect::<Vec<_>>()
-        };
-        let (all, ..) = tokio::try_join!(
-            read(Records::All),
-            read(Records::BalanceAffecting),
-            client.balances(at(T0)),
-            client.report(),
-        )
-        .unwrap();
-        assert_eq!((all.len(), sim.stats().peak_in_flight), (30, peak));
-    }
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_split_read_outlasts_a_block_of_five_minutes_and_gives_up_on_a_long_one() {
-    for (minutes, succeeds) in [(5, true), (30, false)] {
-        let sim = Simulator::new(rows_in_a_day(60));
-        let block = async {
-            sleep(SECOND * 9 / 2).await;
-            sim.block_paypal(60 * minutes * SECOND);
-        };
-        let (read, ()) = tokio::join!(read(config(&sim, 2), split(T0, T0 + DAY)), block);
-        let expected = if succeeds {
-            Ok(rows(&sim, T0, T0 + DAY))
-        } else {
-            Err(true)
-        };
-        assert_eq!(read.map_err(|error| error.is_retryable()), expected);
     }
 }
 
@@ -268,6 +247,14 @@ async fn an_open_ended_read_stops_two_seconds_short_of_what_is_ready() {
         (read.len(), read),
         (3, rows(&sim, horizon - DAY, horizon - 2))
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_open_ended_read_with_nothing_ready_after_its_start_is_not_ready() {
+    let sim = Simulator::new(scenario([]));
+    let query = Query::split(at(sim.paypal_horizon() - 2), None).unwrap();
+    let error = read(config(&sim, 500), query).await.unwrap_err();
+    assert!(error.is_not_ready(), "{error}");
 }
 
 #[tokio::test(start_paused = true)]
@@ -292,71 +279,4 @@ async fn a_range_that_is_not_ready_is_worth_running_again_and_one_too_old_is_not
             assert_eq!(error.is_retryable(), is_retryable, "{error}");
         }
     }
-}
-
-#[tokio::test(start_paused = true)]
-async fn concurrent_requests_share_one_token_and_one_refresh_after_a_401() {
-    let sim = Simulator::new(rows_in_a_day(60));
-    let revoke = async {
-        sleep(SECOND * 9 / 2).await;
-        sim.revoke_tokens();
-    };
-    let (read, ()) = tokio::join!(read(config(&sim, 2), split(T0, T0 + DAY)), revoke);
-    assert_eq!(read.unwrap(), rows(&sim, T0, T0 + DAY));
-    assert_eq!(
-        (sim.stats().token_requests, sim.stats().peak_in_flight),
-        (2, 4)
-    );
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_token_that_expires_during_a_read_is_renewed() {
-    let mut scenario = Scenario {
-        latency: SECOND / 10,
-        ..rows_in_a_day(200)
-    };
-    scenario.paypal.token_life = 5 * SECOND;
-    let sim = Simulator::new(scenario);
-    assert_eq!(
-        read(config(&sim, 1), window()).await.unwrap(),
-        rows(&sim, T0, T0 + DAY)
-    );
-    assert!(
-        (4..30).contains(&sim.stats().token_requests),
-        "{:?}",
-        sim.stats()
-    );
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_retry_waits_for_the_delay_or_retry_after_whichever_is_longer() {
-    let asking = |seconds| Fault::Status {
-        code: 429,
-        retry_after: Some(seconds),
-        should_retry: None,
-        html: false,
-    };
-    for (fault, seconds) in [
-        (Fault::Reset, 2),
-        (asking(0), 2),
-        (asking(60), 120),
-        (Fault::Stall, 62),
-    ] {
-        let sim = Simulator::new(Scenario {
-            faults: vec![(2, fault), (3, fault)],
-            ..Scenario::default()
-        });
-        let start = Instant::now();
-        read(config(&sim, 100), window()).await.unwrap();
-        assert_eq!(start.elapsed(), seconds * SECOND, "{fault:?}");
-    }
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_fractional_rate_spaces_all_requests() {
-    let sim = Simulator::new(Scenario::default());
-    let (mut config, start) = (config(&sim, 100), Instant::now());
-    config.max_requests_per_second(0.25).unwrap();
-    read(config, split(T0, T0 + DAY)).await.unwrap();
-    assert_eq!((sim.stats().requests(), start.elapsed()), (4, 12 * SECOND));
 }

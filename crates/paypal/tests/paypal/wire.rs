@@ -8,16 +8,16 @@ use serde_json::{Value, json};
 
 use crate::support::{mock_config, window};
 
-const REPORT: &str = "/v1/reporting/transactions";
+pub(crate) const REPORT: &str = "/v1/reporting/transactions";
 
-fn client(server: &MockServer) -> Client {
+pub(crate) fn client(server: &MockServer) -> Client {
     let mut config = mock_config(&server.base_url(), 2);
     config.retry_delay_ms(1).unwrap();
     config.max_response_bytes(4096).unwrap();
     Client::new(config)
 }
 
-async fn issue_tokens(server: &MockServer) -> Mock<'_> {
+pub(crate) async fn issue_tokens(server: &MockServer) -> Mock<'_> {
     server
         .mock_async(|when, then| {
             (when.method("POST").path("/v1/oauth2/token"))
@@ -32,7 +32,7 @@ async fn issue_tokens(server: &MockServer) -> Mock<'_> {
 }
 
 /// A valid page of a report with this many rows in all.
-fn page(number: usize, total: usize) -> Value {
+pub(crate) fn page(number: usize, total: usize) -> Value {
     let row = json!({
         "transaction_info": {"transaction_id": "SAME", "transaction_amount": {"value": "1.00", "currency_code": "EUR"}},
         "payer_info": {"email_address": "PLANTED@example.com"},
@@ -55,15 +55,15 @@ fn edited(mut body: Value, pointer: &str, value: Option<Value>) -> Value {
     body
 }
 
-struct Outcome {
+pub(crate) struct Outcome {
     rows: Vec<Transaction>,
-    error: Option<Error>,
-    pages: usize,
-    tokens: usize,
+    pub(crate) error: Option<Error>,
+    pub(crate) pages: usize,
+    pub(crate) tokens: usize,
 }
 
 impl Outcome {
-    fn message(&self) -> String {
+    pub(crate) fn message(&self) -> String {
         self.error
             .as_ref()
             .map(Error::to_string)
@@ -72,7 +72,7 @@ impl Outcome {
 }
 
 /// Reads a report whose page `n`, from 0, is answered by `reply`.
-async fn read(page_count: usize, reply: impl Fn(usize, Then) -> Then) -> Outcome {
+pub(crate) async fn read(page_count: usize, reply: impl Fn(usize, Then) -> Then) -> Outcome {
     let server = MockServer::start_async().await;
     let tokens = issue_tokens(&server).await;
     let mut mocks = Vec::new();
@@ -146,6 +146,11 @@ async fn the_eleven_columns_hold_exact_amounts_utc_times_nulls_and_the_rows_own_
     let Some(Event::Batch(batch)) = source.read().try_next().await.unwrap() else {
         panic!("no batch")
     };
+    assert_eq!(
+        (&*source.name(), source.traffic().requests),
+        ("PayPal transactions", 2)
+    );
+    assert!(source.schema() == batch.schema() && batch.schema().rows_may_repeat());
     let cell = |cell| match cell {
         Cell::Text(text) => text.to_owned(),
         other => format!("{other:?}"),
@@ -265,7 +270,7 @@ async fn a_page_that_breaks_the_contract_fails_before_any_of_its_rows_leaves() {
         ),
         (
             set("/padding", json!("x".repeat(4096))),
-            "larger than 4096 bytes",
+            "larger than 4096 bytes. Lower `page_size`",
         ),
     ] {
         let outcome = read_bodies(&[edited(page(1, 2), &pointer, value)]).await;
@@ -323,90 +328,9 @@ async fn a_report_that_ends_early_fails_and_is_worth_running_again() {
     assert!(
         outcome
             .message()
-            .contains("it reaches 2026-01-01T20:29:59Z"),
+            .contains("it reaches 2026-01-01T20:29:59Z. Transactions take three hours"),
         "{}",
         outcome.message()
     );
     assert!(outcome.rows.is_empty() && outcome.error.unwrap().is_retryable());
-}
-
-#[tokio::test]
-async fn the_status_and_retry_after_decide_what_is_retried() {
-    let none = ("x-none", "");
-    for (status, (name, value), pages, tokens, is_retryable) in [
-        (429, none, 4, 1, true),
-        (500, none, 4, 1, true),
-        (502, none, 4, 1, true),
-        (503, ("retry-after", "0"), 4, 1, true),
-        (504, none, 4, 1, true),
-        (429, ("retry-after", "61"), 1, 1, true),
-        (429, ("retry-after", "-1"), 1, 1, true),
-        (
-            503,
-            ("retry-after", "Wed, 21 Oct 2026 07:28:00 GMT"),
-            1,
-            1,
-            true,
-        ),
-        (401, none, 2, 2, false),
-        (400, none, 1, 1, false),
-        (403, none, 1, 1, false),
-        (501, none, 1, 1, false),
-        (201, none, 1, 1, false),
-        (302, ("location", REPORT), 1, 1, false),
-    ] {
-        let outcome = read(1, |_, then| {
-            then.status(status)
-                .header(name, value)
-                .json_body(page(1, 1))
-        })
-        .await;
-        let error = outcome.error.unwrap();
-        let found = (
-            error.status(),
-            outcome.pages,
-            outcome.tokens,
-            error.is_retryable(),
-        );
-        assert_eq!(found, (Some(status), pages, tokens, is_retryable));
-    }
-}
-
-#[tokio::test]
-async fn a_403_says_how_to_enable_transaction_search_and_gives_the_debug_id() {
-    let body = json!({"name": "NOT_AUTHORIZED", "message": "PLANTED", "debug_id": "f00ba47f00ba4"});
-    let message = read(1, |_, then| then.status(403).json_body(body.clone()))
-        .await
-        .message();
-    let start = "PayPal answered with an error, HTTP 403 NOT_AUTHORIZED (debug id f00ba47f00ba4). Enable Transaction Search";
-    assert!(message.starts_with(start), "{message}");
-}
-
-#[tokio::test]
-async fn a_refused_token_is_not_asked_for_again() {
-    let server = MockServer::start_async().await;
-    let body = json!({"error": "invalid_client", "error_description": "PLANTED"});
-    let mock = server
-        .mock_async(|_, then| drop(then.status(401).json_body(body)))
-        .await;
-    assert_eq!(
-        client(&server)
-            .transactions(window())
-            .try_next()
-            .await
-            .unwrap_err()
-            .to_string(),
-        "PayPal answered the request for a token with HTTP 401 invalid_client. \
-         Check the client id and secret; the sandbox and production each have their own."
-    );
-    mock.assert_calls_async(1).await;
-}
-
-#[tokio::test]
-async fn a_403_in_place_of_a_token_is_not_blamed_on_the_apps_permissions() {
-    let server = MockServer::start_async().await;
-    server.mock_async(|_, then| drop(then.status(403))).await;
-    let error = client(&server).report().await.unwrap_err();
-    assert!(error.to_string().contains("Check any proxy"), "{error}");
-    assert!(!error.is_forbidden());
 }
