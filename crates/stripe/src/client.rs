@@ -5,6 +5,8 @@ use jiff::Timestamp;
 use paysluice_flow::{Chunk, InvalidOption, Layout, Source, Traffic};
 use paysluice_http::{Pacer, Usage};
 use paysluice_json::Parser;
+use ring::digest;
+use secrecy::ExposeSecret;
 use tokio::sync::Semaphore;
 
 use crate::{Config, Error, Object, Query, plan::Order, source::ListSource};
@@ -82,6 +84,19 @@ impl Client {
     /// Whether its key reads live data, not test data.
     pub fn is_live(&self) -> bool {
         self.config.is_live()
+    }
+
+    /// A fingerprint of its key and `stripe_account`, which can be stored: it does not give the key away.
+    pub fn key_digest(&self) -> String {
+        let key = self.config.secret_key.expose_secret();
+        let account = self.config.account.as_deref().unwrap_or_default();
+        let mut hash = digest::Context::new(&digest::SHA256);
+        for part in ["paysluice stripe key\0", key, "\0", account] {
+            hash.update(part.as_bytes());
+        }
+        let hash = hash.finish();
+        let first_half = hash.as_ref().iter().take(16);
+        first_half.map(|byte| format!("{byte:02x}")).collect()
     }
 
     /// What Stripe's clock said in the latest response, if there was one.

@@ -1,6 +1,6 @@
 //! The options' ranges. Nothing here sends a request.
 
-use paysluice_stripe::{Config, InvalidOption, Query, Resource};
+use paysluice_stripe::{Client, Config, InvalidOption, Query, Resource};
 
 #[test]
 fn each_number_has_its_range() {
@@ -79,4 +79,18 @@ fn bounds_are_seconds_and_the_lower_is_below_the_upper() {
     };
     assert!(range(0, 1) && range(0, i64::MAX));
     assert!(!range(5, 5) && !range(6, 5) && !range(-1, 5) && !range(1_754_006_400_000, i64::MAX));
+}
+
+/// Databases store these, so they must not change.
+#[test]
+fn the_digest_tells_keys_and_connected_accounts_apart() {
+    let digest = |config: &Config| Client::new(config.clone()).key_digest();
+    let mut config = Config::new("sk_test_1").unwrap();
+    assert_eq!(digest(&config), "d41128f8642f40dc90a73784a8488f22");
+    config.stripe_account("acct_1").unwrap();
+    assert_eq!(digest(&config), "1cb5de9d2c007ef9a5025577eaf17412");
+    assert_eq!(
+        digest(&Config::new("sk_test_2").unwrap()),
+        "cccfd8f00239603c140cf50e7ff573be"
+    );
 }
