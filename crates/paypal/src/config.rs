@@ -13,7 +13,8 @@ type Set<'a> = Result<&'a mut Config, InvalidOption>;
 
 /// How to reach PayPal. Each setter is the job-file option of the same name.
 ///
-/// A setter that fails changes nothing; its error says which values are allowed.
+/// # Errors
+/// A setter refuses a value outside its range, says which are allowed, and changes nothing.
 #[derive(Clone, Debug)]
 pub struct Config {
     pub(crate) credentials: Credentials,
