@@ -1,8 +1,8 @@
-//! The docs against the source.
+//! The tests that `docs/contracts.md` names.
 
 use std::{fs, path::Path};
 
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+use super::pages::ROOT;
 
 /// The text of every file below `folder` that has this extension.
 fn text_below(folder: &Path, extension: &str) -> String {
