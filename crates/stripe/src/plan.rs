@@ -302,4 +302,26 @@ mod tests {
         drop(first);
         assert_eq!(second.held_bytes(), one_page);
     }
+
+    #[test]
+    fn a_page_counts_against_the_buffer_from_its_request_until_it_leaves() {
+        let mut plan = ListPlan::new(Span::default(), 1, false);
+        let mut held = Vec::new();
+        for id in ["aa", "bb"] {
+            let request = plan.next_request(Fill::of(0)).unwrap();
+            held.push(plan.held_bytes());
+            let json = format!(r#"{{"id":"{id}"}}"#);
+            let page = Page {
+                objects: vec![Object::parse(Resource::CHARGES, &json).unwrap()],
+                has_more: true,
+            };
+            plan.file(&request, page).unwrap();
+            held.push(plan.held_bytes());
+        }
+        while plan.pop().is_some() {
+            held.push(plan.held_bytes());
+        }
+        let page = size_of::<Object>() + "aa".len() + r#"{"id":"aa"}"#.len();
+        assert_eq!(held, [0, 1, 2, 2, 1, 0].map(|pages| pages * page));
+    }
 }

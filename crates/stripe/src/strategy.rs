@@ -98,3 +98,49 @@ fn share_of_extra_requests(lanes: &[Outlook], tally: Tally) -> f64 {
     let extra = (tally.requests + idle as u64 + 1) as f64 - tally.pages;
     extra / (EXTRA_REQUESTS + EXTRA_PER_PAGE * tally.pages)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FULL: usize = 1 << 30;
+    const TALLY: Tally = Tally {
+        requests: 100,
+        pages: 100.0,
+        page_bytes: 200_000,
+        may_cut: true,
+    };
+
+    fn lane(state: State, pages_left: f64) -> Outlook {
+        Outlook {
+            state,
+            pages_left,
+            is_measured: true,
+        }
+    }
+
+    #[test]
+    fn with_a_full_buffer_only_the_first_lane_goes_on() {
+        let (waiting, busy) = (lane(State::Idle, 50.0), lane(State::Fetching, 50.0));
+        let with = |lanes: &[_], bytes| choose(lanes, TALLY, Fill::of(bytes));
+        assert_eq!(with(&[busy, waiting], 0), Some(Move::Continue { lane: 1 }));
+        assert_eq!(with(&[busy, waiting], FULL), None);
+        assert_eq!(
+            with(&[waiting, busy], FULL),
+            Some(Move::Continue { lane: 0 })
+        );
+    }
+
+    #[test]
+    fn no_cut_takes_the_requests_past_a_tenth_above_the_pages_and_twenty_more() {
+        let cuts_after = |requests| {
+            let lanes = [lane(State::Fetching, 500.0)];
+            choose(&lanes, Tally { requests, ..TALLY }, Fill::of(0)).is_some()
+        };
+        assert!(cuts_after(129) && !cuts_after(130));
+
+        // Each lane that waits has a request to come.
+        let waiting = [lane(State::Idle, 1.0); 14];
+        assert_eq!(share_of_extra_requests(&waiting, TALLY), 0.5);
+    }
+}

@@ -301,3 +301,15 @@ async fn a_client_its_calls_and_its_errors_can_move_to_another_task() {
     });
     assert_eq!(task.await.unwrap().map_err(boxed), Ok(Retrieved::Gone));
 }
+
+#[tokio::test(start_paused = true)]
+async fn trying_the_lists_costs_one_request_each_and_names_those_that_are_refused() {
+    let sim = simulator();
+    sim.forbid_stripe("charges", true);
+    let outcomes = client(&sim, 100).try_lists().await;
+    let lists = Resource::ALL.iter().filter(|it| it.parent().is_none());
+    assert!(outcomes.iter().map(|(list, _)| list).eq(lists));
+    assert_eq!(sim.stats().stripe_requests, outcomes.len() as u64);
+    let refused = outcomes.iter().filter(|(_, outcome)| outcome.is_err());
+    assert!(refused.map(|(list, _)| *list).eq([Resource::CHARGES]));
+}

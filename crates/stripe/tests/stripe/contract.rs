@@ -94,3 +94,35 @@ fn the_digest_tells_keys_and_connected_accounts_apart() {
         "cccfd8f00239603c140cf50e7ff573be"
     );
 }
+
+#[test]
+fn expand_takes_paths_of_field_names_only() {
+    let is_taken = |field| Query::new(Resource::CHARGES).expand(field).is_ok();
+    assert!(
+        ["customer", "data.customer", "latest_charge.v2"]
+            .into_iter()
+            .all(is_taken)
+    );
+    assert!(
+        !["", "a..b", "a.", "a,b", "a b", "a&b"]
+            .into_iter()
+            .any(is_taken)
+    );
+}
+
+#[test]
+fn a_client_tells_its_mode_and_its_version() {
+    let client = |key: &str| Client::new(Config::new(key).unwrap());
+    assert!(client("rk_live_1").is_live() && !client("sk_test_1").is_live());
+    let unpinned = client("sk_test_1");
+    let pinned = unpinned.pinned_to(" 2020-08-27; beta=v1 ").unwrap();
+    assert_eq!(pinned.pinned_version(), Some("2020-08-27; beta=v1"));
+    assert_eq!(unpinned.pinned_version(), None);
+    assert_eq!(pinned.pinned_to(" ").unwrap().pinned_version(), None);
+    assert!(
+        Config::new("sk_test_1")
+            .unwrap()
+            .stripe_account(" ")
+            .is_err()
+    );
+}

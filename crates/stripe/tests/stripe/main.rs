@@ -3,9 +3,12 @@
 
 mod calls;
 mod contract;
+mod errors;
 #[allow(dead_code, reason = "its `main` reads the environment")]
 #[path = "../../examples/stripe_totals.rs"]
 mod example;
 mod resources;
+mod scripted;
 mod simulated;
+mod tables;
 mod wire;

@@ -3,7 +3,9 @@
 use std::{collections::HashSet, ops::Range, time::Duration};
 
 use paysluice_sim::{Fault, History, Scenario, Shape, Simulator};
-use paysluice_stripe::{Client, Config, Connector, Error, Objects, Query, Resource, TryStreamExt};
+use paysluice_stripe::{
+    Client, Config, Connector, Error, Objects, Query, Resource, Timestamp, TryStreamExt,
+};
 use proptest::{collection::vec, option, prelude::*, test_runner::RngSeed};
 use tokio::time::{Instant, sleep};
 
@@ -257,4 +259,80 @@ async fn redacting_removes_every_client_secret_and_nothing_else() {
             whole.replace(object["client_secret"].as_str().unwrap(), "")
         );
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_wait_that_stripe_asks_for_is_kept_up_to_a_minute() {
+    for (code, seconds, waited) in [(429, 60, Some(60)), (503, 7, Some(7)), (503, 61, None)] {
+        let fault = Fault::Status {
+            code,
+            retry_after: Some(seconds),
+            should_retry: None,
+            html: false,
+        };
+        let sim = Simulator::new(Scenario {
+            faults: vec![(1, fault)],
+            ..Scenario::default()
+        });
+        let start = Instant::now();
+        let outcome = contents(list(config(&sim, 100))).await;
+        assert_eq!(outcome.ok().map(|_| start.elapsed().as_secs()), waited);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn retries_after_429_run_out_only_while_no_other_request_succeeds() {
+    for (is_alone, is_read) in [(true, false), (false, true)] {
+        let sim = Simulator::new(Scenario::default());
+        let mut config = config(&sim, 100);
+        config.rate_limit_max_retries(1).unwrap();
+        let client = Client::new(config);
+        client.balance().await.unwrap();
+        sim.fail(2, Fault::status(429));
+        sim.fail(if is_alone { 3 } else { 4 }, Fault::status(429));
+        let other = async {
+            sleep(Duration::from_millis(500)).await;
+            if !is_alone {
+                client.balance().await.unwrap();
+            }
+        };
+        let (read, ()) = tokio::join!(contents(client.list(Query::new(Resource::CHARGES))), other);
+        assert_eq!(read.is_ok(), is_read);
+        assert_eq!(client.traffic().retries, if is_read { 2 } else { 1 });
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_response_may_take_the_connect_timeout_and_five_socket_timeouts_and_0_is_no_limit() {
+    let time_to = async |fault, socket_timeout_ms| {
+        let sim = Simulator::new(scenario(History::at([T0])));
+        sim.fail(1, fault);
+        let mut config = config(&sim, 100);
+        config.retry(0).unwrap().connect_timeout_ms(700).unwrap();
+        config.socket_timeout_ms(socket_timeout_ms).unwrap();
+        let start = Instant::now();
+        let outcome = contents(list(config)).await;
+        outcome.map(drop).map_err(|_| start.elapsed().as_millis())
+    };
+    assert_eq!(time_to(Fault::Drip, 1000).await, Err(5700));
+    assert_eq!(time_to(Fault::Stall, 1000).await, Err(1000));
+    let month = Duration::from_secs(30 * 86_400);
+    assert_eq!(time_to(Fault::Delay(month), 0).await, Ok(()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn without_bounds_the_marks_reach_from_the_oldest_object_to_past_the_newest() {
+    let sim = Simulator::new(scenario(History::at([T0, T0 + 5, T0 + 5, T0 + 9])));
+    let chunks = Client::new(config(&sim, 2)).chunks(Query::new(Resource::PAYMENT_INTENTS));
+    let seconds =
+        |times: Range<Timestamp>| times.start.as_second() - T0..times.end.as_second() - T0;
+    let marks = chunks.map_ok(|chunk| {
+        chunk
+            .mark
+            .map(|it| (seconds(it.covered), it.whole.map(seconds)))
+    });
+    assert_eq!(
+        marks.try_collect::<Vec<_>>().await.unwrap(),
+        [Some((6..10, None)), Some((0..10, Some(0..10)))]
+    );
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 const KEY: &str = "sk_test_PLANTEDkey";
 
-fn config(server: &MockServer) -> Config {
+pub(crate) fn config(server: &MockServer) -> Config {
     let mut config = Config::new(KEY).unwrap();
     config
         .api_base_url(&format!(" {}// ", server.base_url()))
@@ -29,7 +29,9 @@ async fn read(config: Config, query: Query) -> Result<Vec<Object>, Error> {
 }
 
 /// The outcome of a read whose every request gets the same reply, and the number of requests.
-async fn always(reply: impl FnOnce(Then) -> Then) -> (Result<Vec<Object>, Error>, usize) {
+pub(crate) async fn always(
+    reply: impl FnOnce(Then) -> Then,
+) -> (Result<Vec<Object>, Error>, usize) {
     let server = MockServer::start_async().await;
     let mock = server.mock_async(|_, then| drop(reply(then))).await;
     let mut config = config(&server);
