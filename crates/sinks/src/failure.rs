@@ -1,10 +1,11 @@
-use std::{fmt::Display, io};
+use std::{fmt::Display, io, path::Path};
 
 use paysluice_flow::{Error, ErrorKind};
 
 /// Names the destination and never a file within it, whose path may hold a partition's value.
 pub(crate) fn cannot_write(destination: impl Display, cause: &io::Error) -> Error {
     use io::ErrorKind as Io;
+    let is_ours = cause.raw_os_error().is_none();
     let (kind, advice) = match cause.kind() {
         Io::StorageFull | Io::QuotaExceeded | Io::FileTooLarge => {
             (ErrorKind::Failed, "; free some space or write elsewhere")
@@ -14,11 +15,27 @@ pub(crate) fn cannot_write(destination: impl Display, cause: &io::Error) -> Erro
             "; choose a folder that this user may write to",
         ),
         Io::BrokenPipe => (ErrorKind::OutputClosed, ""),
-        Io::ResourceBusy => (ErrorKind::TryLater, ""),
-        Io::InvalidInput if cause.raw_os_error().is_none() => (ErrorKind::InvalidJob, ""),
+        Io::InvalidInput if is_ours => (ErrorKind::InvalidJob, ""),
+        Io::ResourceBusy if is_ours => (ErrorKind::TryLater, ""),
+        Io::ResourceBusy => (
+            ErrorKind::Failed,
+            "; a mounted file cannot be replaced, so mount its folder",
+        ),
         _ => (ErrorKind::Failed, ""),
     };
     Error::new(kind, format!("cannot write {destination}: {cause}{advice}"))
+}
+
+/// As [`cannot_write`], for files that are built in `temporary` and not at the destination.
+pub(crate) fn cannot_build(destination: &str, temporary: &Path, cause: &io::Error) -> Error {
+    if cause.raw_os_error().is_none() {
+        return cannot_write(destination, cause);
+    }
+    Error::failed(format!(
+        "cannot write {destination}, which is built in {} first: {cause}; free some space there, \
+         or set TMPDIR to a writable folder with room for the whole output",
+        temporary.display()
+    ))
 }
 
 /// A destination that can never work as the job names it.
@@ -34,4 +51,25 @@ pub(crate) fn busy(reason: &str) -> io::Error {
 /// A value that the format cannot hold. The value itself is not shown.
 pub(crate) fn unfit(column: &str, problem: &str) -> io::Error {
     io::Error::other(format!("a value in column `{column}` {problem}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use rustix::io::Errno;
+
+    use super::*;
+
+    #[test]
+    fn only_another_run_makes_a_busy_destination_worth_trying_later() {
+        let kind = |cause| cannot_write("a.csv", &cause).kind();
+        assert_eq!(kind(busy("another run")), ErrorKind::TryLater);
+        assert_eq!(kind(Errno::BUSY.into()), ErrorKind::Failed);
+    }
+
+    #[test]
+    fn a_full_temporary_folder_is_named_with_its_variable() {
+        let error = cannot_build("s3://b/k", Path::new("/small"), &Errno::NOSPC.into());
+        let message = error.to_string();
+        assert!(message.contains("/small") && message.contains("set TMPDIR"));
+    }
 }

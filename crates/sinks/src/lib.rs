@@ -1,5 +1,9 @@
 //! Formats and destinations that commit or leave nothing.
 //!
+//! A sink stages its rows out of sight, and readers see what was there before until it commits, even
+//! if the process is killed. Amounts are written digit for digit. A value that a format cannot hold
+//! fails the run, and no message shows a row's contents. Only [`Console`] prints rows as they come.
+//!
 //! | Sink | Built from |
 //! |---|---|
 //! | [`Console`] | [`ConsoleOptions`] |
@@ -11,27 +15,32 @@
 //! and writes nothing. The features `parquet`, `xlsx`, `s3` and `database` are on by default.
 //!
 //! ```
-//! use paysluice_flow::Sink;
-//! use paysluice_schema::{Batch, Column, Field, Schema, Type};
+//! use paysluice_flow::{Layout, Pipeline};
 //! use paysluice_sinks::{FileSink, FormatOptions, Location};
+//! use paysluice_stripe::{Client, Config, Query, Resource};
 //!
-//! # #[tokio::main]
-//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let mut scenario = paysluice_sim::Scenario::default();
+//! # scenario.stripe.history = paysluice_sim::History::at([1_767_225_600, 1_767_225_660]);
+//! # let simulator = paysluice_sim::Simulator::new(scenario).listen(0).await?;
 //! # let folder = tempfile::tempdir()?;
-//! let path = folder.path().join("march.csv");
-//! let schema = Schema::new([Field::required("amount", Type::Decimal)]);
-//! let amounts = Column::Decimal(vec![Some("-19.99".parse()?)]);
+//! let mut config = Config::new("sk_test_example")?;
+//! config.api_base_url(&simulator.url())?; // Leave this out to read from Stripe.
+//! let payments = Client::new(config).source(Query::new(Resource::PAYMENT_INTENTS), Layout::Typed);
 //!
-//! let format = FormatOptions::for_file_name("march.csv")?;
-//! let mut sink = FileSink::file(Location::local(&path)?, &format, &schema)?;
-//! sink.open().await?;
-//! sink.write(Batch::new(schema, [amounts])?).await?;
-//! sink.prepare().await?;
-//! assert!(!path.exists());
-//! sink.commit().await?;
-//! assert_eq!(std::fs::read_to_string(path)?, "amount\n-19.99\n");
-//! # Ok(())
-//! # }
+//! let path = folder.path().join("payments.csv");
+//! let format = FormatOptions::for_file_name("payments.csv")?;
+//! let file = FileSink::file(Location::local(&path)?, &format, payments.schema())?;
+//!
+//! let mut pipeline = Pipeline::default();
+//! let rows = pipeline.source(payments);
+//! pipeline.sink(&[rows], Box::new(file));
+//! pipeline.run(std::future::pending()).await?;
+//!
+//! let csv = std::fs::read_to_string(path)?;
+//! assert!(csv.starts_with("id,created,amount,currency,"));
+//! assert_eq!(csv.lines().count(), 1 + 2);
+//! # Ok(()) }
 //! ```
 
 mod console;

@@ -8,7 +8,12 @@ use std::{
     time::Duration,
 };
 
-use crate::failure::{busy, unusable};
+use uuid::Uuid;
+
+use crate::{
+    failure::{busy, unusable},
+    place::Workplace,
+};
 
 const PREFIX: &str = ".paysluice-";
 const DIGITS: usize = 16;
@@ -20,51 +25,82 @@ const OWNER: &str = ".owner";
 /// system releases the lock when a process dies, which tells its leftovers from a live run's.
 pub(super) struct Claim {
     path: PathBuf,
-    _lock: File,
+    lock: File,
 }
 
 impl Claim {
-    pub(super) fn take(parent: &Path, subject: impl Hash) -> io::Result<Self> {
-        let mut hasher = DefaultHasher::new();
-        subject.hash(&mut hasher);
-        let path = parent.join(format!("{PREFIX}{:0DIGITS$x}", hasher.finish()));
+    /// Claims the files with these `names` at a place.
+    pub(super) fn take(at: &Workplace, names: &str) -> io::Result<Self> {
+        let own = claim_path(&at.folder, at, names);
+        // A run that began before this folder existed has its claim in one above.
+        let rivals: Vec<_> = (at.folder.ancestors())
+            .map(|folder| claim_path(folder, at, names))
+            .collect();
+        let holder = || rivals.iter().find(|path| path.exists());
         // Another run's sweep holds a lock for a moment, so one refusal proves nothing.
         for _ in 0..5 {
-            remove_if_dead(&path);
-            match DirBuilder::new().mode(0o700).create(&path) {
-                Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => {}
-                Err(cause) => return Err(cause),
-                Ok(()) => {
-                    if let Some(lock) = lock(&path)? {
-                        let claim = Self { path, _lock: lock };
-                        fs::write(claim.path.join(OWNER), this_process())?;
-                        return Ok(claim);
-                    }
-                }
+            rivals.iter().for_each(|path| remove_if_dead(path));
+            if holder().is_none()
+                && let Some(claim) = Self::create(&own)?
+            {
+                return Ok(claim);
             }
             thread::sleep(Duration::from_millis(10));
         }
-        if fs::read_to_string(path.join(OWNER)).is_ok_and(|owner| owner == this_process()) {
+        let holder = holder().unwrap_or(&own);
+        if fs::read_to_string(holder.join(OWNER)).is_ok_and(|owner| owner == this_process()) {
             return Err(unusable(
                 "another sink of this job writes the same files; give each its own `path`",
             ));
         }
-        Err(busy(
-            "another run is writing it; run again when that has ended",
-        ))
+        // What another user's killed run has left cannot be told from a live run's.
+        Err(busy(&format!(
+            "another run is writing it; run again when that has ended, or if there is none, \
+             remove {}",
+            holder.display()
+        )))
     }
 
-    pub(super) fn path(&self) -> &Path {
-        &self.path
+    /// `None` if somebody else was quicker.
+    fn create(path: &Path) -> io::Result<Option<Self>> {
+        match DirBuilder::new().mode(0o700).create(path) {
+            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => return Ok(None),
+            created => created?,
+        }
+        let Some(lock) = lock(path)? else {
+            return Ok(None);
+        };
+        let path = path.to_owned();
+        let claim = Self { path, lock };
+        fs::write(claim.path.join(OWNER), this_process())?;
+        Ok(Some(claim))
+    }
+
+    /// Makes a folder within the claim under a name that no other run has. If somebody deletes the
+    /// claim and the next run takes its place, this one cannot mistake that run's files for its own.
+    pub(super) fn make_scratch(&self) -> io::Result<PathBuf> {
+        let scratch = self.path.join(format!(".{}", Uuid::new_v4()));
+        fs::create_dir(&scratch)?;
+        Ok(scratch)
     }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        if let Err(cause) = fs::remove_dir_all(&self.path) {
+        if is_at(&self.lock, &self.path)
+            && let Err(cause) = fs::remove_dir_all(&self.path)
+        {
             tracing::warn!("cannot remove {}: {cause}", self.path.display());
         }
     }
+}
+
+/// The claim that a run would make in `folder`, which is the workplace's or one above it.
+fn claim_path(folder: &Path, at: &Workplace, names: &str) -> PathBuf {
+    let way_down: PathBuf = at.folder.iter().skip(folder.iter().count()).collect();
+    let mut hasher = DefaultHasher::new();
+    (way_down.join(&at.identity), names).hash(&mut hasher);
+    folder.join(format!("{PREFIX}{:0DIGITS$x}", hasher.finish()))
 }
 
 /// Removes what dead runs left in `parent`, as far as this user may.
@@ -96,9 +132,12 @@ fn lock(path: &Path) -> io::Result<Option<File>> {
         Err(fs::TryLockError::WouldBlock) => return Ok(None),
         locked => locked?,
     }
-    let locked = folder.metadata()?.ino();
-    let is_still_there = fs::symlink_metadata(path).is_ok_and(|now| now.ino() == locked);
-    Ok(is_still_there.then_some(folder))
+    Ok(is_at(&folder, path).then_some(folder))
+}
+
+fn is_at(folder: &File, path: &Path) -> bool {
+    let (open, named) = (folder.metadata(), fs::symlink_metadata(path));
+    matches!((open, named), (Ok(open), Ok(named)) if open.ino() == named.ino())
 }
 
 /// Containers that share a volume often have equal process ids, but not equal namespaces.

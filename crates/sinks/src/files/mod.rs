@@ -9,7 +9,7 @@ mod save_mode;
 mod spool;
 mod stager;
 
-use std::{io, mem};
+use std::{io, path::PathBuf};
 
 use async_trait::async_trait;
 use paysluice_flow::{Error, InvalidOption, Sink};
@@ -22,7 +22,7 @@ use self::{
 };
 use crate::{
     FormatOptions, Location,
-    failure::{busy, cannot_write},
+    failure::{busy, cannot_build, cannot_write},
     place::{Listing, Place, Shape, Staged},
     worker::{Stop, Worker},
 };
@@ -38,7 +38,10 @@ pub struct FileSink {
     save_mode: Option<SaveMode>,
     /// The files that concern this run, as they were when it began.
     old: Listing,
-    obsolete: Vec<String>,
+    /// Those that go on `commit`. `None` unless the sink is prepared.
+    obsolete: Option<Vec<String>>,
+    /// Where the files are built, if that is not at the destination.
+    temporary: Option<PathBuf>,
 }
 
 impl FileSink {
@@ -87,7 +90,8 @@ impl FileSink {
             stop,
             save_mode,
             old: Listing::new(),
-            obsolete: Vec::new(),
+            obsolete: None,
+            temporary: None,
         }
     }
 
@@ -96,8 +100,13 @@ impl FileSink {
         &self,
         job: F,
     ) -> impl FnOnce(&mut Stager) -> Result<R, Error> + use<R, F> {
-        let destination = self.destination.clone();
-        move |stager| job(stager).map_err(|cause| cannot_write(destination, &cause))
+        let (destination, temporary) = (self.destination.clone(), self.temporary.clone());
+        move |stager| {
+            job(stager).map_err(|cause| match temporary {
+                Some(folder) => cannot_build(&destination, &folder, &cause),
+                None => cannot_write(destination, &cause),
+            })
+        }
     }
 
     fn refusal(&self, reason: &str) -> Error {
@@ -112,8 +121,7 @@ impl FileSink {
     }
 
     /// Spares a file that another sink of the job has just published under an old one's name.
-    async fn remove_obsolete(&mut self) -> Result<(), Error> {
-        let mut names = mem::take(&mut self.obsolete);
+    async fn remove(&mut self, mut names: Vec<String>) -> Result<(), Error> {
         if names.is_empty() {
             return Ok(());
         }
@@ -134,7 +142,6 @@ impl Sink for FileSink {
         let shape = mode.map_or(Shape::File, |_| Shape::Folder);
         let pattern = mode.and_then(SaveMode::exclusive_pattern);
         let must_exist = mode.is_some_and(|mode| mode.folder_must_exist);
-        let must_be_empty = mode.is_some_and(|mode| mode.data == DataMode::MustBeEmpty);
 
         let workplace = self.place.open(shape).await?;
         if must_exist && !self.place.exists().await? {
@@ -143,16 +150,14 @@ impl Sink for FileSink {
                  `schema_save_mode = ERROR_WHEN_SCHEMA_NOT_EXIST`",
             ));
         }
+        self.temporary = workplace.is_temporary.then(|| workplace.folder.clone());
         let open = self.job(move |stager| stager.open(&workplace, pattern));
         self.stager.run(open).await?;
         self.old = self.list().await?;
-        if must_be_empty && !self.old.is_empty() {
-            return Err(self.refusal(
-                "the folder holds files; empty it, or remove \
-                 `data_save_mode = ERROR_WHEN_DATA_EXISTS`",
-            ));
+        match (self.save_mode.as_ref()).and_then(|mode| mode.objection(&self.old)) {
+            Some(reason) => Err(self.refusal(&reason)),
+            None => Ok(()),
         }
-        Ok(())
     }
 
     async fn write(&mut self, batch: Batch) -> Result<(), Error> {
@@ -167,10 +172,11 @@ impl Sink for FileSink {
     async fn prepare(&mut self) -> Result<(), Error> {
         let finish = self.job(Stager::finish);
         let files = self.stager.run(finish).await?;
+        let mut obsolete = Vec::new();
         if let Some(mode) = &self.save_mode {
-            self.obsolete = mode.obsolete(&self.old, &files);
+            obsolete = mode.obsolete(&self.old, &files);
             let replaces = |file: &&Staged| self.old.contains_key(&file.name);
-            let replaced = files.iter().filter(replaces).count() + self.obsolete.len();
+            let replaced = files.iter().filter(replaces).count() + obsolete.len();
             if mode.data == DataMode::Append && replaced > 0 {
                 tracing::warn!(
                     "replacing {replaced} file(s) of the same name in {}; \
@@ -186,12 +192,16 @@ impl Sink for FileSink {
             let reason = "somebody else wrote files there during this run; run again";
             return Err(cannot_write(&self.destination, &busy(reason)));
         }
+        self.obsolete = Some(obsolete);
         Ok(())
     }
 
     async fn commit(&mut self) -> Result<(), Error> {
+        let Some(obsolete) = self.obsolete.take() else {
+            return Err(self.refusal("the sink is not prepared"));
+        };
         self.place.publish(self.old.clone()).await?;
-        self.remove_obsolete().await.map_err(|error| {
+        self.remove(obsolete).await.map_err(|error| {
             let message = format!("the new files are published, but old ones remain: {error}");
             Error::new(error.kind(), message)
         })?;
@@ -201,6 +211,7 @@ impl Sink for FileSink {
 
     async fn abort(&mut self) {
         self.stop.raise();
+        self.obsolete = None;
         self.place.abort().await;
         self.stager.clean_up(Stager::release).await;
     }

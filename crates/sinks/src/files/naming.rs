@@ -1,7 +1,6 @@
-use std::hash::{BuildHasher, RandomState};
-
 use jiff::ZonedDateTime;
 use paysluice_flow::InvalidOption;
+use uuid::Uuid;
 
 use super::FolderOptions;
 use crate::{Codec, FormatOptions, time_pattern::TimePattern};
@@ -34,10 +33,11 @@ impl Naming {
         }
         let now = ZonedDateTime::now();
         let pattern = TimePattern::parse("filename_time_format", &options.filename_time_format)?;
-        let (started, tag) = (now.timestamp().as_millisecond(), random() >> 24);
+        let started = now.timestamp().as_millisecond();
+        let tag = Uuid::new_v4().as_u128() & 0xff_ffff_ffff;
         let stem = expression
             .replace("${transactionId}", &format!("T_{started}_{tag:010x}_0_1"))
-            .replace("${uuid}", &uuid())
+            .replace("${uuid}", &Uuid::new_v4().to_string())
             .replace("${now}", &pattern.show(now.datetime()).to_string());
         if stem.contains("${") {
             return refusal("may use only ${transactionId}, ${now} and ${uuid}");
@@ -79,13 +79,14 @@ impl Naming {
         }
     }
 
-    /// Whether some part would get this name.
-    pub(super) fn gives(&self, name: &str) -> bool {
-        let number = || {
-            let middle = name.strip_prefix(&self.stem)?.strip_suffix(&self.suffix)?;
-            middle.strip_prefix('_')?.parse().ok()
+    /// The part that would get this name, if any.
+    pub(super) fn part_named(&self, name: &str) -> Option<usize> {
+        let middle = name.strip_prefix(&self.stem)?.strip_suffix(&self.suffix)?;
+        let part = match middle.strip_prefix('_') {
+            Some(number) => number.parse().ok()?,
+            None => 0,
         };
-        name == self.name(number().unwrap_or(0))
+        (name == self.name(part)).then_some(part)
     }
 
     pub(super) fn is_data_file(&self, name: &str) -> bool {
@@ -103,22 +104,4 @@ pub(super) fn is_visible_name(name: &str) -> bool {
     (1..=LONGEST_NAME).contains(&name.len())
         && !name.starts_with('.')
         && !name.contains(|character: char| character == '/' || character.is_control())
-}
-
-/// The standard library seeds each `RandomState` from the operating system.
-fn random() -> u64 {
-    RandomState::new().hash_one(())
-}
-
-/// A version 4 UUID.
-fn uuid() -> String {
-    let (high, low) = (random(), random());
-    format!(
-        "{:08x}-{:04x}-4{:03x}-{:04x}-{:012x}",
-        high >> 32,
-        high >> 16 & 0xffff,
-        high & 0xfff,
-        low >> 50 | 0x8000,
-        low & 0xffff_ffff_ffff
-    )
 }

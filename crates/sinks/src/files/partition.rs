@@ -118,8 +118,9 @@ fn escape(value: &str) -> String {
     let mut escaped = String::with_capacity(value.len());
     for (position, character) in value.char_indices() {
         let is_plain = match character {
-            '.' => position > 0,
-            '-' | '_' => true,
+            // Readers skip a name that starts with either, and `NO_VALUE` starts with one.
+            '.' | '_' => position > 0,
+            '-' => true,
             _ => character.is_ascii_alphanumeric() || !character.is_ascii(),
         };
         if is_plain {

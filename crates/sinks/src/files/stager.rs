@@ -45,11 +45,11 @@ impl Stager {
     /// Claims this run's names and, if given, a pattern of others that it must have to itself.
     pub(super) fn open(&mut self, at: &Workplace, pattern: Option<String>) -> io::Result<()> {
         at.to_sweep.iter().for_each(|folder| sweep(folder));
-        let claim = Claim::take(&at.folder, (&at.identity, self.layout.name(0)))?;
-        self.files.scratch = Some(claim.path().to_owned());
+        let claim = Claim::take(at, &self.layout.name(0))?;
+        self.files.scratch = Some(claim.make_scratch()?);
         self.claims.push(claim);
         if let Some(pattern) = pattern {
-            (self.claims).push(Claim::take(&at.folder, (&at.identity, pattern))?);
+            self.claims.push(Claim::take(at, &pattern)?);
         }
         Ok(())
     }
@@ -69,18 +69,20 @@ impl Stager {
         Ok(())
     }
 
+    /// Ends the last file. No row is taken after that.
     pub(super) fn finish(&mut self) -> io::Result<Vec<Staged>> {
         let (layout, files) = (&self.layout, &mut self.files);
+        let scratch = files.scratch()?;
         for (folder, partition) in self.spool.drain() {
             (files.folder, files.parts) = (folder, 0);
-            partition.replay(&files.scratch()?, |row| files.write(layout, row))?;
+            partition.replay(&scratch, |row| files.write(layout, row))?;
             files.close()?;
         }
         if layout.writes_empty_file && files.staged.is_empty() {
             files.current = Some(files.begin(layout)?);
         }
         files.close()?;
-        Ok(mem::take(&mut files.staged))
+        Ok(mem::take(files).staged)
     }
 
     /// Removes whatever was not published, and lets other runs in.
@@ -93,6 +95,7 @@ impl Stager {
 /// The files of a run, written one after another.
 #[derive(Default)]
 struct Files {
+    /// Where they are built, from `open` until `finish`.
     scratch: Option<PathBuf>,
     stop: Stop,
     /// The current partition's folder with its `/`, and how many parts it has.

@@ -114,22 +114,18 @@ impl DelimitedRow {
             }
             return out.write_all(text);
         };
-        if escape_formulas
-            && is_free_text
-            && matches!(text, [b'=' | b'+' | b'-' | b'@' | b'\t' | b'\r', ..])
-        {
+        if escape_formulas && is_free_text && starts_formula(text) {
             return self.append_text(name, &[b"'", text].concat(), false, out);
         }
         let quoted = match quote_mode {
             QuoteMode::All => true,
             // Quotes tell empty text from null, and keep readers from trimming or skipping.
             QuoteMode::Minimal => {
-                matches!(text, [] | [b' ' | b'#', ..] | [.., b' ']) || self.breaks_row(text)
+                matches!(text, [] | [b' ' | b'#', ..] | [.., b' '])
+                    || self.breaks_row(text)
+                    || (escape_formulas && hides_formula(text))
             }
-            QuoteMode::None if self.breaks_row(text) => {
-                let problem = "needs quotes; set `csv_string_quote_mode` to MINIMAL";
-                return Err(unfit(name, problem));
-            }
+            QuoteMode::None if self.breaks_row(text) => return Err(needs_quotes(name)),
             QuoteMode::None => false,
         };
         if !quoted {
@@ -155,6 +151,7 @@ impl DelimitedRow {
 
 impl RowText for DelimitedRow {
     fn append(&self, row: &[Value<'_>], out: &mut Vec<u8>) -> io::Result<()> {
+        let start = out.len();
         for (position, (name, &cell)) in self.names.iter().zip(row).enumerate() {
             if position > 0 {
                 out.extend_from_slice(self.field_delimiter.0.needle());
@@ -162,9 +159,12 @@ impl RowText for DelimitedRow {
             self.append_cell(name, cell, out)?;
         }
         // CSV readers skip a blank line, and would lose the row.
-        if let (Dialect::Csv { quote_mode, .. }, [Value::Null]) = (self.dialect, row)
-            && quote_mode != QuoteMode::None
+        if out.len() == start
+            && let (Dialect::Csv { quote_mode, .. }, [name]) = (self.dialect, &self.names[..])
         {
+            if quote_mode == QuoteMode::None {
+                return Err(needs_quotes(name));
+            }
             out.extend_from_slice(b"\"\"");
         }
         out.write_all(self.row_delimiter.0.needle())
@@ -177,6 +177,27 @@ impl RowText for DelimitedRow {
         let names: Vec<_> = self.names.iter().map(|name| Value::Text(name)).collect();
         self.append(&names, out)
     }
+}
+
+fn needs_quotes(column: &str) -> io::Error {
+    unfit(
+        column,
+        "needs quotes; set `csv_string_quote_mode` to MINIMAL",
+    )
+}
+
+/// Whether a spreadsheet may run a cell that starts so. East Asian editions take the wide signs too.
+fn starts_formula(text: &[u8]) -> bool {
+    const WIDE_SIGNS: [&str; 4] = ["＝", "＋", "－", "＠"];
+    matches!(
+        text,
+        [b'=' | b'+' | b'-' | b'@' | b'\t' | b'\r' | b'\n', ..]
+    ) || (WIDE_SIGNS.iter()).any(|sign| text.starts_with(sign.as_bytes()))
+}
+
+/// Whether a spreadsheet that cuts unquoted text at another separator than ours would find a formula.
+fn hides_formula(text: &[u8]) -> bool {
+    memchr::memchr3_iter(b',', b';', b'\t', text).any(|at| starts_formula(&text[at + 1..]))
 }
 
 struct Delimiter(Finder<'static>);

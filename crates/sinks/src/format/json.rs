@@ -34,6 +34,11 @@ impl RowText for JsonRow {
             match cell {
                 Value::Null => out.extend_from_slice(b"null"),
                 Value::Text(text) => append_string(text, out),
+                Value::Float(value) if !value.is_finite() => {
+                    return Err(io::Error::other(
+                        "a float is not finite, which JSON cannot hold",
+                    ));
+                }
                 Value::Date(_) | Value::Timestamp(_) => {
                     out.push(b'"');
                     append_plain(cell, out)?;

@@ -18,6 +18,8 @@ use crate::failure::unfit;
 const MOST_ROWS: u32 = 1_048_575;
 /// A spreadsheet keeps this many digits of a number.
 const MOST_DIGITS: usize = 15;
+/// The library's level 6 takes much longer for a file that is a few percent smaller.
+const ZIP_LEVEL: u8 = 3;
 /// Day 0 of a sheet's calendar, for days after its fictitious 29 February 1900.
 const DAY_ZERO: DateTime = date(1899, 12, 30).at(0, 0, 0, 0);
 const FIRST_TRUE_DAY: f64 = 61.0;
@@ -50,6 +52,7 @@ impl Xlsx {
     fn workbook(&self, scratch: &Path) -> Result<Workbook, XlsxError> {
         let mut workbook = Workbook::new();
         workbook.set_tempdir(scratch)?;
+        workbook.set_zip_compression_level(ZIP_LEVEL);
         let sheet = workbook.add_worksheet_with_constant_memory()?;
         sheet.set_name(&self.sheet_name)?.set_freeze_panes(1, 0)?;
         let bold = Style::new().set_bold();
@@ -106,6 +109,10 @@ impl Encoder for XlsxFile {
                 (Value::Null, _) => continue,
                 (Value::Bool(value), _) => sheet.write_boolean(row, column, value),
                 (_, Some(number)) => sheet.write_number(row, column, number),
+                (Value::Text(text) | Value::Json(text), None) => {
+                    self.text_bytes += text.len();
+                    sheet.write_string(row, column, text)
+                }
                 (_, None) => {
                     let mut text = Vec::new();
                     append_plain(cell, &mut text)?;

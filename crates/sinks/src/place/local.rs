@@ -1,8 +1,8 @@
 use std::{
     collections::BTreeSet,
-    fs::{self, DirBuilder, File, Permissions},
+    fs::{self, DirBuilder, File, Metadata, Permissions},
     io,
-    os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt},
+    os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, fchown},
     path::{self, Path, PathBuf},
 };
 
@@ -122,7 +122,8 @@ impl Disk {
         Ok(Workplace {
             folder: self.base.clone(),
             to_sweep,
-            identity: self.root.clone().into(),
+            identity: self.root.iter().skip(self.base.iter().count()).collect(),
+            is_temporary: false,
         })
     }
 
@@ -177,14 +178,8 @@ impl Disk {
             let file = File::open(&staged.path)?;
             match unless_missing(fs::symlink_metadata(self.target(&staged.name)))? {
                 Some(old) if old.is_dir() => return Err(in_the_way()),
-                // Replacing a file never opens its rows to more readers.
-                Some(old) => {
-                    let (mode, new) = (old.mode(), file.metadata()?.mode());
-                    if new & mode & 0o777 != new & 0o777 {
-                        file.set_permissions(Permissions::from_mode(new & mode & 0o777))?;
-                    }
-                }
-                None => {}
+                Some(old) if old.is_file() => restrict_as(&old, &file)?,
+                _ => {}
             }
             file.sync_all()?;
         }
@@ -235,6 +230,22 @@ impl Disk {
         }
         Ok(())
     }
+}
+
+/// Sees to it that `new` has no reader whom the file that it replaces kept out.
+fn restrict_as(old: &Metadata, new: &File) -> io::Result<()> {
+    const GROUP_BITS: u32 = 0o070;
+    let own = new.metadata()?;
+    let own_mode = own.mode() & 0o777;
+    let mut mode = own_mode & old.mode();
+    if own.gid() != old.gid() && fchown(new, None, Some(old.gid())).is_err() {
+        mode &= !GROUP_BITS;
+    }
+    // File systems with no modes refuse even a change to the same.
+    if mode != own_mode {
+        new.set_permissions(Permissions::from_mode(mode))?;
+    }
+    Ok(())
 }
 
 /// Splits a path into the part that exists, with its links followed, and the rest.

@@ -6,7 +6,6 @@ mod s3;
 
 use std::{
     collections::BTreeMap,
-    ffi::OsString,
     fmt,
     path::{Path, PathBuf},
     sync::Arc,
@@ -50,7 +49,8 @@ impl Location {
     }
 
     /// A key or a prefix in a bucket, which may be written `name`, `s3://name`, `s3a://name` or
-    /// `s3n://name`. `variable` looks up the `AWS_*` variables, which fill in what `options` lacks.
+    /// `s3n://name`. `variable` looks up the `AWS_*` variables, which fill in what `options` lacks,
+    /// and `TMPDIR`, where the whole output is built before it is uploaded.
     ///
     /// # Errors
     /// If the bucket, key, endpoint or credentials are malformed or incomplete.
@@ -61,7 +61,7 @@ impl Location {
         options: S3Options,
         variable: impl Fn(&str) -> Option<String>,
     ) -> Result<Self, InvalidOption> {
-        let address = s3::Address::new(bucket, path, options, &variable)?;
+        let address = s3::Address::new(bucket, path, &options, &variable)?;
         Ok(Self(Kind::S3(Box::new(address))))
     }
 
@@ -118,8 +118,10 @@ pub(crate) struct Workplace {
     pub(crate) folder: PathBuf,
     /// Where earlier runs for this place may have built theirs.
     pub(crate) to_sweep: Vec<PathBuf>,
-    /// Equal for all spellings of one place.
-    pub(crate) identity: OsString,
+    /// The place as seen from `folder`: equal for all its spellings, wherever it is mounted.
+    pub(crate) identity: PathBuf,
+    /// Whether `folder` is the one for temporary files, and not on the way to the place.
+    pub(crate) is_temporary: bool,
 }
 
 /// A finished file that waits to be published.

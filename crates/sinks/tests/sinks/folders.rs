@@ -77,6 +77,16 @@ async fn a_fixed_name_replaces_all_parts_of_the_earlier_run() {
 }
 
 #[tokio::test]
+async fn a_fixed_name_never_removes_a_file_that_only_looks_like_one_of_its_parts() {
+    let (root, batch) = (tempdir().unwrap(), ids(&["a"]));
+    plant(root.path(), &["p_0.csv", "p_1.csv", "p_2025.csv"]);
+    let before = tree(root.path());
+    let error = run(sink(root.path(), &fixed(|_| ()), &batch), &batch).await;
+    assert!(error.unwrap_err().to_string().contains("p_2025.csv"));
+    assert_eq!(tree(root.path()), before);
+}
+
+#[tokio::test]
 async fn names_take_the_time_a_uuid_and_another_extension() {
     let root = tempdir().unwrap();
     let options = fixed(|options| {
@@ -125,6 +135,23 @@ async fn a_partition_value_never_leaves_the_folder_or_hides() {
             ("%2E./p_0.csv", "2\n"),
             ("__HIVE_DEFAULT_PARTITION__/p_0.csv", "3\n"),
             ("%2Fé%20%25%00/p_0.csv", "4\n"),
+        ],
+    );
+}
+
+#[tokio::test]
+async fn a_partition_value_passes_neither_for_null_nor_for_what_readers_skip() {
+    let root = tempdir().unwrap();
+    let keys = [Some("__HIVE_DEFAULT_PARTITION__"), Some("_a_b")];
+    let mut options = by("key");
+    options.partition_dir_expression = Some("${v0}".into());
+    let batch = texts(&[("key", &keys), ("n", &["1", "2"].map(Some))]);
+    write(root.path(), &options, &batch).await;
+    assert_tree(
+        root.path(),
+        &[
+            ("%5F_HIVE_DEFAULT_PARTITION__/p_0.csv", "1\n"),
+            ("%5Fa_b/p_0.csv", "2\n"),
         ],
     );
 }
@@ -245,6 +272,43 @@ async fn writers_that_would_undo_each_other_do_not_both_open() {
         let error = run(sink(root.path(), &options, &batch), &batch).await;
         assert!(error.unwrap_err().to_string().contains("its own `path`"));
     }
+}
+
+#[tokio::test]
+async fn a_run_keeps_others_out_of_a_folder_that_is_made_after_it_began() {
+    let (root, batch) = (tempdir().unwrap(), ids(&["a"]));
+    let path = root.path().join("x/y/out");
+    let dropping = FolderOptions {
+        data_save_mode: DataMode::Drop,
+        ..FolderOptions::default()
+    };
+    let mut first = sink(&path, &dropping, &batch);
+    stage(&mut first, &batch).await.unwrap();
+    fs::create_dir_all(&path).unwrap();
+    let second = run(sink(&path, &dropping, &batch), &batch).await;
+    assert!(second.unwrap_err().to_string().contains("the same files"));
+    first.commit().await.unwrap();
+    assert_eq!(Vec::from_iter(tree(root.path()).into_values()), ["a\n"]);
+}
+
+#[tokio::test]
+async fn a_commit_out_of_turn_fails_and_drops_nothing() {
+    let (root, batch) = (tempdir().unwrap(), ids(&["a"]));
+    plant(root.path(), &["old.csv"]);
+    let dropping = fixed(|options| options.data_save_mode = DataMode::Drop);
+
+    let mut unprepared = sink(root.path(), &dropping, &batch);
+    unprepared.open().await.unwrap();
+    unprepared.write(batch.clone()).await.unwrap();
+    assert!(unprepared.commit().await.is_err());
+    unprepared.abort().await;
+
+    let mut prepared_twice = sink(root.path(), &dropping, &batch);
+    stage(&mut prepared_twice, &batch).await.unwrap();
+    assert!(prepared_twice.prepare().await.is_err());
+    prepared_twice.abort().await;
+    assert!(prepared_twice.commit().await.is_err());
+    assert_tree(root.path(), &[("old.csv", "old")]);
 }
 
 #[tokio::test]

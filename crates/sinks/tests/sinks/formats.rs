@@ -1,7 +1,7 @@
 use std::{fs, io};
 
 use paysluice_flow::Error;
-use paysluice_schema::Batch;
+use paysluice_schema::{Batch, Column, Field, Schema, Type};
 use paysluice_sinks::{Codec, FileSink, FileType, FormatOptions, Location, QuoteMode};
 
 use crate::{assert_tree, every_type, ids, run, texts};
@@ -75,6 +75,45 @@ async fn csv_text_that_a_spreadsheet_would_run_stays_text() {
     );
     format.escape_formulas = false;
     assert_eq!(text(&format, &ids(&["=1+1"])).await, "=1+1\n");
+}
+
+#[tokio::test]
+async fn csv_text_stays_text_after_a_line_break_in_full_width_and_behind_another_separator() {
+    let batch = ids(&["\n=1", "＝1+1", "a;=1+1", "a\t@b", "a;b"]);
+    assert_eq!(
+        text(&FormatOptions::new(FileType::Csv), &batch).await,
+        "\"'\n=1\"\n'＝1+1\n\"a;=1+1\"\n\"a\t@b\"\na;b\n"
+    );
+}
+
+#[tokio::test]
+async fn a_row_that_would_be_a_blank_line_fails_csv_without_quotes() {
+    let format = FormatOptions {
+        quote_mode: QuoteMode::None,
+        ..FormatOptions::new(FileType::Csv)
+    };
+    for cell in [None, Some("")] {
+        let error = bytes(&format, &texts(&[("a", &[cell])])).await.unwrap_err();
+        assert!(error.to_string().contains("needs quotes"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_float_that_json_cannot_hold_fails_the_run() {
+    let schema = Schema::new([Field::required("rate", Type::Float)]);
+    let batch = Batch::new(schema, [Column::Float(vec![Some(f64::NAN)])]).unwrap();
+    let error = bytes(&named("a.jsonl"), &batch).await.unwrap_err();
+    assert!(error.to_string().contains("not finite"), "{error}");
+}
+
+#[tokio::test]
+async fn a_date_pattern_takes_any_year() {
+    let schema = Schema::new([Field::required("day", Type::Date)]);
+    let days = ["0001-01-01", "1900-01-01", "9999-12-31"].map(|day| day.parse().ok());
+    let batch = Batch::new(schema, [Column::Date(days.into())]).unwrap();
+    let mut format = FormatOptions::new(FileType::Csv);
+    format.date_format = "yy/yyyy".into();
+    assert_eq!(text(&format, &batch).await, "01/0001\n00/1900\n99/9999\n");
 }
 
 #[tokio::test]

@@ -1,6 +1,6 @@
 use std::{
     fs::{self, File, Permissions},
-    os::unix::fs::{PermissionsExt, symlink},
+    os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink},
 };
 
 use paysluice_flow::{ErrorKind, Sink};
@@ -52,6 +52,20 @@ async fn a_file_is_closed_to_others_and_no_more_open_than_the_one_it_replaces() 
     fs::set_permissions(&path, Permissions::from_mode(0o600)).unwrap();
     run(file_sink(&path, &batch), &batch).await.unwrap();
     assert_eq!(mode(), 0o600);
+}
+
+#[tokio::test]
+async fn a_file_keeps_the_group_of_the_one_it_replaces() {
+    let root = tempdir().unwrap();
+    let (path, batch) = (root.path().join("a.csv"), ids(&["1"]));
+    fs::write(&path, "old").unwrap();
+    // Root may give any group, and others one of their own.
+    let own_groups = rustix::process::getgroups().unwrap().into_iter().rev();
+    let mut groups = [4242].into_iter().chain(own_groups.map(|id| id.as_raw()));
+    groups.find(|&group| chown(&path, None, Some(group)).is_ok());
+    let group = fs::metadata(&path).unwrap().gid();
+    run(file_sink(&path, &batch), &batch).await.unwrap();
+    assert_eq!(fs::metadata(&path).unwrap().gid(), group);
 }
 
 #[tokio::test]
@@ -133,4 +147,24 @@ async fn a_dead_runs_leftovers_go_and_a_live_runs_stay() {
             ("a.jsonl", ""),
         ],
     );
+}
+
+#[tokio::test]
+async fn a_run_whose_work_was_deleted_neither_publishes_nor_removes_the_next_runs() {
+    let root = tempdir().unwrap();
+    let path = root.path().join("a.csv");
+    let (first_rows, second_rows) = (ids(&["first"]), ids(&["second"]));
+    let mut first = file_sink(&path, &first_rows);
+    stage(&mut first, &first_rows).await.unwrap();
+    for work in fs::read_dir(root.path()).unwrap() {
+        fs::remove_dir_all(work.unwrap().path()).unwrap();
+    }
+    let mut second = file_sink(&path, &second_rows);
+    stage(&mut second, &second_rows).await.unwrap();
+
+    assert!(first.commit().await.is_err());
+    first.abort().await;
+    assert!(!path.exists());
+    second.commit().await.unwrap();
+    assert_tree(root.path(), &[("a.csv", "id\nsecond\n")]);
 }

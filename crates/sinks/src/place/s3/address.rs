@@ -1,24 +1,14 @@
-use std::fmt;
+use std::{env, fmt, path::PathBuf};
 
-use object_store::{
-    aws::{AmazonS3Builder, AmazonS3ConfigKey as Key},
-    path::Path,
-};
+use object_store::{aws::AmazonS3Builder, path::Path};
 use paysluice_flow::InvalidOption;
-use secrecy::{ExposeSecret, SecretString};
-use url::{Host, Url};
+use secrecy::SecretString;
+use url::Url;
 
-const ENDPOINT: &str = "fs.s3a.endpoint";
+use super::{credentials::Credentials, endpoint};
 
-/// Variables that go to the client as they are: roles, and encryption at rest.
-const PASSED_ON: [&str; 10] = [
-    "AWS_WEB_IDENTITY_TOKEN_FILE",
-    "AWS_ROLE_ARN",
-    "AWS_ROLE_SESSION_NAME",
-    "AWS_ENDPOINT_URL_STS",
-    "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
-    "AWS_CONTAINER_CREDENTIALS_FULL_URI",
-    "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
+/// Variables that go to the client as they are. It knows each by its name in lower case.
+const PASSED_ON: [&str; 3] = [
     "AWS_SERVER_SIDE_ENCRYPTION",
     "AWS_SSE_KMS_KEY_ID",
     "AWS_REQUEST_PAYER",
@@ -44,75 +34,83 @@ pub struct S3Options {
     pub allow_http: bool,
 }
 
+/// Variables, of which an empty one counts as unset.
+#[derive(Clone, Copy)]
+pub(super) struct Environment<'a>(&'a dyn Fn(&str) -> Option<String>);
+
+impl Environment<'_> {
+    pub(super) fn get(self, name: &str) -> Option<String> {
+        self.0(name).filter(|value| !value.is_empty())
+    }
+
+    pub(super) fn is_true(self, name: &str) -> bool {
+        (self.get(name)).is_some_and(|value| value.eq_ignore_ascii_case("true") || value == "1")
+    }
+}
+
 /// A checked bucket, key and way to reach them.
 #[derive(Clone)]
 pub(crate) struct Address {
     bucket: String,
     pub(super) key: Path,
+    /// `None` is Amazon.
     pub(super) endpoint: Option<Url>,
     pub(super) builder: AmazonS3Builder,
+    pub(super) credentials_source: &'static str,
+    /// A file of the authorities to trust in place of the system's.
+    pub(super) authorities: Option<PathBuf>,
+    /// Where files are built before they are uploaded.
+    pub(super) temporary: PathBuf,
 }
-
-type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 impl Address {
     pub(crate) fn new(
         bucket: &str,
         path: &str,
-        options: S3Options,
-        lookup: Variables<'_>,
+        options: &S3Options,
+        variable: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self, InvalidOption> {
-        let variable = |name: &str| lookup(name).filter(|value| !value.is_empty());
+        let environment = Environment(variable);
         let bucket = bucket_name(bucket)?;
         let key = Path::parse(path).map_err(|_| {
             let requirement = "must be a key with no `//`, `.`, `..` or control character";
             InvalidOption::new("path", requirement)
         })?;
-        let allow_http = options.allow_http || is_true(variable("AWS_ALLOW_HTTP"));
-        let endpoint = (options.endpoint.clone())
-            .or_else(|| variable("AWS_ENDPOINT_URL_S3"))
-            .or_else(|| variable("AWS_ENDPOINT_URL"))
-            .or_else(|| variable("AWS_ENDPOINT"))
-            .map(|text| endpoint_url(&text, options.allow_http, allow_http))
-            .transpose()?;
-        let host = endpoint.as_ref().and_then(Url::host_str);
-        let is_amazon = host.is_none_or(|host| amazon_prefix(host).is_some());
+        let endpoint = find_endpoint(options, environment)?;
+        let is_amazon = endpoint.as_ref().is_none_or(endpoint::is_amazon);
 
-        let mut builder = AmazonS3Builder::new().with_bucket_name(bucket);
-        if let Some(region) = (options.region.clone())
-            .or_else(|| host.and_then(amazon_region))
-            .or_else(|| variable("AWS_REGION"))
-            .or_else(|| variable("AWS_DEFAULT_REGION"))
-        {
-            if region.is_empty() || !region.bytes().all(is_name_byte) {
-                let requirement = "(or AWS_REGION) must be a region such as eu-west-1";
-                return Err(InvalidOption::new("fs.s3a.endpoint.region", requirement));
-            }
+        // Amazon's certificates do not cover a bucket with a dot in the host's name.
+        let wants_path = (options.path_style).unwrap_or(!is_amazon || bucket.contains('.'));
+        let has_subdomains = |url: &Url| url.domain().is_some() && !endpoint::is_loopback(url);
+        let bucket_in_host = !wants_path && endpoint.as_ref().is_none_or(has_subdomains);
+        let mut builder = AmazonS3Builder::new()
+            .with_bucket_name(bucket)
+            .with_virtual_hosted_style_request(bucket_in_host);
+        if let Some(url) = &endpoint {
+            let url = if bucket_in_host {
+                endpoint::with_bucket(url, bucket)
+            } else {
+                url.to_string()
+            };
+            builder = builder.with_endpoint(url.trim_end_matches('/'));
+        }
+        if let Some(region) = find_region(options, endpoint.as_ref(), environment)? {
             builder = builder.with_region(region);
         }
-        // Amazon's certificates do not cover a bucket with a dot in the host's name.
-        let in_host = !(options.path_style).unwrap_or(!is_amazon || bucket.contains('.'))
-            && (endpoint.as_ref()).is_none_or(|url| url.domain().is_some() && !is_loopback(url));
-        builder = builder.with_virtual_hosted_style_request(in_host);
-        if let Some(url) = &endpoint {
-            let url = url.as_str().trim_end_matches('/');
-            let separator = if in_host {
-                format!("://{bucket}.")
-            } else {
-                "://".to_owned()
-            };
-            builder = builder.with_endpoint(url.replacen("://", &separator, 1));
-        }
         for name in PASSED_ON {
-            if let (Some(value), Ok(key)) = (variable(name), name.to_lowercase().parse()) {
+            if let (Some(value), Ok(key)) = (environment.get(name), name.to_lowercase().parse()) {
                 builder = builder.with_config(key, value);
             }
         }
+        let credentials = Credentials::find(options, environment, is_amazon)?;
         Ok(Self {
             bucket: bucket.to_owned(),
             key,
-            builder: with_credentials(builder, options, is_amazon, &variable)?,
             endpoint,
+            credentials_source: credentials.source,
+            builder: credentials.configure(builder),
+            authorities: environment.get("AWS_CA_BUNDLE").map(PathBuf::from),
+            temporary: (environment.get("TMPDIR")).map_or_else(env::temp_dir, PathBuf::from),
         })
     }
 }
@@ -123,133 +121,56 @@ impl fmt::Display for Address {
     }
 }
 
-fn with_credentials(
-    mut builder: AmazonS3Builder,
-    options: S3Options,
-    is_amazon: bool,
-    variable: Variables<'_>,
-) -> Result<AmazonS3Builder, InvalidOption> {
-    // A job's keys never mix with the environment's token.
-    let given = if options.access_key.is_some() || options.secret_key.is_some() {
-        [
-            options.access_key,
-            options.secret_key,
-            options.session_token,
-        ]
-    } else {
-        [
-            "AWS_ACCESS_KEY_ID",
-            "AWS_SECRET_ACCESS_KEY",
-            "AWS_SESSION_TOKEN",
-        ]
-        .map(|name| variable(name).map(SecretString::from))
-    };
-    let has = |key| builder.get_config_value(&key).is_some();
-    let has_role = (has(Key::WebIdentityTokenFile) && has(Key::RoleArn))
-        || has(Key::ContainerCredentialsRelativeUri)
-        || (has(Key::ContainerCredentialsFullUri) && has(Key::ContainerAuthorizationTokenFile));
-    // An instance's role is of no use elsewhere, and is not what someone who names a profile means.
-    let may_ask_instance = is_amazon
-        && variable("AWS_PROFILE").is_none()
-        && !is_true(variable("AWS_EC2_METADATA_DISABLED"));
-    match given {
-        [Some(_), Some(_), _] => {}
-        [None, None, _] if has_role || may_ask_instance => return Ok(builder),
-        _ => {
-            return Err(InvalidOption::new(
-                "access_key",
-                "and `secret_key`, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, must both be \
-                 set for S3; for a profile, `aws configure export-credentials --format env` \
-                 prints them",
-            ));
-        }
+fn find_endpoint(
+    options: &S3Options,
+    environment: Environment<'_>,
+) -> Result<Option<Url>, InvalidOption> {
+    let allow_http = options.allow_http || environment.is_true("AWS_ALLOW_HTTP");
+    (options.endpoint.clone())
+        .or_else(|| environment.get("AWS_ENDPOINT_URL_S3"))
+        .or_else(|| environment.get("AWS_ENDPOINT_URL"))
+        .or_else(|| environment.get("AWS_ENDPOINT"))
+        .map(|text| endpoint::parse(&text, options.allow_http, allow_http))
+        .transpose()
+}
+
+fn find_region(
+    options: &S3Options,
+    endpoint: Option<&Url>,
+    environment: Environment<'_>,
+) -> Result<Option<String>, InvalidOption> {
+    let region = (options.region.clone())
+        .or_else(|| endpoint.and_then(endpoint::amazon_region))
+        .or_else(|| environment.get("AWS_REGION"))
+        .or_else(|| environment.get("AWS_DEFAULT_REGION"));
+    if region.as_deref().is_some_and(|region| !is_name(region)) {
+        let requirement = "(or AWS_REGION) must be a region such as eu-west-1";
+        return Err(InvalidOption::new("fs.s3a.endpoint.region", requirement));
     }
-    for (key, secret) in [Key::AccessKeyId, Key::SecretAccessKey, Key::Token]
-        .into_iter()
-        .zip(given)
-    {
-        let Some(secret) = secret else { continue };
-        let secret = secret.expose_secret();
-        if secret.contains(char::is_control) {
-            let requirement = "and the other S3 credentials must hold no line break";
-            return Err(InvalidOption::new("access_key", requirement));
-        }
-        builder = builder.with_config(key, secret);
-    }
-    Ok(builder)
+    Ok(region)
 }
 
 fn bucket_name(text: &str) -> Result<&str, InvalidOption> {
     let mut schemes = ["s3://", "s3a://", "s3n://"].into_iter();
     let name = (schemes.find_map(|scheme| text.strip_prefix(scheme))).unwrap_or(text);
     let name = name.trim_end_matches('/');
-    if name.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && name.bytes().all(is_name_byte)
-    {
-        return Ok(name);
+    if !is_name(name) {
+        let requirement = "must be a bucket's name, such as s3a://my-bucket, with no path";
+        return Err(InvalidOption::new("bucket", requirement));
     }
-    let requirement = "must be a bucket's name, such as s3a://my-bucket, with no path";
-    Err(InvalidOption::new("bucket", requirement))
+    Ok(name)
 }
 
-fn endpoint_url(text: &str, bare_is_http: bool, allow_http: bool) -> Result<Url, InvalidOption> {
-    let scheme = match (text.contains("://"), bare_is_http) {
-        (true, _) => "",
-        (false, true) => "http://",
-        (false, false) => "https://",
-    };
-    let is_plain = |url: &Url| {
-        matches!(url.scheme(), "http" | "https")
-            && url.username().is_empty()
-            && (url.password().or(url.query()).or(url.fragment())).is_none()
-    };
-    let Some(url) = Url::parse(&format!("{scheme}{text}")).ok().filter(is_plain) else {
-        let requirement =
-            "(or AWS_ENDPOINT_URL) must be a host or an http(s) URL, with no login or query";
-        return Err(InvalidOption::new(ENDPOINT, requirement));
-    };
-    if url.scheme() == "http" && !allow_http && !is_loopback(&url) {
-        let requirement = "(or AWS_ENDPOINT_URL) must use https beyond this machine, unless \
-                           AWS_ALLOW_HTTP is true or `fs.s3a.connection.ssl.enabled` is false";
-        return Err(InvalidOption::new(ENDPOINT, requirement));
-    }
-    Ok(url)
-}
-
-pub(super) fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
-}
-
-/// What stands before Amazon's domain in one of its hosts.
-fn amazon_prefix(host: &str) -> Option<&str> {
-    (host.strip_suffix(".cn").unwrap_or(host)).strip_suffix(".amazonaws.com")
-}
-
-/// The region in `s3.eu-west-1.amazonaws.com` and its variants.
-fn amazon_region(host: &str) -> Option<String> {
-    let label = amazon_prefix(host)?
-        .trim_end_matches(".vpce")
-        .rsplit('.')
-        .next()?;
-    let region = label.strip_prefix("s3-").unwrap_or(label);
-    (region.matches('-').count() >= 2).then(|| region.to_owned())
-}
-
-pub(super) fn is_name_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || b"-._".contains(&byte)
-}
-
-fn is_true(value: Option<String>) -> bool {
-    value.is_some_and(|value| value.eq_ignore_ascii_case("true") || value == "1")
+/// Whether text is safe in a host's name and in a message.
+pub(super) fn is_name(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && (text.bytes()).all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte))
 }
 
 #[cfg(test)]
 mod tests {
+    use object_store::aws::AmazonS3ConfigKey as Key;
+
     use super::*;
 
     const KEYS: [(&str, &str); 2] = [
@@ -263,7 +184,7 @@ mod tests {
             ..S3Options::default()
         };
         let lookup = |name: &str| Some(variables.iter().find(|v| v.0 == name)?.1.to_owned());
-        Address::new("s3a://books", "/a/b/", options, &lookup)
+        Address::new("s3a://books", "/a/b/", &options, &lookup)
     }
 
     #[test]
@@ -276,11 +197,12 @@ mod tests {
             "https://books.s3.eu-west-1.amazonaws.com"
         );
         assert_eq!(address.to_string(), "s3://books/a/b");
+        let region = |url: &str| endpoint::amazon_region(&url.parse().unwrap());
         assert_eq!(
-            amazon_region("s3-us-west-2.amazonaws.com").unwrap(),
+            region("https://s3-us-west-2.amazonaws.com").unwrap(),
             "us-west-2"
         );
-        assert_eq!(amazon_region("s3.amazonaws.com"), None);
+        assert_eq!(region("https://s3.amazonaws.com"), None);
     }
 
     #[test]
@@ -288,7 +210,7 @@ mod tests {
         assert!(address("http://127.0.0.1:9000", &KEYS).is_ok());
         assert_eq!(
             address("http://minio.test", &KEYS).err().unwrap().option,
-            ENDPOINT
+            "fs.s3a.endpoint"
         );
         let allowed = [KEYS[0], KEYS[1], ("AWS_ALLOW_HTTP", "true")];
         assert!(address("http://minio.test", &allowed).is_ok());
@@ -300,6 +222,18 @@ mod tests {
             let refusal = address("http://127.0.0.1:9000", variables).err().unwrap();
             assert_eq!(refusal.option, "access_key");
         }
+    }
+
+    #[test]
+    fn a_web_identity_is_traded_at_the_endpoint_that_its_variable_names() {
+        let variables = [
+            ("AWS_WEB_IDENTITY_TOKEN_FILE", "token"),
+            ("AWS_ROLE_ARN", "arn"),
+            ("AWS_ENDPOINT_URL_STS", "https://127.0.0.1:9001/sts"),
+        ];
+        let address = address("http://127.0.0.1:9000", &variables).unwrap();
+        let sts = address.builder.get_config_value(&Key::StsEndpoint);
+        assert_eq!(sts.unwrap(), "https://127.0.0.1:9001/sts");
     }
 
     #[test]

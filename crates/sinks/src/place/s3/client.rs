@@ -1,70 +1,44 @@
-//! The HTTP client under `object_store`, and messages that quote no response.
+//! The S3 client, and messages that quote no response.
 
-use std::{
-    error::Error as _,
-    iter,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::time::Duration;
 
-use async_trait::async_trait;
 use object_store::{
-    BackoffConfig, ClientOptions, RetryConfig,
+    BackoffConfig, RetryConfig, RetryError,
     aws::AmazonS3,
-    client::{
-        HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
-    },
+    client::{HttpError, HttpErrorKind},
 };
 use paysluice_flow::{Error, ErrorKind};
-use reqwest::StatusCode;
-use rustls_platform_verifier::BuilderVerifierExt;
+use tokio::time::timeout;
 
-use super::address::{Address, is_loopback, is_name_byte};
+use super::{
+    address::Address,
+    transport::{Refusal, Transport, find_cause},
+};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-/// Enough for one part over a slow line.
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(300);
 const RETRIES: usize = 6;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
+/// No try begins later than this: it keeps the first one's signature, which lasts 15 minutes.
+const RETRY_WINDOW: Duration = Duration::from_secs(600);
+const CREDENTIALS_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) struct Client {
     pub(super) store: AmazonS3,
     destination: String,
+    credentials_source: &'static str,
     transport: Transport,
 }
 
 impl Client {
     pub(super) fn new(address: &Address) -> Result<Self, Error> {
         let failed = |why: &str| Error::failed(format!("cannot write {address}: {why}"));
-        #[allow(
-            deprecated,
-            reason = "ring has no post-quantum key exchange, which S3 does not need"
-        )]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let tls = rustls::ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()
-            .and_then(BuilderVerifierExt::with_platform_verifier)
-            .map_err(|cause| failed(&format!("{cause}; install the system's certificates")))?;
-        let mut http = reqwest::Client::builder()
-            .tls_backend_preconfigured(tls.with_no_client_auth())
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT)
-            .timeout(REQUEST_TIMEOUT)
-            .user_agent(concat!("paysluice/", env!("CARGO_PKG_VERSION")));
-        if address.endpoint.as_ref().is_some_and(is_loopback) {
-            http = http.no_proxy();
-        }
-        let transport = Transport {
-            http: http.build().map_err(|cause| failed(&cause.to_string()))?,
-            refusal: Arc::default(),
-        };
+        let transport = Transport::new(address).map_err(|cause| failed(&cause.to_string()))?;
         let retry = RetryConfig {
             max_retries: RETRIES,
+            retry_timeout: RETRY_WINDOW,
             backoff: BackoffConfig {
                 init_backoff: FIRST_PAUSE,
                 ..BackoffConfig::default()
             },
-            ..RetryConfig::default()
         };
         let store = (address.builder.clone())
             .with_http_connector(transport.clone())
@@ -74,34 +48,69 @@ impl Client {
         Ok(Self {
             store,
             destination: address.to_string(),
+            credentials_source: address.credentials_source,
             transport,
         })
+    }
+
+    /// Fetches a role's keys, so that a failure to get them is not blamed on S3.
+    pub(super) async fn check_credentials(&self) -> Result<(), Error> {
+        let fetch = self.store.credentials().get_credential();
+        let error = match timeout(CREDENTIALS_TIMEOUT, fetch).await {
+            Ok(Ok(_)) => return Ok(()),
+            Ok(Err(error)) => Some(error),
+            Err(_) => None,
+        };
+        let code = error.as_ref().and_then(error_code);
+        let answer = (self.transport.take_refusal())
+            .map(|refusal| format!(" ({})", describe(&refusal, code)));
+        Err(Error::failed(format!(
+            "cannot write {}: {} gave no credentials{}; check how it is set up, or set \
+             AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
+            self.destination,
+            self.credentials_source,
+            answer.unwrap_or_default()
+        )))
     }
 
     /// The library's own message quotes the response, which may echo credentials, and the key,
     /// which may hold a partition's value.
     pub(super) fn explain(&self, error: &object_store::Error) -> Error {
-        let causes = || iter::successors(error.source(), |&cause| cause.source());
-        let (kind, why) = if let Some(cause) = causes().find_map(|c| c.downcast_ref::<HttpError>())
-        {
-            let last = causes().last().map(ToString::to_string).unwrap_or_default();
-            transport_failure(cause.kind(), &last)
-        } else if let Some(refusal) = self.transport.take_refusal() {
-            refusal.explain(error_code(&error.to_string()))
+        let (kind, why) = if let Some(cause) = find_cause::<rustls::Error>(error) {
+            let why = format!(
+                "TLS failed: {cause}; check the endpoint, or name its issuer's certificate in \
+                 AWS_CA_BUNDLE"
+            );
+            (ErrorKind::Failed, why)
+        } else if let Some(cause) = find_cause::<HttpError>(error) {
+            explain_no_answer(cause.kind())
+        } else if let Some(refusal) = self.refusal_behind(error) {
+            explain_refusal(&refusal, error_code(error))
         } else {
             let why = "the answer is not what S3 sends on success; check the endpoint";
             (ErrorKind::Failed, why.to_owned())
         };
         Error::new(kind, format!("cannot write {}: {why}", self.destination))
     }
+
+    fn refusal_behind(&self, error: &object_store::Error) -> Option<Refusal> {
+        let last = self.transport.take_refusal();
+        // The library tells no status for a redirect that has no `Location`.
+        let Some(status) = find_cause::<RetryError>(error)?.status() else {
+            return last;
+        };
+        // The last refusal may be another request's, or one that a retry got past.
+        let own = last.filter(|last| last.status == status);
+        Some(own.unwrap_or(Refusal {
+            status,
+            request_id: None,
+            bucket_region: None,
+        }))
+    }
 }
 
-fn transport_failure(kind: HttpErrorKind, last_cause: &str) -> (ErrorKind, String) {
+fn explain_no_answer(kind: HttpErrorKind) -> (ErrorKind, String) {
     let (kind, why) = match kind {
-        _ if last_cause.contains("certificate") => (
-            ErrorKind::Failed,
-            "the endpoint's certificate is not trusted; add its issuer to the system's store",
-        ),
         HttpErrorKind::InvalidRequest => (ErrorKind::Failed, "the endpoint or key makes no URL"),
         HttpErrorKind::Connect => (
             ErrorKind::TryLater,
@@ -113,81 +122,39 @@ fn transport_failure(kind: HttpErrorKind, last_cause: &str) -> (ErrorKind, Strin
     (kind, why.to_owned())
 }
 
-/// S3's name for an error, such as `AccessDenied`: the one part of a body that is shown.
-fn error_code(message: &str) -> Option<&str> {
-    let (code, _) = message.split_once("<Code>")?.1.split_once("</Code>")?;
+fn explain_refusal(refusal: &Refusal, code: Option<&str>) -> (ErrorKind, String) {
+    let status = refusal.status.as_u16();
+    // An upload's completion can fail after its status has been sent.
+    let is_passing = matches!(status, 408 | 429 | 500 | 502..=504)
+        || matches!(code, Some("InternalError" | "SlowDown" | "RequestTimeout"));
+    let advice = match (status, &refusal.bucket_region) {
+        _ if is_passing => "run again later",
+        (301 | 307 | 400, Some(region)) => &format!("the bucket is in region {region}"),
+        (401 | 403, _) => "check the credentials and what they may do in the bucket",
+        (404, _) => "check the bucket's name, or create it",
+        _ => "check the endpoint, the region and the credentials",
+    };
+    let kind = if is_passing {
+        ErrorKind::TryLater
+    } else {
+        ErrorKind::Failed
+    };
+    (
+        kind,
+        format!("S3 answered {}; {advice}", describe(refusal, code)),
+    )
+}
+
+fn describe(refusal: &Refusal, code: Option<&str>) -> String {
+    let code = code.map_or(String::new(), |code| format!(" {code}"));
+    let id = refusal.request_id.as_ref();
+    let request = id.map_or(String::new(), |id| format!(" (request {id})"));
+    format!("HTTP {}{code}{request}", refusal.status.as_u16())
+}
+
+/// The server's name for an error, such as `AccessDenied`: the one part of a body that is shown.
+fn error_code(error: &object_store::Error) -> Option<&str> {
+    let body = find_cause::<RetryError>(error)?.body()?;
+    let (code, _) = body.split_once("<Code>")?.1.split_once("</Code>")?;
     (code.len() <= 48 && code.bytes().all(|byte| byte.is_ascii_alphabetic())).then_some(code)
-}
-
-/// The head of a response other than success, which the library's errors do not give out.
-#[derive(Debug)]
-struct Refusal {
-    status: StatusCode,
-    request_id: Option<String>,
-    bucket_region: Option<String>,
-}
-
-impl Refusal {
-    fn explain(&self, code: Option<&str>) -> (ErrorKind, String) {
-        let status = self.status.as_u16();
-        let is_passing = matches!(status, 408 | 429 | 500 | 502..=504);
-        let advice = match (status, &self.bucket_region) {
-            _ if is_passing => "run again later".to_owned(),
-            (301 | 307 | 400, Some(region)) => format!("the bucket is in region {region}"),
-            (401 | 403, _) => "check the credentials and what they may do in the bucket".to_owned(),
-            (404, _) => "check the bucket's name, or create it".to_owned(),
-            _ => "check the endpoint, the region and the credentials".to_owned(),
-        };
-        let code = code.map(|code| format!(" {code}")).unwrap_or_default();
-        let id =
-            (self.request_id.as_ref()).map_or_else(String::new, |id| format!(" (request {id})"));
-        let kind = if is_passing {
-            ErrorKind::TryLater
-        } else {
-            ErrorKind::Failed
-        };
-        (
-            kind,
-            format!("S3 answered HTTP {status}{code}{id}; {advice}"),
-        )
-    }
-}
-
-#[derive(Clone, Debug)]
-struct Transport {
-    http: reqwest::Client,
-    refusal: Arc<Mutex<Option<Refusal>>>,
-}
-
-impl Transport {
-    fn take_refusal(&self) -> Option<Refusal> {
-        self.refusal.lock().ok()?.take()
-    }
-}
-
-impl HttpConnector for Transport {
-    fn connect(&self, _options: &ClientOptions) -> object_store::Result<HttpClient> {
-        Ok(HttpClient::new(self.clone()))
-    }
-}
-
-#[async_trait]
-impl HttpService for Transport {
-    async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
-        let response = HttpService::call(&self.http, request).await?;
-        let header = |name| {
-            let value = response.headers().get(name)?.to_str().ok()?;
-            (value.len() <= 64 && value.bytes().all(is_name_byte)).then(|| value.to_owned())
-        };
-        if !response.status().is_success()
-            && let Ok(mut refusal) = self.refusal.lock()
-        {
-            *refusal = Some(Refusal {
-                status: response.status(),
-                request_id: header("x-amz-request-id"),
-                bucket_region: header("x-amz-bucket-region"),
-            });
-        }
-        Ok(response)
-    }
 }

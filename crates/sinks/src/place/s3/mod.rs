@@ -2,8 +2,12 @@
 
 mod address;
 mod client;
+mod credentials;
+mod endpoint;
+mod pieces;
+mod transport;
 
-use std::{env, fs, future::ready, io, os::unix::fs::FileExt, sync::Arc, time::Duration};
+use std::{future::ready, io, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -18,15 +22,12 @@ use tokio::{task::spawn_blocking, time::timeout};
 pub(super) use address::Address;
 pub use address::S3Options;
 
-use self::client::Client;
+use self::{client::Client, pieces::cut};
 use super::{Listing, Place, Search, Shape, Staged, Workplace};
 use crate::failure::{cannot_write, unusable};
 
-const PART_BYTES: u64 = 8 << 20;
-const MOST_PARTS: u64 = 10_000;
 const PARTS_AT_ONCE: usize = 2;
 const REQUESTS_AT_ONCE: usize = 16;
-const CREDENTIALS_TIMEOUT: Duration = Duration::from_secs(10);
 const ABORT_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(super) struct S3 {
@@ -99,30 +100,19 @@ impl Place for S3 {
             Shape::File => self.key("")?,
             Shape::Folder => self.key(".paysluice-check")?,
         };
-        let client = self.client()?;
-        let credentials = client.store.credentials().get_credential();
-        if !matches!(timeout(CREDENTIALS_TIMEOUT, credentials).await, Ok(Ok(_))) {
-            return Err(Error::failed(format!(
-                "cannot write {}: no role gave credentials; \
-                 set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
-                self.address
-            )));
-        }
+        self.client()?.check_credentials().await?;
         // An upload that is given up proves the bucket and the right to write, and shows nowhere.
         self.begin(vec![probe]).await?;
         self.abort().await;
 
         // Users share the temporary folder, but cannot clear each other's leftovers.
         let user = rustix::process::geteuid().as_raw();
-        let endpoint = self
-            .address
-            .endpoint
-            .as_ref()
-            .map_or("", |url| url.as_str());
+        let endpoint = (self.address.endpoint.as_ref()).map_or("", |url| url.as_str());
         Ok(Workplace {
-            folder: env::temp_dir(),
-            to_sweep: vec![env::temp_dir()],
+            folder: self.address.temporary.clone(),
+            to_sweep: vec![self.address.temporary.clone()],
             identity: format!("{user} {endpoint} {}", self.address).into(),
+            is_temporary: true,
         })
     }
 
@@ -221,39 +211,4 @@ impl Place for S3 {
             );
         }
     }
-}
-
-/// The bytes of one part of an upload.
-struct Piece {
-    file: usize,
-    number: usize,
-    path: Arc<std::path::Path>,
-    offset: u64,
-    length: u64,
-}
-
-impl Piece {
-    fn read(&self) -> io::Result<Vec<u8>> {
-        let mut bytes = vec![0; self.length as usize];
-        fs::File::open(&self.path)?.read_exact_at(&mut bytes, self.offset)?;
-        Ok(bytes)
-    }
-}
-
-fn cut(files: &[Staged]) -> io::Result<Vec<Piece>> {
-    let mut pieces = Vec::new();
-    for (file, staged) in files.iter().enumerate() {
-        let size = fs::metadata(&staged.path)?.len();
-        let most = PART_BYTES.max(size.div_ceil(MOST_PARTS));
-        // Even an empty file has one part.
-        let offsets = (0..size.max(1)).step_by(most as usize);
-        pieces.extend(offsets.enumerate().map(|(number, offset)| Piece {
-            file,
-            number,
-            path: Arc::clone(&staged.path),
-            offset,
-            length: most.min(size - offset),
-        }));
-    }
-    Ok(pieces)
 }
