@@ -88,7 +88,7 @@ impl Child {
         match self {
             Self::Key(name) => {
                 let mut values = entries(parent)
-                    .filter(|(key, _)| key.text().is_ok_and(|key| key == *name))
+                    .filter(|&(key, _)| is_named(key, name))
                     .map(|(_, value)| value);
                 match (values.next(), values.next()) {
                     (value, None) => Ok(value),
@@ -97,6 +97,14 @@ impl Child {
             }
             Self::Index(index) => Ok(position(*index, parent).and_then(|at| items(parent).nth(at))),
         }
+    }
+}
+
+/// This runs for every key, column and row. The first byte settles most keys without unescaping.
+fn is_named(key: Value<'_>, name: &str) -> bool {
+    match (key.json().as_bytes(), name.as_bytes()) {
+        ([_quote, first, ..], [wanted, ..]) if first != wanted && *first != b'\\' => false,
+        _ => key.text().is_ok_and(|key| key == name),
     }
 }
 
