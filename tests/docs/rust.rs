@@ -30,7 +30,7 @@ async fn readme() -> Result<(), Box<dyn std::error::Error>> {
 #[expect(dead_code, reason = "`main` would read a real account")]
 #[rustfmt::skip]
 mod stripe {
-    use paysluice_stripe::{Client, Config, Query, Resource, TryStreamExt};
+    use paysluice_stripe::{Client, Config, Query, Resource, Timestamp, TryStreamExt};
 
     #[tokio::main]
     async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -39,8 +39,8 @@ mod stripe {
     }
 
     async fn print_charges(client: &Client) -> Result<(), Box<dyn std::error::Error>> {
-        let mut query = Query::new(Resource::CHARGES);
-        query.created_gte(1_767_225_600)?;
+        let start: Timestamp = "2026-01-01T00:00:00Z".parse()?;
+        let query = Query::new(Resource::CHARGES).within(start..)?;
         let mut charges = client.list(query);
         while let Some(charge) = charges.try_next().await? {
             println!("{} {:?}", charge.id, charge.money());
