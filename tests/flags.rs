@@ -1,4 +1,4 @@
-//! `--summary`, `--log-format`, `--sandbox`, colour and completions.
+//! `--summary`, `--log-format`, `--sandbox`, colour, completions and man pages.
 
 use paysluice_sim::Fault;
 use rustix::process::Signal;
@@ -94,9 +94,48 @@ fn a_repeating_sync_writes_its_summary_after_each_round() {
     let sync = "sync stripe --resources payment_intents -o a.db --every 1h --summary s.json";
     let mut running = sandbox.reading(sync).spawn();
     running.reaches("a summary", || sandbox.path("s.json").exists());
+    let rows = |summary: &Value| table(summary, "stripe_payment_intents")["rows"].clone();
+    let first = summary(&sandbox);
+    assert_eq!([&first["exit_code"], &rows(&first)], [0, 4]);
+
+    running.signal(Signal::TERM);
+    running.wait().exited(143);
+    let last = summary(&sandbox);
+    assert_eq!([&last["exit_code"], &rows(&last)], [143, 4]);
+}
+
+#[test]
+fn the_summary_of_a_stopped_sync_counts_what_it_committed_also_to_the_ledger() {
+    let sandbox = Sandbox::march(0, 9);
+    let sync = |out: &str| {
+        sandbox
+            .reading("sync paypal --since 2026-03 --summary s.json -o")
+            .arg(out)
+    };
+    sync("whole.db").succeeds();
+    let booked = Database::Sqlite(sandbox.path("whole.db")).query("SELECT count(*) FROM ledger");
+    assert_eq!(
+        table(&summary(&sandbox), "ledger")["rows"].to_string(),
+        booked[0]
+    );
+
+    // The last request is for a balance, which is asked for once all rows are committed.
+    let stalled = sandbox.fail_next(sandbox.requests(), Fault::Stall);
+    let mut running = sync("books.db").spawn();
+    running.reaches("the last request", || sandbox.requests() >= stalled);
+    running.signal(Signal::INT);
+    running
+        .wait()
+        .exited(130)
+        .said("Wrote 9 rows to paypal_transactions");
     let summary = summary(&sandbox);
-    assert_eq!(summary["exit_code"], 0);
-    assert_eq!(table(&summary, "stripe_payment_intents")["rows"], 4);
+    let name = "paypal_transactions";
+    let stopped = json!({"table": name, "state": "stopped", "rows": 9, "reason": null});
+    assert_eq!(table(&summary, name), &stopped);
+    assert_eq!(table(&summary, "ledger")["rows"].to_string(), booked[0]);
+    let output = json!({"destination": name, "rows": 9, "committed": true});
+    assert_eq!(summary["outputs"][1], output);
+    assert_eq!(summary["sources"][0]["name"], "PayPal");
 }
 
 #[test]
@@ -107,6 +146,7 @@ fn a_summary_that_cannot_be_written_or_would_replace_data_stops_the_run_before_i
         |summary| sandbox.reading(&format!("export stripe --out=a.csv --summary {summary}"));
     export("./a.csv").fails(2, &["--summary would replace"]);
     export("books.db").fails(2, &["--summary names a database"]);
+    export("-").fails(2, &["takes a file"]);
     export("tmp").fails(2, &["folder"]);
     assert_eq!(sandbox.requests(), 0);
     assert_eq!(sandbox.read("a.csv"), "old");
@@ -171,4 +211,32 @@ fn completions_know_the_commands_and_their_flags() {
         }
     }
     sandbox.paysluice("completions dos").fails(2, &["dos"]);
+}
+
+#[test]
+fn each_command_gets_a_man_page() {
+    let sandbox = Sandbox::march(0, 0);
+    sandbox.paysluice("manual pages").succeeds();
+    assert!(sandbox.read("pages/paysluice.1").contains("summary"));
+    assert!(
+        sandbox
+            .read("pages/paysluice-export-stripe.1")
+            .contains("since")
+    );
+}
+
+#[test]
+fn a_destination_without_its_flag_is_pointed_to_out_and_not_shown() {
+    let sandbox = Sandbox::march(0, 0);
+    for arguments in [
+        "sync postgres://me:hush@127.0.0.1:9/shop",
+        "export paypal --month 2026-03 postgres://me:hush@127.0.0.1:9/shop",
+        "export stripe --format csv",
+    ] {
+        let outcome = sandbox
+            .reading(arguments)
+            .fails(2, &[])
+            .said("goes after --out");
+        assert!(!outcome.stderr.contains("hush"), "{}", outcome.stderr);
+    }
 }

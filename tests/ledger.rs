@@ -107,6 +107,7 @@ fn a_period_that_is_not_covered_is_marked_and_is_exit_75_if_it_was_asked_for() {
         .paysluice("export ledger books.db --month 2026-06 --out june.csv")
         .fails(75, &["does not cover"]);
     assert!(!sandbox.path("june.csv").exists());
+    (sandbox.paysluice("export ledger books.db --out copy.db")).fails(2, &["to a file"]);
 }
 
 #[test]
@@ -208,9 +209,7 @@ fn a_wrong_database_or_destination_gets_one_message_and_harms_nothing() {
     sandbox
         .paysluice("report books.db --out books.db")
         .fails(2, &["names a database"]);
-    sandbox
-        .paysluice("export ledger books.db --out copy.db")
-        .fails(2, &["to a file"]);
+    (sandbox.paysluice("report books.db --out sums.xlsx")).fails(2, &["export ledger"]);
     sandbox.reading("verify books.db").succeeds();
 }
 

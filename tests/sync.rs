@@ -1,6 +1,8 @@
 //! `sync`, `status`, `verify` and `export --out DB`.
 
-use paysluice_sim::Fault;
+use std::{fs, io::Write};
+
+use paysluice_sim::{Fault, STRIPE_SECRET_KEY};
 use rustix::process::Signal;
 
 use crate::support::{Call, Database, Sandbox, assert_same, json, sorted};
@@ -219,11 +221,56 @@ fn every_goes_on_after_the_database_has_hung_up() {
 }
 
 #[test]
+fn every_fills_the_file_that_is_at_its_path_after_a_deletion_a_move_or_a_replacement() {
+    let sandbox = Sandbox::march(3, 3);
+    let db = Database::sqlite(&sandbox);
+    (sandbox.reading("export paypal --since 2026-03-01 --until 2026-03-02 --out backup.db"))
+        .succeeds();
+    let path = |name| sandbox.path(name);
+    let mut run = sync(&sandbox, &db)
+        .args("--every 1s --summary s.json")
+        .spawn();
+    // Only a round that finds PayPal's rows missing writes any.
+    let mut fills_anew = || {
+        let _ = fs::remove_file(path("s.json"));
+        run.reaches("a round has filled the database", || {
+            let summary = fs::read_to_string(path("s.json")).unwrap_or_default();
+            summary.contains(r#""exit_code":0"#)
+                && summary.contains(r#""destination":"paypal_transactions""#)
+        });
+        assert_holds_everything(&db, &sandbox);
+    };
+    fills_anew();
+    fs::remove_file(path("books.db")).unwrap();
+    fills_anew();
+    fs::rename(path("books.db"), path("moved.db")).unwrap();
+    fills_anew();
+    assert_holds_everything(&Database::Sqlite(path("moved.db")), &sandbox);
+    fs::rename(path("backup.db"), path("books.db")).unwrap();
+    fills_anew();
+    assert_eq!(db.query("PRAGMA integrity_check"), ["ok"]);
+}
+
+#[test]
+fn a_key_that_comes_through_a_pipe_is_read_once() {
+    let sandbox = Sandbox::march(3, 3);
+    let db = Database::sqlite(&sandbox);
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    writeln!(writer, "{STRIPE_SECRET_KEY}").unwrap();
+    drop(writer);
+    let call = sandbox.reading("sync --since 2026-03-01 --out books.db");
+    let call = call.without_env("STRIPE_SECRET_KEY").stdin(reader);
+    call.env("STRIPE_SECRET_KEY_FILE", "/dev/stdin").succeeds();
+    assert_holds_everything(&db, &sandbox);
+}
+
+#[test]
 fn a_wrong_command_line_is_2_and_sends_and_creates_nothing() {
     let sandbox = Sandbox::march(0, 0);
     for (arguments, word) in [
         ("sync --out books.csv", ".sqlite"),
         ("sync --out s3://bucket/books.db", "local path"),
+        ("sync --out sqlite:books.db", "path alone"),
         ("sync --out books.db --every 0m", "--every"),
         ("sync --out books.db --resources chargs", "charges"),
         (

@@ -67,6 +67,11 @@ impl Call {
         self
     }
 
+    pub(crate) fn stdin(mut self, input: impl Into<Stdio>) -> Self {
+        self.command.stdin(input);
+        self
+    }
+
     pub(crate) fn stdout(mut self, output: impl Into<Stdio>) -> Self {
         self.command.stdout(output);
         self

@@ -3,25 +3,29 @@
 //! A check leaves no change behind, and its findings hold no secret and nothing from a record.
 //!
 //! ```
-//! use paysluice_stripe::{Client, Config};
+//! use paysluice_doctor::{Checkup, Finding};
+//! use paysluice_job::{Clients, Variables};
 //!
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! # let simulator = paysluice_sim::Simulator::new(Default::default()).listen(0).await?;
-//! let mut config = Config::new("sk_test_example")?;
-//! config.api_base_url(&simulator.url())?; // Leave this out to check with Stripe.
+//! let variables = Variables::from_map([("STRIPE_SECRET_KEY", "sk_test_example")]);
+//! let settings = [format!("stripe.api_base_url={}", simulator.url())]; // None, to ask Stripe.
 //!
-//! for finding in paysluice_doctor::stripe(&Client::new(config)).await {
-//!     println!("{finding}");
-//!     assert_eq!(finding.failure(), None);
-//! }
+//! let checkup = Checkup::run(&Clients::new(settings, variables)?, None).await;
+//! print!("{checkup}");
+//! assert!(matches!(checkup.stripe[0], Finding::Works(_)));
+//! assert!(matches!(checkup.paypal[..], [Finding::Note(_)])); // It has no credentials.
+//! checkup.verdict()?;
 //! # Ok(()) }
 //! ```
 
+mod checkup;
 mod destination;
 mod finding;
 mod paypal;
 mod stripe;
 
+pub use checkup::Checkup;
 pub use destination::{database, sink};
 pub use finding::Finding;
 pub use paypal::paypal;

@@ -6,7 +6,7 @@ use paysluice_flow::{Layout, Output, Pipeline};
 use paysluice_schema::Schema;
 
 use crate::{
-    Variables,
+    Job, Variables,
     blocks::{Block, required_section, section, top_level},
     env::Env,
     error::{Position, Result},
@@ -16,11 +16,8 @@ use crate::{
     wiring::{Ports, wire},
 };
 
-/// The job's name, if it has one, and its pipeline.
-pub(crate) fn assemble(
-    mut root: Object,
-    variables: &Variables,
-) -> Result<(Option<String>, Pipeline)> {
+/// The job is called `default_name` unless it has a `job.name`.
+pub(crate) fn assemble(mut root: Object, default_name: &str, variables: &Variables) -> Result<Job> {
     let mut sources = required_section(&mut root, "source", SOURCES)?;
     let mut transforms = section(&mut root, "transform", TRANSFORMS)?;
     let mut sinks = required_section(&mut root, "sink", SINKS)?;
@@ -62,6 +59,7 @@ pub(crate) fn assemble(
     let context = SinkContext {
         variables,
         transactions: Default::default(),
+        prints_rows: false.into(),
     };
     for (Block { build, options }, inputs) in sinks.iter_mut().zip(&wiring.sinks) {
         let (input, outputs) = tables.union(inputs, options.at())?;
@@ -69,7 +67,11 @@ pub(crate) fn assemble(
         plugins::common_to_sinks(options, &input)?;
         pipeline.sink(&outputs, build(options, &input, &context)?);
     }
-    Ok((env.name, pipeline))
+    Ok(Job {
+        name: env.name.unwrap_or_else(|| default_name.to_owned()),
+        pipeline,
+        prints_rows: context.prints_rows.get(),
+    })
 }
 
 fn ports<B>(

@@ -1,11 +1,14 @@
-//! The providers' clients for commands that decide for themselves what to read.
+//! The providers' sources and clients for the commands, from `--set` and the credentials' variables.
+
+use paysluice_flow::{Layout, Source};
 
 use crate::{
     Variables,
     error::{Error, Position, Result},
-    export::{PAYPAL, Plugin, STRIPE, Setting, owned},
     options::Options,
-    plugins::{paypal, stripe},
+    plugins::{SourceContext, paypal, stripe},
+    settings::{PAYPAL, Plugin, STRIPE, Setting},
+    tree::{Entry, Node, Value},
 };
 
 /// The setting that sends PayPal's requests to its sandbox.
@@ -13,35 +16,42 @@ pub fn sandbox_setting() -> String {
     format!("paypal.api_base_url={}", paysluice_paypal::SANDBOX)
 }
 
-/// Builds clients from `--set` and the credentials' variables, with an export's defaults.
-pub struct Clients<'a> {
-    settings: Vec<Setting<'a>>,
-    variables: &'a Variables,
+/// Builds clients from settings and credentials, with the commands' defaults.
+///
+/// Credentials come from `STRIPE_SECRET_KEY`, `PAYPAL_CLIENT_ID` and `PAYPAL_CLIENT_SECRET`. A
+/// `_FILE` is read once for each client that is built.
+pub struct Clients {
+    settings: Vec<Setting>,
+    pub(crate) variables: Variables,
 }
 
-impl<'a> Clients<'a> {
-    /// Checks the settings, each `PROVIDER.OPTION=VALUE`, whichever provider will be read.
+impl Clients {
+    /// Checks the settings, each `PROVIDER.OPTION=VALUE`, whichever provider will be read. A later
+    /// one wins.
     ///
     /// # Errors
     /// If one is wrong.
-    pub fn new(settings: &'a [String], variables: &'a Variables) -> Result<Self, Error> {
-        let settings = settings.iter().map(|text| Setting::parse(text));
-        let settings = settings.collect::<Result<Vec<_>>>()?;
-        for plugin in [STRIPE, PAYPAL] {
-            plugin.source(owned(plugin.stand_ins), &settings)?;
-        }
-        Ok(Self {
-            settings,
+    pub fn new(
+        settings: impl IntoIterator<Item = impl AsRef<str>>,
+        variables: Variables,
+    ) -> Result<Self, Error> {
+        let settings = settings.into_iter().map(|it| Setting::parse(it.as_ref()));
+        let clients = Self {
+            settings: settings.collect::<Result<_>>()?,
             variables,
-        })
+        };
+        for plugin in [STRIPE, PAYPAL] {
+            clients.build(&plugin, owned(plugin.stand_ins))?;
+        }
+        Ok(clients)
     }
 
-    /// Whether Stripe's key is given.
+    /// Whether a variable for Stripe's key is set.
     pub fn has_stripe_credentials(&self) -> bool {
         self.has_credentials(&STRIPE)
     }
 
-    /// Whether any of PayPal's credentials is given.
+    /// Whether a variable for any of PayPal's credentials is set.
     pub fn has_paypal_credentials(&self) -> bool {
         self.has_credentials(&PAYPAL)
     }
@@ -62,14 +72,23 @@ impl<'a> Clients<'a> {
         (self.config(&PAYPAL, paypal::config)).map(paysluice_paypal::Client::new)
     }
 
-    /// A file that cannot be read counts, so that its error is shown.
+    /// The source of a typed table. `selection` holds the options that say what to read.
+    pub(crate) fn source(&self, plugin: &Plugin, mut selection: Given) -> Result<Box<dyn Source>> {
+        selection.extend(self.secrets(plugin)?);
+        self.build(plugin, selection)
+    }
+
+    fn build(&self, plugin: &Plugin, given: Given) -> Result<Box<dyn Source>> {
+        let options = &mut self.options(plugin, given)?;
+        (plugin.build)(options, &mut SourceContext::new(Layout::Typed, None))
+    }
+
     fn has_credentials(&self, plugin: &Plugin) -> bool {
-        (plugin.credentials.iter())
-            .any(|(_, name)| !matches!(self.variables.text(name, Position::Outside), Ok(None)))
+        (plugin.credentials.iter()).any(|(_, name)| self.variables.is_set(name))
     }
 
     fn config<T>(&self, plugin: &Plugin, read: fn(&mut Options) -> Result<T>) -> Result<T> {
-        let mut options = plugin.options(plugin.secrets(self.variables)?, &self.settings)?;
+        let mut options = self.options(plugin, self.secrets(plugin)?)?;
         let config = read(&mut options)?;
         options.ignore(&["split_window", "parallelism"]);
         match options.leftovers().next() {
@@ -80,4 +99,39 @@ impl<'a> Clients<'a> {
             ))),
         }
     }
+
+    fn secrets(&self, plugin: &Plugin) -> Result<Given> {
+        let secret = |&(option, variable): &(_, &str)| {
+            let text = self.variables.text(variable, Position::Outside)?;
+            text.map(|text| (option, text)).ok_or_else(|| {
+                Error::new(format!(
+                    "{variable} is unset or empty; set it, or set {variable}_FILE to a file that holds it"
+                ))
+            })
+        };
+        plugin.credentials.iter().map(secret).collect()
+    }
+
+    /// The block that a job file would have.
+    fn options(&self, plugin: &Plugin, given: Given) -> Result<Options> {
+        let settings = (self.settings.iter())
+            .filter(|setting| setting.plugin == plugin.name)
+            .map(|setting| (setting.option.as_str(), setting.value.clone()));
+        let at = Position::Outside;
+        let entry = |(name, text): (&str, String)| {
+            let node = Node::text(at, text);
+            (name.to_owned(), Entry { key: at, node })
+        };
+        let fixed = owned(plugin.defaults).into_iter().chain(given).map(entry);
+        let value = Value::Object(fixed.chain(settings.map(entry)).collect());
+        Options::new(plugin.name, Node { at, value })
+    }
+}
+
+/// Options and their values.
+pub(crate) type Given = Vec<(&'static str, String)>;
+
+fn owned(options: &[(&'static str, &str)]) -> Given {
+    let own = |&(name, text): &(_, &str)| (name, text.to_owned());
+    options.iter().map(own).collect()
 }

@@ -78,3 +78,9 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+impl From<Error> for paysluice_flow::Error {
+    fn from(error: Error) -> Self {
+        Self::new(paysluice_flow::ErrorKind::InvalidJob, error)
+    }
+}

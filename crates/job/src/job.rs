@@ -15,6 +15,7 @@ use crate::{
 pub struct Job {
     pub(crate) name: String,
     pub(crate) pipeline: Pipeline,
+    pub(crate) prints_rows: bool,
 }
 
 impl Job {
@@ -37,18 +38,21 @@ impl Job {
         if text.len() > limits::JOB_BYTES {
             return Err(unreadable(file_name, limits::too_large(limits::JOB_BYTES)));
         }
-        let (name, pipeline) = syntax::parse(file_name, text)
-            .and_then(|written| substitute(&written, variables))
-            .and_then(|root| assemble(root, variables))
-            .map_err(|error| error.in_file(file_name))?;
         let stem = Path::new(file_name).file_stem().unwrap_or_default();
-        let name = name.unwrap_or_else(|| stem.to_string_lossy().into_owned());
-        Ok(Self { name, pipeline })
+        syntax::parse(file_name, text)
+            .and_then(|written| substitute(&written, variables))
+            .and_then(|root| assemble(root, &stem.to_string_lossy(), variables))
+            .map_err(|error| error.in_file(file_name))
     }
 
     /// Its `job.name`, or else its file's name without the extension.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Whether any of its rows go to standard output.
+    pub fn prints_rows(&self) -> bool {
+        self.prints_rows
     }
 
     /// The sources, transforms and sinks, wired together.

@@ -28,5 +28,9 @@ pub(crate) fn read_text(path: &Path, limit: usize) -> io::Result<String> {
     if bytes.len() > limit {
         return Err(io::Error::other(too_large(limit)));
     }
-    String::from_utf8(bytes).map_err(|_| io::Error::other("it is not UTF-8; save it as UTF-8"))
+    String::from_utf8(bytes).map_err(|error| {
+        let sound = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = sound.split(|&byte| byte == b'\n').count();
+        io::Error::other(format!("line {line} is not UTF-8; save it as UTF-8"))
+    })
 }

@@ -9,6 +9,8 @@ mod projection;
 mod s3;
 pub(crate) mod stripe;
 
+use std::cell::Cell;
+
 use paysluice_flow::{Layout, Sink, Source, Transform};
 use paysluice_schema::Schema;
 use paysluice_sinks::database::Transactions;
@@ -65,6 +67,8 @@ impl SourceContext {
 pub(crate) struct SinkContext<'a> {
     pub(crate) variables: &'a Variables,
     pub(crate) transactions: Transactions,
+    /// Whether any of them prints rows to standard output.
+    pub(crate) prints_rows: Cell<bool>,
 }
 
 /// Reads the options that every transform takes.

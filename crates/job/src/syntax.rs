@@ -19,7 +19,14 @@ pub(crate) const PLUGIN_NAME: &str = "plugin_name";
 
 /// Parses strict JSON if the file's name ends in `.json`, else HOCON.
 pub(crate) fn parse(file_name: &str, text: &str) -> Result<Fields> {
-    let cursor = cursor::Cursor::new(text);
+    // Line ends mean the same on every system, also inside `"""`.
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let cursor = cursor::Cursor::new(&text);
+    if cursor.sees(r"{\rtf") {
+        return Err(cursor.error(
+            "this is rich text (RTF); save the job as plain text (in TextEdit: Format, Make Plain Text)",
+        ));
+    }
     let extension = Path::new(file_name).extension().unwrap_or_default();
     if extension.eq_ignore_ascii_case("json") {
         json::parse(cursor)

@@ -139,7 +139,8 @@ pub fn parse_zone(text: &str) -> Result<TimeZone> {
 }
 
 fn local_time(text: &str, zone: &TimeZone) -> Option<Timestamp> {
-    let local: DateTime = text.parse().ok()?;
+    // jiff would skip a zone in brackets, as in `09:00[Asia/Tokyo]`.
+    let local: DateTime = text.parse().ok().filter(|_| !text.contains('['))?;
     // jiff reads a date alone as its midnight, which a change of the clocks may skip.
     if text.len() <= "2026-03-01".len() {
         midnight(local.date(), zone)
@@ -194,6 +195,7 @@ mod tests {
             "",
             "é",
             "2026-10-25T02:30",
+            "2026-03-01T09:00[Asia/Tokyo]",
         ] {
             assert_eq!(in_berlin(text), None, "{text}");
         }

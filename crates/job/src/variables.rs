@@ -68,6 +68,13 @@ impl Variables {
         self.defined.contains_key(&OsString::from(name))
     }
 
+    /// Whether the variable or its `_FILE` is set. No file is read: a pipe can be read only once.
+    pub(crate) fn is_set(&self, name: &str) -> bool {
+        let names = [name.to_owned(), format!("{name}_FILE")].map(OsString::from);
+        let value = |name| self.defined.get(name).or(self.environment.get(name));
+        names.iter().filter_map(value).any(|text| !text.is_empty())
+    }
+
     /// One of the variables that S3 and PostgreSQL clients read by custom.
     pub(crate) fn environment(&self, name: &str) -> Option<String> {
         let value = self.environment.get(&OsString::from(name))?;

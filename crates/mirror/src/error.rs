@@ -2,7 +2,7 @@ use paysluice_flow::ErrorKind;
 use paysluice_store as store;
 
 /// Why a table could not be synced or verified. It holds no secret and no row's contents.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     kind: ErrorKind,

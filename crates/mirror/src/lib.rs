@@ -1,43 +1,59 @@
 //! Keeps SQLite or PostgreSQL equal to PayPal and Stripe, and proves it.
 //!
-//! A [`Mirror`] commits rows together with the position that they reach, so a sync may be dropped or
-//! killed at any moment. [`verify`] reads again and compares, and [`Status`] tells what is there.
+//! A sync commits rows together with the position that they reach, so it may be dropped or killed
+//! at any moment. A [`Syncer`] syncs several providers side by side, a [`Verification`] reads them
+//! again and compares, and [`Status`] tells what is there. [`Mirror`] and [`verify`] do the same for
+//! one provider; [`statement`] sums the ledger.
 //!
 //! ```
-//! use paysluice_mirror::{Address, Client, Database, Ending, Mirror, Progress, Status, SyncOptions};
+//! use std::future::pending;
+//!
+//! use paysluice_mirror::{
+//!     Address, Client, Database, Progress, Selection, Status, Syncer, Verification,
+//! };
+//! # use paysluice_sim::{History, Scenario, Simulator};
 //!
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! # let simulator = paysluice_sim::Simulator::new(Default::default()).listen(0).await?;
+//! # let mut scenario = Scenario::default();
+//! # scenario.paypal.history = History::at([1_767_225_600; 3]);
+//! # let simulator = Simulator::new(scenario).listen(0).await?;
 //! # let folder = tempfile::tempdir()?;
 //! # let path = folder.path().join("shop.db");
 //! let mut config = paysluice_paypal::Config::new("mock-client", "mock-secret")?;
 //! config.mock_mode(true)?.api_base_url(&simulator.url())?; // Leave this out to read from PayPal.
-//! let client = Client::PayPal(paysluice_paypal::Client::new(config));
-//!
+//! let providers = Selection::of([Client::PayPal(paysluice_paypal::Client::new(config))]);
 //! let address = Address::new(Database::file(path), None, String::new())?;
-//! let mut mirror = Mirror::open(&address, client).await?;
-//! let endings = mirror.sync(&SyncOptions::default(), &Progress::default()).await?;
-//! assert!(matches!(endings["paypal_transactions"], Ending::Complete));
 //!
-//! for table in Status::read(&address).await?.tables {
-//!     println!("{}: {} rows, {}", table.name, table.rows, table.standing.covered);
-//! }
+//! let mut syncer = Syncer::new(address.clone(), providers.clone(), Default::default());
+//! let round = syncer.round(&Progress::default(), pending()).await;
+//! assert_eq!(round.errors(), []);
+//! assert_eq!(round.written["paypal_transactions"], 3);
+//!
+//! let verified = Verification::run(&address, &providers, &Default::default(), pending()).await;
+//! assert_eq!(verified.round.errors(), []);
+//! print!("{}", Status::read(&address).await?.to_table());
 //! # Ok(()) }
 //! ```
 
 mod canonical;
 mod coverage;
 mod error;
+mod failures;
 mod ledger;
 mod mirror;
 mod options;
 mod outcome;
 mod paypal;
 mod provider;
+mod round;
 mod run;
+mod selection;
 mod standing;
 mod status;
 mod stripe;
+mod syncer;
+mod text;
+mod verification;
 
 pub use coverage::Coverage;
 pub use error::Error;
@@ -47,6 +63,10 @@ pub use options::{Extent, SyncOptions, VerifyOptions};
 pub use outcome::{Differences, Ending, Endings, Findings};
 pub use paysluice_ledger::Provider;
 pub use paysluice_store::{Address, Database};
+pub use round::Round;
 pub use run::Progress;
+pub use selection::{Credentials, Selection};
 pub use standing::Standing;
-pub use status::{Account, Status, TableStatus, providers_held};
+pub use status::{Account, Status, TableStatus};
+pub use syncer::Syncer;
+pub use verification::Verification;

@@ -69,8 +69,8 @@ impl Mirror {
         }
     }
 
-    /// Whether the database still answers. If not, the lock may be lost: open the mirror again.
-    pub async fn is_connected(&self) -> bool {
+    /// Whether the database still answers and, if it is a file, is still at its path.
+    pub(crate) async fn is_connected(&self) -> bool {
         self.archive.state().await.is_ok()
     }
 
@@ -99,11 +99,21 @@ pub async fn verify(
     client: &Client,
     options: &VerifyOptions,
 ) -> Result<Findings, Error> {
+    verify_counting(address, client, options, &Progress::default()).await
+}
+
+/// As [`verify`]. `progress` counts the rows that a repair writes.
+pub(crate) async fn verify_counting(
+    address: &Address,
+    client: &Client,
+    options: &VerifyOptions,
+    progress: &Progress,
+) -> Result<Findings, Error> {
     let mut archive = Archive::read(address).await?;
     if options.repair {
         archive = Archive::write(address, client.provider().name()).await?;
     }
-    let run = Run::new(archive, Progress::default());
+    let run = Run::new(archive, progress.clone());
     match client {
         Client::Stripe(client) => stripe::verify(&run, client, options).await,
         Client::PayPal(client) => paypal::verify(&run, client, options).await,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::{Timestamp, civil::Date, tz::Offset};
+use serde::Serialize;
 
 use crate::Error;
 
@@ -15,13 +16,15 @@ pub enum Ending {
     Skipped(String),
     /// It stopped at a checkpoint.
     Failed(Error),
+    /// The caller stopped its [`Round`](crate::Round), at a checkpoint.
+    Stopped,
 }
 
 /// Each table's ending, by its name without the prefix.
 pub type Endings = BTreeMap<String, Ending>;
 
 /// How the rows of one table and day differ from the provider's.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Differences {
     /// Rows that only the provider has.
     pub missing: u64,
@@ -43,6 +46,12 @@ pub struct Findings {
 }
 
 impl Findings {
+    /// How many rows are missing, extra or changed.
+    pub fn differing_rows(&self) -> u64 {
+        let counts = self.differences.values();
+        counts.map(|it| it.missing + it.extra + it.changed).sum()
+    }
+
     pub(crate) fn count_compared(&mut self, table: &str, rows: usize) {
         *self.compared.entry(table.to_owned()).or_default() += rows as u64;
     }
@@ -54,7 +63,7 @@ impl Findings {
     }
 
     /// Takes in what was found elsewhere.
-    pub fn merge(&mut self, other: Self) {
+    pub(crate) fn merge(&mut self, other: Self) {
         self.endings.extend(other.endings);
         // Both providers have rows in the ledger.
         for (table, rows) in other.compared {

@@ -1,26 +1,31 @@
 use paysluice_store::{Address, Archive, Filter, State};
+use serde::{Serialize, Serializer};
 
 use crate::{
     Error, Provider, Standing,
     provider::{owns, state_key},
     run::is_book_keeping,
+    text::TableRecord,
 };
 
-/// What a database holds.
-#[derive(Clone, Debug)]
+/// What a database holds. It serializes as `paysluice status --format json` prints it.
+#[derive(Clone, Debug, Serialize)]
 pub struct Status {
     /// The accounts that filled it.
+    #[serde(rename = "providers")]
     pub accounts: Vec<Account>,
     /// Its tables, by name.
     pub tables: Vec<TableStatus>,
 }
 
 /// Whose records a database holds, as far as the provider has told.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Account {
     /// The provider.
+    #[serde(serialize_with = "by_name")]
     pub provider: Provider,
     /// The account's id, if the credentials may read it.
+    #[serde(rename = "account")]
     pub id: Option<String>,
     /// `live` or `test`.
     pub mode: Option<String>,
@@ -28,8 +33,13 @@ pub struct Account {
     pub api_version: Option<String>,
 }
 
+fn by_name<S: Serializer>(provider: &Provider, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(provider.name())
+}
+
 /// One table.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
+#[serde(into = "TableRecord")]
 pub struct TableStatus {
     /// Its name, without the prefix.
     pub name: String,
@@ -75,10 +85,7 @@ impl Status {
 }
 
 /// The providers that have tables at `address`: none, if no sync has written there.
-///
-/// # Errors
-/// If the database fails, or its format is newer.
-pub async fn providers_held(address: &Address) -> Result<Vec<Provider>, Error> {
+pub(crate) async fn providers_held(address: &Address) -> Result<Vec<Provider>, Error> {
     Ok(match Archive::find(address).await? {
         Some(archive) => owners(&archive.tables().await?),
         None => Vec::new(),
@@ -87,7 +94,7 @@ pub async fn providers_held(address: &Address) -> Result<Vec<Provider>, Error> {
 
 /// The ledger has come as far as all of its sources have.
 fn ledger_standing(tables: &[String], state: &State) -> Result<Standing, Error> {
-    let sources = ["paypal_transactions", "stripe_balance_transactions"].into_iter();
+    let sources = LEDGER_SOURCES.into_iter();
     let sources = sources.filter(|source| tables.iter().any(|table| table == source));
     let standings: Vec<_> = sources
         .map(|table| Standing::of(table, state))

@@ -1,16 +1,14 @@
 //! The commands and the flags that all of them take.
 
-use std::{env, path};
+use std::path::PathBuf;
 
-use clap::{
-    ArgAction, CommandFactory, Parser, Subcommand,
-    error::{ContextKind, ErrorKind},
-};
+use clap::{ArgAction, CommandFactory, Parser, Subcommand, error::ErrorKind};
 
 use crate::{
-    demo, doctor, examples, export, report, run, sim, status, sync,
+    commands::{demo, doctor, export, report, run, sim, status, sync, verify},
+    examples,
     terminal::{LogFormat, Terminal, Verbosity},
-    verify,
+    usage::{self, is_named_twice},
 };
 
 const AFTER_HELP: &str = "\
@@ -32,10 +30,10 @@ Exit codes: 0 complete, 1 failed, 2 wrong job or command line, 75 worth running 
 pub(crate) struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
-    /// Log each request.
+    /// Log each request on standard error.
     #[arg(short, long, global = true, action = ArgAction::Count, display_order = 900)]
     verbose: u8,
-    /// Print only warnings and errors.
+    /// Print only warnings and errors on standard error: no progress and no closing summary.
     #[arg(
         short,
         long,
@@ -44,11 +42,11 @@ pub(crate) struct Cli {
         display_order = 900
     )]
     quiet: bool,
-    /// With json, every line on standard error is one JSON object.
+    /// The form of messages on standard error. With json, every line is one JSON object.
     #[arg(long, global = true, value_name = "FORMAT", display_order = 901)]
     #[arg(default_value = "text")]
     log_format: LogFormat,
-    /// Write the run's summary to this file as JSON, also after a failure.
+    /// Write the run's summary as JSON to this path or s3://bucket/key, also after a failure.
     #[arg(long, global = true, value_name = "FILE", display_order = 901)]
     summary: Option<String>,
     #[command(flatten, next_help_heading = "As seatunnel.sh, without the word `run`")]
@@ -87,7 +85,7 @@ pub(crate) enum Command {
     /// Print the script with which a shell completes commands and flags.
     #[command(after_help = examples::COMPLETIONS)]
     Completions {
-        /// The shell.
+        /// The shell that will load the script.
         shell: clap_complete::Shell,
     },
     /// Write a man page for each command.
@@ -95,7 +93,7 @@ pub(crate) enum Command {
     Manual {
         /// The folder for the pages, which is created if need be.
         #[arg(value_name = "DIR")]
-        folder: path::PathBuf,
+        folder: PathBuf,
     },
 }
 
@@ -109,8 +107,7 @@ pub(crate) struct Invocation {
 impl Cli {
     /// Reads the process's arguments, or exits with a message.
     pub(crate) fn read() -> Invocation {
-        (Self::try_parse().and_then(Self::invocation))
-            .unwrap_or_else(|error| exit(&without_stray_value(error)))
+        (Self::try_parse().and_then(Self::invocation)).unwrap_or_else(|error| usage::exit(error))
     }
 
     fn invocation(self) -> Result<Invocation, clap::Error> {
@@ -136,43 +133,4 @@ impl Cli {
             summary: self.summary,
         })
     }
-}
-
-/// The arguments, with each `--flag=value` as two.
-fn words() -> Vec<String> {
-    let split = |word: &str| match word.split_once('=') {
-        Some((flag, value)) if flag.starts_with('-') => vec![flag.to_owned(), value.to_owned()],
-        _ => vec![word.to_owned()],
-    };
-    let arguments = env::args_os().skip(1);
-    (arguments.flat_map(|word| split(&word.to_string_lossy()))).collect()
-}
-
-fn is_named_twice(file: &str) -> bool {
-    let is_same = |word: &&String| path::absolute(word).ok() == path::absolute(file).ok();
-    words().iter().filter(is_same).count() > 1
-}
-
-/// A command line that cannot be parsed may still have asked for JSON.
-fn exit(error: &clap::Error) -> ! {
-    let wants_json = (words().windows(2)).any(|pair| pair == ["--log-format", "json"]);
-    if !(wants_json && error.use_stderr()) {
-        error.exit()
-    }
-    let message = error.to_string();
-    Terminal::start(Verbosity::Quiet, LogFormat::Json).error(message.trim_start_matches("error: "));
-    std::process::exit(error.exit_code())
-}
-
-/// A value in the wrong place may be a secret, or a URL with a password.
-fn without_stray_value(mut error: clap::Error) -> clap::Error {
-    for kind in [ContextKind::InvalidArg, ContextKind::InvalidSubcommand] {
-        let text = error.get(kind).map(ToString::to_string).unwrap_or_default();
-        let is_name =
-            text.starts_with(['-', '<', '[']) || text.bytes().all(|it| it.is_ascii_lowercase());
-        if !is_name {
-            error.remove(kind);
-        }
-    }
-    error
 }

@@ -2,7 +2,7 @@
 
 pub(crate) const DEMO: &str = "Examples:
   paysluice demo
-  paysluice demo --out /tmp/shop";
+  paysluice demo --out shop";
 
 pub(crate) const DOCTOR: &str = "Examples:
   paysluice doctor

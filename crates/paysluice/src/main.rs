@@ -1,78 +1,61 @@
 //! The command line: arguments, signals, progress and the exit code.
 
 mod cli;
-mod database;
-mod demo;
-mod doctor;
-mod drive;
+mod commands;
+mod context;
 mod examples;
-mod export;
-mod export_ledger;
+mod flags;
 mod output;
 mod progress;
-mod providers;
-mod range;
 mod reference;
-mod report;
-mod run;
-mod sim;
-mod status;
 mod stop;
 mod summary;
 mod summary_file;
-mod sync;
 mod terminal;
 mod text_file;
-mod verify;
+mod usage;
 
-use paysluice_flow::{Error, ErrorKind};
+use std::{io, process};
+
+use paysluice_flow::Error;
+use tokio::runtime::{self, Runtime};
 
 use crate::{
-    cli::{Cli, Command, Invocation},
+    cli::{Cli, Command},
+    commands::{demo, doctor, export, report, run, sim, status, sync, verify},
+    context::Context,
     stop::Stop,
     summary_file::SummaryFile,
-    terminal::Terminal,
 };
 
-/// What every command gets from the process.
-#[derive(Clone)]
-struct Context {
-    terminal: Terminal,
-    stop: Stop,
-    summary: SummaryFile,
-}
-
 fn main() {
-    let Invocation {
-        command,
-        terminal,
-        summary,
-    } = Cli::read();
-    // One thread reads, which keeps its buffers in one core's cache. Sinks have threads of their own.
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(1)
-        .enable_all()
-        .build();
-    let started =
-        runtime.and_then(|runtime| Ok((runtime.block_on(async { Stop::on_signals() })?, runtime)));
-    let (stop, runtime) = started.unwrap_or_else(|error| {
-        terminal.error(format_args!("cannot start: {error}"));
-        std::process::exit(1)
+    let invocation = Cli::read();
+    let (runtime, stop) = start().unwrap_or_else(|error| {
+        (invocation.terminal).error(format_args!("cannot start: {error}"));
+        process::exit(1)
     });
-
     let context = Context {
-        terminal,
+        terminal: invocation.terminal,
         stop,
-        summary: SummaryFile::new(summary),
+        summary: SummaryFile::new(invocation.summary),
     };
     let exit_code = runtime.block_on(async {
-        match context.summary.check().await {
-            Ok(()) => context.conclude(execute(command, &context).await).await,
-            Err(error) => context.report(&error),
+        if let Err(error) = context.summary.check().await {
+            return context.report(&error);
         }
+        let outcome = execute(invocation.command, &context).await;
+        context.conclude(outcome).await
     });
     // Dropping the runtime would wait for a write to a stalled reader.
-    std::process::exit(exit_code)
+    process::exit(exit_code)
+}
+
+fn start() -> io::Result<(Runtime, Stop)> {
+    // One thread reads, which keeps its buffers in one core's cache. Sinks have threads of their own.
+    let mut builder = runtime::Builder::new_multi_thread();
+    let runtime = builder.worker_threads(1).enable_all().build()?;
+    let stop = runtime.block_on(async { Stop::on_signals() })?;
+    Ok((runtime, stop))
 }
 
 async fn execute(command: Command, context: &Context) -> Result<(), Error> {
@@ -85,44 +68,8 @@ async fn execute(command: Command, context: &Context) -> Result<(), Error> {
         Command::Status(args) => status::run(args, context).await,
         Command::Verify(args) => verify::run(args, context).await,
         Command::Report(args) => report::run(args, context).await,
-        Command::Sim(args) => context
-            .stop
-            .unless_requested(sim::serve(args, &context.terminal))
-            .await?
-            .map_err(Error::failed),
+        Command::Sim(args) => sim::run(args, context).await,
         Command::Completions { shell } => output::print(&reference::completions(shell)),
         Command::Manual { folder } => reference::write_man_pages(&folder),
     }
-}
-
-impl Context {
-    /// Tells the user and the summary's file how the run ended, and returns its exit code.
-    async fn conclude(&self, outcome: Result<(), Error>) -> i32 {
-        let error = outcome.err();
-        let exit_code = error.as_ref().map_or(0, |error| self.report(error));
-        let unwritten = self.summary.write(exit_code, error.as_ref()).await.err();
-        match (exit_code, unwritten.map(|error| self.report(&error))) {
-            (0, Some(failure)) => failure,
-            _ => exit_code,
-        }
-    }
-
-    /// Says why the run ended, and returns its exit code.
-    fn report(&self, error: &Error) -> i32 {
-        if error.kind() != ErrorKind::OutputClosed {
-            self.terminal.error(error);
-        }
-        match error.kind() {
-            ErrorKind::Failed => 1,
-            ErrorKind::InvalidJob => 2,
-            ErrorKind::TryLater => 75,
-            ErrorKind::Cancelled => self.stop.exit_code(),
-            ErrorKind::OutputClosed => 141,
-        }
-    }
-}
-
-/// An error in the job or on the command line.
-fn invalid(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
-    Error::new(ErrorKind::InvalidJob, cause)
 }

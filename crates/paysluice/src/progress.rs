@@ -1,6 +1,10 @@
 //! A progress bar on a terminal, and a plain line now and then elsewhere.
 
-use std::{convert::Infallible, time::Duration};
+use std::{
+    convert::Infallible,
+    io::{self, IsTerminal},
+    time::Duration,
+};
 
 use indicatif::{HumanCount, HumanDuration, ProgressFinish, ProgressStyle};
 use paysluice_flow::{Mark, Monitor, SourceStatus};
@@ -11,16 +15,11 @@ use crate::terminal::Terminal;
 const REDRAW_EVERY: Duration = Duration::from_millis(200);
 const LINE_EVERY: Duration = Duration::from_secs(5);
 const BAR_STEPS: u64 = 1000;
-const STANDARD_OUTPUT: &str = "standard output";
 
 /// Shows the source that is being read, until the future is dropped.
-pub(crate) async fn show(monitor: &Monitor, terminal: &Terminal) -> Infallible {
+pub(crate) async fn show(monitor: &Monitor, prints_rows: bool, terminal: &Terminal) -> Infallible {
     // Rows on the same screen would tear the bar.
-    let rows_on_screen = std::io::IsTerminal::is_terminal(&std::io::stdout())
-        && monitor
-            .sinks()
-            .iter()
-            .any(|sink| sink.destination == STANDARD_OUTPUT);
+    let rows_on_screen = prints_rows && io::stdout().is_terminal();
     let bar = terminal.bar(BAR_STEPS).filter(|_| !rows_on_screen);
     let bar = bar.map(|bar| bar.with_finish(ProgressFinish::AndClear));
     loop {
@@ -50,8 +49,19 @@ pub(crate) async fn show(monitor: &Monitor, terminal: &Terminal) -> Infallible {
     }
 }
 
-/// Shows a line that has no known end, until the future is dropped.
-pub(crate) async fn tick(describe: impl Fn() -> String, terminal: &Terminal) -> Infallible {
+/// Awaits work that has no known end, and meanwhile shows the line that `describe` gives.
+pub(crate) async fn watch<T>(
+    work: impl Future<Output = T>,
+    describe: impl Fn() -> String,
+    terminal: &Terminal,
+) -> T {
+    tokio::select! {
+        done = work => done,
+        never = tick(describe, terminal) => match never {},
+    }
+}
+
+async fn tick(describe: impl Fn() -> String, terminal: &Terminal) -> Infallible {
     let Some(bar) = terminal.bar(BAR_STEPS) else {
         loop {
             sleep(LINE_EVERY).await;

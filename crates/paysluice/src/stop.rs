@@ -9,7 +9,6 @@ use tokio::{
 };
 
 /// Holds the exit code for the signal, once there has been one.
-#[derive(Clone)]
 pub(crate) struct Stop(watch::Receiver<Option<i32>>);
 
 impl Stop {

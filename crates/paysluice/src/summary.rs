@@ -1,23 +1,39 @@
-//! What a run read and wrote.
+//! The closing lines: what a run read and wrote.
 
-use std::time::Duration;
+use std::collections::BTreeMap;
 
 use paysluice_flow::{Monitor, SourceStatus, Traffic};
+use paysluice_mirror::{Ending, Round};
+use tokio::time::Instant;
 
 /// After a failure, only what the user could not guess: which sinks were published all the same.
-pub(crate) fn lines(monitor: &Monitor, is_complete: bool, elapsed: Duration) -> Vec<String> {
+pub(crate) fn of_pipeline(monitor: &Monitor, is_complete: bool) -> Vec<String> {
     let sources = monitor.sources();
     let reads = sources.iter().filter(|_| is_complete).map(read);
     let sinks = monitor.sinks().into_iter().filter(|sink| sink.committed);
-    let writes = sinks.map(|sink| {
-        format!(
-            "Wrote {} to {}",
-            counted(sink.rows, "row", "rows"),
-            sink.destination
-        )
+    let writes = sinks.map(|sink| wrote(sink.rows, &sink.destination));
+    reads.chain(writes).collect()
+}
+
+pub(crate) fn of_sync(round: &Round) -> Vec<String> {
+    let mut skipped: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for (table, ending) in &round.endings {
+        if let Ending::Skipped(why) = ending {
+            skipped.entry(why).or_default().push(table);
+        }
+    }
+    let skips =
+        (skipped.iter()).map(|(why, tables)| format!("Skipped {}: {why}", tables.join(", ")));
+    let reads = round.traffic.iter().map(|&(provider, sent)| {
+        let tables = counted(round.complete_tables(provider) as u64, "table", "tables");
+        format!("{provider}: {tables} up to date, {}", traffic(sent))
     });
-    let end = is_complete.then(|| format!("Complete in {:.1} s", elapsed.as_secs_f64()));
-    reads.chain(writes).chain(end).collect()
+    let writes = (round.written.iter()).map(|(table, &count)| wrote(count, table));
+    skips.chain(reads).chain(writes).collect()
+}
+
+pub(crate) fn complete(started: Instant) -> String {
+    format!("Complete in {:.1} s", started.elapsed().as_secs_f64())
 }
 
 fn read(source: &SourceStatus) -> String {
@@ -27,24 +43,26 @@ fn read(source: &SourceStatus) -> String {
         "Read {}{}: {}, {}",
         source.name,
         range.unwrap_or_default(),
-        counted(source.rows, "row", "rows"),
+        rows(source.rows),
         traffic(source.traffic),
     )
 }
 
-pub(crate) fn traffic(
-    Traffic {
-        requests,
-        retries,
-        throttled,
-    }: Traffic,
-) -> String {
+fn wrote(count: u64, destination: &str) -> String {
+    format!("Wrote {} to {destination}", rows(count))
+}
+
+fn traffic(sent: Traffic) -> String {
     format!(
         "{}, {}, {:.1} s throttled",
-        counted(requests, "request", "requests"),
-        counted(retries, "retry", "retries"),
-        throttled.as_secs_f64(),
+        counted(sent.requests, "request", "requests"),
+        counted(sent.retries, "retry", "retries"),
+        sent.throttled.as_secs_f64(),
     )
+}
+
+pub(crate) fn rows(count: u64) -> String {
+    counted(count, "row", "rows")
 }
 
 pub(crate) fn counted(count: u64, one: &str, many: &str) -> String {

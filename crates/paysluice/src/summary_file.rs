@@ -1,55 +1,84 @@
 //! `--summary`: what a run did, as JSON for schedulers.
 
-use std::{
-    collections::BTreeMap,
-    mem,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{cell::RefCell, collections::BTreeMap, future::pending};
 
 use jiff::Timestamp;
 use paysluice_flow::{Error, Monitor, Traffic};
-use paysluice_mirror::{Ending, Endings, Findings};
-use simd_json::{OwnedValue, json, prelude::*};
+use paysluice_mirror::{Differences, Ending, Findings, Round};
+use serde::Serialize;
 
 use crate::text_file::TextFile;
 
 const FLAG: &str = "--summary";
 
-/// Collects a run's facts. Clones share them.
-#[derive(Clone)]
+/// Collects a run's facts, and writes them if a file was named.
 pub(crate) struct SummaryFile {
     path: Option<String>,
-    facts: Arc<Mutex<Facts>>,
+    summary: RefCell<Summary>,
 }
 
-struct Facts {
-    started: Timestamp,
-    errors: Vec<String>,
-    sources: Vec<OwnedValue>,
-    outputs: Vec<OwnedValue>,
-    tables: Vec<OwnedValue>,
-    differences: Vec<OwnedValue>,
+#[derive(Default, Serialize)]
+struct Summary {
+    exit_code: i32,
+    error: Option<String>,
+    other_errors: Vec<String>,
+    started_at: String,
+    finished_at: String,
+    sources: Vec<Source>,
+    outputs: Vec<Output>,
+    tables: Vec<Table>,
+    differences: Vec<Day>,
 }
 
-impl Default for Facts {
-    fn default() -> Self {
-        Self {
-            started: Timestamp::now(),
-            errors: Vec::new(),
-            sources: Vec::new(),
-            outputs: Vec::new(),
-            tables: Vec::new(),
-            differences: Vec::new(),
-        }
-    }
+#[derive(Serialize)]
+struct Source {
+    name: String,
+    requests: u64,
+    retries: u64,
+    throttled_seconds: f64,
+    /// Only a pipeline's source has one.
+    #[serde(flatten)]
+    read: Option<Read>,
+}
+
+#[derive(Serialize)]
+struct Read {
+    rows: u64,
+    since: Option<String>,
+    until: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Output {
+    destination: String,
+    rows: u64,
+    committed: bool,
+}
+
+#[derive(Serialize)]
+struct Table {
+    table: String,
+    state: &'static str,
+    rows: u64,
+    reason: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Day {
+    table: String,
+    day: String,
+    #[serde(flatten)]
+    counts: Differences,
 }
 
 impl SummaryFile {
     pub(crate) fn new(path: Option<String>) -> Self {
-        Self {
+        let file = Self {
             path,
-            facts: Arc::default(),
-        }
+            summary: RefCell::default(),
+        };
+        file.restart();
+        file
     }
 
     /// Fails before a run whose summary could not be written after it.
@@ -62,56 +91,72 @@ impl SummaryFile {
 
     /// Forgets all so far, for a command that runs again and again.
     pub(crate) fn restart(&self) {
-        *self.facts() = Facts::default();
+        self.summary.replace(Summary {
+            started_at: now(),
+            ..Summary::default()
+        });
     }
 
     pub(crate) fn add_pipeline(&self, monitor: &Monitor) {
-        let mut facts = self.facts();
-        for read in monitor.sources() {
-            let covered = read.mark.map(|mark| mark.covered);
-            let mut entry = source(&read.name, read.traffic);
-            entry.try_insert("rows", read.rows);
-            entry.try_insert("since", covered.as_ref().map(|it| it.start.to_string()));
-            entry.try_insert("until", covered.map(|it| it.end.to_string()));
-            facts.sources.push(entry);
+        let mut summary = self.summary.borrow_mut();
+        for status in monitor.sources() {
+            let covered = status.mark.map(|mark| mark.covered);
+            let read = Read {
+                rows: status.rows,
+                since: covered.as_ref().map(|range| range.start.to_string()),
+                until: covered.map(|range| range.end.to_string()),
+            };
+            (summary.sources).push(source(status.name, status.traffic, Some(read)));
         }
-        facts.outputs.extend(monitor.sinks().into_iter().map(|sink| {
-            json!({"destination": sink.destination, "rows": sink.rows, "committed": sink.committed})
-        }));
-    }
-
-    pub(crate) fn add_provider(&self, name: impl ToString, traffic: Traffic) {
-        (self.facts().sources).push(source(&name.to_string(), traffic));
+        let outputs = monitor.sinks().into_iter().map(|sink| Output {
+            destination: sink.destination,
+            rows: sink.rows,
+            committed: sink.committed,
+        });
+        summary.outputs.extend(outputs);
     }
 
     /// `rows` are those that a sync wrote, or that a verification compared.
-    pub(crate) fn add_tables(&self, endings: &Endings, rows: &BTreeMap<String, u64>) {
-        let entry = |(table, ending): (&String, &Ending)| {
+    pub(crate) fn add_round(&self, round: &Round, rows: &BTreeMap<String, u64>) {
+        let mut summary = self.summary.borrow_mut();
+        for &(provider, sent) in &round.traffic {
+            (summary.sources).push(source(provider.to_string(), sent, None));
+        }
+        let outputs = round.written.iter().map(|(table, &rows)| Output {
+            destination: table.clone(),
+            rows,
+            committed: true,
+        });
+        summary.outputs.extend(outputs);
+        for (table, ending) in &round.endings {
             let (state, reason) = match ending {
                 Ending::Complete => ("complete", None),
                 Ending::Skipped(why) => ("skipped", Some(why.clone())),
                 Ending::Failed(error) => ("failed", Some(error.to_string())),
+                Ending::Stopped => ("stopped", None),
             };
-            let rows = rows.get(table).copied().unwrap_or(0);
-            json!({"table": table, "state": state, "rows": rows, "reason": reason})
-        };
-        self.facts().tables.extend(endings.iter().map(entry));
+            summary.tables.push(Table {
+                table: table.clone(),
+                state,
+                rows: rows.get(table).copied().unwrap_or(0),
+                reason,
+            });
+        }
     }
 
-    pub(crate) fn add_findings(&self, findings: &Findings) {
-        self.add_tables(&findings.endings, &findings.compared);
-        let entries = findings.differences.iter().map(|((table, day), it)| {
-            json!({
-                "table": table, "day": day.to_string(),
-                "missing": it.missing, "extra": it.extra, "changed": it.changed
-            })
+    pub(crate) fn add_differences(&self, findings: &Findings) {
+        let days = findings.differences.iter();
+        let days = days.map(|((table, day), &counts)| Day {
+            table: table.clone(),
+            day: day.to_string(),
+            counts,
         });
-        self.facts().differences.extend(entries);
+        self.summary.borrow_mut().differences.extend(days);
     }
 
     /// A failure besides the one that ends the run.
     pub(crate) fn add_error(&self, message: String) {
-        self.facts().errors.push(message);
+        self.summary.borrow_mut().other_errors.push(message);
     }
 
     /// Replaces the file, also after a signal.
@@ -119,32 +164,27 @@ impl SummaryFile {
         let Some(path) = &self.path else {
             return Ok(());
         };
-        let facts = mem::take(&mut *self.facts());
-        let summary = json!({
-            "exit_code": exit_code,
-            "error": error.map(Error::to_string),
-            "other_errors": facts.errors,
-            "started_at": format!("{:.3}", facts.started),
-            "finished_at": format!("{:.3}", Timestamp::now()),
-            "sources": facts.sources,
-            "outputs": facts.outputs,
-            "tables": facts.tables,
-            "differences": facts.differences
-        });
-        let mut file = TextFile::new(FLAG, path)?;
-        file.write(&summary.encode(), std::future::pending()).await
-    }
-
-    fn facts(&self) -> MutexGuard<'_, Facts> {
-        self.facts.lock().unwrap_or_else(PoisonError::into_inner)
+        let json = {
+            let mut summary = self.summary.borrow_mut();
+            summary.exit_code = exit_code;
+            summary.error = error.map(Error::to_string);
+            summary.finished_at = now();
+            serde_json::to_string(&*summary).map_err(Error::failed)?
+        };
+        TextFile::new(FLAG, path)?.write(&json, pending()).await
     }
 }
 
-fn source(name: &str, traffic: Traffic) -> OwnedValue {
-    json!({
-        "name": name,
-        "requests": traffic.requests,
-        "retries": traffic.retries,
-        "throttled_seconds": traffic.throttled.as_secs_f64()
-    })
+fn source(name: String, sent: Traffic, read: Option<Read>) -> Source {
+    Source {
+        name,
+        requests: sent.requests,
+        retries: sent.retries,
+        throttled_seconds: sent.throttled.as_secs_f64(),
+        read,
+    }
+}
+
+fn now() -> String {
+    format!("{:.3}", Timestamp::now())
 }

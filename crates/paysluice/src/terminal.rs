@@ -6,7 +6,7 @@ use std::{
 };
 
 use indicatif::{MultiProgress, ProgressBar};
-use simd_json::{json, prelude::Writable};
+use serde_json::json;
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::{
     Layer,
@@ -83,7 +83,7 @@ impl Terminal {
                 "level": level.as_str().to_ascii_lowercase(),
                 "message": message.to_string().trim()
             })
-            .encode(),
+            .to_string(),
         };
         self.print((line + "\n").as_bytes());
     }

@@ -5,7 +5,7 @@ use paysluice_job::is_database;
 use paysluice_schema::{Batch, Column, Field, Schema, Type};
 use paysluice_sinks::{FileSink, FileType, FormatOptions, Location};
 
-use crate::{Context, invalid};
+use crate::{Context, usage::invalid};
 
 pub(crate) struct TextFile {
     sink: FileSink,
@@ -15,6 +15,11 @@ pub(crate) struct TextFile {
 impl TextFile {
     /// `flag` gave the `path`, which may also be on S3.
     pub(crate) fn new(flag: &str, path: &str) -> Result<Self, Error> {
+        if path == "-" {
+            return Err(invalid(format!(
+                "{flag} takes a file; standard output is for data"
+            )));
+        }
         if is_database(path) {
             return Err(invalid(format!(
                 "{flag} names a database; give it a file of its own"

@@ -3,17 +3,26 @@
 //! A statement holds sums, times and fixed words only, so no payer's text reaches a report.
 //!
 //! ```
-//! use paysluice_ledger::{Entry, Periods, Tally};
-//! use paysluice_report::Format;
+//! use paysluice_report::{Format, require_sound};
+//! # use paysluice_mirror::{Address, Client, Database, Mirror};
+//! # use paysluice_sim::{Movement, Simulator};
 //!
-//! let charge = r#"{"id": "txn_1", "created": 1767225600, "reporting_category": "charge",
-//!                  "currency": "usd", "amount": 199900, "fee": 5827}"#;
-//! let mut tally = Tally::new(Periods::default(), Vec::new());
-//! tally.add(&Entry::from_stripe(&mut Default::default(), None, charge)?.movement)?;
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let simulator = Simulator::new(Default::default());
+//! # simulator.paypal().add(Movement::new("T0006", "EUR", 199_900).at(1_767_225_600));
+//! # let (server, folder) = (simulator.listen(0).await?, tempfile::tempdir()?);
+//! # let mut config = paysluice_paypal::Config::new("mock-client", "mock-secret")?;
+//! # config.mock_mode(true)?.api_base_url(&server.url())?;
+//! # let client = Client::PayPal(paysluice_paypal::Client::new(config));
+//! # let address = Address::new(Database::file(folder.path().join("shop.db")), None, String::new())?;
+//! # Mirror::open(&address, client).await?.sync(&Default::default(), &Default::default()).await?;
+//! // `address` is that of a database which `paysluice-mirror` has synced.
+//! let statement = paysluice_mirror::statement(&address, Default::default()).await?;
 //!
-//! let table = Format::Table.render(&tally.finish()?)?;
-//! assert!(table.contains("1,999.00"));
-//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! let table = Format::Table.render(&statement)?;
+//! assert!(table.contains("PayPal EUR: reconciled") && table.contains("1,999.00"));
+//! require_sound(&statement)?;
+//! # Ok(()) }
 //! ```
 
 mod chart;
@@ -21,13 +30,14 @@ mod data;
 mod grid;
 mod html;
 mod table;
+mod verdict;
 mod words;
 
-use std::io;
+use std::{io, path::Path};
 
 use paysluice_ledger::Statement;
 
-pub use self::words::describe_coverage;
+pub use self::verdict::{require_covered, require_sound};
 
 /// A way to show a statement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +63,18 @@ impl Format {
             Self::Csv => "csv",
             Self::Json => "json",
             Self::Html => "html",
+        }
+    }
+
+    /// The one that a file of this name is expected to hold. With no suffix, that is a table.
+    pub fn for_file_name(name: &str) -> Option<Self> {
+        let suffix = Path::new(name).extension().unwrap_or_default();
+        match suffix.to_ascii_lowercase().to_str()? {
+            "" | "txt" => Some(Self::Table),
+            "csv" => Some(Self::Csv),
+            "json" => Some(Self::Json),
+            "html" | "htm" => Some(Self::Html),
+            _ => None,
         }
     }
 

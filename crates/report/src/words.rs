@@ -70,7 +70,7 @@ pub(crate) fn scope(statement: &Statement) -> String {
 }
 
 /// One sentence on the times for which the ledger holds all of a provider's rows.
-pub fn describe_coverage(coverage: &Coverage) -> String {
+pub(crate) fn describe_coverage(coverage: &Coverage) -> String {
     let ranges: Vec<_> = (coverage.covered.iter())
         .map(|range| match range.start {
             start if start == Timestamp::MIN => {

@@ -55,6 +55,24 @@ impl Fault {
         }
     }
 
+    /// The one that has this name on the command line: a word, or a status from 400 to 599.
+    pub fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "reset" => Self::Reset,
+            "stall" => Self::Stall,
+            "cut" => Self::CutBody,
+            "garbage" => Self::Garbage,
+            "drip" => Self::Drip,
+            "html" => Self::LoginPage,
+            "encoding" => Self::WrongEncoding,
+            "latin1" => Self::Latin1,
+            "endless" => Self::Endless,
+            "nested" => Self::Nested,
+            "expire" => Self::TokenExpiry,
+            code => Self::status(code.parse().ok().filter(|code| (400..600).contains(code))?),
+        })
+    }
+
     /// The reply under this fault, given how the provider answers and how it words a failure.
     pub(crate) fn reply(
         self,

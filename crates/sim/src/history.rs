@@ -46,6 +46,30 @@ pub enum Shape {
     Overfull,
 }
 
+impl Shape {
+    /// All of them.
+    pub const ALL: [Self; 6] = [
+        Self::Even,
+        Self::Sale,
+        Self::Monthly,
+        Self::Seasonal,
+        Self::Bursty,
+        Self::Overfull,
+    ];
+
+    /// Its name on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Even => "even",
+            Self::Sale => "sale",
+            Self::Monthly => "monthly",
+            Self::Seasonal => "seasonal",
+            Self::Bursty => "bursty",
+            Self::Overfull => "overfull",
+        }
+    }
+}
+
 /// Seconds with an even rate, and their share of the records.
 type Stretch = (Range<i64>, f64);
 

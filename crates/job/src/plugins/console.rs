@@ -10,7 +10,7 @@ use crate::{error::Result, options::Options};
 pub(super) fn build(
     options: &mut Options,
     input: &Schema,
-    _: &SinkContext,
+    context: &SinkContext,
 ) -> Result<Box<dyn Sink>> {
     const DELAY: &str = "log.print.delay.ms";
     let mut console = ConsoleOptions::default();
@@ -21,5 +21,6 @@ pub(super) fn build(
         Ok(())
     })?;
     options.finish()?;
+    context.prints_rows.update(|any| any || console.print_data);
     Ok(Box::new(Console::new(input, console)))
 }

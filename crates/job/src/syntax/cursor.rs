@@ -5,6 +5,24 @@ use crate::{
     limits,
 };
 
+const CURLY_QUOTES: [char; 3] = ['“', '”', '„'];
+
+/// What is wrong with a character outside quotes, if it is one that nobody types there on purpose.
+pub(super) fn left_by_editor(c: char) -> Option<&'static str> {
+    Some(match c {
+        c if CURLY_QUOTES.contains(&c) => {
+            "this is a curly quote; write a straight `\"`, and turn off your editor's smart quotes"
+        }
+        '\0' => "the file has NUL bytes, as UTF-16 does; save it as UTF-8",
+        '\u{1a}' => "this is a Ctrl-Z, which marks a file's end in DOS; delete it",
+        '\u{a0}' | '\u{202f}' => "this is a no-break space; write a plain space",
+        c if c == '\u{200b}' || c.is_control() && !c.is_whitespace() => {
+            "this is an invisible character; delete it"
+        }
+        _ => return None,
+    })
+}
+
 pub(super) struct Cursor<'a> {
     rest: &'a str,
     line: usize,
@@ -38,8 +56,17 @@ impl<'a> Cursor<'a> {
         self.into_secret.get_or_insert(0);
     }
 
+    /// An error about what stands here. If an editor put that there, it says so instead.
     pub(super) fn error(&self, message: impl Into<String>) -> Error {
-        self.at().error(message)
+        self.error_since(self.at(), message)
+    }
+
+    /// As [`Self::error`], but `message` is about what began at `start`.
+    pub(super) fn error_since(&self, start: Position, message: impl Into<String>) -> Error {
+        match self.peek().and_then(left_by_editor) {
+            Some(cause) => self.at().error(cause),
+            None => start.error(message),
+        }
     }
 
     pub(super) fn rest(&self) -> &'a str {
@@ -121,7 +148,12 @@ impl<'a> Cursor<'a> {
                     return Ok(text);
                 }
                 Some('\\') => text.push(self.escape()?),
-                None | Some('\n' | '\r') => {
+                None | Some('\n') if text.contains(CURLY_QUOTES) => {
+                    return Err(opening.error(
+                        "this `\"` is not closed on its line; a curly quote does not close it",
+                    ));
+                }
+                None | Some('\n') => {
                     return Err(opening.error("this `\"` is not closed on its line"));
                 }
                 Some(_) => {

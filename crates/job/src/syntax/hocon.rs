@@ -2,6 +2,11 @@
 //!
 //! No message here quotes the text, not even one character: it may be in the middle of a secret.
 
+mod tokens;
+
+use self::tokens::{
+    RAW_QUOTES, is_bare, path, raw_text, reference, sees_end_of_value, skip_blank, take_space,
+};
 use super::{
     Assignment, Expr, Fields, Kind, PLUGIN_NAME, SECTIONS, assign, cursor::Cursor, single,
 };
@@ -9,9 +14,6 @@ use crate::{
     error::{Position, Result},
     names::holds_secret,
 };
-
-const RESERVED: &str = "$\"{}[]:=,+#`^?!@*&\\";
-const RAW_QUOTES: &str = r#"""""#;
 
 pub(super) fn parse(mut cursor: Cursor) -> Result<Fields> {
     let cursor = &mut cursor;
@@ -28,33 +30,6 @@ pub(super) fn parse(mut cursor: Cursor) -> Result<Fields> {
     match cursor.peek() {
         None => Ok(root),
         Some(_) => Err(cursor.error("nothing may follow the job's closing `}`")),
-    }
-}
-
-fn is_space(c: char) -> bool {
-    c != '\n' && (c.is_whitespace() || c == '\u{feff}')
-}
-
-fn is_bare(c: char, rest: &str) -> bool {
-    c != '\n' && !is_space(c) && !RESERVED.contains(c) && !rest.starts_with("//")
-}
-
-fn take_space<'a>(cursor: &mut Cursor<'a>) -> &'a str {
-    cursor.take_while(|c, _| is_space(c))
-}
-
-fn sees_comment(cursor: &Cursor) -> bool {
-    cursor.sees("#") || cursor.sees("//")
-}
-
-/// Skips white space, comments and line ends.
-fn skip_blank(cursor: &mut Cursor) {
-    loop {
-        cursor.take_while(|c, _| c == '\n' || is_space(c));
-        if !sees_comment(cursor) {
-            return;
-        }
-        cursor.take_while(|c, _| !matches!(c, '\n' | '\r'));
     }
 }
 
@@ -112,7 +87,7 @@ impl Head {
         skip_blank(cursor);
         let appends = cursor.eat("+=");
         if !(appends || cursor.eat("=") || cursor.eat(":") || cursor.sees("{")) {
-            return Err(at.error(
+            return Err(cursor.error_since(at,
                 "expected a key and then `=`, `:` or `{`; a value with a comma goes in double quotes, and a comment starts with `#` or `//`",
             ));
         }
@@ -146,34 +121,6 @@ fn sees_include(cursor: &Cursor) -> bool {
             .iter()
             .any(|target| after.trim_start().starts_with(target))
     })
-}
-
-/// Reads one or more names with `->` between them.
-fn path(cursor: &mut Cursor) -> Result<Vec<String>> {
-    let mut names = vec![name(cursor)?];
-    while cursor.eat("->") {
-        names.push(name(cursor)?);
-    }
-    Ok(names)
-}
-
-fn name(cursor: &mut Cursor) -> Result<String> {
-    let mut name: Option<String> = None;
-    loop {
-        let gap = take_space(cursor);
-        let part = if cursor.sees("\"") {
-            cursor.quoted()?
-        } else {
-            match cursor.take_while(|c, rest| is_bare(c, rest) && !rest.starts_with("->")) {
-                "" => return name.ok_or_else(|| cursor.error("expected a name here")),
-                bare => bare.to_owned(),
-            }
-        };
-        match &mut name {
-            Some(name) => name.extend([gap, &part]),
-            None => name = Some(part),
-        }
-    }
 }
 
 fn top_level_field(cursor: &mut Cursor, root: &mut Fields) -> Result<()> {
@@ -255,10 +202,6 @@ fn shape(expr: &Expr) -> Option<Shape> {
     }
 }
 
-fn sees_end_of_value(cursor: &Cursor) -> bool {
-    matches!(cursor.peek(), None | Some('\n' | ',' | '}' | ']')) || sees_comment(cursor)
-}
-
 /// Reads all the parts of a value.
 fn value(cursor: &mut Cursor) -> Result<Expr> {
     let at = cursor.at();
@@ -307,7 +250,7 @@ fn part(cursor: &mut Cursor) -> Result<Expr> {
     } else {
         match cursor.take_while(is_bare) {
             "" => {
-                return Err(at.error(
+                return Err(cursor.error(
                     "this character is not allowed in unquoted text; put the whole value in double quotes, and each option on its own line",
                 ));
             }
@@ -315,27 +258,4 @@ fn part(cursor: &mut Cursor) -> Result<Expr> {
         }
     };
     Ok(Expr { at, kind })
-}
-
-fn raw_text(cursor: &mut Cursor, opening: Position) -> Result<String> {
-    // Of more than three closing quotes, the last three close the text.
-    let text =
-        cursor.take_while(|_, rest| !rest.starts_with(RAW_QUOTES) || rest.starts_with(r#""""""#));
-    if cursor.eat(RAW_QUOTES) {
-        Ok(text.to_owned())
-    } else {
-        Err(opening.error(format!("this `{RAW_QUOTES}` is never closed")))
-    }
-}
-
-fn reference(cursor: &mut Cursor, opening: Position) -> Result<Kind> {
-    let optional = cursor.eat("?");
-    let path = path(cursor)?;
-    if cursor.eat("}") {
-        Ok(Kind::Reference { path, optional })
-    } else if cursor.sees(":") {
-        Err(opening.error("a variable with a default needs quotes: \"${NAME:default}\""))
-    } else {
-        Err(opening.error("this `${` is not closed after its name"))
-    }
 }

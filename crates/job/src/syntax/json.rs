@@ -15,7 +15,7 @@ pub(super) fn parse(mut cursor: Cursor) -> Result<Fields> {
 }
 
 fn skip_space(cursor: &mut Cursor) {
-    cursor.take_while(|c, _| matches!(c, ' ' | '\t' | '\n' | '\r'));
+    cursor.take_while(|c, _| matches!(c, ' ' | '\t' | '\n'));
 }
 
 /// Reads a value and the white space around it.
@@ -31,7 +31,11 @@ fn value(cursor: &mut Cursor) -> Result<Expr> {
             word if word == "true" || word == "false" || is_number(word) => {
                 Kind::Bare(word.to_owned())
             }
-            _ => return Err(at.error("expected a JSON value; text goes in double quotes")),
+            _ => {
+                return Err(
+                    cursor.error_since(at, "expected a JSON value; text goes in double quotes")
+                );
+            }
         },
     };
     skip_space(cursor);
@@ -63,7 +67,7 @@ fn object(cursor: &mut Cursor) -> Result<Fields> {
     sequence(cursor, "{", "}", |cursor| {
         let at = cursor.at();
         if !cursor.sees("\"") {
-            return Err(at.error(
+            return Err(cursor.error(
                 "expected a key in double quotes; JSON allows no comments and no comma before `}`",
             ));
         }

@@ -165,7 +165,7 @@ fn broken_hocon_is_refused_at_its_position() {
             ("a {\n b = 1", "1:3: this `{` is never closed"),
             ("a = [1", "1:5: this `[` is never closed"),
             ("a = 1\r\né = \"x\r\n", "2:5: this `\"` is not closed"),
-            ("# a lone CR ends a comment\r}", "1:28:"),
+            ("# a lone CR ends a comment\r}", "2:1:"),
             ("a = \"\"\"x", "1:5: this `\"\"\"` is never closed"),
             ("a = ${b", "1:5: this `${` is not closed"),
             ("a = 1 }", "1:7: this bracket has no"),
@@ -302,7 +302,7 @@ proptest! {
                 if let Err(error) = read(file, &text) {
                     let message = error.to_string();
                     let line: usize = message.split(':').nth(1).unwrap().parse().unwrap();
-                    prop_assert!((1..=text.split('\n').count()).contains(&line), "{message}");
+                    prop_assert!((1..=text.split(['\n', '\r']).count()).contains(&line), "{message}");
                 }
             }
         }

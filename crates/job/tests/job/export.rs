@@ -1,37 +1,65 @@
-use std::fs;
+use std::{fs, time::Duration};
 
 use jiff::{Timestamp, tz::TimeZone};
-use paysluice_job::{Export, Job, Provider, Variables};
+use paysluice_flow::ErrorKind;
+use paysluice_job::{Clients, Dataset, Error, Export, Job, TimeRange, Variables, parse_resource};
 
-use crate::{PAYPAL_ROWS, START, World, idle_variables, json_lines, run};
+use crate::{PAYPAL_ROWS, World, idle_variables, json_lines, run};
 
-fn stripe() -> Provider {
-    let resource = "payment_intents".to_owned();
-    Provider::Stripe { resource }
+/// An export's command line.
+struct Flags {
+    /// `paypal`, or one of Stripe's lists.
+    what: &'static str,
+    since: Option<&'static str>,
+    until: Option<&'static str>,
+    settings: Vec<String>,
+    out: String,
 }
 
-fn export(provider: Provider, url: &str, out: &str) -> Export {
-    Export {
-        provider,
-        since: Timestamp::from_second(START).ok(),
-        until: None,
-        settings: vec![
-            format!("stripe.api_base_url={url}"),
-            format!("paypal.api_base_url={url}"),
-            "paypal.mock_mode=true".to_owned(),
-        ],
-        out: out.to_owned(),
-        timezone: TimeZone::UTC,
+const PAYPAL: &str = "paypal";
+const STRIPE: &str = "payment_intents";
+
+impl Flags {
+    fn new(what: &'static str, url: &str, out: &str) -> Self {
+        Self {
+            what,
+            since: Some("2026-03-01"),
+            until: None,
+            settings: vec![
+                format!("stripe.api_base_url={url}"),
+                format!("paypal.api_base_url={url}"),
+                "paypal.mock_mode=true".to_owned(),
+            ],
+            out: out.to_owned(),
+        }
+    }
+
+    fn idle(what: &'static str) -> Self {
+        Self::new(what, "http://127.0.0.1:9", "-")
+    }
+
+    fn export(&self) -> Result<Export, Error> {
+        let dataset = match self.what {
+            PAYPAL => Dataset::PayPal,
+            list => Dataset::Stripe(parse_resource(list)?),
+        };
+        let range = TimeRange::parse(self.since, self.until, TimeZone::UTC, Timestamp::MAX)?;
+        Export::new(dataset, range)
+    }
+
+    fn job(&self, variables: Variables) -> Result<Job, Error> {
+        let clients = Clients::new(&self.settings, variables)?;
+        Job::export(&self.export()?, &clients, &self.out)
     }
 }
 
-async fn exported(world: &World, provider: Provider, name: &str, settings: &[&str]) -> String {
+async fn exported(world: &World, what: &'static str, name: &str, settings: &[&str]) -> String {
     let path = world.folder.path().join(name);
-    let mut export = export(provider, &world.server.url(), path.to_str().unwrap());
-    export
-        .settings
-        .extend(settings.iter().map(|it| it.to_string()));
-    run(Job::export(export, &world.variables()).unwrap()).await;
+    let mut flags = Flags::new(what, &world.server.url(), path.to_str().unwrap());
+    (flags.settings).extend(settings.iter().map(|it| it.to_string()));
+    let job = flags.job(world.variables()).unwrap();
+    assert!(!job.prints_rows());
+    run(job).await;
     fs::read_to_string(path).unwrap()
 }
 
@@ -39,7 +67,7 @@ async fn exported(world: &World, provider: Provider, name: &str, settings: &[&st
 async fn a_stripe_export_is_typed_and_redacted_unless_a_setting_says_otherwise() {
     let world = World::new().await;
     let original = &world.stripe_objects()[0];
-    let rows = json_lines(&exported(&world, stripe(), "a.JSONL", &[]).await);
+    let rows = json_lines(&exported(&world, STRIPE, "a.JSONL", &[]).await);
     assert_eq!(rows[0]["id"], original["id"]);
     assert_eq!(rows[0]["content"]["id"], original["id"]);
     assert_ne!(
@@ -47,20 +75,14 @@ async fn a_stripe_export_is_typed_and_redacted_unless_a_setting_says_otherwise()
         original["client_secret"]
     );
 
-    let kept = exported(
-        &world,
-        stripe(),
-        "a.jsonl",
-        &["stripe.redact_secrets=false"],
-    )
-    .await;
+    let kept = exported(&world, STRIPE, "a.jsonl", &["stripe.redact_secrets=false"]).await;
     assert_eq!(&json_lines(&kept)[0]["content"], original);
 }
 
 #[tokio::test]
 async fn a_paypal_export_with_no_end_reads_past_one_window_in_large_pages() {
     let world = World::new().await;
-    let csv = exported(&world, Provider::PayPal, "a.csv", &[]).await;
+    let csv = exported(&world, PAYPAL, "a.csv", &[]).await;
     assert_eq!(csv.lines().count(), 1 + PAYPAL_ROWS);
     assert!(
         world
@@ -73,11 +95,11 @@ async fn a_paypal_export_with_no_end_reads_past_one_window_in_large_pages() {
 
 #[test]
 fn wrong_flags_are_refused_with_the_next_step_and_no_secret() {
-    type Change = fn(&mut Export);
-    fn set(export: &mut Export, setting: &str) {
-        export.settings.push(setting.to_owned());
+    type Change = fn(&mut Flags);
+    fn set(flags: &mut Flags, setting: &str) {
+        flags.settings.push(setting.to_owned());
     }
-    let cases: [(Change, &str); 14] = [
+    let cases: [(Change, &str); 15] = [
         (
             |it| set(it, "stripe.secret_key=hush"),
             "set STRIPE_SECRET_KEY or",
@@ -102,31 +124,26 @@ fn wrong_flags_are_refused_with_the_next_step_and_no_secret() {
             "must be true without --until",
         ),
         (|it| it.since = None, "PayPal needs --since"),
-        (|it| it.until = it.since, "--since must be before --until"),
-        (|it| it.out = "books.DB".into(), "paysluice-mirror"),
+        (|it| it.until = it.since, "must be before --until"),
+        (|it| it.out = "books.DB".into(), "filled by a sync"),
         (
             |it| it.out = "postgres://me:hush@127.0.0.1/a.csv".into(),
-            "paysluice-mirror",
+            "filled by a sync",
         ),
         (
             |it| it.out = "a.txt".into(),
             "--out must end in one of .jsonl",
         ),
+        (|it| it.what = "hush", "its lists are: payment_intents"),
         (
-            |it| {
-                it.provider = Provider::Stripe {
-                    resource: "hush".into(),
-                }
-            },
-            "`resource` must be one of: payment_intents",
+            |it| it.what = "payment-intent",
+            "did you mean `payment_intents`?",
         ),
     ];
     for (change, expected) in cases {
-        let mut export = export(Provider::PayPal, "http://127.0.0.1:9", "-");
-        change(&mut export);
-        let message = Job::export(export, &idle_variables())
-            .unwrap_err()
-            .to_string();
+        let mut flags = Flags::idle(PAYPAL);
+        change(&mut flags);
+        let message = flags.job(idle_variables()).unwrap_err().to_string();
         assert!(
             message.contains(expected) && !message.contains("hush"),
             "{message}"
@@ -137,11 +154,58 @@ fn wrong_flags_are_refused_with_the_next_step_and_no_secret() {
 #[test]
 fn only_the_exported_provider_needs_credentials() {
     let variables = Variables::from_map([("STRIPE_SECRET_KEY", "sk_test_example")]);
-    let build = |provider| Job::export(export(provider, "http://127.0.0.1:9", "-"), &variables);
-    assert_eq!(build(stripe()).unwrap().name(), "Stripe payment_intents");
-    let message = build(Provider::PayPal).unwrap_err().to_string();
+    let build = |what| Flags::idle(what).job(variables.clone());
+    assert_eq!(build(STRIPE).unwrap().name(), "Stripe payment_intents");
+    let message = build(PAYPAL).unwrap_err().to_string();
     assert!(
         message.starts_with("PAYPAL_CLIENT_ID is unset"),
         "{message}"
     );
+}
+
+#[test]
+fn a_stripe_export_waits_until_its_end_is_a_minute_old_and_refuses_one_to_come() {
+    let delay = |what, until, now: &str| {
+        let flags = Flags {
+            until,
+            ..Flags::idle(what)
+        };
+        let delay = flags.export().unwrap().delay(now.parse().unwrap());
+        delay.map_err(|error| error.kind())
+    };
+    let (april, none, later) = (
+        Some("2026-04"),
+        Ok(Duration::ZERO),
+        Err(ErrorKind::TryLater),
+    );
+    for (until, now, expected) in [
+        (april, "2026-03-31T23:59:59Z", later),
+        (april, "2026-04-01T00:00:00Z", Ok(Duration::from_secs(60))),
+        (april, "2026-04-01T00:00:45Z", Ok(Duration::from_secs(15))),
+        (april, "2026-04-01T00:01:01Z", none),
+        (None, "2026-03-01T00:00:00Z", none),
+        (None, "2026-02-28T23:59:59Z", later),
+    ] {
+        assert_eq!(delay(STRIPE, until, now), expected, "{now}");
+        assert_eq!(delay(PAYPAL, until, now), none, "{now}");
+    }
+}
+
+#[test]
+fn a_job_knows_whether_it_prints_rows() {
+    assert!(
+        Flags::idle(STRIPE)
+            .job(idle_variables())
+            .unwrap()
+            .prints_rows()
+    );
+    for (sink, prints) in [
+        ("Console {}", true),
+        ("Console { log.print.data = false }", false),
+        (r#"LocalFile { path = "standard output" }"#, false),
+    ] {
+        let text = format!("source {{ {} }} }}, sink {{ {sink} }}", crate::STRIPE);
+        let job = Job::parse("job.conf", &text, &idle_variables()).unwrap();
+        assert_eq!(job.prints_rows(), prints, "{sink}");
+    }
 }

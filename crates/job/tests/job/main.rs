@@ -1,6 +1,7 @@
 #![cfg(test)]
 //! Jobs as a user writes them: built, and run against the simulator on loopback.
 
+mod editors;
 mod examples;
 mod export;
 mod messages;

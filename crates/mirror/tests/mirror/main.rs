@@ -5,5 +5,6 @@
 mod ledger;
 mod paypal;
 mod paypal_convergence;
+mod rounds;
 mod stripe;
 mod support;

@@ -2,8 +2,9 @@
 
 #![cfg(test)]
 
+use paysluice_flow::ErrorKind;
 use paysluice_ledger::{Entry, Evidence, Periods, Provider, Reading, Statement, Tally, Timestamp};
-use paysluice_report::Format;
+use paysluice_report::{Format, require_sound};
 use serde_json::{Value, json};
 
 const JANUARY: i64 = 1_767_225_600;
@@ -134,5 +135,35 @@ fn no_format_shows_a_payers_text_and_each_shows_an_empty_ledger() {
     for format in Format::ALL {
         assert!(!render(format, "0").contains("cmd"));
         assert!(format.render(&empty).unwrap().ends_with('\n'));
+    }
+}
+
+#[test]
+fn a_book_that_differs_fails_and_a_range_that_is_not_covered_is_worth_waiting_for() {
+    let kind = |statement: &Statement| require_sound(statement).err().map(|error| error.kind());
+    for (balance, covered, short) in [
+        ("1929.5", None, ErrorKind::TryLater),
+        ("1930.5", Some(ErrorKind::Failed), ErrorKind::Failed),
+    ] {
+        let mut statement = statement(balance);
+        assert_eq!(kind(&statement), covered);
+        statement.coverage[0].falls_short = true;
+        assert_eq!(kind(&statement), Some(short));
+    }
+}
+
+#[test]
+fn a_files_suffix_picks_the_format_and_a_foreign_one_picks_none() {
+    for (name, format) in [
+        ("-", Some(Format::Table)),
+        ("v1.2/report", Some(Format::Table)),
+        ("a.txt", Some(Format::Table)),
+        ("a.CSV", Some(Format::Csv)),
+        ("s3://books/a.json", Some(Format::Json)),
+        ("a.htm", Some(Format::Html)),
+        ("a.xlsx", None),
+        ("a.csv.gz", None),
+    ] {
+        assert_eq!(Format::for_file_name(name), format, "{name}");
     }
 }

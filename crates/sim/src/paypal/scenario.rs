@@ -137,6 +137,21 @@ pub enum TimeSpelling {
     Pacific,
 }
 
+impl TimeSpelling {
+    /// All of them.
+    pub const ALL: [Self; 4] = [Self::Compact, Self::Zulu, Self::Colon, Self::Pacific];
+
+    /// Its name on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Compact => "compact",
+            Self::Zulu => "zulu",
+            Self::Colon => "colon",
+            Self::Pacific => "pacific",
+        }
+    }
+}
+
 /// A rate limit that, once passed, refuses everything for a while.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct PayPalRateLimit {

@@ -1,0 +1,74 @@
+//! What went wrong while the rest of the work went on.
+
+use paysluice_flow::ErrorKind;
+
+use crate::Error;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Failures(Vec<Failure>);
+
+/// One reason, and all that failed for it.
+#[derive(Clone, Debug)]
+struct Failure {
+    subjects: Vec<String>,
+    reason: Error,
+}
+
+impl Failures {
+    pub(crate) fn add(&mut self, subject: impl ToString, reason: Error) {
+        let subject = subject.to_string();
+        match self.0.iter_mut().find(|known| known.reason == reason) {
+            Some(known) => known.subjects.push(subject),
+            None => self.0.push(Failure {
+                subjects: vec![subject],
+                reason,
+            }),
+        }
+    }
+
+    /// One error for each reason. Waiting helps only if it helps with every one, so all have the
+    /// same kind.
+    pub(crate) fn errors(&self) -> Vec<Error> {
+        let can_wait = (self.0.iter()).all(|it| it.reason.kind() == ErrorKind::TryLater);
+        let kind = if can_wait {
+            ErrorKind::TryLater
+        } else {
+            ErrorKind::Failed
+        };
+        let error = |Failure { subjects, reason }: &Failure| {
+            Error::new(kind, format!("{}: {reason}", subjects.join(", ")))
+        };
+        self.0.iter().map(error).collect()
+    }
+
+    /// All of them as one error, if there are any.
+    pub(crate) fn into_one(self) -> Option<Error> {
+        let join = |all: Error, next| Error::new(all.kind(), format!("{all}; {next}"));
+        self.errors().into_iter().reduce(join)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_reason_is_told_once_and_waiting_helps_only_if_it_helps_with_all() {
+        let told = |failures: &Failures| {
+            let errors = failures.errors().into_iter();
+            Vec::from_iter(errors.map(|error| (error.kind(), error.to_string())))
+        };
+        let mut failures = Failures::default();
+        for table in ["a", "b"] {
+            failures.add(table, Error::new(ErrorKind::TryLater, "busy"));
+        }
+        assert_eq!(
+            told(&failures),
+            [(ErrorKind::TryLater, "a, b: busy".into())]
+        );
+
+        failures.add("c", Error::failed("refused"));
+        let expected = ["a, b: busy", "c: refused"].map(|it| (ErrorKind::Failed, it.into()));
+        assert_eq!(told(&failures), expected);
+    }
+}

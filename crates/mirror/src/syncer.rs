@@ -1,0 +1,104 @@
+//! Syncs of several providers into one database, once or again and again.
+
+use std::{pin::pin, time::Duration};
+
+use paysluice_store::Address;
+
+use crate::{
+    Client, Ending, Endings, Error, Mirror, Progress, Round, Selection, SyncOptions,
+    round::{Turn, take_turns},
+};
+
+/// Syncs a [`Selection`] of providers side by side. One's failure does not hold up another.
+///
+/// It keeps each provider's lock from the first round until it is dropped.
+#[derive(Debug)]
+pub struct Syncer {
+    address: Address,
+    selection: Selection,
+    options: SyncOptions,
+    /// One for each client, while its lock is held.
+    mirrors: Vec<Option<Mirror>>,
+}
+
+impl Syncer {
+    /// Nothing is opened or sent.
+    pub fn new(address: Address, selection: Selection, options: SyncOptions) -> Self {
+        Self {
+            mirrors: selection.clients.iter().map(|_| None).collect(),
+            address,
+            selection,
+            options,
+        }
+    }
+
+    /// Takes every lock ahead of rounds at this interval. If Stripe is among the providers, tells
+    /// about how much of its monthly allocation of reads goes to rounds that find nothing new.
+    ///
+    /// # Errors
+    /// As [`Mirror::open`].
+    pub async fn prepare(&mut self, every: Duration) -> Result<Option<u64>, Error> {
+        let mut reads = None;
+        for (client, slot) in self.selection.clients.iter().zip(&mut self.mirrors) {
+            let mirror = opened(slot, &self.address, client).await?;
+            reads = reads.or(mirror.reads_a_month(&self.options, every).await?);
+        }
+        Ok(reads)
+    }
+
+    /// One sync of each provider, into the database that is at the address now. It ends early,
+    /// at a checkpoint, when `stop` does. Give each round a new `progress`.
+    pub async fn round(&mut self, progress: &Progress, stop: impl Future<Output = ()>) -> Round {
+        let mut stop = pin!(stop);
+        tokio::select! {
+            () = &mut stop => return Round::stopped_at_once(),
+            () = self.let_go_of_lost() => {}
+        }
+        let (address, options) = (&self.address, &self.options);
+        let sync = async |client, slot| {
+            let mirror = opened(slot, address, client).await?;
+            mirror.sync(options, progress).await
+        };
+        let members = self.selection.clients.iter().zip(&mut self.mirrors);
+        let syncs = members.map(|(client, slot)| (client, sync(client, slot)));
+        let turns = take_turns(syncs, stop).await;
+
+        let mut failures = self.selection.unreachable.clone();
+        // Credentials that merely happen to be set may be useless, as long as some others work.
+        if self.selection.is_explicit || turns.iter().all(may_read_nothing) {
+            for turn in turns.iter().filter(|turn| may_read_nothing(turn)) {
+                let reason = Error::failed("these credentials may read nothing");
+                failures.add(turn.provider, reason);
+            }
+        }
+        Round::new(turns, progress, failures)
+    }
+
+    /// Closes the mirrors whose server has hung up, or whose file is no longer at its path. All do
+    /// so before any opens again, or an old file's log could be taken for the new one's.
+    async fn let_go_of_lost(&mut self) {
+        for slot in &mut self.mirrors {
+            if let Some(mirror) = slot
+                && !mirror.is_connected().await
+            {
+                *slot = None;
+            }
+        }
+    }
+}
+
+async fn opened<'a>(
+    slot: &'a mut Option<Mirror>,
+    address: &Address,
+    client: &Client,
+) -> Result<&'a mut Mirror, Error> {
+    match slot {
+        Some(mirror) => Ok(mirror),
+        None => Ok(slot.insert(Mirror::open(address, client.clone()).await?)),
+    }
+}
+
+fn may_read_nothing(turn: &Turn<Endings>) -> bool {
+    let is_skipped = |ending| matches!(ending, &Ending::Skipped(_));
+    matches!(&turn.result, Some(Ok(endings)) if endings.values().all(is_skipped))
+}

@@ -1,0 +1,132 @@
+//! `paysluice sync`.
+
+use std::time::Duration;
+
+use indicatif::HumanCount;
+use jiff::Timestamp;
+use paysluice_flow::{Error, ErrorKind};
+use paysluice_job::{TimeRange, parse_age, parse_resource};
+use paysluice_mirror::{Extent, Progress, Provider, Round, Selection, SyncOptions, Syncer};
+use tokio::time::{Instant, MissedTickBehavior, interval};
+
+use crate::{
+    Context,
+    flags::{NamespaceFlags, SetFlags, ZoneFlag, credentials, one_of},
+    progress, summary,
+    usage::invalid,
+};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The providers to sync. With none: those that the database holds, and those whose
+    /// credentials are set.
+    #[arg(value_name = "PROVIDER", value_parser = one_of(Provider::ALL, Provider::name))]
+    providers: Vec<Provider>,
+    /// The database to fill: a path that ends in .db or .sqlite, or a postgres:// URL.
+    #[arg(short, long, value_name = "DB")]
+    out: String,
+    #[command(flatten)]
+    namespace: NamespaceFlags,
+    /// The earliest time wanted: an RFC 3339 time, a date, a month or an age such as 90d. Without
+    /// it, a first sync takes all that the provider keeps, and a later one keeps its start.
+    #[arg(long, value_name = "T")]
+    since: Option<String>,
+    #[command(flatten)]
+    zone: ZoneFlag,
+    /// The lists to sync from Stripe, such as charges,balance_transactions. Without it: those that
+    /// the database holds, and all that need no request for each parent object.
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    resources: Vec<String>,
+    /// Keep running, and sync again at this interval, such as 15m or 1h.
+    #[arg(long, value_name = "INTERVAL")]
+    every: Option<String>,
+    #[command(flatten)]
+    set: SetFlags,
+}
+
+pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
+    let (address, options) = (args.namespace.address(&args.out)?, args.options()?);
+    let every = args.every.as_deref().map(period).transpose()?;
+    let clients = args.set.clients()?;
+    let given = |provider| credentials(provider, &clients);
+    let selection = Selection::for_sync(&address, &args.providers, &options, given);
+    let selection = context.stop.unless_requested(selection).await??;
+
+    let names = selection.clients().iter();
+    let names: Vec<_> = names.map(|it| it.provider().to_string()).collect();
+    let start = match options.since {
+        Some(since) => format!("from {since} (inclusive)"),
+        None => "up".to_owned(),
+    };
+    context.terminal.say(format_args!(
+        "Syncing {} {start} to the latest record into {address}",
+        names.join(" and ")
+    ));
+    let syncer = Syncer::new(address, selection, options);
+    match every {
+        None => once(syncer, context).await,
+        Some(every) => repeat(syncer, every, context).await,
+    }
+}
+
+impl Args {
+    fn options(&self) -> Result<SyncOptions, Error> {
+        let (since, zone) = (self.since.as_deref(), self.zone.resolve()?);
+        let resources = self.resources.iter().map(|name| parse_resource(name));
+        Ok(SyncOptions {
+            since: TimeRange::parse(since, None, zone, Timestamp::now())?.since,
+            extent: Extent::Follow,
+            resources: resources.collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+fn period(text: &str) -> Result<Duration, Error> {
+    (parse_age(text).filter(|period| !period.is_zero()))
+        .ok_or_else(|| invalid("--every must be an interval such as 30s, 15m, 1h or 1d"))
+}
+
+pub(crate) async fn once(mut syncer: Syncer, context: &Context) -> Result<(), Error> {
+    context.settle(&round(&mut syncer, context).await)
+}
+
+async fn repeat(mut syncer: Syncer, every: Duration, context: &Context) -> Result<(), Error> {
+    if let Some(reads) = (context.stop.unless_requested(syncer.prepare(every))).await?? {
+        context.terminal.say(format_args!(
+            "At this interval, syncs that find nothing new cost about {} Stripe reads a month. \
+             Stripe allows 500 for each transaction, and at least 10,000.",
+            HumanCount(reads)
+        ));
+    }
+    let mut ticks = interval(every);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut is_first = true;
+    loop {
+        context.stop.unless_requested(ticks.tick()).await?;
+        context.summary.restart();
+        let round = round(&mut syncer, context).await;
+        let outcome = context.settle(&round);
+        let was_stopped = matches!(&outcome, Err(error) if error.kind() == ErrorKind::Cancelled);
+        if was_stopped || is_first && round.is_hopeless() {
+            return outcome;
+        }
+        context.conclude(outcome).await;
+        is_first = false;
+    }
+}
+
+/// One round in view of the user, who is yet to be told its errors.
+async fn round(syncer: &mut Syncer, context: &Context) -> Round {
+    let (progress, started) = (Progress::default(), Instant::now());
+    let describe = || format!("{} written", summary::rows(progress.rows().values().sum()));
+    let round = syncer.round(&progress, context.stop.requested());
+    let round = progress::watch(round, describe, &context.terminal).await;
+    context.summary.add_round(&round, &round.written);
+    for line in summary::of_sync(&round) {
+        context.terminal.say(line);
+    }
+    if round.errors().is_empty() {
+        context.terminal.say(summary::complete(started));
+    }
+    round
+}

@@ -1,0 +1,71 @@
+//! `paysluice verify`.
+
+use paysluice_flow::Error;
+use paysluice_mirror::{Selection, Verification, VerifyOptions};
+
+use crate::{
+    Context,
+    flags::{RangeFlags, SetFlags, SyncedDatabase, credentials},
+    output::print,
+    progress,
+    summary::{counted, rows},
+};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    database: SyncedDatabase,
+    #[command(flatten)]
+    range: RangeFlags,
+    /// Replace the rows that differ with the provider's. Without it, nothing is written.
+    #[arg(long)]
+    repair: bool,
+    #[command(flatten)]
+    set: SetFlags,
+}
+
+pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
+    let (address, range) = (args.database.address()?, args.range.resolve()?);
+    let options = VerifyOptions {
+        since: range.since,
+        until: range.until,
+        repair: args.repair,
+    };
+    let clients = args.set.clients()?;
+    (context.terminal).say(format_args!("Verifying {address} {range}"));
+    let selection = Selection::for_verify(&address, |provider| credentials(provider, &clients));
+    let selection = context.stop.unless_requested(selection).await??;
+
+    let describe = || {
+        let requests = selection.clients().iter().map(|it| it.traffic().requests);
+        format!("{} sent", counted(requests.sum(), "request", "requests"))
+    };
+    let work = Verification::run(&address, &selection, &options, context.stop.requested());
+    show(
+        &progress::watch(work, describe, &context.terminal).await,
+        context,
+    )
+}
+
+fn show(verification: &Verification, context: &Context) -> Result<(), Error> {
+    let (round, findings) = (&verification.round, &verification.findings);
+    context.summary.add_round(round, &findings.compared);
+    context.summary.add_differences(findings);
+
+    print(&findings.to_table())?;
+    context.terminal.say(format_args!(
+        "Compared {} in {}",
+        rows(findings.compared.values().sum()),
+        counted(round.endings.len() as u64, "table", "tables"),
+    ));
+    // Those that differ are among the errors.
+    for check in verification.checks.iter().filter(|it| !it.differs()) {
+        context.terminal.say(check);
+    }
+    context.settle(round)?;
+    context.terminal.say(match findings.differing_rows() {
+        0 => "No differences".to_owned(),
+        count => format!("Repaired {}", rows(count)),
+    });
+    Ok(())
+}

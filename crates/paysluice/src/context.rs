@@ -1,0 +1,70 @@
+//! What every command gets from the process, and how its outcome becomes an exit code.
+
+use paysluice_flow::{Error, ErrorKind};
+use paysluice_job::Job;
+use paysluice_mirror::Round;
+use tokio::time::Instant;
+
+use crate::{progress, stop::Stop, summary, summary_file::SummaryFile, terminal::Terminal};
+
+pub(crate) struct Context {
+    pub(crate) terminal: Terminal,
+    pub(crate) stop: Stop,
+    pub(crate) summary: SummaryFile,
+}
+
+impl Context {
+    /// Runs a job in view of the user.
+    pub(crate) async fn drive(&self, job: Job) -> Result<(), Error> {
+        let prints_rows = job.prints_rows();
+        let pipeline = job.into_pipeline();
+        let (monitor, started) = (pipeline.monitor(), Instant::now());
+        let outcome = tokio::select! {
+            outcome = pipeline.run(self.stop.requested()) => outcome,
+            never = progress::show(&monitor, prints_rows, &self.terminal) => match never {},
+        };
+        self.summary.add_pipeline(&monitor);
+        if !matches!(&outcome, Err(error) if error.kind() == ErrorKind::OutputClosed) {
+            for line in summary::of_pipeline(&monitor, outcome.is_ok()) {
+                self.terminal.say(line);
+            }
+        }
+        outcome.map(|()| self.terminal.say(summary::complete(started)))
+    }
+
+    /// Tells all of a round's errors but the last, which ends the command.
+    pub(crate) fn settle(&self, round: &Round) -> Result<(), Error> {
+        let mut errors = round.errors();
+        let last = errors.pop();
+        for error in errors {
+            self.terminal.error(&error);
+            self.summary.add_error(error.to_string());
+        }
+        last.map_or(Ok(()), |error| Err(error.into()))
+    }
+
+    /// Tells the user and the summary's file how the run ended, and returns its exit code.
+    pub(crate) async fn conclude(&self, outcome: Result<(), Error>) -> i32 {
+        let error = outcome.err();
+        let exit_code = error.as_ref().map_or(0, |error| self.report(error));
+        let unwritten = self.summary.write(exit_code, error.as_ref()).await.err();
+        match (exit_code, unwritten.map(|error| self.report(&error))) {
+            (0, Some(failure)) => failure,
+            _ => exit_code,
+        }
+    }
+
+    /// Says why the run ended, and returns its exit code.
+    pub(crate) fn report(&self, error: &Error) -> i32 {
+        if error.kind() != ErrorKind::OutputClosed {
+            self.terminal.error(error);
+        }
+        match error.kind() {
+            ErrorKind::Failed => 1,
+            ErrorKind::InvalidJob => 2,
+            ErrorKind::TryLater => 75,
+            ErrorKind::Cancelled => self.stop.exit_code(),
+            ErrorKind::OutputClosed => 141,
+        }
+    }
+}

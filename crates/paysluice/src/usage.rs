@@ -1,0 +1,82 @@
+//! What to say about a command line that cannot be used.
+
+use std::{env, path};
+
+use clap::error::{ContextKind, ContextValue, ErrorKind};
+use paysluice_flow::Error;
+
+use crate::terminal::{LogFormat, Terminal, Verbosity};
+
+/// An error on the command line that shows only after it is parsed.
+pub(crate) fn invalid(message: impl Into<String>) -> Error {
+    Error::new(paysluice_flow::ErrorKind::InvalidJob, message.into())
+}
+
+/// The arguments, with each `--flag=value` as two.
+fn words() -> Vec<String> {
+    let split = |word: &str| match word.split_once('=') {
+        Some((flag, value)) if flag.starts_with('-') => vec![flag.to_owned(), value.to_owned()],
+        _ => vec![word.to_owned()],
+    };
+    let arguments = env::args_os().skip(1);
+    (arguments.flat_map(|word| split(&word.to_string_lossy()))).collect()
+}
+
+pub(crate) fn is_named_twice(file: &str) -> bool {
+    let is_same = |word: &&String| path::absolute(word).ok() == path::absolute(file).ok();
+    words().iter().filter(is_same).count() > 1
+}
+
+/// Prints the parser's error, or the help that was asked for, and ends the process.
+pub(crate) fn exit(mut error: clap::Error) -> ! {
+    point_to_out(&mut error);
+    hide_stray_values(&mut error);
+    // A command line that cannot be parsed may still have asked for JSON.
+    let wants_json = (words().windows(2)).any(|pair| pair == ["--log-format", "json"]);
+    if !(wants_json && error.use_stderr()) {
+        error.exit()
+    }
+    let message = error.to_string();
+    Terminal::start(Verbosity::Quiet, LogFormat::Json).error(message.trim_start_matches("error: "));
+    std::process::exit(error.exit_code())
+}
+
+/// Other commands take their database with no flag, and other tools take a `--format`.
+fn point_to_out(error: &mut clap::Error) {
+    let argument = context(error, ContextKind::InvalidArg);
+    let is_export = words().iter().any(|word| word == "export");
+    let tip = match error.kind() {
+        ErrorKind::InvalidValue if argument.starts_with("[PROVIDER]") => {
+            "the database goes after --out"
+        }
+        ErrorKind::UnknownArgument
+            if is_export && (argument == "--format" || !argument.starts_with('-')) =>
+        {
+            error.remove(ContextKind::SuggestedArg);
+            "the destination goes after --out, and its suffix picks the format"
+        }
+        _ => return,
+    };
+    let tips = ContextValue::StyledStrs(vec![tip.into()]);
+    error.insert(ContextKind::Suggested, tips);
+}
+
+/// A value in the wrong place may be a secret, or a URL with a password.
+fn hide_stray_values(error: &mut clap::Error) {
+    for kind in [
+        ContextKind::InvalidArg,
+        ContextKind::InvalidSubcommand,
+        ContextKind::InvalidValue,
+    ] {
+        let text = context(error, kind);
+        let is_name =
+            text.starts_with(['-', '<', '[']) || text.bytes().all(|it| it.is_ascii_lowercase());
+        if !is_name {
+            error.insert(kind, ContextValue::String("(not shown)".into()));
+        }
+    }
+}
+
+fn context(error: &clap::Error, kind: ContextKind) -> String {
+    error.get(kind).map(ToString::to_string).unwrap_or_default()
+}
