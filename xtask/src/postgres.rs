@@ -19,6 +19,8 @@ use crate::{
 };
 
 const USER: &str = "paysluice";
+/// The role that logs in with a certificate. A test that wants it creates it.
+const CERTIFIED_USER: &str = "certified";
 const FETCHED: &str = "postgresql=17";
 /// The ids of `nobody`, since PostgreSQL refuses to run as root.
 const NOBODY: (u32, u32) = (65534, 65534);
@@ -27,6 +29,7 @@ pub(crate) struct Postgres {
     /// A superuser's URL, for libpq as it is and for JDBC with `jdbc:` in front.
     pub(crate) url: String,
     /// The authority that signed the server's certificate, which names `localhost` only.
+    /// It also signed `client.crt`, which lies beside it with `client.key`.
     pub(crate) authority: PathBuf,
     _server: Server,
 }
@@ -62,15 +65,21 @@ impl Postgres {
             "--username",
             USER,
         ]))?;
-        let [authority, certificate, key] = certificates()?;
-        write("authority.crt", &authority)?;
-        write("data/server.crt", &certificate)?;
-        write("data/server.key", &key)?;
+        for (name, text) in certificates()? {
+            write(name, &text)?;
+        }
+        let rules = format!(
+            "hostssl all {CERTIFIED_USER} all cert\n\
+             host all all all scram-sha-256\n\
+             local all all scram-sha-256\n"
+        );
+        fs::write(home.join("data/pg_hba.conf"), rules)?;
 
         let port = free_port()?.to_string();
         let mut postgres = Command::new(programs.join("postgres"));
         postgres.args(["-D", "data", "-h", "127.0.0.1", "-p", &port, "--ssl=on"]);
         postgres
+            .arg("--ssl_ca_file=../authority.crt")
             .arg(format!("--fsync={durable}"))
             .arg("-k")
             .arg(&home);
@@ -120,13 +129,23 @@ fn random_password() -> Result<String> {
     Ok(format!("{:032x}", u128::from_ne_bytes(bytes)))
 }
 
-/// An authority's certificate, the server's, and the server's key, as PEM.
-fn certificates() -> Result<[String; 3]> {
+/// The names and PEM texts of the files of an authority, the server and a client.
+fn certificates() -> Result<[(&'static str, String); 5]> {
     let mut authority = CertificateParams::default();
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     (authority.distinguished_name).push(DnType::CommonName, "paysluice test authority");
     let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
     let key = KeyPair::generate()?;
     let server = CertificateParams::new(["localhost".to_owned()])?.signed_by(&key, &authority)?;
-    Ok([authority.pem(), server.pem(), key.serialize_pem()])
+    let client_key = KeyPair::generate()?;
+    let mut client = CertificateParams::default();
+    (client.distinguished_name).push(DnType::CommonName, CERTIFIED_USER);
+    let client = client.signed_by(&client_key, &authority)?;
+    Ok([
+        ("authority.crt", authority.pem()),
+        ("data/server.crt", server.pem()),
+        ("data/server.key", key.serialize_pem()),
+        ("client.crt", client.pem()),
+        ("client.key", client_key.serialize_pem()),
+    ])
 }

@@ -28,8 +28,8 @@ pub enum ErrorKind {
     Failed,
 }
 
-/// Why a load ended early. Its message holds no password and no row's contents.
-#[derive(Clone, Debug, thiserror::Error)]
+/// Why a load, or a call of an archive, failed. Its message holds no password and no row's contents.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     kind: ErrorKind,
@@ -55,7 +55,7 @@ impl Error {
     pub(crate) fn locked() -> Self {
         Self::new(
             ErrorKind::Unavailable,
-            "another run or program holds a lock that this load needs; run again when it has finished",
+            "another run or program holds a lock that this run needs; run again when it has finished",
         )
     }
 

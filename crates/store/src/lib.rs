@@ -1,7 +1,8 @@
 //! Loads rows into SQLite or PostgreSQL: all of them, exactly, or none.
 //!
 //! A [`Load`] is one transaction, from the creation of its table to its last row. Its errors never
-//! quote a row or a password. An [`Archive`] is a set of tables that many runs keep up to date.
+//! quote a row or a password. No wait for a lock or for a silent server lasts for ever, and no
+//! commit is reported into a file that has left its path.
 //!
 //! ```
 //! use paysluice_schema::{Batch, Column, Field, Schema, Type};
@@ -23,6 +24,33 @@
 //! assert!(!path.exists());
 //! load.commit().await?;
 //! assert!(path.exists());
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! An [`Archive`] is a set of tables that many runs keep up to date. Rows and the position that
+//! they reach commit together.
+//!
+//! ```
+//! use paysluice_schema::{Batch, Column, Field, Schema, Type};
+//! use paysluice_store::{Address, Archive, Change, Database, Filter, TableDef};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("shop.db");
+//! let address = Address::new(Database::file(path), None, String::new())?;
+//! let schema = Schema::new([Field::required("id", Type::Int)]);
+//! let table = TableDef::new("sales", schema.clone()).key(&["id"]);
+//! let rows = Batch::new(schema, [Column::Int(vec![Some(1), Some(2), Some(2)])])?;
+//!
+//! let writer = Archive::write(&address, "till").await?;
+//! writer.create(&[table.clone()]).await?;
+//! writer.commit(vec![Change::Upsert { table, rows }, Change::state("sales.last", 2)]).await?;
+//!
+//! let reader = Archive::read(&address).await?;
+//! assert_eq!(reader.count("sales", Filter::all()).await?, 2);
+//! assert_eq!(reader.state().await?["sales.last"], "2");
 //! # Ok(())
 //! # }
 //! ```

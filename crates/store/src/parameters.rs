@@ -46,6 +46,16 @@ impl Parameters {
             .map(|parameter| parameter.value)
     }
 
+    /// Removes the parameter, and gives what its value stands for.
+    pub(crate) fn choice<T: Copy>(
+        &mut self,
+        name: &str,
+        choices: &[(&str, T)],
+    ) -> Result<Option<T>, ConfigError> {
+        let value = self.take(&[name]);
+        value.map(|value| choose(name, &value, choices)).transpose()
+    }
+
     /// Refuses any that is left, unless it is `harmless`. Names in `known` are always safe to show.
     pub(crate) fn finish(self, harmless: &[&str], known: &[&str]) -> Result<(), ConfigError> {
         let Some(left) = self.0.iter().find(|parameter| !parameter.is_any(harmless)) else {

@@ -1,6 +1,8 @@
 //! A set of tables that many runs keep up to date, with what they remember between runs.
 
 mod address;
+mod queries;
+pub(crate) mod reading;
 mod rehearsal;
 mod request;
 pub(crate) mod session;
@@ -16,23 +18,19 @@ use std::{
     time::Duration,
 };
 
-use futures_util::{
-    FutureExt, StreamExt, TryFutureExt, TryStreamExt, future,
-    stream::{self, BoxStream},
-};
-use paysluice_schema::{Batch, Schema, Value};
 use tokio::{
-    sync::{Mutex, mpsc},
+    sync::Mutex,
     time::{Instant, sleep},
 };
 
 pub use self::{
     address::Address,
+    queries::Batches,
     request::{Change, Filter, Select, TableDef},
     state::State,
 };
 use self::{
-    session::{Access, Session, Statement, Step},
+    session::{Access, Session, Step},
     statements::Names,
 };
 use crate::{Error, ErrorKind};
@@ -40,9 +38,6 @@ use crate::{Error, ErrorKind};
 /// A server takes a moment to notice that a lock's holder has died.
 const CLAIM_PATIENCE: Duration = Duration::from_secs(1);
 const CLAIM_POLL: Duration = Duration::from_millis(20);
-
-/// The rows of a scan. It ends after its first error.
-pub type Batches = BoxStream<'static, Result<Batch, Error>>;
 
 /// An open archive. Clones share one connection, and its lock if it has one.
 ///
@@ -60,6 +55,7 @@ pub struct Archive {
 impl Archive {
     /// Opens an archive for writing, new or not, and takes the lock named `writer`, which ends with
     /// the last clone or the process. Writers of other names may work at the same time.
+    /// Nothing is created before the first commit.
     ///
     /// # Errors
     /// [`ErrorKind::Unavailable`] if the lock is taken; [`ErrorKind::Mismatch`] if the format is newer.
@@ -93,7 +89,7 @@ impl Archive {
     /// # Errors
     /// Also [`ErrorKind::Mismatch`] if there is none.
     pub async fn read(address: &Address) -> Result<Self, Error> {
-        Self::find(address).await?.ok_or_else(absent)
+        Self::find(address).await?.ok_or_else(|| absent(address))
     }
 
     /// Like [`Self::read`], but every read sees the same moment. Finish or drop a scan of it
@@ -102,7 +98,7 @@ impl Archive {
     /// # Errors
     /// As [`Self::read`].
     pub async fn snapshot(address: &Address) -> Result<Self, Error> {
-        (Self::existing(address, Access::Snapshot).await?).ok_or_else(absent)
+        (Self::existing(address, Access::Snapshot).await?).ok_or_else(|| absent(address))
     }
 
     async fn existing(address: &Address, access: Access) -> Result<Option<Self>, Error> {
@@ -231,53 +227,13 @@ impl Archive {
         Ok(())
     }
 
-    /// Reads rows that fit in memory.
-    ///
-    /// # Errors
-    /// If the database fails, or holds a value of the wrong type.
-    pub async fn select(&self, select: Select) -> Result<Vec<Batch>, Error> {
-        let (statement, schema) = self.names.select(select)?;
-        self.query(statement, schema).try_collect().await
-    }
-
-    /// Streams any number of rows, as they were when it began. Except on a snapshot it opens a
-    /// connection of its own, so that the archive can be used meanwhile.
-    pub fn scan(&self, select: Select) -> Batches {
-        let mut archive = self.clone();
-        let start = async move {
-            if archive.access != Access::Snapshot {
-                archive = Self::connect(&archive.address, Access::Read).await?;
-            }
-            let (statement, schema) = archive.names.select(select)?;
-            Ok(archive.query(statement, schema))
-        };
-        start.try_flatten_stream().boxed()
-    }
-
-    /// How many rows of the table with this name `filter` finds.
-    ///
-    /// # Errors
-    /// If the database fails.
-    pub async fn count(&self, table: &str, filter: Filter) -> Result<u64, Error> {
-        let (statement, schema) = self.names.count(table, filter);
-        let batches: Vec<_> = self.query(statement, schema).try_collect().await?;
-        match batches.first().and_then(|batch| batch.row(0).next()) {
-            Some(Value::Int(count)) => Ok(count.unsigned_abs()),
-            _ => Err(Error::failed("the database gave no count")),
+    /// For a writer's pause: keeps the lock, and closes an SQLite file, which may then be copied,
+    /// moved or deleted. The next call finds whatever is at the path, so read the state again.
+    pub async fn rest(&self) {
+        if self.access != Access::Snapshot {
+            self.session.lock().await.rest().await;
+            self.is_founded.store(false, Ordering::Relaxed);
         }
-    }
-
-    fn query(&self, statement: Statement, schema: Schema) -> Batches {
-        let (sender, mut receiver) = mpsc::channel(2);
-        let (session, columns) = (Arc::clone(&self.session), schema.clone());
-        let reading = async move { session.lock().await.query(statement, columns, sender).await };
-        let failure = (reading.into_stream()).filter_map(|end| future::ready(end.err().map(Err)));
-        let batches = stream::poll_fn(move |context| receiver.poll_recv(context))
-            .map(move |columns| Ok(Batch::new(schema.clone(), columns)?));
-        let mut is_sound = true;
-        stream::select(batches, failure)
-            .take_while(move |item| future::ready(std::mem::replace(&mut is_sound, item.is_ok())))
-            .boxed()
     }
 }
 
@@ -287,7 +243,14 @@ impl fmt::Debug for Archive {
     }
 }
 
-fn absent() -> Error {
+fn absent(address: &Address) -> Error {
+    let database = &address.database;
+    if database.driver.is_absent() {
+        return Error::mismatch(format!(
+            "{database} does not exist, so no sync has written there; check the name, or run \
+             `paysluice sync` first"
+        ));
+    }
     Error::mismatch(
         "no sync has written there; check the name, --schema and --prefix, or run `paysluice sync` first",
     )

@@ -6,9 +6,6 @@ use tokio::sync::mpsc;
 
 use crate::{Error, fit::Existing, sql::TableName, table::Table};
 
-/// The rows in each batch of a read.
-pub(crate) const BATCH_ROWS: usize = 1024;
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Access {
     Read,
@@ -45,35 +42,17 @@ pub(crate) trait Session: Send {
 
     async fn inspect(&mut self, table: &TableName) -> Result<Option<Existing>, Error>;
 
+    /// Closes what can be opened again without losing the lock.
+    async fn rest(&mut self) {}
+
     /// Does all steps or none.
     async fn transact(&mut self, steps: Vec<Step>) -> Result<(), Error>;
 
-    /// Sends the columns of each [`BATCH_ROWS`] rows, until they end or nobody listens.
+    /// Sends the rows in batches, until they end or nobody listens.
     async fn query(
         &mut self,
         statement: Statement,
         schema: Schema,
-        out: mpsc::Sender<Vec<Column>>,
+        out: mpsc::Sender<Batch>,
     ) -> Result<(), Error>;
-}
-
-pub(crate) fn empty_columns(schema: &Schema) -> Vec<Column> {
-    use paysluice_schema::Type;
-    let empty = |ty| match ty {
-        Type::Text => Column::Text(Vec::new()),
-        Type::Json => Column::Json(Vec::new()),
-        Type::Bool => Column::Bool(Vec::new()),
-        Type::Int => Column::Int(Vec::new()),
-        Type::Float => Column::Float(Vec::new()),
-        Type::Decimal => Column::Decimal(Vec::new()),
-        Type::Date => Column::Date(Vec::new()),
-        Type::Timestamp => Column::Timestamp(Vec::new()),
-    };
-    (schema.fields().iter().map(|field| empty(field.ty))).collect()
-}
-
-pub(crate) fn unreadable(column: &str) -> Error {
-    Error::failed(format!(
-        "the column `{column}` holds a value that paysluice did not write; correct or delete that row"
-    ))
 }

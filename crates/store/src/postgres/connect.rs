@@ -1,11 +1,13 @@
-use std::{future::poll_fn, time::Duration};
-
 use async_trait::async_trait;
 use secrecy::ExposeSecret;
-use tokio::{task::JoinSet, time::timeout};
-use tokio_postgres::{Config, error::SqlState};
+use tokio::time::timeout;
+use tokio_postgres::{Config, error::SqlState, types::Type};
 
-use super::{Postgres, Settings, error, password_file, session::ServerSession, tls::Mode};
+use super::{
+    KEEPALIVE, Postgres, Settings, error, password_file,
+    session::ServerSession,
+    wire::{Dialer, Wire},
+};
 use crate::{
     Error, ErrorKind,
     archive::session::{Access, Session},
@@ -13,14 +15,11 @@ use crate::{
     sql::Dialect,
 };
 
-/// A load may wait minutes for its source, and a firewall may forget a silent connection.
-const KEEPALIVE: Duration = Duration::from_secs(30);
-
 /// The moment at which a server started tells it from others, under any host name.
 const IDENTITY: &str = "
     SELECT concat_ws(' ', extract(epoch FROM pg_postmaster_start_time()), current_database()),
         concat_ws(' ', current_user, coalesce($1, current_setting('search_path'))),
-        current_setting('server_encoding')";
+        current_setting('server_encoding'), pg_backend_pid()";
 
 #[async_trait]
 impl Driver for Settings {
@@ -45,16 +44,15 @@ impl Driver for Settings {
 
 impl Settings {
     async fn reach(&self) -> Result<(Identity, Postgres), Error> {
-        let postgres = (timeout(self.connect_timeout, self.log_in()).await).map_err(|_| {
+        let mut wire = (timeout(self.connect_timeout, self.log_in()).await).map_err(|_| {
             let message =
                 "the server did not answer in time; check the host, the port and any firewall";
             Error::new(ErrorKind::Unavailable, message)
         })??;
-        let parameters = [(&self.search_path as _, tokio_postgres::types::Type::TEXT)];
-        let row = postgres
-            .client
-            .query_typed_one(IDENTITY, &parameters)
-            .await?;
+        let parameters = [(&self.search_path as _, Type::TEXT)];
+        let call = wire.client.query_typed_one(IDENTITY, &parameters);
+        let row = wire.watch(call).await?;
+        wire.server_process = row.try_get(3)?;
         let encoding: &str = row.try_get(2)?;
         if !["UTF8", "SQL_ASCII"].contains(&encoding) {
             return Err(Error::mismatch(format!(
@@ -68,38 +66,28 @@ impl Settings {
                 (row.try_get::<_, &str>(1)?, &self.options, self.tls.mode)
             ),
         };
-        Ok((identity, postgres))
+        let search_path = self.search_path.clone();
+        Ok((identity, Postgres { wire, search_path }))
     }
 
-    async fn log_in(&self) -> Result<Postgres, Error> {
-        let tls = self.tls.connector()?;
-        let is_socket = self.host.starts_with('/');
-        let (first, second) = if is_socket {
-            Mode::Disable
-        } else {
-            self.tls.mode
-        }
-        .attempts();
-        let mut config = self.config();
-        let mut outcome = config.ssl_mode(first).connect(tls.clone()).await;
+    async fn log_in(&self) -> Result<Wire, Error> {
+        let mut dialer = Dialer {
+            config: self.config(),
+            tls: self.tls.connector()?,
+            connect_timeout: self.connect_timeout,
+            silence_timeout: self.silence_timeout,
+        };
+        let (first, second) = self.tls.mode.attempts();
+        dialer.config.ssl_mode(first);
+        let mut outcome = dialer.dial().await;
         if let (Err(refusal), Some(second)) = (&outcome, second)
             && (error::is_tls(refusal)
                 || refusal.code() == Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION))
         {
-            outcome = (config.ssl_mode(second).connect(tls.clone()).await).or(outcome);
+            dialer.config.ssl_mode(second);
+            outcome = dialer.dial().await.or(outcome);
         }
-        let (client, mut connection) = outcome?;
-        let mut socket = JoinSet::new();
-        // Awaiting the connection itself would log the server's notices, which may quote rows.
-        socket.spawn(async move {
-            while let Some(Ok(_)) = poll_fn(|context| connection.poll_message(context)).await {}
-        });
-        Ok(Postgres {
-            client,
-            tls,
-            search_path: self.search_path.clone(),
-            socket,
-        })
+        Ok(outcome?)
     }
 
     fn config(&self) -> Config {
@@ -112,7 +100,8 @@ impl Settings {
             .application_name(&self.application_name)
             .channel_binding(self.channel_binding)
             .target_session_attrs(self.target)
-            .keepalives_idle(KEEPALIVE);
+            .keepalives_idle(KEEPALIVE)
+            .keepalives_interval(KEEPALIVE);
         if let Some(options) = &self.options {
             config.options(options);
         }

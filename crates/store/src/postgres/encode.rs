@@ -145,8 +145,8 @@ fn numeric(out: &mut Vec<u8>, value: Decimal) {
 
 /// A parameter that is encoded already. `Debug` hides it, because the client logs parameters.
 pub(super) struct Parameter {
-    pub(super) bytes: Option<Vec<u8>>,
-    pub(super) format: Format,
+    bytes: Option<Vec<u8>>,
+    format: Format,
 }
 
 impl ToSql for Parameter {

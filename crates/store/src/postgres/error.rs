@@ -50,7 +50,10 @@ fn io_cause(error: &tokio_postgres::Error) -> Option<&io::Error> {
 fn transport(error: &tokio_postgres::Error) -> Error {
     let cause = (error.source()).map_or_else(String::new, |cause| format!(": {cause}"));
     let (kind, advice) = if is_tls(error) {
-        (ErrorKind::Failed, "check `sslmode` and `sslrootcert`")
+        (
+            ErrorKind::Failed,
+            "check `sslmode`, `sslrootcert` and any `sslcert`",
+        )
     } else if error.is_closed() || io_cause(error).is_some() {
         let advice = "check that the server runs and can be reached";
         (ErrorKind::Unavailable, advice)

@@ -9,17 +9,20 @@ mod session;
 mod settings;
 mod text;
 mod tls;
+mod wire;
 mod write;
 
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures_util::TryFutureExt;
 use paysluice_schema::Batch;
-use tokio::{task::JoinSet, time::timeout};
-use tokio_postgres::Client;
-use tokio_postgres_rustls::MakeRustlsConnect;
+use tokio_postgres::{
+    Row,
+    types::{ToSql, Type},
+};
 
-use self::error::withheld;
+use self::{error::withheld, wire::Wire};
 use crate::{
     Error, ErrorKind,
     connection::{Connection, LOCK_TIMEOUT, Written},
@@ -29,71 +32,97 @@ use crate::{
 };
 pub(crate) use settings::Settings;
 
-/// How long a polite goodbye may take before the socket is simply closed.
-const GOODBYE: Duration = Duration::from_secs(2);
+/// Both ends probe an idle connection this often, so that no firewall forgets it, and so that the
+/// server frees the locks of a client that has vanished.
+const KEEPALIVE: Duration = Duration::from_secs(15);
 
 /// READ COMMITTED lets a load that waited for a lock see, and delete, what its holder wrote.
-/// The transaction is idle whenever the source is slow, which is no reason to end it.
-/// The server's default compression would take most of the time of loading `content`.
-const BEGIN: &str = "
-    BEGIN ISOLATION LEVEL READ COMMITTED;
-    SET LOCAL idle_in_transaction_session_timeout = 0;
-    SET LOCAL TIME ZONE 0;
-    SELECT set_config(name, 'lz4', true) FROM pg_settings
-    WHERE name = 'default_toast_compression' AND source = 'default' AND 'lz4' = ANY (enumvals)";
+const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL TIME ZONE 0";
 
+/// The connection is idle whenever the source is slow, which is no reason to end it.
+/// The server's default compression would take most of the time of loading `content`.
 const CONFIGURE: &str = "
-    SELECT set_config('search_path', coalesce($1, current_setting('search_path')), true),
-        set_config('lock_timeout', coalesce(nullif(current_setting('lock_timeout'), '0'), $2), true)";
+    SELECT pg_backend_pid(), count(set_config(name, wanted, $1))
+    FROM pg_settings, LATERAL (SELECT CASE
+        WHEN name = 'search_path' THEN $2
+        WHEN name = 'DateStyle' THEN 'ISO'
+        WHEN name IN ('idle_session_timeout', 'idle_in_transaction_session_timeout') THEN '0'
+        WHEN name = 'lock_timeout' AND setting = '0' THEN $3
+        WHEN source <> 'default' THEN NULL
+        WHEN name IN ('tcp_keepalives_idle', 'tcp_keepalives_interval') THEN $4
+        WHEN name = 'default_toast_compression' AND 'lz4' = ANY (enumvals) THEN 'lz4'
+    END) AS choice (wanted) WHERE wanted IS NOT NULL";
 
 const SCHEMA_OF: &str = "
     SELECT coalesce((SELECT n.nspname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
         WHERE c.oid = to_regclass($1)), current_schema())::text";
 
+/// How long settings last.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Scope {
+    Transaction,
+    Session,
+}
+
 struct Postgres {
-    client: Client,
-    tls: MakeRustlsConnect,
+    wire: Wire,
     search_path: Option<String>,
-    /// The task that drives the socket. Dropping it hangs up, and the server rolls back.
-    socket: JoinSet<()>,
 }
 
 impl Postgres {
-    /// An advisory lock needs no privilege, works before the object exists and stops no reader.
-    async fn lock_name(&self, name: &str) -> Result<(), Error> {
-        let sql = "SELECT pg_advisory_xact_lock(hashtextextended('paysluice ' || $1, 0))";
-        self.client.execute(sql, &[&name]).await?;
+    /// Runs statements of our own that give no rows.
+    async fn run(&self, sql: &str) -> Result<(), Error> {
+        let call = self.wire.client.batch_execute(sql);
+        self.wire.watch(call.map_err(withheld)).await
+    }
+
+    /// The one row that a query of our own gives for this name.
+    async fn ask(&self, sql: &str, name: &str) -> Result<Row, Error> {
+        let parameters = [(&name as _, Type::TEXT)];
+        let call = self.wire.client.query_typed_one(sql, &parameters);
+        self.wire.watch(call).await
+    }
+
+    async fn configure(&mut self, scope: Scope) -> Result<(), Error> {
+        let is_local = scope == Scope::Transaction;
+        let [lock_timeout, keepalive] =
+            [LOCK_TIMEOUT, KEEPALIVE].map(|time| format!("{}s", time.as_secs()));
+        let parameters: [(&(dyn ToSql + Sync), _); 4] = [
+            (&is_local, Type::BOOL),
+            (&self.search_path, Type::TEXT),
+            (&lock_timeout, Type::TEXT),
+            (&keepalive, Type::TEXT),
+        ];
+        let call = self.wire.client.query_typed_one(CONFIGURE, &parameters);
+        // Behind a pooler, each transaction may have another process.
+        self.wire.server_process = self.wire.watch(call).await?.try_get(0)?;
         Ok(())
     }
 
-    async fn has_schema(&self, name: &str) -> Result<bool, Error> {
-        let sql = "SELECT FROM pg_namespace WHERE nspname = $1";
-        Ok(self.client.execute(sql, &[&name]).await? > 0)
+    /// An advisory lock needs no privilege, works before the object exists and stops no reader.
+    async fn lock_name(&self, name: &str) -> Result<(), Error> {
+        let sql = "SELECT pg_advisory_xact_lock(hashtextextended('paysluice ' || $1, 0))";
+        self.ask(sql, name).await.map(drop)
     }
 
-    async fn hang_up(mut self) {
-        drop(self.client);
-        let _ = timeout(GOODBYE, self.socket.join_next()).await;
+    async fn has_schema(&self, name: &str) -> Result<bool, Error> {
+        let sql = "SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = $1)";
+        Ok(self.ask(sql, name).await?.try_get(0)?)
     }
 }
 
 #[async_trait]
 impl Connection for Postgres {
     async fn begin(&mut self) -> Result<(), Error> {
-        self.client.batch_execute(BEGIN).await?;
-        let lock_timeout = LOCK_TIMEOUT.as_millis().to_string();
-        (self
-            .client
-            .execute(CONFIGURE, &[&self.search_path, &lock_timeout]))
-        .await?;
-        Ok(())
+        self.run(BEGIN).await?;
+        self.configure(Scope::Transaction).await
     }
 
     async fn resolve(&mut self, table: &TableName) -> Result<TableName, Error> {
         if table.schema.is_some() {
             return Ok(table.clone());
         }
-        let row = self.client.query_one(SCHEMA_OF, &[&table.quoted()]).await?;
+        let row = self.ask(SCHEMA_OF, &table.quoted()).await?;
         let schema = row.try_get::<_, Option<String>>(0)?.ok_or_else(|| {
             Error::mismatch("no schema on the search path exists; write the table as `schema.name`")
         })?;
@@ -108,7 +137,8 @@ impl Connection for Postgres {
     }
 
     async fn describe(&mut self, table: &TableName) -> Result<Option<Existing>, Error> {
-        Ok(catalog::describe(&self.client, table).await?)
+        let calls = catalog::describe(&self.wire.client, table);
+        self.wire.watch(calls).await
     }
 
     /// `IF NOT EXISTS` would need the right to create schemas even when there is nothing to do.
@@ -119,15 +149,16 @@ impl Connection for Postgres {
             self.lock_name(&quote(schema)).await?;
             if !self.has_schema(schema).await? {
                 let sql = format!("CREATE SCHEMA {}", quote(schema));
-                self.client.execute(&sql, &[]).await?;
+                self.wire.watch(self.wire.client.execute(&sql, &[])).await?;
             }
         }
         Ok(())
     }
 
     async fn execute(&mut self, statement: &str) -> Result<bool, Error> {
-        let compiled = self.client.prepare(statement).await?;
-        let rows = (self.client.execute(&compiled, &[]).await).map_err(withheld)?;
+        let compiled = self.wire.watch(self.wire.client.prepare(statement)).await?;
+        let call = self.wire.client.execute(&compiled, &[]);
+        let rows = self.wire.watch(call.map_err(withheld)).await?;
         Ok(rows > 0 && !compiled.columns().is_empty())
     }
 
@@ -137,38 +168,34 @@ impl Connection for Postgres {
         existing: &Existing,
         batches: Vec<Batch>,
     ) -> Result<Written, Error> {
-        write::insert(&self.client, table, existing, &batches).await
+        let calls = write::insert(&self.wire.client, table, existing, &batches);
+        self.wire.watch(calls).await
     }
 
     async fn run_query(&mut self, query: &Query, batches: Vec<Batch>) -> Result<Written, Error> {
-        write::run_query(&self.client, query, &batches).await
+        let calls = write::run_query(&self.wire.client, query, &batches);
+        self.wire.watch(calls).await
     }
 
     async fn prepare(&mut self) -> Result<(), Error> {
-        (self
-            .client
-            .batch_execute("SET CONSTRAINTS ALL IMMEDIATE")
-            .await)
-            .map_err(withheld)
+        self.run("SET CONSTRAINTS ALL IMMEDIATE").await
     }
 
     async fn commit(self: Box<Self>) -> Result<(), Error> {
-        match self.client.batch_execute("COMMIT").await.map_err(withheld) {
+        match self.run("COMMIT").await {
             // Running again blindly could load the rows twice.
             Err(error) if error.kind() == ErrorKind::Unavailable => Err(Error::failed(format!(
                 "the commit was not confirmed, so look whether the rows arrived: {error}"
             ))),
             outcome => {
-                self.hang_up().await;
+                self.wire.hang_up().await;
                 outcome
             }
         }
     }
 
     async fn roll_back(self: Box<Self>) {
-        // A server that is busy or waits for a lock would not notice that we have gone.
-        let token = self.client.cancel_token();
-        let _ = timeout(GOODBYE, token.cancel_query(self.tls.clone())).await;
-        self.hang_up().await;
+        self.wire.cancel().await;
+        self.wire.hang_up().await;
     }
 }

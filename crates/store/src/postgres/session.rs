@@ -3,36 +3,36 @@
 use std::{
     collections::{HashMap, hash_map::Entry},
     pin::pin,
-    str::FromStr,
     time::SystemTime,
 };
 
 use async_trait::async_trait;
-use futures_util::TryStreamExt;
-use paysluice_schema::{Column, Schema};
+use futures_util::{StreamExt, TryStreamExt};
+use jiff::Timestamp;
+use paysluice_schema::{Batch, Schema};
 use tokio::sync::mpsc;
 use tokio_postgres::{Row, RowStream, types::Type};
 
 use super::{
-    Postgres,
+    BEGIN, Postgres, Scope,
     encode::{self, Encoder, wire_type},
     error::withheld,
-    write,
 };
 use crate::{
     Error,
-    archive::session::{
-        Access, BATCH_ROWS, Parameter, Session, Statement, Step, empty_columns, unreadable,
+    archive::{
+        reading::{Cell, Gathered, StoredRow, Unreadable},
+        session::{Access, Parameter, Session, Statement, Step},
     },
     connection::Connection,
     fit::Existing,
     sql::TableName,
 };
 
-/// The session holds the lock and waits for the provider, so it must not be ended for idling.
-const NEVER_IDLE: &str = "
-    SELECT set_config(name, '0', false) FROM pg_settings
-    WHERE name IN ('idle_session_timeout', 'idle_in_transaction_session_timeout')";
+/// Until a growing table is analyzed, the planner would scan all of it for each list of ids.
+const USE_INDEXES: &str = "SET enable_seqscan = off; SET jit = off";
+
+const BEGIN_SNAPSHOT: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
 
 pub(super) struct ServerSession {
     server: Postgres,
@@ -42,20 +42,14 @@ pub(super) struct ServerSession {
 }
 
 impl ServerSession {
-    pub(super) async fn open(server: Postgres, access: Access) -> Result<Self, Error> {
-        let client = &server.client;
-        client.batch_execute(NEVER_IDLE).await?;
-        if let Some(path) = &server.search_path {
-            let sql = "SELECT set_config('search_path', $1, false)";
-            client.execute(sql, &[path]).await?;
+    pub(super) async fn open(mut server: Postgres, access: Access) -> Result<Self, Error> {
+        if access == Access::Snapshot {
+            server.run(BEGIN_SNAPSHOT).await?;
+            server.configure(Scope::Transaction).await?;
+        } else {
+            server.run(USE_INDEXES).await?;
+            server.configure(Scope::Session).await?;
         }
-        let mode = match access {
-            // Until a growing table is analyzed, the planner would scan all of it for each list of ids.
-            Access::Write => "SET enable_seqscan = off; SET jit = off",
-            Access::Read => "SET default_transaction_read_only = on",
-            Access::Snapshot => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
-        };
-        client.batch_execute(mode).await?;
         Ok(Self {
             server,
             is_unsettled: false,
@@ -65,7 +59,7 @@ impl ServerSession {
 
     async fn settle(&mut self) -> Result<(), Error> {
         if self.is_unsettled {
-            self.server.client.batch_execute("ROLLBACK").await?;
+            self.server.run("ROLLBACK").await?;
             self.is_unsettled = false;
         }
         Ok(())
@@ -86,8 +80,9 @@ impl ServerSession {
             }
         };
         let parameters: Vec<_> = statement.parameters.iter().map(encode).collect();
-        let client = &self.server.client;
-        (client.query_typed_raw(&statement.sql, parameters).await).map_err(withheld)
+        let wire = &self.server.wire;
+        let call = wire.client.query_typed_raw(&statement.sql, parameters);
+        wire.watch(async { call.await.map_err(withheld) }).await
     }
 
     async fn run(&mut self, step: Step) -> Result<(), Error> {
@@ -97,8 +92,9 @@ impl ServerSession {
                 self.server.create_schema(&table).await?;
             }
             Step::Execute(statement) => {
-                let mut rows = pin!(self.start(&statement).await?);
-                while rows.try_next().await.map_err(withheld)?.is_some() {}
+                let rows = self.start(&statement).await?.map_err(withheld);
+                let to_the_end = rows.try_for_each(|_| async { Ok(()) });
+                self.server.wire.watch(to_the_end).await?;
             }
             Step::Insert(table, batches) => {
                 let name = &table.name.name;
@@ -110,8 +106,7 @@ impl ServerSession {
                         unknown.insert(found.ok_or_else(gone)?)
                     }
                 };
-                let written =
-                    write::insert(&self.server.client, &table, existing, &batches).await?;
+                let written = self.server.insert(&table, existing, batches).await?;
                 for ((at, change), count) in written.changes {
                     let column = &table.fields[at].name;
                     tracing::warn!("in `{name}`, {count} of the values of `{column}` {change}");
@@ -131,7 +126,7 @@ impl Session for ServerSession {
     async fn try_claim(&mut self, table: &TableName, purpose: &str) -> Result<bool, Error> {
         let sql = "SELECT pg_try_advisory_lock(hashtextextended('paysluice ' || $1, 0))";
         let name = format!("{} {purpose}", table.quoted());
-        Ok((self.server.client.query_one(sql, &[&name]).await?).try_get(0)?)
+        Ok(self.server.ask(sql, &name).await?.try_get(0)?)
     }
 
     async fn inspect(&mut self, table: &TableName) -> Result<Option<Existing>, Error> {
@@ -142,11 +137,11 @@ impl Session for ServerSession {
     async fn transact(&mut self, steps: Vec<Step>) -> Result<(), Error> {
         self.settle().await?;
         self.is_unsettled = true;
-        self.server.begin().await?;
+        self.server.run(BEGIN).await?;
         for step in steps {
             self.run(step).await?;
         }
-        (self.server.client.batch_execute("COMMIT").await).map_err(withheld)?;
+        self.server.run("COMMIT").await?;
         self.is_unsettled = false;
         Ok(())
     }
@@ -155,21 +150,25 @@ impl Session for ServerSession {
         &mut self,
         statement: Statement,
         schema: Schema,
-        out: mpsc::Sender<Vec<Column>>,
+        out: mpsc::Sender<Batch>,
     ) -> Result<(), Error> {
         self.settle().await?;
-        let mut rows = pin!(self.start(&statement).await?);
+        let mut rows = pin!(self.start(&statement).await?.fuse());
+        let mut gathered = Gathered::new(schema);
         loop {
-            let (mut columns, mut count) = (empty_columns(&schema), 0);
-            while count < BATCH_ROWS
-                && let Some(row) = rows.try_next().await.map_err(withheld)?
-            {
-                for (at, (column, name)) in columns.iter_mut().zip(schema.names()).enumerate() {
-                    push(column, &row, at).ok_or_else(|| unreadable(name))?;
+            let next_batch = async {
+                while !gathered.is_full()
+                    && let Some(row) = rows.try_next().await.map_err(withheld)?
+                {
+                    gathered.push(&row)?;
                 }
-                count += 1;
-            }
-            if count == 0 || out.send(columns).await.is_err() || count < BATCH_ROWS {
+                gathered.take()
+            };
+            // Only the server is watched: whoever takes the batches may be as slow as they like.
+            let Some(batch) = self.server.wire.watch(next_batch).await? else {
+                return Ok(());
+            };
+            if out.send(batch).await.is_err() {
                 return Ok(());
             }
         }
@@ -188,23 +187,25 @@ fn array_of(ty: &Type) -> Type {
     }
 }
 
-/// Appends one cell, unless it is of another type. JSON, decimals and dates arrive as text.
-fn push(column: &mut Column, row: &Row, at: usize) -> Option<()> {
-    fn parsed<T: FromStr>(row: &Row, at: usize) -> Option<Option<T>> {
-        let text: Option<&str> = row.try_get(at).ok()?;
-        text.map(str::parse).transpose().ok()
+impl StoredRow for Row {
+    fn text(&self, at: usize) -> Cell<&str> {
+        self.try_get(at).map_err(|_| Unreadable)
     }
-    match column {
-        Column::Text(cells) | Column::Json(cells) => cells.push(parsed(row, at)?),
-        Column::Bool(cells) => cells.push(row.try_get(at).ok()?),
-        Column::Int(cells) => cells.push(row.try_get(at).ok()?),
-        Column::Float(cells) => cells.push(row.try_get(at).ok()?),
-        Column::Decimal(cells) => cells.push(parsed(row, at)?),
-        Column::Date(cells) => cells.push(parsed(row, at)?),
-        Column::Timestamp(cells) => {
-            let time: Option<SystemTime> = row.try_get(at).ok()?;
-            cells.push(time.map(TryInto::try_into).transpose().ok()?);
-        }
+
+    fn boolean(&self, at: usize) -> Cell<bool> {
+        self.try_get(at).map_err(|_| Unreadable)
     }
-    Some(())
+
+    fn integer(&self, at: usize) -> Cell<i64> {
+        self.try_get(at).map_err(|_| Unreadable)
+    }
+
+    fn float(&self, at: usize) -> Cell<f64> {
+        self.try_get(at).map_err(|_| Unreadable)
+    }
+
+    fn time(&self, at: usize) -> Cell<Timestamp> {
+        let time: Option<SystemTime> = self.try_get(at).map_err(|_| Unreadable)?;
+        (time.map(Timestamp::try_from).transpose()).map_err(|_| Unreadable)
+    }
 }

@@ -13,9 +13,10 @@ use crate::{
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Tuning of the Java driver or of libpq, which cannot change what is stored.
-const HARMLESS: [&str; 20] = [
+const HARMLESS: [&str; 19] = [
     "assumeMinServerVersion",
     "binaryTransfer",
     "characterEncoding",
@@ -31,7 +32,6 @@ const HARMLESS: [&str; 20] = [
     "prepareThreshold",
     "reWriteBatchedInserts",
     "rewriteBatchedStatements",
-    "socketTimeout",
     "stringtype",
     "tcpKeepAlive",
     "tcpNoDelay",
@@ -68,6 +68,8 @@ pub(crate) struct Settings {
     pub(super) options: Option<String>,
     pub(super) application_name: String,
     pub(super) connect_timeout: Duration,
+    /// How long we wait for an answer that the server is not working on.
+    pub(super) silence_timeout: Duration,
     pub(super) channel_binding: ChannelBinding,
     pub(super) target: TargetSessionAttrs,
     pub(super) tls: Tls,
@@ -107,8 +109,7 @@ impl Sources<'_> {
 
     fn tls(&mut self) -> Result<Tls, ConfigError> {
         let on_or_off = [("true", true), ("", true), ("false", false)];
-        let jdbc_switch = (self.parameters.take(&["ssl"]))
-            .map_or(Ok(false), |value| choose("ssl", &value, &on_or_off))?;
+        let jdbc_switch = self.parameters.choice("ssl", &on_or_off)? == Some(true);
         let implied = jdbc_switch.then(|| "verify-full".to_owned());
         let mode = (self.get(&["sslmode"], implied, "PGSSLMODE"))
             .map(|value| choose("sslmode", &value, &Mode::NAMES))
@@ -170,14 +171,15 @@ impl Settings {
             return Err(ConfigError::new("database", requirement));
         }
         let timeout_names = ["connect_timeout", "connectTimeout", "loginTimeout"];
-        let connect_timeout = match from.get(&timeout_names, None, "PGCONNECT_TIMEOUT") {
-            None => CONNECT_TIMEOUT,
-            Some(seconds) => match seconds.parse() {
-                Ok(0) => Duration::MAX,
-                Ok(seconds) => Duration::from_secs(seconds),
-                Err(_) => return Err(invalid("connectTimeout", "a number of seconds")),
-            },
-        };
+        let connect_timeout = (from.get(&timeout_names, None, "PGCONNECT_TIMEOUT"))
+            .map_or(Ok(CONNECT_TIMEOUT), |text| seconds("connectTimeout", &text))?;
+        let silence_timeout = (from.parameters.take(&["socketTimeout"]))
+            .map_or(Ok(SILENCE_TIMEOUT), |text| seconds("socketTimeout", &text))?;
+        let mut tls = from.tls()?;
+        if host.starts_with('/') {
+            // The server offers no TLS on a Unix socket.
+            tls.mode = Mode::Disable;
+        }
         let bindings = [
             ("disable", ChannelBinding::Disable),
             ("prefer", ChannelBinding::Prefer),
@@ -208,14 +210,24 @@ impl Settings {
             ))
             .unwrap_or_else(|| "paysluice".into()),
             connect_timeout,
+            silence_timeout,
             channel_binding: (from.choice(&binding_names, "PGCHANNELBINDING", &bindings)?)
                 .unwrap_or(ChannelBinding::Prefer),
             target: (from.choice(&target_names, "PGTARGETSESSIONATTRS", &targets)?)
                 .unwrap_or(TargetSessionAttrs::Any),
-            tls: from.tls()?,
+            tls,
         };
         from.parameters.finish(&HARMLESS, &UNSUPPORTED)?;
         Ok(settings)
+    }
+}
+
+/// A timeout, of which 0 means none.
+fn seconds(name: &str, text: &str) -> Result<Duration, ConfigError> {
+    match text.parse().map(Duration::try_from_secs_f64) {
+        Ok(Ok(Duration::ZERO)) => Ok(Duration::MAX),
+        Ok(Ok(timeout)) => Ok(timeout),
+        _ => Err(invalid(name, "a number of seconds")),
     }
 }
 

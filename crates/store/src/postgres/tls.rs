@@ -120,8 +120,14 @@ impl Tls {
             Some((certificate, key)) => {
                 let key = PrivateKeyDer::from_pem_file(key)
                     .map_err(|_| unreadable(key, "an unencrypted private key"))?;
-                (builder.with_client_auth_cert(certificates(certificate)?, key))
-                    .map_err(unusable)?
+                (builder.with_client_auth_cert(certificates(certificate)?, key)).map_err(
+                    |cause| {
+                        Error::mismatch(format!(
+                            "cannot use the client certificate: {cause}; `sslcert` must be X.509 \
+                         version 3, and `sslkey` must be its key"
+                        ))
+                    },
+                )?
             }
         };
         Ok(MakeRustlsConnect::new(config))

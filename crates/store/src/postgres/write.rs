@@ -69,94 +69,94 @@ pub(super) async fn insert(
     existing: &Existing,
     batches: &[Batch],
 ) -> Result<Written, Error> {
-    let routes = (table.fields.iter())
-        .map(|field| {
-            Ok(Route::new(
-                field,
-                existing.column(&field.name, table.dialect)?,
-            ))
-        })
-        .collect::<Result<Vec<_>, Error>>()?;
-    let mut encoder = Encoder::default();
+    let mut routes = Vec::new();
+    for field in &table.fields {
+        let column = existing.column(&field.name, table.dialect)?;
+        routes.push(Route::new(field, column));
+    }
     // COPY neither converts nor upserts, passes over rules and refuses row-level security.
     let can_copy = existing.is_plain && !table.upsert && routes.iter().all(|route| route.is_direct);
+    let mut insertion = Insertion {
+        table,
+        routes,
+        batches,
+        encoder: Encoder::default(),
+    };
     let rows = if can_copy {
-        copy(client, table, &routes, batches, &mut encoder).await
+        insertion.by_copy(client).await
     } else {
-        insert_arrays(client, table, &routes, batches, &mut encoder).await
+        insertion.by_arrays(client).await
     };
     Ok(Written {
         rows: rows.map_err(withheld)?,
-        changes: encoder.changes,
+        changes: insertion.encoder.changes,
     })
 }
 
-async fn copy(
-    client: &Client,
-    table: &Table,
-    routes: &[Route],
-    batches: &[Batch],
-    encoder: &mut Encoder,
-) -> Result<u64, tokio_postgres::Error> {
-    let (name, columns) = (table.name.quoted(), table.column_list());
-    let sql = format!("COPY {name} ({columns}) FROM STDIN (FORMAT binary)");
-    let mut sink = pin!(client.copy_in(&sql).await?);
-    let mut message = COPY_HEADER.to_vec();
-    for batch in batches {
-        for row in 0..batch.len() {
-            // A table has at most 1600 columns.
-            message.put_i16(routes.len() as i16);
-            for (at, (value, route)) in batch.row(row).zip(routes).enumerate() {
-                encoder.cell(&mut message, at, value, &route.wire);
-            }
-            if message.len() >= COPY_MESSAGE_BYTES {
-                sink.send(Bytes::copy_from_slice(&message)).await?;
-                message.clear();
+struct Insertion<'a> {
+    table: &'a Table,
+    /// One for each of the table's fields.
+    routes: Vec<Route>,
+    batches: &'a [Batch],
+    encoder: Encoder,
+}
+
+impl Insertion<'_> {
+    async fn by_copy(&mut self, client: &Client) -> Result<u64, tokio_postgres::Error> {
+        let (name, columns) = (self.table.name.quoted(), self.table.column_list());
+        let sql = format!("COPY {name} ({columns}) FROM STDIN (FORMAT binary)");
+        let mut sink = pin!(client.copy_in(&sql).await?);
+        let mut message = COPY_HEADER.to_vec();
+        for batch in self.batches {
+            for row in 0..batch.len() {
+                // A table has at most 1600 columns.
+                message.put_i16(self.routes.len() as i16);
+                for (at, (value, route)) in batch.row(row).zip(&self.routes).enumerate() {
+                    self.encoder.cell(&mut message, at, value, &route.wire);
+                }
+                if message.len() >= COPY_MESSAGE_BYTES {
+                    sink.send(Bytes::copy_from_slice(&message)).await?;
+                    message.clear();
+                }
             }
         }
+        message.put_i16(-1);
+        sink.send(message.into()).await?;
+        sink.finish().await
     }
-    message.put_i16(-1);
-    sink.send(message.into()).await?;
-    sink.finish().await
-}
 
-async fn insert_arrays(
-    client: &Client,
-    table: &Table,
-    routes: &[Route],
-    batches: &[Batch],
-    encoder: &mut Encoder,
-) -> Result<u64, tokio_postgres::Error> {
-    let mut arrays = Vec::new();
-    for (at, route) in routes.iter().enumerate() {
-        let parts: Vec<_> = (batches.iter().map(|batch| &*batch.columns()[at])).collect();
-        arrays.push(encoder.array(at, &parts, &route.wire));
+    async fn by_arrays(&mut self, client: &Client) -> Result<u64, tokio_postgres::Error> {
+        let mut arrays = Vec::new();
+        for (at, route) in self.routes.iter().enumerate() {
+            let parts = self.batches.iter().map(|batch| &*batch.columns()[at]);
+            arrays.push(self.encoder.array(at, &Vec::from_iter(parts), &route.wire));
+        }
+        client.execute_raw(&self.array_statement(), arrays).await
     }
-    (client.execute_raw(&array_statement(table, routes), arrays)).await
-}
 
-fn array_statement(table: &Table, routes: &[Route]) -> String {
-    let value = |at: usize| format!("c{at}{}", routes[at].cast);
-    let positions = 0..routes.len();
-    let arrays = (1..).zip(routes);
-    // One statement may not update a row twice, so only the last row of each key goes in.
-    let (distinct, order) = if table.upsert {
-        let key = list(table.key.iter().copied().map(value));
-        let order = format!("ORDER BY {key}, arrival DESC");
-        (format!("DISTINCT ON ({key})"), order)
-    } else {
-        Default::default()
-    };
-    format!(
-        "INSERT INTO {} ({}) OVERRIDING SYSTEM VALUE SELECT {distinct} {} \
-         FROM unnest({}) WITH ORDINALITY AS incoming ({}, arrival) {order} {}",
-        table.name.quoted(),
-        table.column_list(),
-        list(positions.clone().map(value)),
-        list(arrays.map(|(number, route)| format!("${number}::{}[]", route.wire.name()))),
-        list(positions.map(|at| format!("c{at}"))),
-        table.conflict_clause()
-    )
+    fn array_statement(&self) -> String {
+        let Self { table, routes, .. } = self;
+        let (name, columns) = (table.name.quoted(), table.column_list());
+        let value = |at: usize| format!("c{at}{}", routes[at].cast);
+        let values = list((0..routes.len()).map(value));
+        let aliases = list((0..routes.len()).map(|at| format!("c{at}")));
+        let array =
+            |(number, route): (usize, &Route)| format!("${number}::{}[]", route.wire.name());
+        let arrays = list((1..).zip(routes).map(array));
+        // One statement may not update a row twice, so only the last row of each key goes in.
+        let (distinct, order) = if table.upsert {
+            let key = list(table.key.iter().copied().map(value));
+            let order = format!("ORDER BY {key}, arrival DESC");
+            (format!("DISTINCT ON ({key})"), order)
+        } else {
+            Default::default()
+        };
+        format!(
+            "INSERT INTO {name} ({columns}) OVERRIDING SYSTEM VALUE SELECT {distinct} {values} \
+             FROM unnest({arrays}) WITH ORDINALITY AS incoming ({aliases}, arrival) {order} {}",
+            table.conflict_clause()
+        )
+    }
 }
 
 pub(super) async fn run_query(
@@ -178,22 +178,23 @@ pub(super) async fn run_query(
         })
         .collect();
     let mut encoder = Encoder::default();
-    let (mut pending, mut counts) = (Vec::new(), Vec::new());
-    for batch in batches {
-        for row in 0..batch.len() {
+    let rows: Vec<_> = (batches.iter())
+        .flat_map(|batch| (0..batch.len()).map(move |row| (batch, row)))
+        .collect();
+    let mut stored = 0;
+    for pipeline in rows.chunks(PIPELINE_ROWS) {
+        let mut calls = Vec::new();
+        for &(batch, row) in pipeline {
             let parameters: Vec<_> = (query.parameters.iter().zip(&types))
                 .map(|(&(at, _), ty)| encoder.parameter(at, batch.columns()[at].get(row), ty))
                 .collect();
-            pending.push(client.execute_raw(&statement, parameters));
-            if pending.len() == PIPELINE_ROWS {
-                let sent = std::mem::take(&mut pending);
-                counts.extend(try_join_all(sent).await.map_err(withheld)?);
-            }
+            calls.push(client.execute_raw(&statement, parameters));
         }
+        let counts = try_join_all(calls).await.map_err(withheld)?;
+        stored += counts.iter().sum::<u64>();
     }
-    counts.extend(try_join_all(pending).await.map_err(withheld)?);
     Ok(Written {
-        rows: counts.iter().sum(),
+        rows: stored,
         changes: encoder.changes,
     })
 }

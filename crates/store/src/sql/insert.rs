@@ -25,6 +25,9 @@ impl Insert {
         let into = tokens.iter().position(|token| token.is("INTO"))?;
         let values = tokens.iter().position(|token| token.is("VALUES"))?;
         let head = tokens.get(into + 1..values)?;
+        if head.iter().any(|token| token.is("SELECT")) {
+            return None;
+        }
         let opening = head.iter().position(|token| token.is("("));
         let (path, columns) = head.split_at(opening.unwrap_or(head.len()));
 

@@ -2,13 +2,18 @@
 
 use std::{
     ffi::OsString,
-    fs::{self, File, TryLockError},
+    fs::{File, Permissions, TryLockError},
     io,
-    os::unix::fs::{MetadataExt, OpenOptionsExt},
-    path::{Path, PathBuf},
+    os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt},
+    path::Path,
 };
 
 use tempfile::TempPath;
+
+use super::handle::remove_journals;
+use crate::Error;
+
+const MODE: u32 = 0o640;
 
 /// The hidden file, which is removed on drop.
 ///
@@ -27,7 +32,7 @@ impl Draft {
         name.extend([database.file_name().unwrap_or_default(), suffix.as_ref()]);
         let path = database.with_file_name(name);
         let mut options = File::options();
-        let file = options.write(true).create(true).mode(0o640).open(&path)?;
+        let file = options.write(true).create(true).mode(MODE).open(&path)?;
         match file.try_lock() {
             Ok(()) => {}
             Err(TryLockError::WouldBlock) => return Ok(None),
@@ -43,19 +48,37 @@ impl Draft {
         Ok(Some(Self { path, file }))
     }
 
+    /// The right to make `database`, or none if it exists. It is locked while another run makes it.
+    pub(super) fn unless_present(database: &Path) -> Result<Option<Self>, Error> {
+        let exists = || database.symlink_metadata().is_ok();
+        if exists() {
+            return Ok(None);
+        }
+        let draft = Self::claim(database, ".new")?.ok_or_else(Error::locked)?;
+        Ok((!exists()).then_some(draft))
+    }
+
+    /// Makes sure that `database` exists.
+    pub(super) fn create_empty(database: &Path) -> Result<(), Error> {
+        let Some(_turn) = Self::unless_present(database)? else {
+            return Ok(());
+        };
+        remove_journals(database)?;
+        // Closing any handle of a file ends the process's SQLite locks on it, and another session
+        // may open it at once. So it gets its name only when it is closed, which a draft is not.
+        let empty = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(MODE))
+            .tempfile_in(database.with_file_name("."))?
+            .into_temp_path();
+        Ok(empty.persist_noclobber(database).map_err(io::Error::from)?)
+    }
+
     pub(super) fn publish(self, database: &Path) -> io::Result<()> {
         if database.try_exists()? {
             return Err(io::Error::other("another program created it meanwhile"));
         }
         self.file.sync_all()?;
-        // SQLite would replay the journal of a deleted database into its namesake.
-        for suffix in ["-journal", "-wal", "-shm"] {
-            let mut journal = PathBuf::from(database);
-            journal.as_mut_os_string().push(suffix);
-            if journal.try_exists()? {
-                fs::remove_file(journal)?;
-            }
-        }
+        remove_journals(database)?;
         self.path.persist_noclobber(database)?;
         File::open(database.with_file_name("."))?.sync_all()
     }

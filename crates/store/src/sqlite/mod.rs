@@ -4,23 +4,21 @@ mod catalog;
 mod draft;
 mod error;
 mod file;
+mod handle;
 mod session;
 mod settings;
+mod values;
 
-use std::{
-    path::{self, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{path, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use paysluice_schema::{Batch, Value};
-use rusqlite::{InterruptHandle, Statement, types::Null};
+use paysluice_schema::Batch;
+use rusqlite::InterruptHandle;
 use tokio::{sync::Mutex, task::spawn_blocking, time};
 
-use self::{error::invalid_statement, file::OpenFile, session::FileSession};
+use self::{error::invalid_statement, file::OpenFile, session::FileSession, values::bind};
 use crate::{
-    Error, ErrorKind,
+    Error,
     archive::session::{Access, Session},
     connection::{Connection, Driver, Identity, Written},
     fit::Existing,
@@ -42,16 +40,13 @@ impl Driver for Settings {
     }
 
     async fn connect(&self) -> Result<(Identity, Box<dyn Connection>), Error> {
-        let path = self.real_path()?;
+        let settings = self.resolved()?;
         let identity = Identity {
-            database: path.display().to_string(),
+            database: settings.path.display().to_string(),
             session: String::new(),
         };
         let connection = Sqlite {
-            settings: Self {
-                path,
-                ..self.clone()
-            },
+            settings,
             file: Arc::default(),
             interrupt: None,
         };
@@ -63,20 +58,23 @@ impl Driver for Settings {
     }
 
     async fn open_session(&self, access: Access) -> Result<Box<dyn Session>, Error> {
-        Ok(Box::new(FileSession::open(self, access).await?))
+        Ok(Box::new(FileSession::new(self.resolved()?, access)))
     }
 }
 
 impl Settings {
-    fn real_path(&self) -> Result<PathBuf, Error> {
+    /// With the one spelling of the path that has no links.
+    fn resolved(&self) -> Result<Self, Error> {
         let path = path::absolute(&self.path)?;
-        match (path.canonicalize(), path.parent(), path.file_name()) {
-            (Ok(real), ..) => Ok(real),
-            (_, Some(folder), Some(name)) if folder.is_dir() => {
-                Ok(folder.canonicalize()?.join(name))
-            }
-            _ => Err(Error::mismatch("the folder does not exist; create it")),
-        }
+        let path = match (path.canonicalize(), path.parent(), path.file_name()) {
+            (Ok(real), ..) => real,
+            (_, Some(folder), Some(name)) if folder.is_dir() => folder.canonicalize()?.join(name),
+            _ => return Err(Error::mismatch("the folder does not exist; create it")),
+        };
+        Ok(Self {
+            path,
+            ..self.clone()
+        })
     }
 }
 
@@ -88,8 +86,7 @@ async fn patiently<T, F: Future<Output = Result<T, Error>>>(
     let deadline = time::Instant::now() + timeout;
     loop {
         match attempt().await {
-            Err(error)
-                if error.kind() == ErrorKind::Unavailable && time::Instant::now() < deadline => {}
+            Err(error) if error == Error::locked() && time::Instant::now() < deadline => {}
             outcome => return outcome,
         }
         time::sleep(LOCK_POLL).await;
@@ -112,22 +109,11 @@ impl Sqlite {
         spawn_blocking(move || work(&mut file)).await?
     }
 
-    async fn with_file<T: Send + 'static>(
+    async fn with_connection<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&OpenFile) -> Result<T, Error> + Send + 'static,
+        work: impl FnOnce(&rusqlite::Connection) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        self.blocking(|file| work(file.as_ref().ok_or_else(Error::ended)?))
-            .await
-    }
-
-    /// Runs `sql` for each row, with these of its columns as the parameters.
-    async fn for_each_row(
-        &self,
-        sql: String,
-        columns: Vec<usize>,
-        batches: Vec<Batch>,
-    ) -> Result<Written, Error> {
-        self.with_file(move |file| run_for_each_row(&file.connection, &sql, &columns, &batches))
+        self.blocking(|file| work(&file.as_ref().ok_or_else(Error::ended)?.handle.connection))
             .await
     }
 }
@@ -139,7 +125,7 @@ impl Connection for Sqlite {
             let settings = self.settings.clone();
             self.blocking(move |file| {
                 let file = file.insert(OpenFile::begin(&settings)?);
-                Ok(file.connection.get_interrupt_handle())
+                Ok(file.handle.connection.get_interrupt_handle())
             })
         };
         self.interrupt = Some(patiently(self.settings.lock_timeout, attempt).await?);
@@ -162,7 +148,7 @@ impl Connection for Sqlite {
 
     async fn describe(&mut self, table: &TableName) -> Result<Option<Existing>, Error> {
         let name = table.name.clone();
-        self.with_file(move |file| Ok(catalog::describe(&file.connection, &name)?))
+        self.with_connection(move |connection| Ok(catalog::describe(connection, &name)?))
             .await
     }
 
@@ -173,8 +159,8 @@ impl Connection for Sqlite {
 
     async fn execute(&mut self, statement: &str) -> Result<bool, Error> {
         let sql = statement.to_owned();
-        self.with_file(move |file| {
-            let mut statement = file.connection.prepare(&sql).map_err(invalid_statement)?;
+        self.with_connection(move |connection| {
+            let mut statement = connection.prepare(&sql).map_err(invalid_statement)?;
             Ok(statement.exists([])?)
         })
         .await
@@ -186,18 +172,23 @@ impl Connection for Sqlite {
         _: &Existing,
         batches: Vec<Batch>,
     ) -> Result<Written, Error> {
-        let sql = insert_statement(table);
-        let columns = (0..table.fields.len()).collect();
-        self.for_each_row(sql, columns, batches).await
+        let table = table.clone();
+        self.with_connection(move |connection| insert_rows(connection, &table, &batches))
+            .await
     }
 
     async fn run_query(&mut self, query: &Query, batches: Vec<Batch>) -> Result<Written, Error> {
-        let columns = query.parameters.iter().map(|(at, _)| *at).collect();
-        self.for_each_row(query.sql.clone(), columns, batches).await
+        let sql = query.sql.clone();
+        let columns: Vec<_> = query.parameters.iter().map(|(at, _)| *at).collect();
+        self.with_connection(move |connection| {
+            run_for_each_row(connection, &sql, &columns, &batches)
+        })
+        .await
     }
 
     async fn prepare(&mut self) -> Result<(), Error> {
-        self.with_file(OpenFile::prepare).await
+        self.blocking(|file| file.as_mut().ok_or_else(Error::ended)?.prepare())
+            .await
     }
 
     async fn commit(self: Box<Self>) -> Result<(), Error> {
@@ -209,21 +200,28 @@ impl Connection for Sqlite {
         if let Some(handle) = &self.interrupt {
             handle.interrupt();
         }
-        let _ = (self.blocking(|file| Ok(file.take().map(OpenFile::roll_back)))).await;
+        let _ = (self.blocking(|file| Ok(file.take().map(drop)))).await;
     }
 }
 
 /// OR ABORT overrides a table's own ON CONFLICT IGNORE or REPLACE, which would lose rows.
-fn insert_statement(table: &Table) -> String {
-    format!(
+fn insert_rows(
+    connection: &rusqlite::Connection,
+    table: &Table,
+    batches: &[Batch],
+) -> Result<Written, Error> {
+    let sql = format!(
         "INSERT OR ABORT INTO {} ({}) VALUES ({}) {}",
         table.name.quoted(),
         table.column_list(),
         list(table.fields.iter().map(|_| "?".to_owned())),
         table.conflict_clause()
-    )
+    );
+    let columns: Vec<_> = (0..table.fields.len()).collect();
+    run_for_each_row(connection, &sql, &columns, batches)
 }
 
+/// Runs `sql` for each row, with these of its columns as the parameters.
 fn run_for_each_row(
     connection: &rusqlite::Connection,
     sql: &str,
@@ -243,17 +241,4 @@ fn run_for_each_row(
         }
     }
     Ok(written)
-}
-
-fn bind(statement: &mut Statement<'_>, number: usize, value: Value<'_>) -> rusqlite::Result<()> {
-    match value {
-        Value::Null => statement.raw_bind_parameter(number, Null),
-        Value::Text(text) | Value::Json(text) => statement.raw_bind_parameter(number, text),
-        Value::Bool(value) => statement.raw_bind_parameter(number, value),
-        Value::Int(value) => statement.raw_bind_parameter(number, value),
-        Value::Float(value) => statement.raw_bind_parameter(number, value),
-        Value::Decimal(value) => statement.raw_bind_parameter(number, value.to_string()),
-        Value::Date(value) => statement.raw_bind_parameter(number, value.to_string()),
-        Value::Timestamp(value) => statement.raw_bind_parameter(number, value.to_string()),
-    }
 }

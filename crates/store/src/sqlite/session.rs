@@ -1,114 +1,126 @@
-//! A lasting connection to one file.
+//! A lasting connection to one file, which the first commit creates.
 
 use std::{
-    fs::File,
-    io,
-    os::unix::fs::OpenOptionsExt,
-    path::PathBuf,
-    rc::Rc,
-    str::FromStr,
     sync::Arc,
     thread,
     time::{Duration, Instant},
 };
 
 use async_trait::async_trait;
-use paysluice_schema::{Column, Schema, Value};
-use rusqlite::{
-    CachedStatement, Connection, OpenFlags, Row, TransactionBehavior, types::Value as Stored,
-    vtab::array,
-};
+use paysluice_schema::{Batch, Schema};
+use rusqlite::{CachedStatement, Connection, TransactionBehavior, vtab::array};
 use tokio::{
     sync::{Mutex, mpsc},
     task::spawn_blocking,
 };
 
 use super::{
-    Settings, bind, catalog, draft::Draft, error::invalid_statement, insert_statement, patiently,
-    run_for_each_row,
+    Settings, catalog,
+    draft::Draft,
+    error::invalid_statement,
+    handle::{Handle, JournalMode},
+    insert_rows, patiently,
+    values::{bind, bind_list},
 };
 use crate::{
     Error,
-    archive::session::{
-        Access, BATCH_ROWS, Parameter, Session, Statement, Step, empty_columns, unreadable,
+    archive::{
+        reading::Gathered,
+        session::{Access, Parameter, Session, Statement, Step},
     },
     fit::Existing,
     sql::TableName,
 };
 
 /// In WAL mode, NORMAL may lose the last commits in a power cut, and never tears one.
-const FOR_WRITING: &str =
-    "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16384";
+const FOR_WRITING: &str = "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16384";
 
 /// How long closing waits for a statement that is still running.
 const GOODBYE: Duration = Duration::from_secs(2);
 
 pub(super) struct FileSession {
     link: Arc<Mutex<Link>>,
-    path: PathBuf,
     lock_timeout: Duration,
 }
 
+/// The session's blocking half.
 struct Link {
-    connection: Connection,
-    has_written: bool,
-    leave_in_wal: bool,
-    // Declared after `connection`, so that the lock outlasts the last write.
+    settings: Settings,
+    access: Access,
+    handle: Option<Handle>,
+    // Declared after `handle`, so that the lock outlasts the last write.
     claim: Option<Draft>,
 }
 
-impl Drop for Link {
-    /// Out of WAL mode, reading needs no right to write the folder. The switch fails, and does no
-    /// harm, while someone else has the file open.
-    fn drop(&mut self) {
-        if self.has_written && !self.leave_in_wal {
-            let _ = (self.connection).pragma_update(None, "journal_mode", "DELETE");
+impl Link {
+    fn with_handle<T>(
+        &mut self,
+        work: impl FnOnce(&mut Handle) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let mut handle = self.handle.take().map_or_else(|| self.open(), Ok)?;
+        let outcome = handle.checked(work);
+        if !handle.is_frozen() || self.access == Access::Snapshot {
+            self.handle = Some(handle);
         }
+        outcome
     }
-}
 
-impl Drop for FileSession {
-    /// Lets a call that was dropped midway end, so that the file is closed before the process is.
-    fn drop(&mut self) {
-        let deadline = Instant::now() + GOODBYE;
-        while Arc::strong_count(&self.link) > 1 && Instant::now() < deadline {
-            thread::sleep(Duration::from_millis(1));
+    fn open(&self) -> Result<Handle, Error> {
+        let handle = match self.access {
+            Access::Write => Handle::open(&self.settings.path)?,
+            Access::Read | Access::Snapshot => Handle::open_to_read(&self.settings.path)?,
+        };
+        let connection = &handle.connection;
+        connection.pragma_update(None, "query_only", self.access != Access::Write)?;
+        connection.pragma_update(None, "foreign_keys", self.settings.foreign_keys)?;
+        array::load_module(connection)?;
+        if self.access == Access::Snapshot {
+            connection.execute_batch("BEGIN")?;
         }
+        Ok(handle)
+    }
+
+    fn inspect(&mut self, table: &str) -> Result<Option<Existing>, Error> {
+        if self.handle.is_none() && matches!(self.settings.path.try_exists(), Ok(false)) {
+            return Ok(None);
+        }
+        self.with_handle(|handle| Ok(catalog::describe(&handle.connection, table)?))
+    }
+
+    fn transact(&mut self, steps: &[Step]) -> Result<(), Error> {
+        if self.handle.is_none() {
+            Draft::create_empty(&self.settings.path)?;
+        }
+        // Out of WAL mode, any open reader would keep the next run from starting.
+        let parting_mode = self.settings.journal_mode.unwrap_or(JournalMode::Wal);
+        self.with_handle(|handle| {
+            if handle.parting_mode.is_none() {
+                handle.set_journal_mode(JournalMode::Wal)?;
+                handle.connection.execute_batch(FOR_WRITING)?;
+                handle.parting_mode = Some(parting_mode);
+            }
+            let transaction =
+                (handle.connection).transaction_with_behavior(TransactionBehavior::Immediate)?;
+            for step in steps {
+                run(&transaction, step)?;
+            }
+            Ok(transaction.commit()?)
+        })
     }
 }
 
 impl FileSession {
-    pub(super) async fn open(settings: &Settings, access: Access) -> Result<Self, Error> {
-        let path = settings.real_path()?;
-        // Closing any handle of a file ends the process's locks on it, so only a new one is opened.
-        if access == Access::Write {
-            match (File::options().write(true).create_new(true).mode(0o640)).open(&path) {
-                Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
-                    return Err(error.into());
-                }
-                _ => {}
-            }
-        }
-        // A reader opens for writing where it may, or it would leave its `-wal` file behind.
-        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let connection = Connection::open_with_flags(&path, flags)?;
-        connection.busy_timeout(Duration::ZERO)?;
-        connection.pragma_update(None, "query_only", access != Access::Write)?;
-        array::load_module(&connection)?;
-        if access == Access::Snapshot {
-            connection.execute_batch("BEGIN")?;
-        }
-        let link = Link {
-            connection,
-            has_written: false,
-            leave_in_wal: settings.wal == Some(true),
-            claim: None,
-        };
-        Ok(Self {
-            link: Arc::new(Mutex::new(link)),
-            path,
+    /// Opens nothing yet.
+    pub(super) fn new(settings: Settings, access: Access) -> Self {
+        Self {
             lock_timeout: settings.lock_timeout,
-        })
+            link: Arc::new(Mutex::new(Link {
+                settings,
+                access,
+                handle: None,
+                claim: None,
+            })),
+        }
     }
 
     /// Runs off the async threads, and again for as long as the file is locked.
@@ -128,6 +140,16 @@ impl FileSession {
     }
 }
 
+impl Drop for FileSession {
+    /// Lets a call that was dropped midway end, so that the file is closed before the process is.
+    fn drop(&mut self) {
+        let deadline = Instant::now() + GOODBYE;
+        while Arc::strong_count(&self.link) > 1 && Instant::now() < deadline {
+            thread::sleep(Duration::from_millis(1));
+        }
+    }
+}
+
 #[async_trait]
 impl Session for FileSession {
     async fn locate(&mut self, table: &TableName) -> Result<TableName, Error> {
@@ -136,68 +158,74 @@ impl Session for FileSession {
 
     async fn try_claim(&mut self, table: &TableName, purpose: &str) -> Result<bool, Error> {
         let mut link = self.link.lock().await;
-        link.claim = Draft::claim(&self.path, &format!(".{}.{purpose}.lock", table.name))?;
+        let suffix = format!(".{}.{purpose}.lock", table.name);
+        link.claim = Draft::claim(&link.settings.path, &suffix)?;
         Ok(link.claim.is_some())
     }
 
     async fn inspect(&mut self, table: &TableName) -> Result<Option<Existing>, Error> {
         let name = table.name.clone();
-        self.with_link(move |link| Ok(catalog::describe(&link.connection, &name)?))
-            .await
+        self.with_link(move |link| link.inspect(&name)).await
+    }
+
+    async fn rest(&mut self) {
+        let _ = self
+            .with_link(|link| Ok(link.handle.take().map(drop)))
+            .await;
     }
 
     async fn transact(&mut self, steps: Vec<Step>) -> Result<(), Error> {
-        self.with_link(move |link| {
-            if !link.has_written {
-                link.connection.execute_batch(FOR_WRITING)?;
-                link.has_written = true;
-            }
-            let transaction =
-                (link.connection).transaction_with_behavior(TransactionBehavior::Immediate)?;
-            for step in &steps {
-                match step {
-                    Step::MakeRoom(_) => {}
-                    Step::Execute(statement) => {
-                        bound(&transaction, statement)?.raw_execute()?;
-                    }
-                    Step::Insert(table, batches) => {
-                        let columns: Vec<_> = (0..table.fields.len()).collect();
-                        let sql = insert_statement(table);
-                        run_for_each_row(&transaction, &sql, &columns, batches)?;
-                    }
-                }
-            }
-            Ok(transaction.commit()?)
-        })
-        .await
+        self.with_link(move |link| link.transact(&steps)).await
     }
 
     async fn query(
         &mut self,
         statement: Statement,
         schema: Schema,
-        out: mpsc::Sender<Vec<Column>>,
+        out: mpsc::Sender<Batch>,
     ) -> Result<(), Error> {
         // A lock can stop a read only before its first row, so none is sent twice.
         self.with_link(move |link| {
-            let mut statement = bound(&link.connection, &statement)?;
-            let mut rows = statement.raw_query();
-            loop {
-                let (mut columns, mut count) = (empty_columns(&schema), 0);
-                while count < BATCH_ROWS
-                    && let Some(row) = rows.next()?
-                {
-                    for (at, (column, name)) in columns.iter_mut().zip(schema.names()).enumerate() {
-                        push(column, row, at).ok_or_else(|| unreadable(name))?;
-                    }
-                    count += 1;
-                }
-                if count == 0 || out.blocking_send(columns).is_err() || count < BATCH_ROWS {
-                    return Ok(());
-                }
-            }
+            link.with_handle(|handle| send_rows(&handle.connection, &statement, &schema, &out))
         })
         .await
+    }
+}
+
+fn run(connection: &Connection, step: &Step) -> Result<(), Error> {
+    match step {
+        Step::MakeRoom(_) => {}
+        Step::Execute(statement) => {
+            bound(connection, statement)?.raw_execute()?;
+        }
+        Step::Insert(table, batches) => {
+            insert_rows(connection, table, batches)?;
+        }
+    }
+    Ok(())
+}
+
+fn send_rows(
+    connection: &Connection,
+    statement: &Statement,
+    schema: &Schema,
+    out: &mpsc::Sender<Batch>,
+) -> Result<(), Error> {
+    let mut statement = bound(connection, statement)?;
+    let mut rows = statement.raw_query();
+    let mut gathered = Gathered::new(schema.clone());
+    loop {
+        while !gathered.is_full()
+            && let Some(row) = rows.next()?
+        {
+            gathered.push(row)?;
+        }
+        let Some(batch) = gathered.take()? else {
+            return Ok(());
+        };
+        if out.blocking_send(batch).is_err() {
+            return Ok(());
+        }
     }
 }
 
@@ -209,42 +237,8 @@ fn bound<'a>(
     for (number, parameter) in (1_usize..).zip(&statement.parameters) {
         match parameter {
             Parameter::One(column) => bind(&mut compiled, number, column.get(0))?,
-            Parameter::List(column) => {
-                let values = (0..column.len()).map(|row| stored(column.get(row)));
-                compiled.raw_bind_parameter(number, Rc::new(values.collect::<Vec<_>>()))?;
-            }
+            Parameter::List(column) => bind_list(&mut compiled, number, column)?,
         }
     }
     Ok(compiled)
-}
-
-fn stored(value: Value<'_>) -> Stored {
-    match value {
-        Value::Null => Stored::Null,
-        Value::Text(text) | Value::Json(text) => Stored::Text(text.to_owned()),
-        Value::Bool(value) => Stored::Integer(value.into()),
-        Value::Int(value) => Stored::Integer(value),
-        Value::Float(value) => Stored::Real(value),
-        Value::Decimal(value) => Stored::Text(value.to_string()),
-        Value::Date(value) => Stored::Text(value.to_string()),
-        Value::Timestamp(value) => Stored::Text(value.to_string()),
-    }
-}
-
-/// Appends one cell, unless it is of another type.
-fn push(column: &mut Column, row: &Row<'_>, at: usize) -> Option<()> {
-    fn parsed<T: FromStr>(row: &Row<'_>, at: usize) -> Option<Option<T>> {
-        let text = row.get_ref(at).ok()?.as_str_or_null().ok()?;
-        text.map(str::parse).transpose().ok()
-    }
-    match column {
-        Column::Text(cells) | Column::Json(cells) => cells.push(parsed(row, at)?),
-        Column::Bool(cells) => cells.push(row.get(at).ok()?),
-        Column::Int(cells) => cells.push(row.get(at).ok()?),
-        Column::Float(cells) => cells.push(row.get(at).ok()?),
-        Column::Decimal(cells) => cells.push(parsed(row, at)?),
-        Column::Date(cells) => cells.push(parsed(row, at)?),
-        Column::Timestamp(cells) => cells.push(parsed(row, at)?),
-    }
-    Some(())
 }

@@ -1,9 +1,10 @@
 use std::{fmt, path::PathBuf, time::Duration};
 
+use super::handle::JournalMode;
 use crate::{
     ConfigError, Login,
     connection::LOCK_TIMEOUT,
-    parameters::{Parameters, choose, decode, invalid},
+    parameters::{Parameters, decode, invalid},
 };
 
 /// Tuning, which cannot change what is stored.
@@ -21,8 +22,8 @@ pub(crate) struct Settings {
     pub(super) path: PathBuf,
     pub(super) lock_timeout: Duration,
     pub(super) foreign_keys: bool,
-    /// Whether the file is left in WAL mode. None leaves it as it was.
-    pub(super) wal: Option<bool>,
+    /// The mode in which the user wants the file left.
+    pub(super) journal_mode: Option<JournalMode>,
     /// Whether an existing file's journal mode is never switched, which would rewrite its header.
     pub(super) keeps_journal: bool,
 }
@@ -33,7 +34,7 @@ impl Settings {
             path,
             lock_timeout: LOCK_TIMEOUT,
             foreign_keys: true,
-            wal: None,
+            journal_mode: None,
             keeps_journal: false,
         }
     }
@@ -55,11 +56,7 @@ impl Settings {
             .transpose()
             .map_err(|_| invalid("busy_timeout", "a number of milliseconds"))?
             .map_or(LOCK_TIMEOUT, |millis| Duration::from_millis(millis.into()));
-        let mut switch = |name, choices: &[(&str, bool)]| {
-            (parameters.take(&[name]))
-                .map(|value| choose(name, &value, choices))
-                .transpose()
-        };
+        let modes = [("WAL", JournalMode::Wal), ("DELETE", JournalMode::Delete)];
         let on_or_off = [
             ("true", true),
             ("on", true),
@@ -71,8 +68,10 @@ impl Settings {
         let settings = Self {
             path: path.into(),
             lock_timeout,
-            foreign_keys: switch("foreign_keys", &on_or_off)?.unwrap_or(true),
-            wal: switch("journal_mode", &[("WAL", true), ("DELETE", false)])?,
+            foreign_keys: parameters
+                .choice("foreign_keys", &on_or_off)?
+                .unwrap_or(true),
+            journal_mode: parameters.choice("journal_mode", &modes)?,
             keeps_journal: false,
         };
         parameters.finish(&HARMLESS, &[])?;

@@ -7,12 +7,12 @@ use paysluice_store::{
 
 use crate::support::{Scratch, in_both_databases};
 
-fn address(db: &Scratch, prefix: &str) -> Address {
+pub(crate) fn address(db: &Scratch, prefix: &str) -> Address {
     let database = Database::from_url(&db.url, &Login::default(), &|_| None).unwrap();
     Address::new(database, None, prefix.into()).unwrap()
 }
 
-fn sales() -> TableDef {
+pub(crate) fn sales() -> TableDef {
     let schema = Schema::new([
         Field::required("id", Type::Int),
         Field::required("created", Type::Timestamp),
@@ -27,7 +27,7 @@ fn at(second: i64) -> Timestamp {
 }
 
 /// Each row is created half a second after the second of its id.
-fn rows(ids: std::ops::Range<i64>, amount: &str) -> Batch {
+pub(crate) fn rows(ids: std::ops::Range<i64>, amount: &str) -> Batch {
     let created = (ids.clone()).map(|id| Timestamp::new(id, 500_000_000).ok());
     let columns = [
         Column::Int(ids.clone().map(Some).collect()),
@@ -37,12 +37,12 @@ fn rows(ids: std::ops::Range<i64>, amount: &str) -> Batch {
     Batch::new(sales().schema().clone(), columns).unwrap()
 }
 
-fn upsert(rows: Batch) -> Change {
+pub(crate) fn upsert(rows: Batch) -> Change {
     let table = sales();
     Change::Upsert { table, rows }
 }
 
-async fn filled(db: &Scratch, count: i64) -> Archive {
+pub(crate) async fn filled(db: &Scratch, count: i64) -> Archive {
     let archive = Archive::write(&address(db, ""), "stripe").await.unwrap();
     archive.create(&[sales()]).await.unwrap();
     let changes = vec![upsert(rows(0..count, "1")), Change::state("sales.at", 1)];
@@ -173,16 +173,25 @@ in_both_databases! {
 }
 
 #[tokio::test]
-async fn reading_creates_no_file_and_writing_leaves_only_the_database() {
-    let db = Scratch::sqlite();
-    let files = || std::fs::read_dir(db.folder.path()).unwrap().count();
-    Archive::read(&address(&db, "")).await.unwrap_err();
-    assert_eq!(files(), 0);
-
-    drop(filled(&db, 1).await);
-    Archive::read(&address(&db, "")).await.unwrap();
-    assert_eq!(files(), 1);
-    assert_eq!(db.rows("PRAGMA journal_mode").await, ["delete"]);
+async fn a_server_session_bounds_its_waits_and_reads_dates_in_any_date_style() {
+    let mut db = Scratch::postgres().await;
+    db.url += "&options=-c%20DateStyle%3DGerman";
+    let archive = filled(&db, 1).await;
+    db.run(
+        "CREATE VIEW own AS SELECT date '2026-03-01' AS day,
+            current_setting('lock_timeout') AS lock, current_setting('tcp_keepalives_idle') AS idle",
+    )
+    .await;
+    let schema = Schema::new([
+        Field::required("day", Type::Date),
+        Field::required("lock", Type::Text),
+        Field::required("idle", Type::Text),
+    ]);
+    let select = Select::new(&TableDef::new("own", schema), Filter::all());
+    let batches = archive.select(select).await.unwrap();
+    let day = Value::Date("2026-03-01".parse().unwrap());
+    let expected = [day, Value::Text("1min"), Value::Text("15")];
+    assert_eq!(Vec::from_iter(batches[0].row(0)), expected);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Logging in to PostgreSQL, with and without TLS.
 
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::{fs, os::unix::fs::PermissionsExt, path::Path};
 
 use paysluice_store::{Database, Error, ErrorKind, Load, Login, Transactions};
 use url::Url;
@@ -61,6 +61,39 @@ async fn each_sslmode_checks_as_much_as_in_libpq() {
 }
 
 #[tokio::test]
+async fn a_client_certificate_logs_in_and_a_missing_or_unfit_one_is_explained() {
+    let db = Scratch::postgres().await;
+    let schema = &db.unique;
+    db.run(&format!(
+        "CREATE ROLE certified LOGIN; GRANT ALL ON SCHEMA {schema} TO certified"
+    ))
+    .await;
+    let authority = from_xtask("PAYSLUICE_TEST_POSTGRES_CA");
+    let issued = |name| Path::new(&authority).with_file_name(name);
+    let (certificate, key) = (issued("client.crt"), issued("client.key"));
+    let other_key = db.folder.path().join("other.key");
+    let unrelated = rcgen::KeyPair::generate().unwrap();
+    fs::write(&other_key, unrelated.serialize_pem()).unwrap();
+    let url = format!("{}&user=certified&password=&sslmode=require", db.url);
+    let with = |certificate: &Path, key: &Path| {
+        let (certificate, key) = (certificate.display(), key.display());
+        format!("{url}&sslcert={certificate}&sslkey={key}")
+    };
+
+    assert!(connect(&db, &with(&certificate, &key), &[]).await.unwrap());
+    for (url, reason) in [
+        (url.clone(), "requires a valid client certificate"),
+        (with(&certificate, &other_key), "`sslkey` must be its key"),
+        (with(&certificate, &certificate), "unencrypted private key"),
+        (with(&key, &key), "cannot read a certificate"),
+    ] {
+        let error = connect(&db, &url, &[]).await.unwrap_err();
+        assert_ne!(error.kind(), ErrorKind::Unavailable, "{error}");
+        assert_says(error, reason);
+    }
+}
+
+#[tokio::test]
 async fn the_variables_and_the_password_file_fill_in_what_the_url_leaves_out() {
     let db = Scratch::postgres().await;
     let server = Url::parse(&from_xtask("PAYSLUICE_TEST_POSTGRES_URL")).unwrap();
@@ -71,16 +104,16 @@ async fn the_variables_and_the_password_file_fill_in_what_the_url_leaves_out() {
     fs::set_permissions(&file, fs::Permissions::from_mode(0o600)).unwrap();
     let socket = db.rows("SHOW unix_socket_directories").await.remove(0);
     let home = db.folder.path().to_str().unwrap();
-    for (host, login, uses_tls) in [
-        ("127.0.0.1", ("PGPASSWORD", &*password), true),
-        (&socket, ("HOME", home), false),
+    for (host, mode, login, uses_tls) in [
+        ("127.0.0.1", "require", ("PGPASSWORD", &*password), true),
+        (&socket, "verify-ca", ("HOME", home), false),
     ] {
         let variables = [
             ("PGHOST", host),
             ("PGPORT", &port),
             ("PGUSER", &parameter("user")),
             ("PGDATABASE", "postgres"),
-            ("PGSSLMODE", "require"),
+            ("PGSSLMODE", mode),
             ("PGOPTIONS", &format!("-c search_path={}", db.unique)),
             login,
         ];

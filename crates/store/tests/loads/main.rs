@@ -2,10 +2,12 @@
 //! Loads into real databases. `cargo xtask test` provides the PostgreSQL server.
 
 mod archive;
+mod archive_file;
 mod configuration;
 mod connecting;
 mod guarantees;
 mod postgres;
+mod silence;
 mod sqlite;
 mod support;
 mod tables;

@@ -6,11 +6,6 @@ use paysluice_store::Transactions;
 
 use crate::support::*;
 
-fn files(db: &Scratch) -> Vec<String> {
-    let entries = fs::read_dir(db.folder.path()).unwrap();
-    (entries.map(|entry| entry.unwrap().file_name().display().to_string())).collect()
-}
-
 #[tokio::test]
 async fn every_type_arrives_and_amounts_are_text() {
     let db = Scratch::sqlite();
@@ -52,12 +47,12 @@ async fn a_new_database_is_hidden_until_it_commits_and_a_failed_one_leaves_nothi
     load.open().await.unwrap();
     load.write(many_notes()).await.unwrap();
     load.prepare().await.unwrap();
-    assert_eq!(files(&db), [".books.db.new"]);
+    assert_eq!(db.files(), [".books.db.new"]);
     load.abort().await;
-    assert_eq!(files(&db), [""; 0]);
+    assert_eq!(db.files(), [""; 0]);
 
     db.load(append(), notes(&[])).await.unwrap();
-    assert_eq!(files(&db), ["books.db"]);
+    assert_eq!(db.files(), ["books.db"]);
     let mode = |path: &std::path::Path| path.metadata().unwrap().permissions().mode() & 0o777;
     let less_umask = db.folder.path().join("probe");
     fs::create_dir(&less_umask).unwrap();
@@ -71,7 +66,7 @@ async fn what_a_dead_run_left_behind_is_cleared() {
         fs::write(db.folder.path().join(name), "half written").unwrap();
     }
     db.load(append(), notes(&[("1", "a")])).await.unwrap();
-    assert_eq!(files(&db), ["books.db"]);
+    assert_eq!(db.files(), ["books.db"]);
     assert_eq!(db.notes().await, ["1|a"]);
 }
 
@@ -88,7 +83,7 @@ async fn the_journal_mode_stays_as_it_was_unless_the_url_sets_it() {
         db.url = format!("{plain}{parameter}");
         db.load(append(), notes(&[("1", "a")])).await.unwrap();
         db.mismatch(append(), amounts(&[]).schema()).await;
-        assert_eq!(files(&db), ["books.db"]);
+        assert_eq!(db.files(), ["books.db"]);
         assert_eq!(db.rows("PRAGMA journal_mode").await, [mode]);
     }
     assert_eq!(db.notes().await, ["1|a"; 4]);
@@ -126,4 +121,17 @@ async fn a_table_cannot_drop_rows_quietly_or_put_them_in_an_error() {
         assert!(!error.to_string().contains("Ada"), "{error}");
         assert_says(error, reason);
     }
+}
+
+#[tokio::test]
+async fn a_load_whose_file_was_deleted_does_not_report_a_commit() {
+    let db = Scratch::sqlite();
+    db.load(append(), notes(&[("1", "old")])).await.unwrap();
+    let mut load = plan(&db.url, append(), &notes_schema(), &Transactions::default());
+    load.open().await.unwrap();
+    load.write(notes(&[("2", "new")])).await.unwrap();
+    load.prepare().await.unwrap();
+    fs::remove_file(db.path()).unwrap();
+    assert_says(load.commit().await.unwrap_err(), "deleted or replaced");
+    assert_eq!(db.files(), [""; 0]);
 }

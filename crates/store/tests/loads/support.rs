@@ -1,6 +1,6 @@
 //! Scratch databases, read through their own clients.
 
-use std::{env, path::PathBuf};
+use std::{env, fs, path::PathBuf};
 
 use paysluice_schema::{Batch, Column, Field, Schema, Type};
 use paysluice_store::{
@@ -76,6 +76,12 @@ impl Scratch {
         self.folder.path().join("books.db")
     }
 
+    /// The names in the SQLite file's folder.
+    pub(crate) fn files(&self) -> Vec<String> {
+        let entries = fs::read_dir(self.folder.path()).unwrap();
+        (entries.map(|entry| entry.unwrap().file_name().display().to_string())).collect()
+    }
+
     /// Makes loads give up on a lock at once.
     pub(crate) fn impatient_url(&self) -> String {
         match self.client {
@@ -139,7 +145,7 @@ impl Scratch {
         error.to_string()
     }
 
-    fn open_file(&self) -> rusqlite::Connection {
+    pub(crate) fn open_file(&self) -> rusqlite::Connection {
         rusqlite::Connection::open(self.path()).unwrap()
     }
 }

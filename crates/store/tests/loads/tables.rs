@@ -99,6 +99,13 @@ in_both_databases! {
         assert_eq!(db.notes().await, ["1|a'?", "2|1199"]);
     }
 
+    async fn values_inside_a_select_are_not_taken_for_the_inserted_row(db) {
+        db.run("CREATE TABLE t (id integer, note text)").await;
+        let sql = "INSERT INTO t (id, note) SELECT length(column1), column2 FROM (VALUES (?, ?)) AS v";
+        db.load(Target::Query(sql.into()), notes(&[("four", "a")])).await.unwrap();
+        assert_eq!(db.notes().await, ["4|a"]);
+    }
+
     async fn names_and_values_that_look_like_sql_stay_text(db) {
         let odd = "x\"); DROP TABLE t; --'?$1";
         let schema = Schema::new([Field::required(odd, Type::Text)]);

@@ -1,0 +1,69 @@
+//! Reading an archive's rows.
+
+use std::{mem, sync::Arc};
+
+use futures_util::{
+    FutureExt, StreamExt, TryFutureExt, TryStreamExt, future,
+    stream::{self, BoxStream},
+};
+use paysluice_schema::{Batch, Schema, Value};
+use tokio::sync::mpsc;
+
+use super::{
+    Archive, Filter, Select,
+    session::{Access, Statement},
+};
+use crate::Error;
+
+/// The rows of a scan. It ends after its first error.
+pub type Batches = BoxStream<'static, Result<Batch, Error>>;
+
+impl Archive {
+    /// Reads rows that fit in memory.
+    ///
+    /// # Errors
+    /// If the database fails, or holds a value of the wrong type.
+    pub async fn select(&self, select: Select) -> Result<Vec<Batch>, Error> {
+        let (statement, schema) = self.names.select(select)?;
+        self.query(statement, schema).try_collect().await
+    }
+
+    /// Streams any number of rows, as they were when it began. Except on a snapshot it opens a
+    /// connection of its own, so that the archive can be used meanwhile.
+    pub fn scan(&self, select: Select) -> Batches {
+        let mut archive = self.clone();
+        let start = async move {
+            if archive.access != Access::Snapshot {
+                archive = Self::connect(&archive.address, Access::Read).await?;
+            }
+            let (statement, schema) = archive.names.select(select)?;
+            Ok(archive.query(statement, schema))
+        };
+        start.try_flatten_stream().boxed()
+    }
+
+    /// How many rows of the table with this name `filter` finds.
+    ///
+    /// # Errors
+    /// If the database fails.
+    pub async fn count(&self, table: &str, filter: Filter) -> Result<u64, Error> {
+        let (statement, schema) = self.names.count(table, filter);
+        let batches: Vec<_> = self.query(statement, schema).try_collect().await?;
+        match batches.first().and_then(|batch| batch.row(0).next()) {
+            Some(Value::Int(count)) => Ok(count.unsigned_abs()),
+            _ => Err(Error::failed("the database gave no count")),
+        }
+    }
+
+    fn query(&self, statement: Statement, schema: Schema) -> Batches {
+        let (sender, mut receiver) = mpsc::channel(2);
+        let session = Arc::clone(&self.session);
+        let reading = async move { session.lock().await.query(statement, schema, sender).await };
+        let failure = (reading.into_stream()).filter_map(|end| future::ready(end.err().map(Err)));
+        let batches = stream::poll_fn(move |context| receiver.poll_recv(context)).map(Ok);
+        let mut is_sound = true;
+        stream::select(batches, failure)
+            .take_while(move |item| future::ready(mem::replace(&mut is_sound, item.is_ok())))
+            .boxed()
+    }
+}
