@@ -3,14 +3,18 @@
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
 mod bench;
+mod dist;
+#[cfg(test)]
+mod layers;
 mod postgres;
 mod python;
+mod release;
 mod s3;
 mod servers;
 mod shell;
 mod test;
 
-use std::{ffi::OsString, process::ExitCode};
+use std::{ffi::OsString, path::PathBuf, process::ExitCode};
 
 use clap::Parser;
 
@@ -33,6 +37,12 @@ enum Task {
     },
     /// Measures the binary against the simulator, and prints Markdown tables. Needs GNU time.
     Bench(bench::Options),
+    /// Builds an archive of the binary, completions, man pages, docs and licences, and tries it.
+    Dist {
+        /// Packs this binary, and builds none.
+        #[arg(long, value_name = "PATH")]
+        binary: Option<PathBuf>,
+    },
     /// Installs xtask/python/NAME.txt in a virtual environment, and prints the path of its Python.
     Venv {
         /// The list of requirements, such as `lint`.
@@ -47,6 +57,11 @@ fn main() -> anyhow::Result<ExitCode> {
             test::with_servers(std::process::Command::new(program).args(arguments))
         }
         Task::Bench(options) => bench::run(&options),
+        Task::Dist { binary } => {
+            let binary = binary.map_or_else(release::binary, Ok)?;
+            println!("{}", dist::archive(&binary)?.display());
+            Ok(ExitCode::SUCCESS)
+        }
         Task::Venv { name } => {
             println!("{}", python::environment(&name)?.display());
             Ok(ExitCode::SUCCESS)

@@ -1,6 +1,11 @@
 //! The checkout's folders, and running programs.
 
-use std::{env, path::Path, process::Command};
+use std::{
+    collections::BTreeSet,
+    env,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use anyhow::{Context, Result, ensure};
 
@@ -8,6 +13,11 @@ use anyhow::{Context, Result, ensure};
 pub(crate) fn root() -> &'static Path {
     let xtask = Path::new(env!("CARGO_MANIFEST_DIR"));
     xtask.parent().unwrap_or(xtask)
+}
+
+/// Where cargo builds.
+pub(crate) fn target() -> PathBuf {
+    root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
 }
 
 /// The cargo that started us, at the top of the checkout.
@@ -29,4 +39,16 @@ pub(crate) fn output(command: &mut Command) -> Result<String> {
         String::from_utf8_lossy(&output.stderr)
     );
     Ok(stdout.trim().to_owned())
+}
+
+/// The name and version of each crate that is linked into `package`, itself included.
+pub(crate) fn dependencies(package: &str) -> Result<BTreeSet<(String, String)>> {
+    let mut cargo = cargo();
+    cargo.args(["tree", "--locked", "--prefix=none", "--package", package]);
+    let tree = output(cargo.arg("--edges=normal,no-proc-macro"))?;
+    let parse = |line: &str| {
+        let (name, rest) = line.split_once(" v")?;
+        Some((name.to_owned(), rest.split(' ').next()?.to_owned()))
+    };
+    Ok(tree.lines().filter_map(parse).collect())
 }

@@ -1,17 +1,11 @@
 //! Builds or finds the programs that the cases run.
 
-use std::{
-    env,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use super::case::Program;
-use crate::{
-    python,
-    shell::{cargo, root},
-};
+use crate::{python, release, shell::root};
 
 pub(super) struct Programs {
     pub(super) binary: PathBuf,
@@ -42,14 +36,6 @@ impl Programs {
 
 /// Two builds, so that the examples' dev-dependencies add no features to the binary.
 fn build() -> Result<PathBuf> {
-    for targets in [
-        "--package paysluice",
-        "--package paysluice-stripe --package paysluice-paypal --examples",
-    ] {
-        let mut cargo = cargo();
-        cargo.args(["build", "--release"]).args(targets.split(' '));
-        ensure!(cargo.status()?.success(), "the release build failed");
-    }
-    let target = env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into());
-    Ok(root().join(target).join("release/paysluice"))
+    release::build("--package paysluice-stripe --package paysluice-paypal --examples")?;
+    release::binary()
 }
