@@ -46,7 +46,7 @@ pub enum Obstacle {
     OutsideReadings,
     /// The newest balance is off by this much, which rows that are not listed yet may explain.
     Unsettled(Decimal),
-    /// Too many rows fall on the moment of the reading to tell which of them it includes.
+    /// The rows add up only if the balance lacks some from just before it was read, or might.
     Busy,
     /// Only the payments balance is compared.
     SideBalance,
@@ -117,7 +117,7 @@ impl Obstacle {
                     Provider::Stripe => "in 10 minutes",
                 }
             ),
-            Self::Busy => "too much moved while the balance was read; sync again".to_owned(),
+            Self::Busy => "too much moved while the balance was read; sync again when it is quieter, or run `paysluice verify`".to_owned(),
             Self::SideBalance => "only the payments balance is compared".to_owned(),
         }
     }

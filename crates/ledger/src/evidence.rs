@@ -8,6 +8,9 @@ use paysluice_schema::{Currency, Decimal};
 
 use crate::Provider;
 
+/// How long a movement usually takes, at most, to reach the balance.
+const MOMENT: SignedDuration = SignedDuration::from_secs(5);
+
 /// What a provider's part of the ledger is checked against.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Evidence {
@@ -41,17 +44,24 @@ impl Reading {
         during: RangeInclusive<Timestamp>,
         amounts: impl IntoIterator<Item = (Currency, Decimal)>,
     ) -> Self {
-        let doubt = match provider {
-            Provider::PayPal => SignedDuration::ZERO,
-            // Nothing says that a row reaches the balance sooner than it reaches the list.
-            Provider::Stripe => provider.lateness(),
-        };
         Self {
             at: *during.end(),
-            certain_before: during.start().checked_sub(doubt).unwrap_or(Timestamp::MIN),
+            certain_before: during
+                .start()
+                .checked_sub(provider.doubt())
+                .unwrap_or(Timestamp::MIN),
             amounts: amounts.into_iter().collect(),
             confirmed: false,
         }
+    }
+
+    /// Earlier movements are expected in it, though they are certain only before `certain_before`.
+    pub(crate) fn expected_before(&self, provider: Provider) -> Timestamp {
+        let asked_at = self.certain_before.checked_add(provider.doubt());
+        let expected = asked_at.and_then(|time| time.checked_sub(MOMENT));
+        expected
+            .unwrap_or(self.certain_before)
+            .max(self.certain_before)
     }
 
     /// Whether it can be compared with the rows of this covered range.
@@ -61,6 +71,15 @@ impl Reading {
 }
 
 impl Provider {
+    /// How long after its own time a row may first be in a balance.
+    fn doubt(self) -> SignedDuration {
+        match self {
+            Self::PayPal => SignedDuration::ZERO,
+            // Nothing says that a row reaches the balance sooner than it reaches the list.
+            Self::Stripe => self.lateness(),
+        }
+    }
+
     /// How long after its own time a row may first be listed.
     pub(crate) fn lateness(self) -> SignedDuration {
         match self {

@@ -2,28 +2,39 @@
 //! providers' own balances. Nothing here does I/O.
 //!
 //! An [`Entry`] is one movement of a balance. A [`Tally`] takes movements in any order, keeps only
-//! sums, and ends in a [`Statement`]. Currencies are never added together or converted.
+//! sums, and ends in a [`Statement`]. Currencies are never added together or converted, and a book is
+//! called reconciled only if it leads from one known balance to another, to the last digit.
 //!
 //! ```
-//! use paysluice_ledger::{Entry, Evidence, Outcome, Periods, Provider, Reading, Tally, Timestamp};
+//! use paysluice_ledger::{Entry, Evidence, Parser, Periods, Provider, Reading, Tally, Timestamp};
+//! use paysluice_sim::{Scenario, Shop, Simulator};
 //!
-//! let charge = r#"{"id": "txn_1", "created": 1767225600, "reporting_category": "charge",
-//!                  "currency": "usd", "amount": 1999, "fee": 88}"#;
-//! let entry = Entry::from_stripe(&mut Default::default(), Some("acct_1"), charge)?;
+//! let shop = Some(Shop { sales: 200, days: 60 });
+//! let simulator = Simulator::new(Scenario { shop, ..Scenario::default() });
+//! let (stripe, now) = (simulator.stripe(), simulator.now());
 //!
-//! let now: Timestamp = "2026-02-01T00:00:00Z".parse()?;
-//! let balance = Reading::new(Provider::Stripe, now..=now, [("USD".parse()?, "19.11".parse()?)]);
+//! let mut balances = Vec::new();
+//! for (code, funds) in stripe.balances() {
+//!     let currency = code.to_uppercase().parse()?;
+//!     let minor_units = (funds.available + funds.pending).into();
+//!     balances.push((currency, paysluice_stripe::from_minor_units(minor_units, currency)?));
+//! }
 //! let evidence = Evidence {
 //!     provider: Provider::Stripe,
 //!     covered: vec![Timestamp::MIN..now],
-//!     readings: vec![balance],
+//!     readings: vec![Reading::new(Provider::Stripe, now..=now, balances)],
 //! };
-//! let mut tally = Tally::new(Periods::default(), vec![evidence]);
-//! tally.add(&entry.movement)?;
 //!
+//! let (mut tally, mut parser) = (Tally::new(Periods::default(), vec![evidence]), Parser::default());
+//! for row in stripe.objects("balance_transactions")? {
+//!     tally.add(&Entry::from_stripe(&mut parser, None, &row.to_string())?.movement)?;
+//! }
 //! let statement = tally.finish()?;
-//! assert_eq!(statement.books[0].total.sums.fees.to_string(), "-0.88");
-//! assert!(matches!(statement.books[0].check.outcome, Outcome::Reconciled { .. }));
+//! assert!(statement.books.len() > 1);
+//! for book in statement.books {
+//!     println!("{}; fees {}", book.check, book.total.sums.fees);
+//!     assert_eq!(book.check.outcome.name(), "reconciled");
+//! }
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 

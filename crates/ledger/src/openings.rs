@@ -1,7 +1,10 @@
 //! What one reading says about the balance before the ledger's first row.
 //!
 //! That is the reading less the rows before it. Rows from the moment of the reading may or may not
-//! be in it, so there can be several answers. A book adds up when two readings share one.
+//! be in it, so there can be several answers. A book differs when two readings share none.
+//!
+//! It adds up only when they share one that is also expected. Leaving out a row from minutes before
+//! a reading would explain a doubled row of the same amount just as well, and so proves nothing.
 
 use std::collections::BTreeSet;
 
@@ -16,13 +19,111 @@ const KEPT: usize = 200;
 /// The rows that one reading may or may not include.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Doubt {
+    all: Rows,
+    /// Those that are as likely to be out as in.
+    close: Rows,
+    /// The net of the others.
+    expected: Decimal,
+}
+
+impl Doubt {
+    pub(crate) fn add_close(&mut self, time: Timestamp, net: Decimal) -> Result<(), DecimalError> {
+        self.close.add(time, net)?;
+        self.all.add(time, net)
+    }
+
+    pub(crate) fn add_expected(
+        &mut self,
+        time: Timestamp,
+        net: Decimal,
+    ) -> Result<(), DecimalError> {
+        self.expected = self.expected.checked_add(net)?;
+        self.all.add(time, net)
+    }
+
+    /// `rest` is the reading less the rows that it surely includes.
+    pub(crate) fn openings(self, rest: Decimal) -> Result<Openings, DecimalError> {
+        let expected = self
+            .close
+            .candidates(rest.checked_sub(self.expected)?)?
+            .tried;
+        let mut possible = self.all.candidates(rest)?;
+        possible.tried.extend(&expected);
+        Ok(Openings { possible, expected })
+    }
+}
+
+/// The opening balances that a reading allows.
+#[derive(Clone, Debug)]
+pub(crate) struct Openings {
+    possible: Candidates,
+    expected: BTreeSet<Decimal>,
+}
+
+pub(crate) enum Comparison {
+    /// With what the two allow together.
+    Agree(Openings),
+    /// They fit only by an unexpected lag, perhaps the earlier one's. With what to go on from.
+    MayAgree(Openings),
+    Conflict,
+    Unknown,
+}
+
+impl Openings {
+    /// An account starts with nothing.
+    pub(crate) fn zero() -> Self {
+        let expected = BTreeSet::from([Decimal::ZERO]);
+        let possible = Candidates {
+            tried: expected.clone(),
+            exhaustive: true,
+            likely: Decimal::ZERO,
+        };
+        Self { possible, expected }
+    }
+
+    /// The best guess.
+    pub(crate) fn likely(&self) -> Decimal {
+        self.possible.likely
+    }
+
+    pub(crate) fn compare(&self, later: &Self) -> Comparison {
+        let Some(possible) = self.possible.shared_with(&later.possible) else {
+            let may_fit =
+                self.possible.touches(&later.possible) || later.possible.touches(&self.possible);
+            return if may_fit {
+                Comparison::Unknown
+            } else {
+                Comparison::Conflict
+            };
+        };
+        let expected = if possible.is_single() {
+            &possible.tried
+        } else {
+            &later.expected
+        };
+        let together = Self {
+            expected: expected.clone(),
+            possible,
+        };
+        if !self.expected.is_disjoint(&later.expected) {
+            Comparison::Agree(together)
+        } else if self.possible.is_single() {
+            Comparison::Unknown
+        } else {
+            Comparison::MayAgree(together)
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+struct Rows {
     rows: Vec<(Timestamp, Decimal)>,
     credits: Decimal,
     debits: Decimal,
 }
 
-impl Doubt {
-    pub(crate) fn add(&mut self, time: Timestamp, net: Decimal) -> Result<(), DecimalError> {
+impl Rows {
+    fn add(&mut self, time: Timestamp, net: Decimal) -> Result<(), DecimalError> {
         let side = if net < Decimal::ZERO {
             &mut self.debits
         } else {
@@ -35,8 +136,8 @@ impl Doubt {
         Ok(())
     }
 
-    /// `rest` is the reading less the rows that it surely includes.
-    pub(crate) fn openings(mut self, rest: Decimal) -> Result<Openings, DecimalError> {
+    /// `rest` less some of the rows.
+    fn candidates(mut self, rest: Decimal) -> Result<Candidates, DecimalError> {
         let lowest = rest.checked_sub(self.credits)?;
         let likely = lowest.checked_sub(self.debits)?;
         let mut tried = BTreeSet::from([rest]);
@@ -56,7 +157,7 @@ impl Doubt {
             }
         }
         tried.extend([lowest, likely, rest.checked_sub(self.debits)?]);
-        Ok(Openings {
+        Ok(Candidates {
             tried,
             exhaustive,
             likely,
@@ -64,32 +165,19 @@ impl Doubt {
     }
 }
 
-/// The opening balances that a reading allows.
 #[derive(Clone, Debug)]
-pub(crate) struct Openings {
+struct Candidates {
     /// Always holds the lowest and the highest.
     tried: BTreeSet<Decimal>,
     /// Whether there are no others between them.
     exhaustive: bool,
     /// The best guess: the reading includes every row in doubt.
-    pub(crate) likely: Decimal,
+    likely: Decimal,
 }
 
-pub(crate) enum Comparison {
-    /// With what the two allow together.
-    Agree(Openings),
-    Conflict,
-    Unknown,
-}
-
-impl Openings {
-    /// An account starts with nothing.
-    pub(crate) fn zero() -> Self {
-        Self {
-            tried: BTreeSet::from([Decimal::ZERO]),
-            exhaustive: true,
-            likely: Decimal::ZERO,
-        }
+impl Candidates {
+    fn is_single(&self) -> bool {
+        self.exhaustive && self.tried.len() == 1
     }
 
     fn allows(&self, opening: &Decimal) -> bool {
@@ -99,31 +187,23 @@ impl Openings {
         self.tried.first() <= Some(opening) && Some(opening) <= self.tried.last()
     }
 
-    pub(crate) fn compare(&self, later: &Self) -> Comparison {
+    fn touches(&self, other: &Self) -> bool {
+        self.tried.iter().any(|opening| other.allows(opening))
+    }
+
+    fn shared_with(&self, later: &Self) -> Option<Self> {
         let shared = &self.tried & &later.tried;
-        let Some(&first) = shared.first() else {
-            let touches = |a: &Self, b: &Self| a.tried.iter().any(|opening| b.allows(opening));
-            return if touches(self, later) || touches(later, self) {
-                Comparison::Unknown
-            } else {
-                Comparison::Conflict
-            };
-        };
-        let guesses = [self.likely, later.likely];
-        let likely = guesses
-            .into_iter()
-            .find(|guess| shared.contains(guess))
-            .unwrap_or(first);
+        let mut guesses = [self.likely, later.likely].into_iter();
+        let likely = (guesses.find(|guess| shared.contains(guess))).or(shared.first().copied())?;
         // A match with a partial list may be chance, so it rules nothing out.
         let tried = match (self.exhaustive, later.exhaustive) {
             (true, true) => shared,
             (true, false) => self.tried.clone(),
             (false, _) => later.tried.clone(),
         };
-        let exhaustive = self.exhaustive || later.exhaustive;
-        Comparison::Agree(Self {
+        Some(Self {
             tried,
-            exhaustive,
+            exhaustive: self.exhaustive || later.exhaustive,
             likely,
         })
     }

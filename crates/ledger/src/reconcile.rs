@@ -35,7 +35,11 @@ impl Trail {
                 *certain = certain.checked_add(net)?;
                 break;
             }
-            doubt.add(row.occurred_at, net)?;
+            if moved_by < reading.expected_before(row.book.provider) {
+                doubt.add_expected(row.occurred_at, net)?;
+            } else {
+                doubt.add_close(row.occurred_at, net)?;
+            }
         }
         Ok(())
     }
@@ -71,25 +75,23 @@ impl Trail {
 
             // Rows are missing in a gap of the coverage, so nothing is compared across one.
             if let Some(anchor) = known.as_ref().filter(|anchor| anchor.stretch == stretch) {
-                let by = openings.likely.checked_sub(anchor.openings.likely)?;
+                let by = openings.likely().checked_sub(anchor.openings.likely())?;
                 let settled = (reading.confirmed && anchor.at == before)
                     || covered.end.duration_since(reading.at) >= evidence.provider.lateness();
-                let verdict = match anchor.openings.compare(&openings) {
-                    Comparison::Agree(shared) => {
-                        openings = shared;
-                        Verdict::Agrees
-                    }
-                    Comparison::Conflict if settled => Verdict::Differs(by),
-                    Comparison::Conflict => Verdict::Open(Obstacle::Unsettled(by)),
-                    Comparison::Unknown => Verdict::Open(Obstacle::Busy),
+                // A reading that neither agrees nor differs is passed over, if the anchor is the better.
+                let (verdict, next) = match anchor.openings.compare(&openings) {
+                    Comparison::Agree(shared) => (Verdict::Agrees, Some(shared)),
+                    Comparison::MayAgree(shared) => (Verdict::Open(Obstacle::Busy), Some(shared)),
+                    Comparison::Conflict if settled => (Verdict::Differs(by), Some(openings)),
+                    Comparison::Conflict => (Verdict::Open(Obstacle::Unsettled(by)), None),
+                    Comparison::Unknown => (Verdict::Open(Obstacle::Busy), None),
                 };
                 findings.legs.push(Leg {
                     times: anchor.at..reading.at,
                     verdict,
                 });
-                if matches!(verdict, Verdict::Open(_)) {
-                    continue;
-                }
+                let Some(next) = next else { continue };
+                openings = next;
             }
             let anchor = known.insert(Anchor {
                 at: reading.at,
@@ -115,7 +117,7 @@ impl Anchor {
         Footing {
             at: self.at,
             stretch: self.stretch,
-            opening: self.openings.likely,
+            opening: self.openings.likely(),
         }
     }
 }

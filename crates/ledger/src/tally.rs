@@ -119,6 +119,7 @@ impl Tally {
         let coverage = (self.evidence.into_iter())
             .filter(|own| {
                 !own.covered.is_empty()
+                    || !own.readings.is_empty()
                     || books
                         .iter()
                         .any(|of| of.check.book.provider == own.provider)

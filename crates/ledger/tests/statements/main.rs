@@ -227,7 +227,8 @@ fn a_crowded_moment_raises_no_false_alarm_and_hides_no_large_difference() {
     };
     let ledger = (10..40).fold(Ledger::stripe_until("03-01"), sale);
     let outcome = |balance| ledger.clone().reading("02-01", balance).outcome();
-    assert_eq!(outcome("33").name(), "reconciled");
+    assert_eq!(outcome("735").name(), "reconciled");
+    assert_eq!(outcome("33"), Outcome::Unchecked(Obstacle::Busy));
     assert_eq!(outcome("22"), Outcome::Unchecked(Obstacle::Busy));
     assert_eq!(outcome("736").name(), "differs");
 }
@@ -316,4 +317,33 @@ fn a_side_balance_is_a_book_of_its_own() {
         .map(|book| book.check.outcome.name())
         .collect();
     assert_eq!(outcomes, ["reconciled", "unchecked"]);
+}
+
+#[test]
+fn a_doubled_row_does_not_pass_for_a_sale_that_the_balance_lacks_as_yet() {
+    let doubled = (Ledger::stripe_until("04-01").sale("01-10", "20"))
+        .sale("01-10", "20")
+        .sale("01-31T23:55:00", "20")
+        .reading("02-01", "40");
+    assert_eq!(doubled.outcome(), Outcome::Unchecked(Obstacle::Busy));
+    let expected = Outcome::Differs {
+        by: amount("-20"),
+        since: None,
+        until: at("03-01"),
+    };
+    assert_eq!(doubled.reading("03-01", "40").outcome(), expected);
+}
+
+#[test]
+fn a_first_balance_that_lags_behind_the_rows_proves_nothing_and_spoils_nothing() {
+    let ledger = (Ledger::new(Provider::Stripe, at("01-01")..at("05-01")))
+        .sale("01-31T23:55:00", "20")
+        .reading("02-01", "100")
+        .reading("03-01", "120");
+    assert_eq!(ledger.outcome(), Outcome::Unchecked(Obstacle::Busy));
+    let expected = Outcome::Reconciled {
+        since: Some(at("03-01")),
+        until: at("04-01"),
+    };
+    assert_eq!(ledger.reading("04-01", "120").outcome(), expected);
 }
