@@ -47,6 +47,7 @@ mod paypal;
 mod provider;
 mod round;
 mod run;
+mod select;
 mod selection;
 mod standing;
 mod status;

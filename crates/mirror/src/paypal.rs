@@ -19,7 +19,7 @@ use crate::{
     run::{Run, same_as_before},
 };
 
-const TRANSACTIONS: &str = "paypal_transactions";
+pub(crate) const TRANSACTIONS: &str = "paypal_transactions";
 /// The start of a row's cell, here and in the ledger.
 const CELL: &str = "_cell";
 /// Keeps PayPal's order within a cell.
@@ -31,8 +31,8 @@ pub(crate) async fn sync(
     options: &SyncOptions,
 ) -> Result<Endings, Error> {
     let state = run.archive.state().await?;
-    let is_optional =
-        options.extent == Extent::Follow && !state.contains_key(&state_key(Provider::PayPal, "account"));
+    let is_optional = options.extent == Extent::Follow
+        && !state.contains_key(&state_key(Provider::PayPal, "account"));
     let report = match client.report().await {
         Err(error) if is_optional && error.is_forbidden() => {
             return Ok(ending(Ending::Skipped(error.to_string())));
@@ -77,13 +77,18 @@ async fn follow(reader: &mut Reader<'_>, since: Option<Timestamp>) -> Result<(),
     let window = reader.position.pending_window(&clock);
     let pending = reader.pending(&window).await?;
     reader.position.unsettle(&pending);
+    catch_up(reader, start).await
+}
+
+/// Reads what is missing from `start` on, and all that is covered and may have changed.
+async fn catch_up(reader: &mut Reader<'_>, start: Timestamp) -> Result<(), Error> {
     // New rows point to more cells.
     loop {
-        let due = reader.position.due(start, &clock).without(&reader.done);
+        let due = (reader.position.due(start, &reader.clock)).without(&reader.done);
         if due.ranges().is_empty() {
             return Ok(());
         }
-        reader.read(&due, |_| true).await?;
+        reader.read(&due, |_, _| true).await?;
     }
 }
 
@@ -92,12 +97,16 @@ async fn export(
     since: Option<Timestamp>,
     until: Option<Timestamp>,
 ) -> Result<(), Error> {
-    let served = &reader.clock.served;
+    let served = reader.clock.served.clone();
     let times = since.unwrap_or(served.start)..until.unwrap_or(served.end);
     if times.start >= served.end || times.end > served.end {
         return Err(not_ready(&reader.clock));
     }
-    reader.read(&Coverage::from_iter([times]), |_| true).await
+    reader
+        .read(&Coverage::from_iter([times]), |_, _| true)
+        .await?;
+    // A row may have moved here from a cell that an earlier run stored, where it must not stay.
+    catch_up(reader, served.end).await
 }
 
 /// Refuses another account or mode. Gives the changes that remember a first one.

@@ -94,11 +94,16 @@ pub(crate) async fn providers_held(address: &Address) -> Result<Vec<Provider>, E
 
 /// The ledger has come as far as all of its sources have.
 fn ledger_standing(tables: &[String], state: &State) -> Result<Standing, Error> {
-    let sources = LEDGER_SOURCES.into_iter();
-    let sources = sources.filter(|source| tables.iter().any(|table| table == source));
-    let standings: Vec<_> = sources
-        .map(|table| Standing::of(table, state))
-        .collect::<Result<_, _>>()?;
+    let mut standings = Vec::new();
+    for provider in Provider::ALL {
+        let source = crate::ledger::source(provider);
+        if tables.contains(&source) {
+            standings.push(Standing {
+                covered: crate::ledger::booked(provider, state)?,
+                ..Standing::of(&source, state)?
+            });
+        }
+    }
     let both = |one: Standing, other: Standing| Standing {
         covered: one.covered.shared_with(&other.covered),
         last_success: one.last_success.min(other.last_success),

@@ -11,6 +11,8 @@ mod family;
 mod feed;
 mod follower;
 mod identity;
+mod open;
+mod queue;
 mod reader;
 mod spans;
 mod tables;
@@ -25,7 +27,7 @@ use paysluice_stripe::{Client, Resource};
 
 pub(crate) use self::{estimate::reads_a_month, verify::verify};
 use self::{
-    family::Family, feed::News, follower::Follower, identity::Checked, reader::Stop, track::Round,
+    family::Family, feed::News, follower::Follower, open::Spare, reader::Stop, track::Round,
 };
 use crate::{Ending, Endings, Error, Extent, SyncOptions, ledger, run::Run};
 
@@ -35,11 +37,8 @@ pub(crate) async fn sync(
     options: &SyncOptions,
 ) -> Result<Endings, Error> {
     let state = run.archive.state().await?;
-    let Checked {
-        client,
-        now,
-        mut changes,
-    } = identity::check(&run.archive, &state, client).await?;
+    let checked = identity::check(&run.archive, &state, client).await?;
+    let (client, mut now) = (&checked.client, checked.now);
     // A start in the future would be kept, and nothing stored. One that is kept already outranks it.
     let has_start = (Family::held(&state)?.iter()).any(|it| it.track.since.is_some());
     let must_have_come = match options.extent {
@@ -51,14 +50,28 @@ pub(crate) async fn sync(
         return Err(Error::new(ErrorKind::TryLater, problem));
     }
 
-    let state = prepare_tables(run, &state, options).await?;
+    prepare_tables(run, &state, options).await?;
+    checked.remember(run).await?;
+    // Read again, since a table that was dropped starts afresh.
+    let state = run.archive.state().await?;
     let mut families = Family::all(&state, &options.resources, now)?;
     let mut feed = walk::load(&state, now)?;
+
+    let is_booked = |it: &Family| {
+        it.resource == Resource::BALANCE_TRANSACTIONS
+            && it.is_chosen
+            && it.recent_refusal(now).is_none()
+    };
+    let mut balance = None;
+    if families.iter().any(is_booked) {
+        let answer = balance.insert(ledger::StripeBalance::ask(client).await);
+        now = answer.at().map_or(now, |at| now.max(at.as_second()));
+    }
     if options.extent == Extent::Follow {
         feed.advance(now);
     }
-    changes.push(walk::save(&feed)?);
-    run.commit(changes).await?;
+    run.commit(vec![walk::save(&feed)?, walk::forget_seen(&feed)])
+        .await?;
 
     let mut round = Round {
         now,
@@ -74,7 +87,7 @@ pub(crate) async fn sync(
     let mut walk_ending = None;
     if options.extent == Extent::Follow {
         (round.news, walk_ending) =
-            match walk::walk(run, &client, &mut feed, &mut families, round).await {
+            match walk::walk(run, client, &mut feed, &mut families, round).await {
                 Ok(()) => (News::Complete, None),
                 Err(Stop::Other(error)) => return Err(error),
                 Err(stop) if stop.is_refusal() && !feed.held => {
@@ -85,15 +98,9 @@ pub(crate) async fn sync(
     }
 
     families.retain(|family| family.is_chosen);
-    let is_booked = |family: &Family| {
-        family.resource == Resource::BALANCE_TRANSACTIONS && family.recent_refusal(now).is_none()
-    };
-    let mut balance = None;
-    if families.iter().any(is_booked) {
-        balance = Some(ledger::StripeBalance::ask(&client).await);
-    }
+    let spare = Spare::new(&families, round);
     let syncs =
-        (families.iter_mut()).map(|it| sync_family(run, &client, it, options.extent, round));
+        (families.iter_mut()).map(|it| sync_family(run, client, it, options.extent, round, &spare));
     let outcomes = join_all(syncs.collect::<Vec<_>>()).await;
     let (mut endings, mut changes) = (Endings::new(), Vec::new());
     for (family, (ending, last_changes)) in families.iter().zip(outcomes) {
@@ -110,7 +117,7 @@ pub(crate) async fn sync(
             endings.get_mut(&Resource::BALANCE_TRANSACTIONS.table())
     {
         let noted = balance.note(run).await;
-        let linked = ledger::link_payouts(run, &client, spans::time(now)).await;
+        let linked = ledger::link_payouts(run, client, spans::time(now)).await;
         *ending = (noted.and(linked)).map_or_else(Ending::Failed, |()| Ending::Complete);
     }
 
@@ -121,16 +128,15 @@ pub(crate) async fn sync(
     Ok(endings)
 }
 
-/// Checks the stored families' tables. Gives the state after that, in which a dropped one starts afresh.
-async fn prepare_tables(run: &Run, state: &State, options: &SyncOptions) -> Result<State, Error> {
+/// Checks the stored families' tables, and makes those that are missing.
+async fn prepare_tables(run: &Run, state: &State, options: &SyncOptions) -> Result<(), Error> {
     let families = Family::all(state, &options.resources, 0)?;
     let held = families.iter().filter(|family| family.is_held);
     let tables: Vec<_> = held
         .flat_map(Family::tables)
-        .chain([tables::queue()])
+        .chain([queue::table(), walk::seen()])
         .collect();
-    run.archive.create(&tables).await?;
-    Ok(run.archive.state().await?)
+    Ok(run.archive.create(&tables).await?)
 }
 
 /// Gives how it ended, and the changes that record that. An idle sync commits them all at once.
@@ -140,6 +146,7 @@ async fn sync_family(
     family: &mut Family,
     extent: Extent,
     round: Round,
+    spare: &Spare,
 ) -> (Ending, Vec<Change>) {
     if let Some(reason) = family.recent_refusal(round.now) {
         let reason = format!("{reason} It is tried again daily, or when --resources names it.");
@@ -147,7 +154,7 @@ async fn sync_family(
     }
     let mut follower = Follower::new(run, client, family);
     let outcome = match extent {
-        Extent::Follow => follower.follow(round).await,
+        Extent::Follow => follower.follow(round, spare).await,
         Extent::Fixed { until } => {
             let until = until.map(|until| until.as_second());
             follower

@@ -27,12 +27,17 @@ pub(crate) struct StripeBalance {
 }
 
 impl StripeBalance {
-    /// Ask before the balance transactions are listed, so that the list reaches the answer's time.
+    /// Ask first, and list the balance transactions up to the answer's time.
     pub(crate) async fn ask(client: &paysluice_stripe::Client) -> Self {
         Self {
             asked_at: client.clock(),
             answer: client.balance().await,
         }
+    }
+
+    /// Stripe's clock when it answered.
+    pub(crate) fn at(&self) -> Option<Timestamp> {
+        Some(self.answer.as_ref().ok()?.at)
     }
 
     /// Stores the balance, once the balance transactions are in.

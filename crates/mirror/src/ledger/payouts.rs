@@ -9,11 +9,12 @@ use paysluice_schema::{Batch, Column, Field, Schema, Type, Value};
 use paysluice_store::{Archive, Change, Filter, Select, TableDef};
 use paysluice_stripe::{Client, Object, Query, Resource};
 
-use super::{
-    rows::{self, all_cells},
-    stripe::{texts, with_ids},
+use super::{rows, stripe::with_ids};
+use crate::{
+    Error,
+    run::Run,
+    select::{all_cells, instant, texts},
 };
-use crate::{Error, run::Run};
 
 /// How far a payout's `created` is taken to lie from that of its balance transaction, at most.
 const SLACK_SECONDS: i64 = 86_400;
@@ -89,12 +90,7 @@ pub(super) async fn note_new(
 pub(crate) async fn link_payouts(run: &Run, client: &Client, now: Timestamp) -> Result<(), Error> {
     let queue = || Filter::all().not_null("waiting_since");
     let queued = run.archive.select(Select::new(&table(), queue())).await?;
-    let seconds = || {
-        all_cells(&queued).filter_map(|cells| match cells {
-            [_, Value::Timestamp(time)] => Some(time.as_second()),
-            _ => None,
-        })
-    };
+    let seconds = || all_cells(&queued).filter_map(|[_, time]| Some(instant(time)?.as_second()));
     let Some((oldest, newest)) = seconds().min().zip(seconds().max()) else {
         return Ok(());
     };

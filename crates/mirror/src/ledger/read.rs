@@ -8,7 +8,11 @@ use paysluice_schema::Schema;
 use paysluice_store::{Address, Archive, Filter, Select};
 
 use super::{readings, rows};
-use crate::{Error, run::is_book_keeping};
+use crate::{
+    Error,
+    run::is_book_keeping,
+    select::{between, has_table},
+};
 
 /// Sums the ledger and checks it against the stored balances. It reads only the database, as it
 /// is at one moment.
@@ -40,10 +44,6 @@ pub async fn reconcile(
     };
     let books = statement(address, periods).await?.books;
     Ok(books.iter().map(|book| book.check).collect())
-}
-
-pub(super) async fn has_table(archive: &Archive, name: &str) -> Result<bool, Error> {
-    Ok(archive.tables().await?.iter().any(|own| own == name))
 }
 
 async fn empty_tally(archive: &Archive, periods: Periods) -> Result<Tally, Error> {
@@ -82,22 +82,6 @@ async fn open(address: &Address) -> Result<Archive, Error> {
         ));
     }
     Ok(archive)
-}
-
-/// Keeps the rows whose `column` is in a range that may be open at either end.
-pub(super) fn between(
-    mut filter: Filter,
-    column: &str,
-    since: Option<Timestamp>,
-    until: Option<Timestamp>,
-) -> Filter {
-    if let Some(since) = since {
-        filter = filter.since(column, since);
-    }
-    if let Some(until) = until {
-        filter = filter.before(column, until);
-    }
-    filter
 }
 
 /// The ledger's rows in a range, oldest first, without the book-keeping columns.

@@ -6,10 +6,13 @@ use jiff::Timestamp;
 use paysluice_ledger::{Evidence, Periods, Provider, Reading, Tally};
 use paysluice_schema::{Batch, Column, Field, Schema, Type, Value};
 use paysluice_store::{Archive, Change, Filter, Select, TableDef};
-use paysluice_stripe::Resource;
 
-use super::{read, rows::all_cells};
-use crate::{Coverage, Error, Standing, run::Run};
+use super::{booked, read};
+use crate::{
+    Coverage, Error,
+    run::Run,
+    select::{all_cells, has_table},
+};
 
 const NAME: &str = "_balances";
 
@@ -26,20 +29,13 @@ fn table() -> TableDef {
     TableDef::new(NAME, Schema::new(fields))
 }
 
-pub(super) fn of(provider: Provider) -> Filter {
+fn of(provider: Provider) -> Filter {
     Filter::all().is("provider", Value::Text(provider.name()))
 }
 
 /// What the archive covers of a provider, and the balances that it holds.
 pub(super) async fn evidence(archive: &Archive, provider: Provider) -> Result<Evidence, Error> {
-    let source = match provider {
-        Provider::PayPal => "paypal_transactions".to_owned(),
-        Provider::Stripe => Resource::BALANCE_TRANSACTIONS.table(),
-    };
-    let mut covered = Standing::of(&source, &archive.state().await?)?
-        .covered
-        .ranges()
-        .to_vec();
+    let mut covered = booked(provider, &archive.state().await?)?.ranges().to_vec();
     if let Some(first) = covered
         .first_mut()
         .filter(|first| first.start <= Coverage::BEGINNING)
@@ -47,7 +43,7 @@ pub(super) async fn evidence(archive: &Archive, provider: Provider) -> Result<Ev
         first.start = Timestamp::MIN;
     }
     let mut readings = BTreeMap::new();
-    if read::has_table(archive, NAME).await? {
+    if has_table(archive, NAME).await? {
         let stored = archive.select(Select::new(&table(), of(provider))).await?;
         for cells in all_cells(&stored) {
             let [
@@ -86,6 +82,19 @@ fn damaged() -> Error {
     Error::failed(format!(
         "a row of the table `{NAME}` is damaged; delete it and sync again"
     ))
+}
+
+/// The change that removes all of a provider's balances.
+pub(crate) async fn forget_balances(
+    archive: &Archive,
+    provider: Provider,
+) -> Result<Option<Change>, Error> {
+    let change = Change::Replace {
+        table: table(),
+        filter: of(provider),
+        rows: Vec::new(),
+    };
+    Ok(has_table(archive, NAME).await?.then_some(change))
 }
 
 /// Stores `new` readings beside those of `evidence`, and removes the ones of the times `unwanted`.

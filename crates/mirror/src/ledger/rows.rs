@@ -6,7 +6,10 @@ use paysluice_paypal::Transaction;
 use paysluice_schema::{Batch, Column, Field, Schema, Type, Value};
 use paysluice_store::TableDef;
 
-use crate::Error;
+use crate::{
+    Error,
+    select::{cells, instant},
+};
 
 pub(super) const NAME: &str = "ledger";
 
@@ -126,26 +129,12 @@ pub(super) fn movement(batch: &Batch, row: usize) -> Option<Movement> {
             currency: currency.parse().ok()?,
         },
         occurred_at,
-        changed_at: match changed_at {
-            Value::Timestamp(time) => Some(time),
-            _ => None,
-        },
+        changed_at: instant(changed_at),
         category: Category::named(category)?,
         gross,
         fee,
     };
     (movement.net() == Ok(net)).then_some(movement)
-}
-
-/// The first cells of a row, for matching on.
-pub(super) fn cells<const N: usize>(batch: &Batch, row: usize) -> [Value<'_>; N] {
-    let mut cells = batch.row(row);
-    std::array::from_fn(|_| cells.next().unwrap_or(Value::Null))
-}
-
-/// [`cells`] of every row.
-pub(super) fn all_cells<const N: usize>(batches: &[Batch]) -> impl Iterator<Item = [Value<'_>; N]> {
-    (batches.iter()).flat_map(|batch| (0..batch.len()).map(move |row| cells(batch, row)))
 }
 
 impl From<paysluice_ledger::Error> for Error {

@@ -7,15 +7,26 @@ use paysluice_schema::{Batch, Column, Value};
 use paysluice_store::{Archive, Change, Filter, Select, TableDef};
 use paysluice_stripe::Resource;
 
-use super::{
-    payouts,
-    rows::{self, all_cells},
+use super::{payouts, rows};
+use crate::{
+    Error, Provider,
+    provider::state_key,
+    select::{has_table, texts},
 };
-use crate::{Error, Provider, provider::state_key};
 
 /// What must exist before a balance transaction is committed.
 pub(crate) fn stripe_tables() -> [TableDef; 3] {
     [rows::table(), payouts::table(), payouts::members()]
+}
+
+/// The change that gives the account to the rows that were booked while it was unknown.
+pub(crate) async fn name_stripe_account(
+    archive: &Archive,
+    account: &str,
+) -> Result<Option<Change>, Error> {
+    let unnamed = of_stripe().is("account", Value::Null);
+    let change = Change::set(&rows::table(), unnamed, "account", Value::Text(account));
+    Ok(has_table(archive, rows::NAME).await?.then_some(change))
 }
 
 /// The changes to the ledger that belong in one commit with these.
@@ -107,12 +118,4 @@ pub(super) fn ids(entries: &[Entry]) -> impl Iterator<Item = &str> {
     entries
         .iter()
         .filter_map(|entry| entry.source_id.as_deref())
-}
-
-/// The texts in the first column.
-pub(super) fn texts(batches: &[Batch]) -> impl Iterator<Item = &str> {
-    all_cells(batches).filter_map(|cells| match cells {
-        [Value::Text(text)] => Some(text),
-        _ => None,
-    })
 }

@@ -2,19 +2,18 @@
 
 use std::collections::{HashMap, HashSet};
 
-use jiff::{SignedDuration, Timestamp};
 use paysluice_schema::{Batch, Value};
 use paysluice_store::{Archive, Change, Filter, Select, TableDef};
 
 use super::{
-    read::between,
-    rows::{self, all_cells, cells},
-    stripe::{self, ids, of_stripe, texts},
+    rows,
+    stripe::{self, ids, of_stripe},
 };
-use crate::{Error, Findings, VerifyOptions, run::Run};
-
-/// About how many rows are held at a time.
-const SLICE: usize = 1000;
+use crate::{
+    Error, Findings, VerifyOptions,
+    run::Run,
+    select::{Slices, all_cells, cells, texts},
+};
 
 /// `source` is the table of balance transactions.
 pub(crate) async fn verify_stripe(
@@ -121,42 +120,4 @@ async fn unfounded(
         }
     }
     Ok(mends)
-}
-
-/// Walks a table in order of time. A scan would not do: SQLite commits nothing while one is open.
-struct Slices<'a> {
-    table: &'a TableDef,
-    filter: Filter,
-    time: &'static str,
-    columns: [&'static str; 2],
-    since: Option<Timestamp>,
-    until: Option<Timestamp>,
-}
-
-impl Slices<'_> {
-    /// The next rows, with all that share the last one's second.
-    async fn next(&mut self, archive: &Archive) -> Result<Option<Vec<Batch>>, Error> {
-        let up_to = |until| {
-            Select::new(
-                self.table,
-                between(self.filter.clone(), self.time, self.since, until),
-            )
-        };
-        let times = up_to(self.until)
-            .columns(&[self.time])
-            .ascending(self.time)
-            .limit(SLICE);
-        let times = archive.select(times).await?;
-        let Some([Value::Timestamp(last)]) = all_cells(&times).last() else {
-            return Ok(None);
-        };
-        let end = last
-            .checked_add(SignedDuration::from_secs(1))
-            .map_err(Error::failed)?;
-        let rows = archive
-            .select(up_to(Some(end)).columns(&self.columns))
-            .await?;
-        self.since = Some(end);
-        Ok(Some(rows))
-    }
 }

@@ -1,16 +1,23 @@
 //! Compares rows that have no key and may repeat.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+};
 
 use jiff::Timestamp;
 use paysluice_json::Parser;
 use paysluice_schema::{Batch, Column, Value};
 use paysluice_store::{Archive, Change, Filter, Select, TableDef};
 
-use super::{CELL, POSITION, position::day_of};
+use super::{
+    CELL, POSITION,
+    position::{Digests, day_of},
+};
 use crate::{
     Differences, Error,
     canonical::{canonical, storable},
+    select::instant,
 };
 
 /// One table's rows in some cells, as PayPal has them now and as the database does.
@@ -21,13 +28,16 @@ pub(super) struct Comparison {
     /// What is left on each side once equal rows are paired off.
     pub(super) only_fresh: Vec<Unmatched>,
     only_stored: Vec<Unmatched>,
+    /// Of all stored cells, and of PayPal's recent ones.
+    pub(super) stored_digests: Digests,
+    pub(super) fresh_digests: Digests,
 }
 
 pub(super) struct Unmatched {
     pub(super) cell: Timestamp,
     /// Its place in its batch.
     pub(super) row: usize,
-    id: Option<String>,
+    pub(super) id: Option<String>,
 }
 
 impl Comparison {
@@ -37,13 +47,13 @@ impl Comparison {
         (table, id_column): (TableDef, &str),
         cells: Filter,
         fresh: BTreeMap<Timestamp, Batch>,
+        recent_from: Timestamp,
     ) -> Result<Self, Error> {
         let stored = archive.select(Select::new(&table, cells)).await?;
         let [cell_at, id_at] = [CELL, id_column].map(|name| table.schema().position(name));
+        let cell_of = |(batch, row): (&Batch, usize)| instant(batch.row(row).nth(cell_at?)?);
         let unmatched = |(batch, row): (&Batch, usize)| {
-            let Value::Timestamp(cell) = batch.row(row).nth(cell_at?)? else {
-                return None;
-            };
+            let cell = cell_of((batch, row))?;
             let id = match batch.row(row).nth(id_at?)? {
                 Value::Text(id) => Some(id.to_owned()),
                 _ => None,
@@ -52,21 +62,38 @@ impl Comparison {
         };
 
         let mut parser = Parser::default();
+        let (mut stored_digests, mut fresh_digests) = (Digests::new(), Digests::new());
         let mut waiting: HashMap<_, Vec<_>> = HashMap::new();
         for row in stored.iter().flat_map(rows) {
-            (waiting.entry(spelled(&mut parser, row)).or_default()).push(row);
+            let values = spelled(&mut parser, row);
+            add_to(
+                &mut stored_digests,
+                cell_of(row).unwrap_or_default(),
+                &values,
+            );
+            waiting.entry(values).or_default().push(row);
         }
-        let mut is_stored = |row| {
-            // A backfill has nothing to compare with, and need not spell its rows.
-            !waiting.is_empty()
-                && (waiting
-                    .get_mut(&spelled(&mut parser, row))
-                    .and_then(Vec::pop))
-                .is_some()
-        };
-        let new = fresh.values().flat_map(rows).filter(|&row| !is_stored(row));
+        let mut only_fresh = Vec::new();
+        for (&cell, batch) in &fresh {
+            let is_recent = cell >= recent_from;
+            for row in rows(batch) {
+                // A backfill has nothing to compare with, and need not spell its old rows.
+                if is_recent || !waiting.is_empty() {
+                    let values = spelled(&mut parser, row);
+                    if is_recent {
+                        add_to(&mut fresh_digests, cell, &values);
+                    }
+                    if waiting.get_mut(&values).and_then(Vec::pop).is_some() {
+                        continue;
+                    }
+                }
+                only_fresh.extend(unmatched(row));
+            }
+        }
         Ok(Self {
-            only_fresh: new.filter_map(unmatched).collect(),
+            only_fresh,
+            stored_digests,
+            fresh_digests,
             only_stored: (waiting.into_values().flatten().filter_map(unmatched)).collect(),
             table,
             fresh,
@@ -81,14 +108,14 @@ impl Comparison {
     /// The differences of each day. Two rows with one id count as one that changed.
     pub(super) fn count(
         &self,
-        is_excused: impl Fn(&str) -> bool,
+        is_excused: impl Fn(&Unmatched) -> bool,
     ) -> impl Iterator<Item = (Timestamp, Differences)> {
         let mut sides: HashMap<_, [u64; 2]> = HashMap::new();
         for (side, rows) in [&self.only_fresh, &self.only_stored]
             .into_iter()
             .enumerate()
         {
-            for row in (rows.iter()).filter(|row| !row.id.as_deref().is_some_and(&is_excused)) {
+            for row in (rows.iter()).filter(|row| !is_excused(row)) {
                 sides.entry((day_of(row.cell).start, &row.id)).or_default()[side] += 1;
             }
         }
@@ -115,6 +142,13 @@ impl Comparison {
             ),
         })
     }
+}
+
+/// Another build may hash otherwise, which only makes `verify` excuse less until the next sync.
+fn add_to(digests: &mut Digests, cell: Timestamp, row: &[Option<String>]) {
+    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(row);
+    let digest = digests.entry(cell.as_second()).or_default();
+    *digest = digest.wrapping_add(hash);
 }
 
 fn rows(batch: &Batch) -> impl Iterator<Item = (&Batch, usize)> {

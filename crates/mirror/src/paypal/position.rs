@@ -1,13 +1,13 @@
 //! Which cells a sync must read. No I/O.
 
-use std::ops::Range;
+use std::{collections::BTreeMap, ops::Range};
 
 use jiff::{SignedDuration, Timestamp, ToSpan, tz::Offset};
 use paysluice_paypal::Cell;
 use paysluice_store::{Change, State};
 
 use super::TRANSACTIONS;
-use crate::{Coverage, Error, Standing, standing::remembered};
+use crate::{Coverage, Error, Provider, Standing, ledger, standing::remembered};
 
 const DAY: i64 = 86_400;
 /// Rows may arrive late, or change unannounced, for this long.
@@ -21,6 +21,10 @@ const SINCE: &str = "paypal_transactions.since";
 const FIRST_READY: &str = "paypal_transactions.first_ready";
 const LAST_READY: &str = "paypal_transactions.last_ready";
 const PENDING_READ: &str = "paypal_transactions.pending_read";
+const DIGESTS: &str = "paypal_transactions.digests";
+
+/// A checksum of each cell's rows, by the cell's first second. That of no rows is 0.
+pub(super) type Digests = BTreeMap<i64, u64>;
 
 /// The UTC day of this time.
 pub(super) fn day_of(time: Timestamp) -> Range<Timestamp> {
@@ -46,6 +50,15 @@ impl Clock {
             served: day_of(inside.unwrap_or(now)).end..ready,
         }
     }
+
+    /// The first cell of the look-back.
+    pub(super) fn recent_from(&self) -> Timestamp {
+        look_back_from(self.served.end)
+    }
+}
+
+fn look_back_from(ready: Timestamp) -> Timestamp {
+    Cell::of(before(ready, LOOK_BACK)).start()
 }
 
 /// What the archive remembers of PayPal.
@@ -53,6 +66,10 @@ pub(super) struct Position {
     pub(super) covered: Coverage,
     /// Read when it was older than the look-back, and not pointed to since.
     settled: Coverage,
+    /// Covered, but not in the ledger.
+    unbooked: Coverage,
+    /// Of the cells of the look-back, as they were last stored.
+    digests: Digests,
     /// The earliest start that a sync was asked for.
     since: Option<Timestamp>,
     /// What PayPal had ready at the first run.
@@ -67,7 +84,10 @@ impl Position {
         let time = |key| remembered(state, key, |text| text.parse().ok());
         let covered = Standing::of(TRANSACTIONS, state)?.covered;
         let settled = remembered(state, SETTLED, Coverage::parse)?.unwrap_or_default();
+        let digests = remembered(state, DIGESTS, |text| serde_json::from_str(text).ok())?;
         Ok(Self {
+            unbooked: ledger::unbooked(Provider::PayPal, state)?,
+            digests: digests.unwrap_or_default(),
             settled: settled.shared_with(&covered),
             covered,
             since: time(SINCE)?,
@@ -88,6 +108,8 @@ impl Position {
         let sets = [
             Standing::covering(TRANSACTIONS, &self.covered),
             Change::state(SETTLED, &self.settled),
+            Change::state(DIGESTS, serde_json::json!(self.digests)),
+            ledger::remember_unbooked(Provider::PayPal, &self.unbooked),
         ];
         times.chain(sets).collect()
     }
@@ -130,10 +152,25 @@ impl Position {
         whole
     }
 
-    pub(super) fn note_read(&mut self, times: &Range<Timestamp>, clock: &Clock) {
-        let recent = Cell::of(before(clock.served.end, LOOK_BACK)).start();
+    /// `digests` are those of the recent cells among `times`.
+    pub(super) fn note_read(&mut self, times: &Range<Timestamp>, digests: Digests, clock: &Clock) {
         self.covered.add(times.clone());
-        self.settled.add(times.start..times.end.min(recent));
+        self.settled
+            .add(times.start..times.end.min(clock.recent_from()));
+        self.unbooked = self.unbooked.without(&Coverage::from_iter([times.clone()]));
+        let cells = Cell::of(times.start).start().as_second()..times.end.as_second();
+        self.digests.retain(|cell, _| !cells.contains(cell));
+        self.digests.extend(digests);
+    }
+
+    /// Whether the next sync reads this cell again, and it still holds just what the last one
+    /// stored. Whatever differs from PayPal there is newer than that sync.
+    pub(super) fn is_as_synced(&self, cell: Timestamp, stored: &Digests) -> bool {
+        let digest = |of: &Digests| of.get(&cell.as_second()).copied().unwrap_or(0);
+        let is_settled = (self.settled.ranges().iter()).any(|range| range.contains(&cell));
+        cell >= look_back_from(self.unseen_from())
+            && !is_settled
+            && digest(stored) == digest(&self.digests)
     }
 
     pub(super) fn unsettle(&mut self, cells: &Coverage) {

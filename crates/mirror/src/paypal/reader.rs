@@ -10,10 +10,10 @@ use paysluice_store::{Filter, Select, TableDef};
 use super::{
     CELL, POSITION, TRANSACTIONS,
     compare::Comparison,
-    position::{Clock, Position, day_of},
+    position::{Clock, Digests, Position, day_of},
     stretch::{Stretch, Stretches},
 };
-use crate::{Coverage, Error, ledger, run::Run};
+use crate::{Coverage, Error, ledger, run::Run, select::times};
 
 const ID: &str = "transaction_id";
 const STATUS: &str = "transaction_status";
@@ -35,6 +35,18 @@ pub(super) struct Examined {
     pub(super) traces: BTreeMap<Timestamp, Vec<Trace>>,
     /// The report, and the ledger.
     pub(super) tables: [Comparison; 2],
+}
+
+impl Examined {
+    /// One side's checksums, over both tables.
+    pub(super) fn digests(&self, side: fn(&Comparison) -> &Digests) -> Digests {
+        let mut both = Digests::new();
+        for (&cell, &digest) in self.tables.iter().flat_map(side) {
+            let sum = both.entry(cell).or_default();
+            *sum = sum.wrapping_add(digest);
+        }
+        both
+    }
 }
 
 /// What a row says of when it changed, and of where an earlier state of it may be.
@@ -61,7 +73,7 @@ pub(super) struct Reader<'a> {
     client: &'a Client,
     pub(super) clock: Clock,
     pub(super) position: Position,
-    /// What this run has read.
+    /// What this run has stored.
     pub(super) done: Coverage,
 }
 
@@ -86,14 +98,13 @@ impl<'a> Reader<'a> {
     pub(super) async fn read(
         &mut self,
         wanted: &Coverage,
-        mut keep: impl FnMut(&Examined) -> bool,
+        mut keep: impl FnMut(&Examined, &Position) -> bool,
     ) -> Result<(), Error> {
         for times in self.position.whole_cells(wanted).ranges() {
             let mut stretches = Stretches::new(self.client, times.clone());
             while let Some(stretch) = stretches.next().await? {
-                self.done.add(stretch.times.clone());
                 let examined = self.examine(stretch).await?;
-                if keep(&examined) {
+                if keep(&examined, &self.position) {
                     self.store(examined).await?;
                 }
             }
@@ -125,10 +136,17 @@ impl<'a> Reader<'a> {
             movements.insert(cell, ledger::paypal_rows(cell, &rows)?);
         }
         let cells = Filter::all().within(CELL, &(Cell::of(times.start).start()..times.end));
-        let archive = &self.run.archive;
+        let (archive, recent) = (&self.run.archive, self.clock.recent_from());
         let tables = [
-            Comparison::new(archive, (table, ID), cells.clone(), report).await?,
-            Comparison::new(archive, (ledger::table(), "source_id"), cells, movements).await?,
+            Comparison::new(archive, (table, ID), cells.clone(), report, recent).await?,
+            Comparison::new(
+                archive,
+                (ledger::table(), "source_id"),
+                cells,
+                movements,
+                recent,
+            )
+            .await?,
         ];
         Ok(Examined {
             times,
@@ -139,7 +157,10 @@ impl<'a> Reader<'a> {
 
     async fn store(&mut self, examined: Examined) -> Result<(), Error> {
         let pointed_to = self.pointed_to(&examined).await?;
-        self.position.note_read(&examined.times, &self.clock);
+        let digests = examined.digests(|table| &table.fresh_digests);
+        self.position
+            .note_read(&examined.times, digests, &self.clock);
+        self.done.add(examined.times);
         self.position.unsettle(&pointed_to.without(&self.done));
         let rows = (examined.tables.into_iter()).filter_map(Comparison::into_change);
         (self
@@ -177,12 +198,8 @@ impl<'a> Reader<'a> {
     /// Whole days take fewer requests than scattered cells.
     async fn days_with(&self, filter: Filter) -> Result<Coverage, Error> {
         let select = Select::new(&table(), filter).columns(&[CELL]).distinct();
-        let batches = self.run.archive.select(select).await?;
-        let values = (batches.iter()).flat_map(|it| (0..it.len()).flat_map(|row| it.row(row)));
-        let day = |value| match value {
-            Value::Timestamp(cell) => Some(day_of(cell)),
-            _ => None,
-        };
-        Ok(values.filter_map(day).collect())
+        Ok(times(&self.run.archive.select(select).await?)
+            .map(day_of)
+            .collect())
     }
 }

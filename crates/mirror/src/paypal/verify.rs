@@ -1,3 +1,5 @@
+//! Reads again the cells that the archive covers, and tells or mends how they differ.
+
 use std::{collections::HashSet, ops::Range};
 
 use futures_util::TryStreamExt;
@@ -5,7 +7,9 @@ use jiff::Timestamp;
 use paysluice_paypal::{Client, Query};
 
 use super::{
+    compare::{Comparison, Unmatched},
     ending,
+    position::Position,
     reader::{Examined, Reader},
     recognize,
 };
@@ -25,25 +29,29 @@ pub(crate) async fn verify(
     let touched = touched_within(client, unseen_from.max(served.start)..served.end).await?;
 
     let mut findings = Findings::default();
-    let judge = |examined: &Examined| {
+    let judge = |examined: &Examined, position: &Position| {
         let rows = examined.traces.values().flatten();
         let rewritten = rows.filter(|row| row.changed >= Some(unseen_from));
         let rewritten: HashSet<_> = rewritten.filter_map(|row| row.id.as_deref()).collect();
-        let mut differs = false;
+        let is_dated_later = |row: &Unmatched| {
+            (row.id.as_deref()).is_some_and(|id| touched.contains(id) || rewritten.contains(id))
+        };
+        let stored = examined.digests(|table| &table.stored_digests);
+        let is_newer =
+            |row: &Unmatched| is_dated_later(row) || position.is_as_synced(row.cell, &stored);
         for comparison in &examined.tables {
             let table = comparison.table.name();
             findings.count_compared(table, comparison.len());
-            for (day, found) in
-                comparison.count(|id| touched.contains(id) || rewritten.contains(id))
-            {
+            for (day, found) in comparison.count(is_newer) {
                 let all = findings.on(table, day);
                 all.missing += found.missing;
                 all.extra += found.extra;
                 all.changed += found.changed;
-                differs = true;
             }
         }
-        differs && options.repair
+        // A late row is no difference, but the balances that a repair asks for again include it.
+        let needs_mending = |table: &Comparison| table.count(is_dated_later).next().is_some();
+        options.repair && examined.tables.iter().any(needs_mending)
     };
     let mut outcome = reader.read(&wanted, judge).await;
     if options.repair && outcome.is_ok() {

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use paysluice_schema::{Batch, Value};
 use paysluice_stripe::{Reread, Resource};
 
-use super::tables::{instant, owner};
-use crate::canonical::storable;
+use super::tables::owner;
+use crate::{canonical::storable, select::instant};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {

@@ -20,6 +20,11 @@ impl Step {
     pub(super) fn listing_is_cheaper(&self) -> bool {
         self.pages < self.wanted
     }
+
+    /// What the cheaper way takes.
+    pub(super) fn requests(&self) -> usize {
+        self.pages.min(self.wanted)
+    }
 }
 
 /// How many stored objects [`next_step`] needs to see to judge `wanted`.

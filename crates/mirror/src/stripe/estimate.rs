@@ -11,7 +11,7 @@ use super::{
     track::{DAY, look_back},
     walk,
 };
-use crate::{Error, Provider, SyncOptions, provider::state_key};
+use crate::{Error, SyncOptions};
 
 const DAYS: u64 = 30;
 
@@ -30,9 +30,8 @@ pub(crate) fn reads_a_month(
     };
     let syncs = (DAYS * DAY.unsigned_abs()).div_ceil(every.as_secs().max(1));
 
-    // The account and the events, and an object in place of an account that the key may not read.
-    let is_anonymous = now > 0 && !state.contains_key(&state_key(Provider::Stripe, "account"));
-    let mut reads = syncs * (2 + u64::from(is_anonymous));
+    // The account and the events.
+    let mut reads = syncs * 2;
     for family in Family::all(state, &options.resources, now)? {
         let Family {
             resource, track, ..
@@ -44,6 +43,8 @@ pub(crate) fn reads_a_month(
         let is_frequent = family.recent_refusal(now).is_none()
             && (family.is_named || may_be_open || track.is_listed_every_time(*resource, news, now));
         reads += resource.passes() as u64 * if is_frequent { syncs } else { syncs.min(DAYS) };
+        // The first of them is counted above.
+        reads += syncs * track.open_requests.saturating_sub(1) as u64;
         if *resource == Resource::BALANCE_TRANSACTIONS && is_frequent {
             reads += syncs * BALANCE_READS;
         }

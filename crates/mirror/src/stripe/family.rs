@@ -5,15 +5,13 @@ use paysluice_stripe::{Absence, Object, Resource};
 use serde::{Deserialize, Serialize};
 
 use super::{
+    queue,
     reader::Whole,
     spans::{Spans, time},
     tables::{self, recall, remember},
     track::{Track, a_day_has_passed},
 };
-use crate::{Error, Standing};
-
-/// Under the ledger's name, so that it is forgotten if that table is dropped.
-const BOOKED: &str = "ledger.stripe_booked";
+use crate::{Error, Provider, Standing, ledger};
 
 pub(super) struct Family {
     pub(super) resource: Resource,
@@ -27,6 +25,8 @@ pub(super) struct Family {
     /// Whether this run is to sync it.
     pub(super) is_chosen: bool,
     refusal: Option<Refusal>,
+    /// For the list that the ledger follows from: the seconds that it covers and the ledger lacks.
+    unbooked: Option<Spans>,
 }
 
 /// Stripe's last answer for a list that it has never served.
@@ -80,11 +80,12 @@ impl Family {
             }
         }
         let mut track: Option<Track> = recall(state, &track_key(resource))?;
-        if resource == Resource::BALANCE_TRANSACTIONS
-            && !state.contains_key(BOOKED)
-            && let (Some(track), Some((_, covered))) = (&mut track, members.first())
-        {
-            track.todo.add_all(covered);
+        let mut unbooked = None;
+        if resource == Resource::BALANCE_TRANSACTIONS {
+            unbooked = Some(Spans(ledger::unbooked(Provider::Stripe, state)?));
+        }
+        if let Some((track, unbooked)) = track.as_mut().zip(unbooked.as_ref()) {
+            track.todo.add_all(unbooked);
         }
         let is_named = members.iter().any(|(member, _)| named.contains(member));
         Ok(Self {
@@ -95,6 +96,7 @@ impl Family {
             is_named,
             is_chosen: is_named || named.is_empty(),
             refusal: recall(state, &refusal_key(resource))?,
+            unbooked,
         })
     }
 
@@ -105,7 +107,7 @@ impl Family {
     pub(super) fn tables(&self) -> Vec<TableDef> {
         let mut all: Vec<_> = self.resources().map(tables::table).collect();
         if self.resource == Resource::BALANCE_TRANSACTIONS {
-            all.extend(crate::ledger::stripe_tables());
+            all.extend(ledger::stripe_tables());
         }
         all
     }
@@ -151,6 +153,19 @@ impl Family {
         remember(refusal_key(self.resource), &Refusal { at: now, reason })
     }
 
+    /// The change that has the next sync ask for the list, since its key is another.
+    pub(super) fn ask_anew(&mut self) -> Result<Option<Change>, Error> {
+        if self.is_held {
+            self.track.must_list = true;
+            return self.remember_track().map(Some);
+        }
+        let key = refusal_key(self.resource);
+        Ok(self
+            .refusal
+            .take()
+            .map(|_| Change::State { key, value: None }))
+    }
+
     /// Stores these objects with their children, and marks those that are `gone`.
     pub(super) fn write(&self, found: Vec<Whole>, gone: &[String]) -> Result<Vec<Change>, Error> {
         let mut settled = gone.to_vec();
@@ -172,7 +187,7 @@ impl Family {
             let (table, rows) = (tables::table(member), tables::rows(member, objects)?);
             changes.extend((!rows.is_empty()).then_some(Change::Upsert { table, rows }));
         }
-        changes.extend((!settled.is_empty()).then(|| tables::dequeue(self.resource, &settled)));
+        changes.extend((!settled.is_empty()).then(|| queue::remove(self.resource, &settled)));
         Ok(changes)
     }
 
@@ -190,11 +205,16 @@ impl Family {
             covered.add_all(complete);
             changes.push(Standing::covering(&member.table(), &covered.0));
         }
-        changes.push(remember(track_key(self.resource), &self.track)?);
-        if self.resource == Resource::BALANCE_TRANSACTIONS {
-            changes.push(Change::state(BOOKED, ""));
+        changes.push(self.remember_track()?);
+        if let Some(unbooked) = &mut self.unbooked {
+            *unbooked = unbooked.without(complete);
+            changes.push(ledger::remember_unbooked(Provider::Stripe, &unbooked.0));
         }
         Ok(changes)
+    }
+
+    pub(super) fn remember_track(&self) -> Result<Change, Error> {
+        remember(track_key(self.resource), &self.track)
     }
 
     pub(super) fn succeeded(&self, now: i64) -> impl Iterator<Item = Change> {

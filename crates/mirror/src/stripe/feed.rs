@@ -1,7 +1,5 @@
 //! Where the walk of the events stands. No I/O.
 
-use std::collections::BTreeSet;
-
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -11,9 +9,6 @@ use super::{
 
 /// How long Stripe keeps events, less an hour in which to walk them.
 pub(super) const EVENTS_KEPT: i64 = 30 * DAY - 3_600;
-
-/// Past this many events in one overlap, the rest are acted on twice.
-const MOST_REMEMBERED: usize = 1_000;
 
 /// What the events tell a sync.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,8 +32,6 @@ pub(super) struct Feed {
     walked_at: i64,
     /// What was read before this second may have changed in ways that no event tells any more.
     pub(super) unknown_before: i64,
-    /// The events that have been acted on and that the next walk will see again.
-    recent: BTreeSet<(i64, String)>,
 }
 
 impl Feed {
@@ -67,20 +60,11 @@ impl Feed {
         }
         self.todo.add(self.walked_at - OVERLAP..now + 1);
         self.walked_at = self.walked_at.max(now);
-        let from = self.unsettled_from();
-        self.recent.retain(|(created, _)| *created >= from);
     }
 
-    /// Whether the event has yet to be acted on.
-    pub(super) fn is_news(&mut self, created: i64, id: &str) -> bool {
-        let event = (created, id.to_owned());
-        if self.recent.contains(&event) {
-            return false;
-        }
-        if created >= self.walked_at - OVERLAP && self.recent.len() < MOST_REMEMBERED {
-            self.recent.insert(event);
-        }
-        true
+    /// Whether the next walk meets an event of this second again, even if this one comes to its end.
+    pub(super) fn will_see_again(&self, created: i64) -> bool {
+        created >= self.walked_at - OVERLAP
     }
 }
 
@@ -89,16 +73,6 @@ mod tests {
     use super::*;
 
     const NOW: i64 = 1_800_000_000;
-
-    #[test]
-    fn an_event_that_the_overlap_shows_again_is_acted_on_once() {
-        let mut feed = Feed::new(NOW);
-        feed.advance(NOW);
-        assert!(feed.is_news(NOW - 5, "evt_1"));
-        feed.advance(NOW + 60);
-        assert!(!feed.is_news(NOW - 5, "evt_1"));
-        assert!(feed.is_news(NOW - 5, "evt_2"));
-    }
 
     #[test]
     fn a_walk_that_stays_unfinished_for_30_days_is_a_gap() {

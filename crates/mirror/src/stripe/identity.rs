@@ -4,14 +4,19 @@ use paysluice_schema::Value;
 use paysluice_store::{Archive, Change, Filter, Select, State};
 use paysluice_stripe::{Absence, Client, Resource, Retrieved};
 
-use super::{family::Family, tables};
-use crate::{Error, Provider, provider::state_key, run::same_as_before};
+use super::{family::Family, feed::EVENTS_KEPT, spans::time, tables};
+use crate::{
+    Error, Provider, ledger,
+    provider::state_key,
+    run::{Run, same_as_before},
+    select::{all_cells, instant},
+};
 
-/// How many stored objects Stripe must not know before the account counts as another.
-const WITNESSES: usize = 3;
+/// How many objects of one list are asked for, since some may have been deleted.
+const WITNESSES: usize = 20;
 
-/// How many are asked for where all of them can have been deleted since the last sync.
-const DELETABLE_WITNESSES: usize = 20;
+/// How many objects that cannot be deleted Stripe must not know before asking is given up.
+const LASTING_WITNESSES: usize = 3;
 
 /// A client that has been checked against the archive.
 pub(super) struct Checked {
@@ -19,8 +24,21 @@ pub(super) struct Checked {
     pub(super) client: Client,
     /// Stripe's clock.
     pub(super) now: i64,
-    /// What the archive does not remember yet.
-    pub(super) changes: Vec<Change>,
+    key: Key,
+    /// The account's id, if the archive does not know it yet.
+    new_account: Option<String>,
+    /// What else the archive does not remember yet.
+    changes: Vec<Change>,
+}
+
+/// How a key relates to that of the last sync.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Key {
+    Same,
+    /// Another of the same account, perhaps with other permissions.
+    New,
+    /// Perhaps another account's. There is no row by which to tell, and so none to get mixed.
+    Unproven,
 }
 
 pub(super) async fn check(
@@ -49,60 +67,112 @@ pub(super) async fn check(
         changes.push(Change::state(version_key, version));
     }
 
-    if identity.account.is_none() || !state.contains_key(&state_key(Provider::Stripe, "account")) {
-        recognise_objects(archive, state, &client).await?;
+    let digest = client.key_digest();
+    let knows_account = state.contains_key(&state_key(Provider::Stripe, "account"));
+    let now = identity.now.as_second();
+    let key = if state.get(&state_key(Provider::Stripe, "key_digest")) == Some(&digest) {
+        Key::Same
+    } else if identity.account.is_some() && knows_account {
+        Key::New
+    } else {
+        recognise_objects(archive, state, &client, now).await?
+    };
+    if key != Key::Same {
+        changes.push(Change::state(
+            state_key(Provider::Stripe, "key_digest"),
+            digest,
+        ));
     }
     if let Some(account) = &identity.account {
         changes.extend(same_as_before(state, Provider::Stripe, "account", account)?);
+    } else if key == Key::Unproven {
+        changes.push(Change::State {
+            key: state_key(Provider::Stripe, "account"),
+            value: None,
+        });
     }
     Ok(Checked {
         client,
-        now: identity.now.as_second(),
+        now,
+        key,
+        new_account: identity.account.filter(|_| !knows_account),
         changes,
     })
 }
 
-/// With no account id to compare, asks for objects that the right account still knows.
-async fn recognise_objects(archive: &Archive, state: &State, client: &Client) -> Result<(), Error> {
-    let existing = archive.tables().await?;
-    let held = Family::held(state)?.into_iter().map(|it| it.resource);
-    let (lasting, deletable): (Vec<_>, Vec<_>) = held
-        .filter(|it| existing.contains(&it.table()) && it.absence() != Absence::Expired)
-        .partition(|&it| it.absence() == Absence::Never || it == Resource::CUSTOMERS);
-    let is_foreign = match strangers(archive, client, &lasting, WITNESSES).await? {
-        Some(0) => {
-            strangers(archive, client, &deletable, DELETABLE_WITNESSES).await? >= Some(WITNESSES)
+impl Checked {
+    /// Commits what has been learnt, with all that follows from a change of key.
+    pub(super) async fn remember(&self, run: &Run) -> Result<(), Error> {
+        let (archive, mut changes) = (&run.archive, self.changes.clone());
+        if self.key != Key::Same {
+            for mut family in Family::all(&archive.state().await?, &[], self.now)? {
+                if self.key == Key::Unproven {
+                    family.track.todo.add_all(&family.covered());
+                }
+                changes.extend(family.ask_anew()?);
+            }
         }
-        unknown => unknown.is_some(),
-    };
-    if !is_foreign {
-        return Ok(());
+        if self.key == Key::Unproven {
+            changes.extend(ledger::forget_balances(archive, Provider::Stripe).await?);
+        }
+        if let Some(account) = &self.new_account {
+            changes.extend(ledger::name_stripe_account(archive, account).await?);
+        }
+        run.commit(changes).await
     }
-    Err(Error::failed(
-        "this key's Stripe account does not know the objects in the database, so another account filled it; \
-         use that account's key, or keep the two apart with another database, --schema or --prefix",
-    ))
 }
 
-/// How many stored objects Stripe was asked for and does not know; `None` once it knows one.
-async fn strangers(
+/// With no account id to compare, a new key must be able to read one of the stored objects.
+async fn recognise_objects(
     archive: &Archive,
+    state: &State,
     client: &Client,
-    resources: &[Resource],
-    most: usize,
-) -> Result<Option<usize>, Error> {
-    let mut unknown = 0;
-    for &resource in resources {
-        let present = Filter::all().is("deleted", Value::Bool(false));
-        let select = Select::new(&tables::table(resource), present).limit(most - unknown);
-        for id in tables::select_ids(archive, select).await? {
-            match client.retrieve(resource, &id).await {
-                Ok(Retrieved::Found(_) | Retrieved::Deleted) => return Ok(None),
-                Ok(Retrieved::Gone) => unknown += 1,
+    now: i64,
+) -> Result<Key, Error> {
+    let existing = archive.tables().await?;
+    let mut filled = Vec::new();
+    for Family { resource, .. } in Family::held(state)? {
+        let any_row = Select::new(&tables::table(resource), Filter::all()).limit(1);
+        if existing.contains(&resource.table())
+            && !tables::select_ids(archive, any_row).await?.is_empty()
+        {
+            filled.push(resource);
+        }
+    }
+    if filled.is_empty() {
+        return Ok(Key::Unproven);
+    }
+
+    // A deleted customer leaves a stub.
+    let is_lasting = |it: Resource| it.absence() == Absence::Never || it == Resource::CUSTOMERS;
+    filled.sort_by_key(|&it| !is_lasting(it));
+    let mut lasting_unknown = 0;
+    'lists: for resource in filled {
+        let mut served = tables::present();
+        if resource.absence() == Absence::Expired {
+            served = served.since("created", time(now - EVENTS_KEPT));
+        }
+        let select = Select::new(&tables::table(resource), served).columns(&["id", "created"]);
+        let rows = archive.select(select.limit(WITNESSES)).await?;
+        for [id, created] in all_cells(&rows) {
+            let Value::Text(id) = id else { continue };
+            match client.retrieve(resource, id).await {
+                // Merchants choose some ids themselves, so two accounts may share one.
+                Ok(Retrieved::Found(object)) if object.created == instant(created) => {
+                    return Ok(Key::New);
+                }
+                Ok(Retrieved::Deleted) if resource == Resource::CUSTOMERS => return Ok(Key::New),
+                Ok(_) => lasting_unknown += usize::from(is_lasting(resource)),
                 Err(error) if error.is_withheld() => break,
                 Err(error) => return Err(error.into()),
             }
+            if lasting_unknown == LASTING_WITNESSES {
+                break 'lists;
+            }
         }
     }
-    Ok(Some(unknown))
+    Err(Error::failed(
+        "this Stripe key finds none of the objects in the database, so it seems that another account filled it; \
+         use that account's key, or keep the two apart with another database, --schema or --prefix",
+    ))
 }

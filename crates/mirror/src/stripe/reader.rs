@@ -8,12 +8,13 @@ use futures_util::{
 };
 use paysluice_flow::Chunk;
 use paysluice_schema::Value;
-use paysluice_store::{Archive, Filter, Select};
+use paysluice_store::{Archive, Select};
 use paysluice_stripe::{Client, Object, Query, Resource, Retrieved};
 
 use super::{
+    cost::PAGE,
     spans::{Span, Spans, times},
-    tables,
+    tables::{self, present},
 };
 use crate::Error;
 
@@ -114,6 +115,23 @@ impl Reader {
         })
     }
 
+    /// Reads the list from its start until it reaches an object that is older than this second.
+    pub(super) fn newest(&self, second: i64) -> BoxStream<'static, Result<Vec<Whole>, Stop>> {
+        // Unlike `try_take_while`, this drops the list at its end, which stops it reading ahead.
+        let list = self.client.list(Query::new(self.resource));
+        let objects = stream::try_unfold(list, move |mut list| async move {
+            let is_new = |it: &Object| it.created.is_none_or(|it| it.as_second() >= second);
+            Ok(list.try_next().await?.filter(is_new).map(|it| (it, list)))
+        });
+        let reader = self.clone();
+        let complete = move |object| {
+            let reader = reader.clone();
+            async move { reader.complete(object).await }
+        };
+        let wholes = objects.map_ok(complete).try_buffer_unordered(AT_ONCE);
+        gather(wholes, PAGES_A_COMMIT * PAGE, Vec::push)
+    }
+
     pub(super) fn fetch(&self, ids: Vec<String>) -> BoxStream<'static, Result<Fetched, Stop>> {
         let reader = self.clone();
         let one = move |id: String| {
@@ -142,7 +160,6 @@ impl Reader {
         archive: &Archive,
         piece: &Piece,
     ) -> Result<Vec<String>, Error> {
-        let present = || Filter::all().is("deleted", Value::Bool(false));
         let mut filters: Vec<_> = (piece.complete.iter())
             .map(|span| present().within("created", &times(&span)))
             .collect();

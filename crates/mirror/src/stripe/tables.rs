@@ -1,15 +1,18 @@
-//! Stripe's tables in the archive, and the queue of objects that must be read again.
+//! Stripe's tables in the archive.
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use paysluice_schema::{Batch, Column, Field, Schema, Type, Value};
+use paysluice_schema::{Batch, Column, Field, Type, Value};
 use paysluice_store::{Archive, Change, Filter, Select, State, TableDef};
 use paysluice_stripe::{Object, Reread, Resource};
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::spans::time;
-use crate::{Error, standing::remembered};
+use crate::{
+    Error,
+    select::{texts, times},
+    standing::remembered,
+};
 
 pub(super) fn table(resource: Resource) -> TableDef {
     let schema = resource.schema();
@@ -42,80 +45,22 @@ pub(super) fn mark_deleted(resource: Resource, owners: &[String]) -> Change {
     Change::set(&table(resource), filter, "deleted", Value::Bool(true))
 }
 
-/// A top-level object that must be read again.
-#[derive(Clone, Debug)]
-pub(super) struct Wanted {
-    pub(super) resource: Resource,
-    pub(super) id: String,
-    /// Without it, the object can only be fetched by id.
-    pub(super) created: Option<i64>,
-}
-
-/// The queue is a table, so that a crash loses none of it and memory does not grow with it.
-pub(super) fn queue() -> TableDef {
-    let schema = Schema::new([
-        Field::required("resource", Type::Text),
-        Field::required("id", Type::Text),
-        Field::nullable("created", Type::Timestamp),
-    ]);
-    let table = TableDef::new("_stripe_queue", schema).key(&["resource", "id"]);
-    table.index(&["resource", "created"])
-}
-
-pub(super) fn queued(resource: Resource) -> Filter {
-    Filter::all().is("resource", Value::Text(resource.name()))
-}
-
-pub(super) fn enqueue(wanted: &[Wanted]) -> Result<Change, Error> {
-    let texts = |text: fn(&Wanted) -> &str| {
-        Column::Text(wanted.iter().map(|it| Some(text(it).into())).collect())
-    };
-    let created = Column::Timestamp(wanted.iter().map(|it| it.created.map(time)).collect());
-    let table = queue();
-    let columns = [texts(|it| it.resource.name()), texts(|it| &it.id), created];
-    let rows = Batch::new(table.schema().clone(), columns)?;
-    Ok(Change::Upsert { table, rows })
-}
-
-pub(super) fn dequeue(resource: Resource, ids: &[String]) -> Change {
-    Change::Replace {
-        table: queue(),
-        filter: queued(resource).one_of_texts("id", ids),
-        rows: Vec::new(),
-    }
+/// The rows that are not marked as deleted.
+pub(super) fn present() -> Filter {
+    Filter::all().is("deleted", Value::Bool(false))
 }
 
 pub(super) async fn select_ids(archive: &Archive, select: Select) -> Result<Vec<String>, Error> {
-    first_column(archive, select.columns(&["id"]), |cell| match cell {
-        Value::Text(id) => Some(id.to_owned()),
-        _ => None,
-    })
-    .await
+    let ids = archive.select(select.columns(&["id"])).await?;
+    Ok(texts(&ids).map(str::to_owned).collect())
 }
 
 /// When the rows were created, newest first.
 pub(super) async fn select_seconds(archive: &Archive, select: Select) -> Result<Vec<i64>, Error> {
-    let select = select.columns(&["created"]).descending("created");
-    first_column(archive, select, |cell| Some(instant(cell)?.as_second())).await
-}
-
-pub(super) fn instant(cell: Value<'_>) -> Option<Timestamp> {
-    match cell {
-        Value::Timestamp(time) => Some(time),
-        _ => None,
-    }
-}
-
-async fn first_column<T>(
-    archive: &Archive,
-    select: Select,
-    read: fn(Value<'_>) -> Option<T>,
-) -> Result<Vec<T>, Error> {
-    let mut cells = Vec::new();
-    for batch in archive.select(select).await? {
-        cells.extend((0..batch.len()).filter_map(|row| read(batch.row(row).next()?)));
-    }
-    Ok(cells)
+    let created = archive
+        .select(select.columns(&["created"]).descending("created"))
+        .await?;
+    Ok(times(&created).map(Timestamp::as_second).collect())
 }
 
 pub(super) fn recall<T: DeserializeOwned>(state: &State, key: &str) -> Result<Option<T>, Error> {

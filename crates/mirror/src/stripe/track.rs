@@ -29,6 +29,13 @@ pub(super) fn look_back(resource: Resource) -> Option<i64> {
     }
 }
 
+/// Whether its newest objects can be had without the rest. With no filter, that relies on the
+/// list's order, and so is done only where events tell of any that it misses.
+pub(super) fn lists_its_newest_alone(resource: Resource) -> bool {
+    resource.takes_created()
+        || resource.time_field().is_some() && resource.announced() == Announced::Always
+}
+
 /// The position of one list. All times are Unix seconds by Stripe's clock.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Track {
@@ -42,10 +49,16 @@ pub(super) struct Track {
     whole_at: i64,
     /// When its objects that are not final were.
     pub(super) open_at: i64,
+    /// The requests that a sync spends on them, but for their daily reading.
+    #[serde(default)]
+    pub(super) open_requests: usize,
     /// When its newest stored object was created.
     pub(super) newest: i64,
     /// The export that was begun and not finished.
     pub(super) export: Option<Export>,
+    /// Whether the next sync lists its newest objects in any case.
+    #[serde(default)]
+    pub(super) must_list: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -82,14 +95,17 @@ impl Track {
     /// Plans a sync: what is not `covered` yet, all of it again when that is due, and the newest.
     ///
     /// A list is `wanted` if the user named it or an event names a new object of it.
+    /// If Stripe cannot filter it and only the newest are due, it gives the second that they start at.
     pub(super) fn follow(
         &mut self,
         resource: Resource,
         covered: &Spans,
         wanted: bool,
         round: Round,
-    ) {
+    ) -> Option<i64> {
         let now = round.now;
+        // While only exports filled it, the events of its new objects were passed over.
+        let was_followed = self.since.is_some();
         let since = [round.since, self.since].into_iter().flatten().min();
         let since = since.unwrap_or(round.usual_since);
         self.since = Some(since);
@@ -105,20 +121,27 @@ impl Track {
         (self.todo).add_all(&Spans::from(earliest..self.listed_at + 1).without(covered));
 
         // A request that is made anyway might as well reach the present.
-        if wanted
+        let mut glance = None;
+        if std::mem::take(&mut self.must_list)
+            || wanted
+            || !was_followed
             || !self.todo.is_empty()
             || a_day_has_passed(self.listed_at, now)
             || self.is_listed_every_time(resource, round.news, now)
         {
-            let from = if resource.takes_created() {
-                self.unsettled_from()
+            let is_up_to_date =
+                was_followed && self.todo.is_empty() && round.news == News::Complete;
+            if resource.takes_created() {
+                self.todo.add(self.unsettled_from().max(earliest)..now + 1);
+            } else if is_up_to_date && lists_its_newest_alone(resource) {
+                glance = Some(self.unsettled_from());
             } else {
-                0
-            };
-            self.todo.add(from.max(earliest)..now + 1);
+                self.todo.add(0..now + 1);
+            }
             self.listed_at = self.listed_at.max(now);
         }
         self.forget_expired(resource, now);
+        glance
     }
 
     /// Whether every sync lists its newest objects. Otherwise that is done daily.

@@ -1,9 +1,13 @@
 //! Reads again what the archive covers, and tells or mends how it differs.
 
-use std::collections::HashSet;
+use std::{
+    collections::HashSet,
+    hash::{BuildHasher, RandomState},
+};
 
 use futures_util::{TryStreamExt, future::join_all};
-use paysluice_store::{Filter, Select};
+use jiff::Timestamp;
+use paysluice_store::{Archive, Filter, Select};
 use paysluice_stripe::{Announced, Client, Resource};
 
 use super::{
@@ -11,6 +15,7 @@ use super::{
     family::{Family, is_exhaustive},
     feed::{EVENTS_KEPT, Feed},
     identity::{self, Checked},
+    queue,
     reader::{Reader, Stop, Whole},
     spans::{Spans, time},
     tables,
@@ -28,13 +33,15 @@ pub(crate) async fn verify(
     let Checked { client, now, .. } = identity::check(&run.archive, &state, client).await?;
     let (families, existing) = (Family::held(&state)?, run.archive.tables().await?);
 
+    let hasher = RandomState::new();
     let mut checks: Vec<_> = (families.iter())
         .map(|family| Check {
             run,
             family,
             repair: options.repair,
             compared: Findings::default(),
-            differences: Vec::new(),
+            hasher: &hasher,
+            suspects: Vec::new(),
         })
         .collect();
     let outcomes = checks.iter_mut().map(|check| {
@@ -48,8 +55,13 @@ pub(crate) async fn verify(
 
     // Walked last, so that it also explains what changed while the lists were read.
     let mut newer = HashSet::new();
-    if checks.iter().any(|check| !check.differences.is_empty()) {
-        newer = changed_since_sync(&client, walk::load(&state, now)?, &families, now).await?;
+    if checks.iter().any(|check| !check.suspects.is_empty()) {
+        let feed = walk::load(&state, now)?;
+        let seen_in = (existing.iter().any(|it| it == walk::seen().name())).then_some(&run.archive);
+        let note = |it: queue::Wanted| {
+            newer.insert(hasher.hash_one((it.resource, &it.id)));
+        };
+        changed_since_sync(&client, &feed, seen_in, &families, now, note).await?;
     }
     let mut findings = Findings::default();
     for (check, outcome) in checks.into_iter().zip(outcomes) {
@@ -60,14 +72,13 @@ pub(crate) async fn verify(
             .map(|it| (it.table(), ending.clone()));
         findings.endings.extend(endings);
         findings.merge(check.compared);
-        for difference in check.differences {
-            let is_announced = newer.contains(&(check.family.resource, difference.owner.clone()));
-            if is_announced || is_newer_than_sync(check.family, &difference) {
-                continue;
-            }
-            let day = difference.created.unwrap_or(Coverage::BEGINNING);
-            let counts = findings.on(&difference.resource.table(), day);
-            *match difference.kind {
+        for suspect in check
+            .suspects
+            .iter()
+            .filter(|it| !newer.contains(&it.owner))
+        {
+            let counts = findings.on(&suspect.resource.table(), suspect.created);
+            *match suspect.kind {
                 Kind::Missing => &mut counts.missing,
                 Kind::Extra => &mut counts.extra,
                 Kind::Changed | Kind::Settled => &mut counts.changed,
@@ -98,26 +109,40 @@ fn is_newer_than_sync(
     }
 }
 
-/// The objects named by events that no sync has acted on.
+/// Notes the objects named by events that no sync has acted on. `seen_in` is the archive, if it
+/// has the table of those that one has.
 async fn changed_since_sync(
     client: &Client,
-    mut feed: Feed,
+    feed: &Feed,
+    seen_in: Option<&Archive>,
     families: &[Family],
     began_at: i64,
-) -> Result<HashSet<(Resource, String)>, Error> {
+    mut note: impl FnMut(queue::Wanted),
+) -> Result<(), Error> {
     let now = client.clock().map_or(began_at, |now| now.as_second());
     let mut pieces = walk::events(client).list(&(feed.unsettled_from()..now + 1).into());
-    let mut changed = HashSet::new();
     loop {
-        match pieces.try_next().await {
-            Ok(Some(piece)) => {
-                let wanted = walk::changed(client, &mut feed, families, &piece.found)?;
-                changed.extend(wanted.into_iter().map(|it| (it.resource, it.id)));
-            }
+        let mut events = match pieces.try_next().await {
+            Ok(Some(piece)) => walk::about_objects(client, &piece.found)?,
             Err(stop) if feed.held || !stop.is_refusal() => return Err(stop.into()),
-            Ok(None) | Err(_) => return Ok(changed),
+            Ok(None) | Err(_) => return Ok(()),
+        };
+        if let Some(archive) = seen_in {
+            events = walk::unseen(archive, events).await?;
         }
+        walk::changed(families, events)
+            .into_iter()
+            .for_each(&mut note);
     }
+}
+
+/// A difference, unless an event explains it. There may be millions, so it holds no text.
+struct Suspect {
+    resource: Resource,
+    /// The hash of the top-level object's list and id.
+    owner: u64,
+    created: Timestamp,
+    kind: Kind,
 }
 
 /// The verification of one family.
@@ -126,7 +151,8 @@ struct Check<'a> {
     family: &'a Family,
     repair: bool,
     compared: Findings,
-    differences: Vec<Difference>,
+    hasher: &'a RandomState,
+    suspects: Vec<Suspect>,
 }
 
 impl Check<'_> {
@@ -158,7 +184,7 @@ impl Check<'_> {
     }
 
     async fn judge(&mut self, mut found: Vec<Whole>, gone: Vec<String>) -> Result<(), Error> {
-        let mut differing = HashSet::new();
+        let mut differences = Vec::new();
         for (index, (member, covered)) in self.family.members.iter().enumerate() {
             let (mut owners, mut objects) = (gone.clone(), Vec::new());
             for whole in &found {
@@ -174,12 +200,30 @@ impl Check<'_> {
             let stored = (self.run.archive)
                 .select(Select::new(&tables::table(*member), filter))
                 .await?;
-            let differences = compare(*member, &stored, &tables::rows(*member, objects)?);
-            differing.extend(differences.iter().map(|it| it.owner.clone()));
-            self.differences.extend(differences);
+            differences.extend(compare(*member, &stored, &tables::rows(*member, objects)?));
         }
-        if self.repair && !differing.is_empty() {
-            found.retain(|whole| differing.contains(&whole.id));
+        if differences.is_empty() {
+            return Ok(());
+        }
+        let differing: HashSet<_> = differences.iter().map(|it| it.owner.as_str()).collect();
+        // A sync of other lists has met these objects' events, and left them for this list's next.
+        let queued = queue::of(self.family.resource).one_of_texts("id", differing.iter().copied());
+        let queued = queue::ids(&self.run.archive, queued, differing.len()).await?;
+        let queued = HashSet::<String>::from_iter(queued);
+        for difference in &differences {
+            if !queued.contains(&difference.owner) && !is_newer_than_sync(self.family, difference) {
+                self.suspects.push(Suspect {
+                    resource: difference.resource,
+                    owner: self
+                        .hasher
+                        .hash_one((self.family.resource, &difference.owner)),
+                    created: difference.created.unwrap_or(Coverage::BEGINNING),
+                    kind: difference.kind,
+                });
+            }
+        }
+        if self.repair {
+            found.retain(|whole| differing.contains(whole.id.as_str()));
             self.run.commit(self.family.write(found, &gone)?).await?;
         }
         Ok(())

@@ -111,6 +111,18 @@ impl Merchant {
     }
 }
 
+async fn after_each_request(sim: &Simulator, act: impl Fn(), work: impl Future<Output = ()>) {
+    let (mut work, mut answered) = (pin!(work), sim.stats().requests());
+    poll_fn(|context| {
+        let requests = sim.stats().requests();
+        if std::mem::replace(&mut answered, requests) != requests {
+            act();
+        }
+        work.as_mut().poll(context)
+    })
+    .await;
+}
+
 async fn statement(db: &Scratch) -> Statement {
     paysluice_mirror::statement(&db.address, Periods::default())
         .await
@@ -229,16 +241,8 @@ fn trade_during_a_sync_raises_no_false_alarm() {
                 ..Default::default()
             });
             for _ in 0..2 {
-                let mut sync = pin!(merchant.sync(&db));
-                let mut answered = 0;
-                poll_fn(|context| {
-                    let requests = merchant.sim.stats().requests();
-                    if std::mem::replace(&mut answered, requests) != requests {
-                        merchant.sim.advance(Duration::from_secs(pace * 5));
-                    }
-                    sync.as_mut().poll(context)
-                })
-                .await;
+                let pass = || merchant.sim.advance(Duration::from_secs(pace * 5));
+                after_each_request(&merchant.sim, pass, merchant.sync(&db)).await;
                 assert_eq!(differences(&db).await, []);
             }
             merchant.sync(&db).await;
@@ -397,6 +401,62 @@ async fn a_repair_of_thousands_of_rows_does_not_wait_for_its_own_read() {
     let found = db.verify(&merchant.clients[1], true).await.differences;
     assert_eq!(found.values().map(|day| day.missing).sum::<u64>(), 2500);
     assert_eq!(db.rows("SELECT count(*) FROM ledger").await, ["5000"]);
+}
+
+#[tokio::test]
+async fn one_sync_of_a_shop_that_never_rests_reconciles() {
+    let (db, merchant) = (Scratch::sqlite(), Merchant::new(Scenario::default()));
+    let sell = || {
+        merchant.sim.advance(MINUTE);
+        let stripe = merchant.sim.stripe();
+        stripe
+            .create("balance_transactions", Change::new())
+            .unwrap();
+    };
+    let options = SyncOptions {
+        since: None,
+        ..merchant.options.clone()
+    };
+    after_each_request(&merchant.sim, sell, db.sync(&merchant.clients[1], &options)).await;
+    let check = checks(&db).await[0];
+    assert_eq!(check.outcome.name(), "reconciled", "{check}");
+}
+
+#[tokio::test]
+async fn a_dropped_ledger_claims_no_range_of_a_provider_until_that_has_filled_it_again() {
+    let (db, merchant) = (Scratch::sqlite(), Merchant::with_shop(20, 5));
+    let short_of_rows = async || {
+        let periods = Periods {
+            since: merchant.options.since,
+            ..Periods::default()
+        };
+        let statement = paysluice_mirror::statement(&db.address, periods).await;
+        let coverage = statement.unwrap().coverage.into_iter();
+        Vec::from_iter(coverage.filter(|it| it.falls_short).map(|it| it.provider))
+    };
+    merchant.sync(&db).await;
+    for (first, second) in [(0, 1), (1, 0)] {
+        db.run("DROP TABLE ledger").await;
+        db.sync(&merchant.clients[first], &merchant.options).await;
+        assert_eq!(short_of_rows().await, [merchant.clients[second].provider()]);
+        db.sync(&merchant.clients[second], &merchant.options).await;
+        assert_eq!(short_of_rows().await, []);
+    }
+    merchant.assert_reconciled(&db).await;
+}
+
+#[tokio::test]
+async fn earlier_rows_get_the_account_once_the_key_may_read_it() {
+    let (db, merchant) = (Scratch::sqlite(), Merchant::with_shop(20, 5));
+    for is_forbidden in [true, false] {
+        merchant.sim.forbid_stripe("account", is_forbidden);
+        db.sync(&merchant.clients[1], &merchant.options).await;
+    }
+    let accounts = db.rows("SELECT DISTINCT account FROM ledger").await;
+    assert!(
+        matches!(&accounts[..], [id] if id.starts_with("acct_")),
+        "{accounts:?}"
+    );
 }
 
 in_both_databases! {

@@ -250,3 +250,40 @@ async fn a_missing_permission_is_skipped_at_first_and_an_error_once_paypal_was_s
     let error = db.try_sync(&forbidden, &options).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Failed);
 }
+
+#[tokio::test]
+async fn a_row_that_moves_from_one_exports_range_into_the_next_is_stored_once() {
+    let (db, (sim, [])) = (Scratch::sqlite(), shop([]));
+    let id = sim.paypal().add(sale(&sim, 20).status('P'));
+    let export = async |from, to| {
+        let until = Some(days_ago(&sim, to));
+        let options = SyncOptions {
+            extent: Extent::Fixed { until },
+            ..since(&sim, from)
+        };
+        db.sync(&paypal_client(&sim), &options).await;
+    };
+    export(30, 1).await;
+    sim.paypal().settle(&id, 'S', Settlement::Moved).unwrap();
+    sim.advance(10 * DAY);
+    export(11, 1).await;
+    assert_equal(&db, &sim).await;
+}
+
+in_both_databases! {
+    async fn a_late_row_is_no_difference_if_the_next_sync_finds_it_but_a_lost_one_is(db) {
+        let (sim, [_, lost]) = shop([3, 2]);
+        let client = paypal_client(&sim);
+        db.sync(&client, &since(&sim, 40)).await;
+        for days in [30, 4, 3] {
+            sim.paypal().add(sale(&sim, days));
+        }
+        for (table, id) in [("paypal_transactions", "transaction_id"), ("ledger", "source_id")] {
+            db.run(&format!("DELETE FROM {table} WHERE {id} = '{lost}'")).await;
+        }
+        let found = db.verify(&client, true).await.differences.into_keys();
+        let days: Vec<_> = found.map(|(_, day)| day.to_string()).collect();
+        assert_eq!(days, ["2026-05-02", "2026-05-30"].repeat(2));
+        assert_equal(&db, &sim).await;
+    }
+}

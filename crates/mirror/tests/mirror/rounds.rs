@@ -1,12 +1,16 @@
 //! Which providers a sync takes, and how their results make one.
 
-use std::future::{pending, ready};
+use std::{
+    fs,
+    future::{pending, ready},
+    path::Path,
+};
 
 use jiff::Timestamp;
 use paysluice_flow::ErrorKind;
 use paysluice_mirror::{
-    Client, Credentials, Ending, Error, Progress, Provider, Round, Selection, Status, SyncOptions,
-    Syncer, Verification, VerifyOptions,
+    Address, Client, Credentials, Database, Ending, Error, Progress, Provider, Round, Selection,
+    Status, SyncOptions, Syncer, Verification, VerifyOptions,
 };
 use paysluice_sim::{Fault, History, STRIPE_SECRET_KEY, Scenario, Simulator};
 use paysluice_stripe::Resource;
@@ -121,7 +125,8 @@ async fn a_held_provider_without_credentials_fails_a_sync_and_a_verification_aft
     assert_eq!(verified.findings.compared["stripe_payment_intents"], 3);
 
     let none = Selection::for_sync(&db.address, &[], &plain, having(&sim, &[])).await;
-    assert_told(&[none.unwrap_err()], ErrorKind::Failed, &lost);
+    let all_lost = ["PayPal, Stripe: the database holds"];
+    assert_told(&[none.unwrap_err()], ErrorKind::Failed, &all_lost);
 }
 
 #[tokio::test]
@@ -179,6 +184,43 @@ async fn each_round_counts_its_own_requests_and_rows_and_those_of_the_ledger() {
     let sent = second.traffic.iter().map(|(_, sent)| sent.requests);
     assert_eq!(sent.sum::<u64>(), sim.stats().requests() - before);
     assert!(!second.written.contains_key("ledger"));
+}
+
+#[tokio::test]
+async fn each_round_fills_the_file_that_is_at_the_path_and_the_lock_outlasts_it() {
+    let (sim, folder) = (Simulator::new(scenario()), tempfile::tempdir().unwrap());
+    let [path, moved] = ["shop.db", "moved.db"].map(|name| folder.path().join(name));
+    let address = |path: &Path| Address::new(Database::file(path), None, String::new()).unwrap();
+    let payments = async |path: &Path| {
+        let tables = Status::read(&address(path)).await.unwrap().tables;
+        let mut tables = tables.into_iter();
+        tables
+            .find(|it| it.name == "stripe_payment_intents")
+            .unwrap()
+            .rows
+    };
+    let mut syncer = Syncer::new(address(&path), both(&sim), options());
+    let mut sync_one_more = async || {
+        sim.create_payment_intent(sim.now().as_second());
+        let round = syncer.round(&Progress::default(), pending()).await;
+        assert_eq!(round.errors(), []);
+        payments(&path).await
+    };
+
+    assert_eq!(sync_one_more().await, 4);
+    fs::remove_file(&path).unwrap();
+    assert_eq!(sync_one_more().await, 5);
+    fs::rename(&path, &moved).unwrap();
+    assert_eq!(payments(&moved).await, 5);
+    assert_eq!(sync_one_more().await, 6);
+    // A copy keeps the file and changes its bytes; a rename brings another file.
+    fs::copy(&moved, &path).unwrap();
+    assert_eq!(sync_one_more().await, 7);
+    fs::rename(&moved, &path).unwrap();
+    assert_eq!(sync_one_more().await, 8);
+
+    let second = paysluice_mirror::Mirror::open(&address(&path), stripe::client(&sim)).await;
+    assert_eq!(second.unwrap_err().kind(), ErrorKind::TryLater);
 }
 
 #[tokio::test]

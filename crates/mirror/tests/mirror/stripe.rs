@@ -77,8 +77,12 @@ fn failed(endings: &Endings) -> Vec<&str> {
 
 /// A sync in which nothing fails. Gives the number of its requests.
 async fn sync(db: &Scratch, sim: &Simulator, options: &SyncOptions) -> u64 {
+    sync_by(&client(sim), db, sim, options).await
+}
+
+async fn sync_by(client: &Client, db: &Scratch, sim: &Simulator, options: &SyncOptions) -> u64 {
     let before = sim.stats().stripe_requests;
-    let endings = db.try_sync(&client(sim), options).await.unwrap();
+    let endings = db.try_sync(client, options).await.unwrap();
     assert!(failed(&endings).is_empty(), "{endings:?}");
     sim.stats().stripe_requests - before
 }

@@ -1,6 +1,6 @@
 //! Keys that may not read everything, or that belong elsewhere.
 
-use paysluice_mirror::{Ending, SyncOptions};
+use paysluice_mirror::{Client, Ending, SyncOptions};
 use paysluice_sim::{Change, STRIPE_SECRET_KEY, Scenario, Simulator};
 use paysluice_stripe::Resource;
 
@@ -8,6 +8,24 @@ use super::{
     HOUR, assert_equal, client, client_of, config, create, failed, only, present, simulator, sync,
 };
 use crate::support::{DAY, Scratch};
+
+/// Accounts with the same seed give their objects the same ids.
+fn two_accounts(seeds: [u64; 2], may_read_account: bool) -> [Simulator; 2] {
+    seeds.map(|seed| {
+        let mut scenario = Scenario {
+            seed,
+            ..Scenario::default()
+        };
+        scenario.stripe.account_id = Some(format!("acct_{seed}"));
+        let sim = Simulator::new(scenario);
+        sim.forbid_stripe("account", !may_read_account);
+        sim
+    })
+}
+
+fn new_key(sim: &Simulator) -> Client {
+    client_of(config(sim, "rk_test_another"))
+}
 
 #[tokio::test]
 async fn a_list_that_was_never_readable_is_named_and_fails_only_if_asked_for() {
@@ -83,21 +101,12 @@ async fn without_events_a_sync_says_so_and_reads_everything_again_daily() {
 async fn another_account_or_mode_is_refused_also_if_the_key_may_not_read_the_account() {
     for may_read_account in [true, false] {
         let (db, options) = (Scratch::sqlite(), only(&[Resource::CHARGES]));
-        let [own, other] = [1, 2].map(|seed| {
-            let mut scenario = Scenario {
-                seed,
-                ..Scenario::default()
-            };
-            scenario.stripe.account_id = Some(format!("acct_{seed}"));
-            let sim = Simulator::new(scenario);
-            sim.forbid_stripe("account", !may_read_account);
-            create(&sim, "charges", 0);
-            sim
-        });
+        let [own, other] = two_accounts([1, 2], may_read_account);
+        create(&own, "charges", 0);
         for _ in 0..2 {
             sync(&db, &own, &options).await;
         }
-        let error = db.try_sync(&client(&other), &options).await.unwrap_err();
+        let error = db.try_sync(&new_key(&other), &options).await.unwrap_err();
         assert!(error.to_string().contains("account"), "{error}");
         let live = client_of(config(&own, "sk_live_simulator"));
         let error = db.try_sync(&live, &options).await.unwrap_err();
@@ -126,26 +135,55 @@ async fn the_first_api_version_is_asked_for_ever_after_and_another_is_refused() 
 
 #[tokio::test]
 async fn another_account_is_refused_also_if_all_stored_objects_can_be_deleted() {
-    let (db, options) = (Scratch::sqlite(), only(&[Resource::INVOICES]));
-    let [own, other] = [1, 2].map(|seed| {
-        let sim = Simulator::new(Scenario {
-            seed,
-            ..Scenario::default()
-        });
-        sim.forbid_stripe("account", true);
-        (0..5).for_each(|_| drop(create(&sim, "invoices", 0)));
-        sim
-    });
-    sync(&db, &own, &options).await;
-    let error = db.try_sync(&client(&other), &options).await.unwrap_err();
-    assert!(error.to_string().contains("another account"), "{error}");
+    for seeds in [[1, 2], [1, 1]] {
+        let (db, options) = (Scratch::sqlite(), only(&[Resource::COUPONS]));
+        let [own, other] = two_accounts(seeds, false);
+        let id = create(&own, "coupons", 90);
+        create(&other, "coupons", 80);
+        sync(&db, &own, &options).await;
+        let error = db.try_sync(&new_key(&other), &options).await.unwrap_err();
+        assert!(error.to_string().contains("another account"), "{error}");
 
-    for id in &own.stripe().ids("invoices").unwrap()[..4] {
-        own.stripe().delete("invoices", id, Change::new()).unwrap();
+        own.stripe().delete("coupons", &id, Change::new()).unwrap();
+        sync(&db, &own, &options).await;
+        assert!(present(&db, "coupons", "id").await.is_empty());
     }
-    sync(&db, &own, &options).await;
-    assert_eq!(
-        present(&db, "invoices", "id").await,
-        own.stripe().ids("invoices").unwrap()
-    );
+}
+
+#[tokio::test]
+async fn a_new_key_of_the_same_account_is_known_by_any_object_that_is_left() {
+    let (db, sim, options) = (Scratch::sqlite(), simulator(), only(&[Resource::INVOICES]));
+    sim.forbid_stripe("account", true);
+    let ids = [5, 4, 3, 2, 1].map(|days| create(&sim, "invoices", days));
+    sync(&db, &sim, &options).await;
+    for id in &ids[1..] {
+        sim.stripe().delete("invoices", id, Change::new()).unwrap();
+    }
+    db.sync(&new_key(&sim), &options).await;
+    assert_eq!(present(&db, "invoices", "id").await, ids[..1]);
+}
+
+#[tokio::test]
+async fn tables_with_no_row_to_know_the_account_by_are_filled_anew_for_another_key() {
+    let (db, options) = (Scratch::sqlite(), only(&[Resource::CHARGES]));
+    let [empty, other] = two_accounts([1, 2], false);
+    create(&other, "charges", 90);
+    sync(&db, &empty, &options).await;
+    db.sync(&new_key(&other), &options).await;
+    assert_equal(&db, &other, "charges").await;
+}
+
+#[tokio::test]
+async fn a_new_key_is_tried_on_every_list_at_once_and_fails_until_it_may_read_them() {
+    let (db, sim, options) = (Scratch::sqlite(), simulator(), SyncOptions::default());
+    create(&sim, "disputes", 90);
+    sim.forbid_stripe("disputes", true);
+    sync(&db, &sim, &options).await;
+    sim.forbid_stripe("disputes", false);
+    sim.forbid_stripe("customers", true);
+    for _ in 0..2 {
+        let endings = db.try_sync(&new_key(&sim), &options).await.unwrap();
+        assert_eq!(failed(&endings), ["stripe_customers"]);
+    }
+    assert_equal(&db, &sim, "disputes").await;
 }

@@ -3,15 +3,30 @@
 use std::time::Duration;
 
 use paysluice_mirror::{Mirror, SyncOptions};
-use paysluice_sim::{Change, Fault, Simulator};
+use paysluice_sim::{Change, Fault, STRIPE_SECRET_KEY, Simulator};
 use paysluice_stripe::Resource;
 
-use super::{HOUR, assert_equal, client, create, history, only, present, simulator, sync};
+use super::{
+    HOUR, assert_equal, client, client_of, config, create, days_ago, history, only, present,
+    simulator, sync, sync_by,
+};
 use crate::support::{DAY, Scratch};
 
 fn fetches_by_id(sim: &Simulator, resource: &str) -> u64 {
     let reads = sim.stripe_reads();
     reads.get(&format!("{resource}/{{}}")).copied().unwrap_or(0)
+}
+
+async fn hourly_estimate(db: &Scratch, sim: &Simulator, options: &SyncOptions) -> u64 {
+    let mirror = Mirror::open(&db.address, client(sim)).await.unwrap();
+    mirror.reads_a_month(options, HOUR).await.unwrap().unwrap()
+}
+
+/// The requests of a sync that cuts no list into ranges, which it would do as timing allows.
+async fn serial_sync(db: &Scratch, sim: &Simulator, options: &SyncOptions) -> u64 {
+    let mut config = config(sim, STRIPE_SECRET_KEY);
+    config.concurrency(1).unwrap();
+    sync_by(&client_of(config), db, sim, options).await
 }
 
 /// Syncs until the sync's request of this number gets no answer, and drops it there.
@@ -57,9 +72,7 @@ async fn a_small_shops_hourly_sync_fits_in_10_000_reads_a_month_and_the_estimate
     }
     create(&sim, "payouts", 1);
     sync(&db, &sim, &options).await;
-    let mirror = Mirror::open(&db.address, client(&sim)).await.unwrap();
-    let estimate = mirror.reads_a_month(&options, HOUR).await.unwrap().unwrap();
-    drop(mirror);
+    let estimate = hourly_estimate(&db, &sim, &options).await;
 
     let mut requests = 0;
     for hour in 0..24 {
@@ -93,11 +106,16 @@ async fn many_abandoned_payment_intents_are_read_daily_while_young_and_then_neve
     );
     let ids = history(&sim, "payment_intents", 1_500, (6, 1));
     sync(&db, &sim, &options).await;
-    sim.stripe()
-        .update("payment_intents", &ids[0], Change::new())
-        .unwrap();
+    let edit = Change::new().set("customer", "cus_edited");
+    (sim.stripe()
+        .update_many("payment_intents", &[&ids[0], &ids[1_150]], edit))
+    .unwrap();
     sim.advance(HOUR);
-    assert_eq!(sync(&db, &sim, &options).await, 3);
+    // The account, the events, and the four youngest pages.
+    assert_eq!(sync(&db, &sim, &options).await, 2 + 4);
+    assert_eq!(hourly_estimate(&db, &sim, &options).await, 720 * (2 + 4));
+    let edited = "SELECT id FROM stripe_payment_intents WHERE customer = 'cus_edited'";
+    assert_eq!(db.rows(edited).await, [&*ids[1_150]]);
 
     // The oldest is past its seven days by now, but it changed before that.
     sim.advance(7 * DAY);
@@ -121,7 +139,7 @@ async fn renewals_are_listed_by_range_and_scattered_changes_are_fetched_once_eac
         .unwrap();
     sim.advance(HOUR);
     // The account, the newest subscriptions, and ten pages each of events and of renewals.
-    assert_eq!(sync(&db, &sim, &options).await, 2 + 10 + 10);
+    assert_eq!(serial_sync(&db, &sim, &options).await, 2 + 10 + 10);
 
     let scattered = [0, 700, 700, 700, 1_999].map(|index| &ids[index]);
     sim.stripe()
@@ -161,4 +179,50 @@ async fn many_new_objects_are_listed_also_where_stripe_has_no_filter_by_time() {
         assert_eq!(fetches_by_id(&sim, resource), 0);
         assert_equal(&db, &sim, resource).await;
     }
+}
+
+#[tokio::test]
+async fn events_that_the_overlap_shows_again_cost_only_their_own_pages() {
+    let (db, sim, options) = (Scratch::sqlite(), simulator(), only(&[Resource::CUSTOMERS]));
+    let ids = history(&sim, "customers", 1_300, (400, 40));
+    sync(&db, &sim, &options).await;
+    (sim.stripe().update_many("customers", &ids, Change::new())).unwrap();
+    sync(&db, &sim, &options).await;
+    sim.advance(HOUR);
+    // The account, the newest customers, and the events.
+    assert_eq!(serial_sync(&db, &sim, &options).await, 2 + 13);
+    sync(&db, &sim, &options).await;
+    assert_eq!(db.rows("SELECT count(*) FROM _stripe_seen").await, ["0"]);
+}
+
+#[tokio::test]
+async fn a_draft_in_a_crowded_second_costs_one_request() {
+    let (db, sim, options) = (Scratch::sqlite(), simulator(), only(&[Resource::INVOICES]));
+    let second = days_ago(&sim, 3);
+    for (count, status) in [(700, "paid"), (1, "draft")] {
+        let change = Change::new().silent().set("status", status);
+        (sim.stripe()
+            .create_many("invoices", count, second..second, change))
+        .unwrap();
+    }
+    sync(&db, &sim, &options).await;
+    assert_eq!(sync(&db, &sim, &options).await, 3 + 1);
+}
+
+#[tokio::test]
+async fn a_list_with_no_filter_by_time_is_read_only_as_far_as_it_is_new() {
+    let (db, sim) = (Scratch::sqlite(), simulator());
+    let options = only(&[Resource::BILLING_CREDIT_GRANTS]);
+    history(&sim, "billing_credit_grants", 1_000, (400, 40));
+    sync(&db, &sim, &options).await;
+    sim.advance(HOUR);
+    create(&sim, "billing_credit_grants", 0);
+    // The account, the events and the first page. The list may ask for the second, but must not wait for it.
+    sim.fail(
+        sim.stats().requests() + 4,
+        Fault::Delay(Duration::from_secs(20)),
+    );
+    let requests = sync(&db, &sim, &options).await;
+    assert!(requests <= 4, "{requests}");
+    assert_equal(&db, &sim, "billing_credit_grants").await;
 }

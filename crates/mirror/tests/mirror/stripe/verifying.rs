@@ -90,3 +90,14 @@ async fn a_repair_keeps_the_events_that_stripe_has_dropped() {
     assert_eq!(db.verify(&client(&sim), true).await.differences, [].into());
     assert_eq!(present(&db, "events", "id").await.len(), 1);
 }
+
+#[tokio::test]
+async fn a_change_that_waits_for_its_lists_next_sync_is_no_difference() {
+    let (db, sim) = (Scratch::sqlite(), simulator());
+    let id = create(&sim, "customers", 50);
+    sync(&db, &sim, &only(&[Resource::CUSTOMERS])).await;
+    (sim.stripe().update("customers", &id, Change::new())).unwrap();
+    sim.advance(HOUR);
+    sync(&db, &sim, &only(&[Resource::CHARGES])).await;
+    assert_eq!(db.verify(&client(&sim), false).await.differences, [].into());
+}
