@@ -46,6 +46,8 @@ pub(super) struct Case {
     /// Whose rows they are: a page of the simulator's `/_sim/`.
     pub(super) provider: &'static str,
     pub(super) targets: Vec<Target>,
+    /// Runs that are measured next, with the same servers and folder.
+    pub(super) follow_ups: Vec<Case>,
 }
 
 impl Case {

@@ -2,6 +2,7 @@
 
 mod case;
 mod cpu;
+mod growth;
 mod measure;
 mod paypal;
 mod programs;
@@ -10,10 +11,11 @@ mod sim;
 mod sinks;
 mod stripe;
 mod sync;
+mod table;
 mod target;
 mod trial;
 
-use std::{collections::HashMap, num::NonZeroUsize, path::PathBuf, process::ExitCode, thread};
+use std::{num::NonZeroUsize, path::PathBuf, process::ExitCode, thread};
 
 use anyhow::{Result, anyhow};
 use clap::ValueEnum;
@@ -22,6 +24,7 @@ use self::{
     case::Case,
     measure::Measure,
     programs::Programs,
+    table::Table,
     trial::{Oracles, Trial},
 };
 
@@ -63,6 +66,8 @@ enum Suite {
     Sync,
     /// A report over a large ledger.
     Report,
+    /// Each command at two sizes.
+    Growth,
 }
 
 impl Options {
@@ -85,6 +90,7 @@ pub(crate) fn run(options: &Options) -> Result<ExitCode> {
             Suite::Sinks => (sinks::HEADING, sinks::cases(options), 1),
             Suite::Sync => (sync::HEADING, sync::cases(options), 1),
             Suite::Report => (report::HEADING, report::cases(options), 1),
+            Suite::Growth => (growth::HEADING, growth::cases(options), 1),
         };
         let only = &options.only;
         cases.retain(|case| only.is_empty() || only.iter().any(|text| case.name.contains(text)));
@@ -101,7 +107,7 @@ pub(crate) fn run(options: &Options) -> Result<ExitCode> {
     let mut code = ExitCode::SUCCESS;
     for (heading, cases, jobs) in suites {
         println!("## {heading}\n");
-        if print_table(&programs, &cases, jobs) < cases.len() {
+        if !print_table(&programs, &cases, jobs) {
             code = ExitCode::FAILURE;
         }
         println!();
@@ -109,32 +115,25 @@ pub(crate) fn run(options: &Options) -> Result<ExitCode> {
     Ok(code)
 }
 
-/// Gives the number of cases that succeeded.
-fn print_table(programs: &Programs, cases: &[Case], jobs: usize) -> usize {
-    println!("| Case | Wall, s | CPU, s | Peak, MB | Requests | 429s | Targets |");
-    println!("|---|--:|--:|--:|--:|--:|---|");
+/// Tells whether every case succeeded.
+fn print_table(programs: &Programs, cases: &[Case], jobs: usize) -> bool {
     let mut oracles = Oracles::default();
-    let mut measures = HashMap::new();
+    let mut table = Table::start();
     // Checks are heavy, so they wait until nothing is being timed.
     for wave in cases.chunks(jobs) {
         for (case, outcome) in wave.iter().zip(measure_side_by_side(programs, wave)) {
-            let name = case.name.as_str();
-            match outcome.and_then(|(trial, measure)| trial.check(&mut oracles).map(|()| measure)) {
-                Ok(measure) => {
-                    let verdicts: Vec<_> = (case.targets.iter())
-                        .filter_map(|target| target.verdict(&measure, &measures))
-                        .collect();
-                    println!("| {name} | {measure} | {} |", verdicts.join("; "));
-                    measures.insert(name, measure);
+            match outcome {
+                Ok((trial, measure)) => {
+                    table.add(case, trial.check(&mut oracles).map(|()| measure));
+                    for next in &case.follow_ups {
+                        table.add(next, trial.measure(next));
+                    }
                 }
-                Err(error) => {
-                    println!("| {name} | | | | | | **failed** |");
-                    eprintln!("{name}: {error:#}");
-                }
+                Err(error) => table.add(case, Err(error)),
             }
         }
     }
-    measures.len()
+    !table.has_failure
 }
 
 fn measure_side_by_side<'a>(
@@ -143,9 +142,9 @@ fn measure_side_by_side<'a>(
 ) -> Vec<Result<(Trial<'a>, Measure)>> {
     let trials: Vec<_> = (cases.iter().map(|case| Trial::set_up(programs, case))).collect();
     thread::scope(|scope| {
-        let threads: Vec<_> = (trials.into_iter())
-            .map(|trial| {
-                scope.spawn(|| trial.and_then(|trial| trial.measure().map(|it| (trial, it))))
+        let threads: Vec<_> = (trials.into_iter().zip(cases))
+            .map(|(trial, case)| {
+                scope.spawn(|| trial.and_then(|trial| trial.measure(case).map(|it| (trial, it))))
             })
             .collect();
         (threads.into_iter())

@@ -53,9 +53,10 @@ impl<'a> Trial<'a> {
         Ok(trial)
     }
 
-    pub(super) fn measure(&self) -> Result<Measure> {
-        let mut timer = self.command(self.case.program, &self.case.arguments);
-        Measure::take(&mut timer, self.folder.path(), &self.sim, self.case.stall)
+    /// Runs the trial's case, or one of its follow-ups.
+    pub(super) fn measure(&self, case: &Case) -> Result<Measure> {
+        let mut timer = self.command(case.program, &case.arguments);
+        Measure::take(&mut timer, self.folder.path(), &self.sim, case.stall)
     }
 
     /// Fails unless the output holds the simulator's records, each as often as the simulator does.
