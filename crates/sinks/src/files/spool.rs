@@ -4,7 +4,7 @@
 use std::{
     collections::BTreeMap,
     fs::{self, File},
-    io::{self, BufRead, BufReader, Read, Write},
+    io::{self, BufRead, BufReader, Write},
     mem,
     path::{Path, PathBuf},
 };
@@ -18,11 +18,16 @@ const MOST_PARTITIONS: usize = 100_000;
 
 #[derive(Default)]
 pub(super) struct Spool {
-    partitions: BTreeMap<String, Partition>,
+    /// Each folder's position in `partitions`.
+    numbers: BTreeMap<String, usize>,
+    partitions: Vec<Partition>,
+    /// Those with rows in memory, so that a spill need not visit the others.
+    waiting: Vec<usize>,
     buffered_bytes: usize,
 }
 
 /// The rows of one partition: first those in its file, if it has one, then those in `buffer`.
+#[derive(Default)]
 pub(super) struct Partition {
     number: usize,
     has_file: bool,
@@ -36,23 +41,29 @@ impl Spool {
         row: &[Value<'_>],
         scratch: &Path,
     ) -> io::Result<()> {
-        let number = self.partitions.len();
-        let partition = self.partitions.entry(folder).or_insert(Partition {
-            number,
-            has_file: false,
-            buffer: Vec::new(),
-        });
-        if partition.number == MOST_PARTITIONS {
+        let next = self.partitions.len();
+        let number = *self.numbers.entry(folder).or_insert(next);
+        if number >= MOST_PARTITIONS {
             return Err(io::Error::other(
                 "`partition_by` gives more than 100,000 folders; \
                  partition by a column with fewer distinct values",
             ));
         }
-        self.buffered_bytes += encode_row(row, &mut partition.buffer);
+        if number == next {
+            self.partitions.push(Partition {
+                number,
+                ..Partition::default()
+            });
+        }
+        let buffer = &mut self.partitions[number].buffer;
+        if buffer.is_empty() {
+            self.waiting.push(number);
+        }
+        self.buffered_bytes += encode_row(row, buffer);
         if self.buffered_bytes >= BUFFER_BYTES {
             self.buffered_bytes = 0;
-            for partition in self.partitions.values_mut() {
-                partition.spill(scratch)?;
+            for number in self.waiting.drain(..) {
+                self.partitions[number].spill(scratch)?;
             }
         }
         Ok(())
@@ -60,7 +71,14 @@ impl Spool {
 
     /// Gives up each partition, with its folder.
     pub(super) fn drain(&mut self) -> impl Iterator<Item = (String, Partition)> + use<> {
-        mem::take(&mut self.partitions).into_iter()
+        let Self {
+            numbers,
+            mut partitions,
+            ..
+        } = mem::take(self);
+        (numbers.into_iter()).filter_map(move |(folder, number)| {
+            Some((folder, mem::take(partitions.get_mut(number)?)))
+        })
     }
 }
 
@@ -70,9 +88,6 @@ impl Partition {
     }
 
     fn spill(&mut self, scratch: &Path) -> io::Result<()> {
-        if self.buffer.is_empty() {
-            return Ok(());
-        }
         self.has_file = true;
         let mut file = (File::options().create(true).append(true)).open(self.path(scratch))?;
         file.write_all(&mem::take(&mut self.buffer))
@@ -134,7 +149,7 @@ fn read_rows(
         let mut length = [0; size_of::<usize>()];
         input.read_exact(&mut length)?;
         bytes.resize(usize::from_ne_bytes(length), 0);
-        Read::read_exact(&mut input, &mut bytes)?;
+        input.read_exact(&mut bytes)?;
         let mut rest = bytes.as_slice();
         let mut row = Vec::new();
         while !rest.is_empty() {
