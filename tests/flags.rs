@@ -109,8 +109,8 @@ fn the_summary_of_a_stopped_sync_counts_what_it_committed_also_to_the_ledger() {
     let sandbox = Sandbox::march(0, 9);
     let sync = |out: &str| {
         sandbox
-            .reading("sync paypal --since 2026-03 --summary s.json -o")
-            .arg(out)
+            .reading("sync paypal --since 2026-03 --summary s.json")
+            .args(&format!("--out {out}"))
     };
     sync("whole.db").succeeds();
     let booked = Database::Sqlite(sandbox.path("whole.db")).query("SELECT count(*) FROM ledger");

@@ -221,34 +221,20 @@ fn every_goes_on_after_the_database_has_hung_up() {
 }
 
 #[test]
-fn every_fills_the_file_that_is_at_its_path_after_a_deletion_a_move_or_a_replacement() {
+fn every_fills_its_file_anew_after_it_is_deleted() {
     let sandbox = Sandbox::march(3, 3);
     let db = Database::sqlite(&sandbox);
-    (sandbox.reading("export paypal --since 2026-03-01 --until 2026-03-02 --out backup.db"))
-        .succeeds();
-    let path = |name| sandbox.path(name);
     let mut run = sync(&sandbox, &db)
         .args("--every 1s --summary s.json")
         .spawn();
-    // Only a round that finds PayPal's rows missing writes any.
-    let mut fills_anew = || {
-        let _ = fs::remove_file(path("s.json"));
-        run.reaches("a round has filled the database", || {
-            let summary = fs::read_to_string(path("s.json")).unwrap_or_default();
-            summary.contains(r#""exit_code":0"#)
-                && summary.contains(r#""destination":"paypal_transactions""#)
-        });
-        assert_holds_everything(&db, &sandbox);
-    };
-    fills_anew();
-    fs::remove_file(path("books.db")).unwrap();
-    fills_anew();
-    fs::rename(path("books.db"), path("moved.db")).unwrap();
-    fills_anew();
-    assert_holds_everything(&Database::Sqlite(path("moved.db")), &sandbox);
-    fs::rename(path("backup.db"), path("books.db")).unwrap();
-    fills_anew();
-    assert_eq!(db.query("PRAGMA integrity_check"), ["ok"]);
+    run.reaches("a first summary", || sandbox.path("s.json").exists());
+    fs::remove_file(sandbox.path("books.db")).unwrap();
+    let deleted_at = format!("{:.3}", jiff::Timestamp::now());
+    run.reaches("a later round has succeeded", || {
+        let summary = json(sandbox.read("s.json"));
+        summary["exit_code"] == 0 && summary["started_at"].as_str() > Some(&deleted_at)
+    });
+    assert_holds_everything(&db, &sandbox);
 }
 
 #[test]

@@ -74,6 +74,11 @@ impl Mirror {
         self.archive.state().await.is_ok()
     }
 
+    /// Keeps the lock, and closes an SQLite file. The next sync finds whatever is at its path then.
+    pub(crate) async fn rest(&self) {
+        self.archive.rest().await;
+    }
+
     /// About how much of Stripe's monthly allocation goes to syncs at this interval that find
     /// nothing new. PayPal has no allocation.
     ///

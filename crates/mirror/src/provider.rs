@@ -4,8 +4,6 @@ use crate::Provider;
 
 /// The table that both providers write to.
 pub(crate) const LEDGER: &str = "ledger";
-/// The tables that it is made from.
-pub(crate) const LEDGER_SOURCES: [&str; 2] = ["paypal_transactions", "stripe_balance_transactions"];
 
 /// Whether `table` is one of the provider's own.
 pub(crate) fn owns(provider: Provider, table: &str) -> bool {

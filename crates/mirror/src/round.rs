@@ -8,7 +8,7 @@ use paysluice_flow::{ErrorKind, Traffic};
 use crate::{
     Client, Ending, Endings, Error, Progress, Provider,
     failures::Failures,
-    provider::{LEDGER, LEDGER_SOURCES, owns},
+    provider::{LEDGER, owns},
 };
 
 /// What one sync or verification of several providers came to, whether it ended or was stopped.
@@ -18,7 +18,8 @@ pub struct Round {
     pub traffic: Vec<(Provider, Traffic)>,
     /// How the work on each table ended. The ledger's is that of the tables that it is made from.
     pub endings: Endings,
-    /// The rows committed to each table that got any, whether they were new or not.
+    /// The rows committed to each table that got any, whether they were new or not. A commit that
+    /// was under way when the round was stopped is not counted.
     pub written: BTreeMap<String, u64>,
     failures: Failures,
     was_stopped: bool,
@@ -78,12 +79,6 @@ impl Round {
         if let Some(ending) = ledger_ending(&round.endings) {
             round.endings.insert(LEDGER.to_owned(), ending);
         }
-        round
-    }
-
-    pub(crate) fn stopped_at_once() -> Self {
-        let mut round = Self::new(Vec::new(), &Progress::default(), Failures::default());
-        round.stop();
         round
     }
 
@@ -154,9 +149,8 @@ impl Round {
 
 /// The worst of its sources' endings, if any of them was worked on.
 fn ledger_ending(endings: &Endings) -> Option<Ending> {
-    let sources = LEDGER_SOURCES
-        .iter()
-        .filter_map(|&table| endings.get(table));
+    let sources = Provider::ALL.map(crate::ledger::source);
+    let sources = sources.iter().filter_map(|table| endings.get(table));
     let worked_on = sources.filter(|ending| !matches!(ending, Ending::Skipped(_)));
     let is_unfinished = |ending: &&Ending| !matches!(ending, Ending::Complete);
     worked_on.max_by_key(is_unfinished).cloned()

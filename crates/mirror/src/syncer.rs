@@ -1,6 +1,6 @@
 //! Syncs of several providers into one database, once or again and again.
 
-use std::{pin::pin, time::Duration};
+use std::time::Duration;
 
 use paysluice_store::Address;
 
@@ -11,7 +11,8 @@ use crate::{
 
 /// Syncs a [`Selection`] of providers side by side. One's failure does not hold up another.
 ///
-/// It keeps each provider's lock from the first round until it is dropped.
+/// It keeps each provider's lock from the first round until it is dropped. Between rounds an SQLite
+/// file is closed, and may be copied, moved, replaced or deleted.
 #[derive(Debug)]
 pub struct Syncer {
     address: Address,
@@ -40,7 +41,7 @@ impl Syncer {
     pub async fn prepare(&mut self, every: Duration) -> Result<Option<u64>, Error> {
         let mut reads = None;
         for (client, slot) in self.selection.clients.iter().zip(&mut self.mirrors) {
-            let mirror = opened(slot, &self.address, client).await?;
+            let mirror = connected(slot, &self.address, client).await?;
             reads = reads.or(mirror.reads_a_month(&self.options, every).await?);
         }
         Ok(reads)
@@ -49,19 +50,17 @@ impl Syncer {
     /// One sync of each provider, into the database that is at the address now. It ends early,
     /// at a checkpoint, when `stop` does. Give each round a new `progress`.
     pub async fn round(&mut self, progress: &Progress, stop: impl Future<Output = ()>) -> Round {
-        let mut stop = pin!(stop);
-        tokio::select! {
-            () = &mut stop => return Round::stopped_at_once(),
-            () = self.let_go_of_lost() => {}
-        }
         let (address, options) = (&self.address, &self.options);
         let sync = async |client, slot| {
-            let mirror = opened(slot, address, client).await?;
+            let mirror = connected(slot, address, client).await?;
             mirror.sync(options, progress).await
         };
         let members = self.selection.clients.iter().zip(&mut self.mirrors);
         let syncs = members.map(|(client, slot)| (client, sync(client, slot)));
         let turns = take_turns(syncs, stop).await;
+        for mirror in self.mirrors.iter().flatten() {
+            mirror.rest().await;
+        }
 
         let mut failures = self.selection.unreachable.clone();
         // Credentials that merely happen to be set may be useless, as long as some others work.
@@ -73,29 +72,20 @@ impl Syncer {
         }
         Round::new(turns, progress, failures)
     }
-
-    /// Closes the mirrors whose server has hung up, or whose file is no longer at its path. All do
-    /// so before any opens again, or an old file's log could be taken for the new one's.
-    async fn let_go_of_lost(&mut self) {
-        for slot in &mut self.mirrors {
-            if let Some(mirror) = slot
-                && !mirror.is_connected().await
-            {
-                *slot = None;
-            }
-        }
-    }
 }
 
-async fn opened<'a>(
+/// The mirror in `slot`, opened anew if its database has hung up and so ended its lock.
+async fn connected<'a>(
     slot: &'a mut Option<Mirror>,
     address: &Address,
     client: &Client,
 ) -> Result<&'a mut Mirror, Error> {
-    match slot {
-        Some(mirror) => Ok(mirror),
-        None => Ok(slot.insert(Mirror::open(address, client.clone()).await?)),
+    if let Some(mirror) = slot.take()
+        && mirror.is_connected().await
+    {
+        return Ok(slot.insert(mirror));
     }
+    Ok(slot.insert(Mirror::open(address, client.clone()).await?))
 }
 
 fn may_read_nothing(turn: &Turn<Endings>) -> bool {

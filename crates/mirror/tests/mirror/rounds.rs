@@ -300,3 +300,16 @@ async fn a_status_shows_as_a_table_and_as_json() {
         "2026-05-29T00:00:00Z"
     );
 }
+
+#[tokio::test]
+async fn a_sync_and_a_verification_can_run_as_a_task_of_their_own() {
+    let (sim, db) = (Simulator::new(scenario()), Scratch::sqlite());
+    let (address, selection) = (db.address.clone(), both(&sim));
+    let task = tokio::spawn(async move {
+        let mut syncer = Syncer::new(address.clone(), selection.clone(), options());
+        syncer.round(&Progress::default(), pending()).await;
+        Verification::run(&address, &selection, &Default::default(), pending()).await
+    });
+    let compared = task.await.unwrap().findings.compared;
+    assert_eq!(compared["paypal_transactions"], 2);
+}
