@@ -52,7 +52,9 @@ fn point_to_out(error: &mut clap::Error) {
         ErrorKind::UnknownArgument
             if is_export && (argument == "--format" || !argument.starts_with('-')) =>
         {
+            // Both would advise --log-format.
             error.remove(ContextKind::SuggestedArg);
+            error.remove(ContextKind::Usage);
             "the destination goes after --out, and its suffix picks the format"
         }
         _ => return,
@@ -63,11 +65,10 @@ fn point_to_out(error: &mut clap::Error) {
 
 /// A value in the wrong place may be a secret, or a URL with a password.
 fn hide_stray_values(error: &mut clap::Error) {
-    for kind in [
-        ContextKind::InvalidArg,
-        ContextKind::InvalidSubcommand,
-        ContextKind::InvalidValue,
-    ] {
+    let is_about_flag = context(error, ContextKind::InvalidArg).starts_with('-');
+    let value = (!is_about_flag).then_some(ContextKind::InvalidValue);
+    let words = [ContextKind::InvalidArg, ContextKind::InvalidSubcommand];
+    for kind in words.into_iter().chain(value) {
         let text = context(error, kind);
         let is_name =
             text.starts_with(['-', '<', '[']) || text.bytes().all(|it| it.is_ascii_lowercase());

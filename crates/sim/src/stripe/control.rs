@@ -275,17 +275,6 @@ impl Simulator {
         self.stripe().lines_at(PAYMENT_INTENTS, gte, lt)
     }
 
-    /// As [`stripe_objects`](Self::stripe_objects), for a connected account, if there is one.
-    pub fn stripe_account_objects(
-        &self,
-        account: &str,
-        gte: Option<i64>,
-        lt: Option<i64>,
-    ) -> Option<impl Iterator<Item = String> + Send + use<>> {
-        let account = self.stripe_connected(account)?;
-        Some(account.lines_at(PAYMENT_INTENTS, gte, lt))
-    }
-
     /// Adds a PaymentIntent like those of a history, ahead of all others of its second, and
     /// returns its id.
     pub fn create_payment_intent(&self, created: i64) -> String {

@@ -141,7 +141,8 @@ async fn a_connected_account_has_its_own_objects() {
         connected_accounts: vec![("acct_1".into(), History::at([1]))],
         ..Default::default()
     });
-    let theirs = parsed(sim.stripe_account_objects("acct_1", None, None).unwrap());
+    let account = sim.stripe_connected("acct_1").unwrap();
+    let theirs = account.objects("payment_intents").unwrap();
     let answer = send(&sim, intents("").header("stripe-account", "acct_1")).await;
     assert_eq!(answer.json()["data"].as_array().unwrap(), &theirs);
     assert_ne!(id(&page(&sim, "").await.0[0]), id(&theirs[0]));
