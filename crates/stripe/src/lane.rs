@@ -197,3 +197,38 @@ impl Lane {
         self.density.reached().or(self.span.lt.map(|lt| lt - 1))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Resource;
+
+    fn span(gte: i64, lt: i64) -> Span {
+        Span {
+            gte: Some(gte),
+            lt: Some(lt),
+        }
+    }
+
+    /// A lane over `gte..100` that has read down to second 90.
+    fn lane(gte: i64) -> Lane {
+        let object = Object::parse(Resource::CHARGES, r#"{"id":"a","created":90}"#).unwrap();
+        let page = Page {
+            objects: vec![object],
+            has_more: true,
+        };
+        let mut lane = Lane::new(span(gte, 100), Density::default());
+        lane.append(page, 1, None);
+        lane
+    }
+
+    #[test]
+    fn a_cut_leaves_each_lane_a_second_and_the_one_being_read_whole() {
+        for (pages, cut) in [(0.0, 90), (1e9, 11)] {
+            let mut newer = lane(10);
+            let older = newer.cut(pages, 1.0).unwrap();
+            assert_eq!((older.span, newer.span), (span(10, cut), span(cut, 100)));
+        }
+        assert!(lane(90).cut(0.0, 1.0).is_none());
+    }
+}

@@ -323,5 +323,6 @@ mod tests {
         }
         let page = size_of::<Object>() + "aa".len() + r#"{"id":"aa"}"#.len();
         assert_eq!(held, [0, 1, 2, 2, 1, 0].map(|pages| pages * page));
+        assert_eq!((plan.requests, plan.pages()), (2, 2.0));
     }
 }

@@ -268,6 +268,23 @@ async fn a_mark_covers_only_what_has_come_and_the_marks_add_up_to_the_range() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_nested_list_has_marks_before_its_end_only_if_it_comes_in_the_order_of_its_times() {
+    let sim = simulator();
+    for (child, list, is_in_order) in [
+        (Resource::INVOICE_LINES, "lines", true),
+        (Resource::TRANSFER_REVERSALS, "reversals", false),
+    ] {
+        let parents = vec![Change::new().items(list, 1); 4];
+        create(&sim, child.parent().unwrap().name(), parents);
+        let chunks = client(&sim, 2).chunks(between(child, T0, T0 + 9));
+        let starts = chunks.map_ok(|it| it.mark.map(|it| it.covered.start.as_second()));
+        let mut starts: Vec<_> = starts.try_collect().await.unwrap();
+        assert_eq!(starts.pop(), Some(Some(T0)), "{child}");
+        assert_eq!(starts.iter().any(Option::is_some), is_in_order, "{child}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_deleted_cursor_loses_and_repeats_nothing() {
     // Ties that outlast a page, no ties, and a list that has no filter to go on with.
     for (resource, seconds) in [

@@ -336,3 +336,25 @@ async fn without_bounds_the_marks_reach_from_the_oldest_object_to_past_the_newes
         [Some((6..10, None)), Some((0..10, Some(0..10)))]
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn pages_do_not_wait_for_a_slow_request_and_their_marks_add_up_from_1970() {
+    let sim = Simulator::new(scenario(History::at(T0..T0 + 100)));
+    sim.fail(4, Fault::Delay(Duration::from_secs(50)));
+    let mut query = Query::new(Resource::PAYMENT_INTENTS);
+    query.created_lt(T0 + 100).unwrap();
+    let (mut pages, start) = (Client::new(config(&sim, 2)).pages(query), Instant::now());
+    let (mut early, mut covered) = (0, Vec::new());
+    while let Some(page) = pages.try_next().await.unwrap() {
+        if start.elapsed() < Duration::from_secs(50) {
+            early += page.rows.len();
+        }
+        covered.extend(page.mark.map(|it| it.covered));
+    }
+    assert!((50..100).contains(&early), "{early}");
+
+    covered.sort_by_key(|it| it.start);
+    let extend = |end: Timestamp, it: &Range<_>| (it.start <= end).then(|| end.max(it.end));
+    let end = covered.iter().try_fold(Timestamp::UNIX_EPOCH, extend);
+    assert_eq!(end.map(Timestamp::as_second), Some(T0 + 100));
+}
