@@ -23,7 +23,7 @@ mod walk;
 use futures_util::future::join_all;
 use paysluice_flow::ErrorKind;
 use paysluice_store::{Change, State};
-use paysluice_stripe::{Client, Resource};
+use paysluice_stripe::{Client, Refusal, Resource};
 
 pub(crate) use self::{estimate::reads_a_month, verify::verify};
 use self::{
@@ -165,13 +165,21 @@ async fn sync_family(
     match outcome {
         Ok(changes) => (Ending::Complete, changes),
         Err(stop) if stop.is_refusal() && !family.is_held && !family.is_named => {
-            let remembered = family.refuse(stop.to_string(), round.now);
-            (
-                Ending::Skipped(stop.to_string()),
-                remembered.into_iter().collect(),
-            )
+            let reason = reason_for_skipping(&stop);
+            let remembered = family.refuse(reason.clone(), round.now);
+            (Ending::Skipped(reason), remembered.into_iter().collect())
         }
         Err(stop) => (Ending::Failed(stop.into()), Vec::new()),
+    }
+}
+
+/// Most accounts lack some lists. That is no failure, and all of them get the same words.
+fn reason_for_skipping(refusal: &Stop) -> String {
+    match refusal {
+        Stop::Stripe(error) if error.refusal() == Some(Refusal::NotEnabled) => {
+            "the account, or its API version, does not have this.".to_owned()
+        }
+        _ => refusal.to_string(),
     }
 }
 

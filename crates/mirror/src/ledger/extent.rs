@@ -10,6 +10,11 @@ fn key(provider: Provider) -> String {
     format!("ledger.{}_unbooked", provider.name())
 }
 
+/// Set once [`key`] has been. The earliest databases of format 1 have neither.
+fn tracked_key(provider: Provider) -> String {
+    format!("{}.booked", source(provider))
+}
+
 /// The table with which the provider's rows commit.
 pub(crate) fn source(provider: Provider) -> String {
     match provider {
@@ -34,12 +39,19 @@ pub(crate) fn unbooked(provider: Provider, state: &State) -> Result<Coverage, Er
     Ok(unbooked.unwrap_or_default().shared_with(&covered))
 }
 
-/// Commit this with every change to what the source covers.
-pub(crate) fn remember_unbooked(provider: Provider, times: &Coverage) -> Change {
-    Change::state(key(provider), times)
+/// Commit these with every change to what the source covers.
+pub(crate) fn remember_unbooked(provider: Provider, times: &Coverage) -> [Change; 2] {
+    [
+        Change::state(key(provider), times),
+        Change::state(tracked_key(provider), ""),
+    ]
 }
 
 /// The times for which the ledger holds all of the provider's rows.
 pub(crate) fn booked(provider: Provider, state: &State) -> Result<Coverage, Error> {
-    Ok(covered_by_source(provider, state)?.without(&unbooked(provider, state)?))
+    let covered = covered_by_source(provider, state)?;
+    if !state.contains_key(&tracked_key(provider)) {
+        return Ok(covered);
+    }
+    Ok(covered.without(&unbooked(provider, state)?))
 }

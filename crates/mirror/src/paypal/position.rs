@@ -109,9 +109,9 @@ impl Position {
             Standing::covering(TRANSACTIONS, &self.covered),
             Change::state(SETTLED, &self.settled),
             Change::state(DIGESTS, serde_json::json!(self.digests)),
-            ledger::remember_unbooked(Provider::PayPal, &self.unbooked),
         ];
-        times.chain(sets).collect()
+        let unbooked = ledger::remember_unbooked(Provider::PayPal, &self.unbooked);
+        times.chain(sets).chain(unbooked).collect()
     }
 
     /// The start of all that syncs are to keep, which only ever moves back.

@@ -208,7 +208,7 @@ impl Family {
         changes.push(self.remember_track()?);
         if let Some(unbooked) = &mut self.unbooked {
             *unbooked = unbooked.without(complete);
-            changes.push(ledger::remember_unbooked(Provider::Stripe, &unbooked.0));
+            changes.extend(ledger::remember_unbooked(Provider::Stripe, &unbooked.0));
         }
         Ok(changes)
     }

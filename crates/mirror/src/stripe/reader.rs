@@ -1,6 +1,6 @@
 //! Reads a family's objects from Stripe, by range or by id, each with its children.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use futures_util::{
     Stream, StreamExt, TryStreamExt, future,
@@ -217,27 +217,36 @@ impl Reader {
 /// The seconds of a listing that are not complete yet, and what has been listed in them.
 struct Unfinished {
     seconds: Spans,
-    listed: Vec<(Option<i64>, String)>,
+    listed: BTreeMap<Option<i64>, Vec<String>>,
 }
 
 impl Unfinished {
     fn new(span: Span) -> Self {
         Self {
             seconds: span.into(),
-            listed: Vec::new(),
+            listed: BTreeMap::new(),
         }
     }
 
     fn piece(&mut self, found: Vec<Whole>, covered: &Span) -> Piece {
-        (self.listed).extend(found.iter().map(|it| (it.second(), it.id.clone())));
+        for whole in &found {
+            self.listed
+                .entry(whole.second())
+                .or_default()
+                .push(whole.id.clone());
+        }
         let complete = self.seconds.within(covered);
         self.seconds = self.seconds.without(&complete);
         let mut listed = HashSet::new();
         if !complete.is_empty() {
-            let done = (self.listed).extract_if(.., |(second, _)| {
-                second.is_none_or(|it| covered.contains(&it))
-            });
-            listed.extend(done.map(|(_, id)| id));
+            let seconds = self.listed.range(Some(covered.start)..Some(covered.end));
+            // Objects with no time are in every range.
+            let done: Vec<_> = seconds.map(|(second, _)| *second).chain([None]).collect();
+            listed.extend(
+                done.iter()
+                    .filter_map(|it| self.listed.remove(it))
+                    .flatten(),
+            );
         }
         Piece {
             found,

@@ -41,6 +41,11 @@ async fn a_list_that_was_never_readable_is_named_and_fails_only_if_asked_for() {
         for table in ["stripe_customers", "stripe_issuing_cards"] {
             assert!(matches!(endings[table], Ending::Skipped(_)), "{table}");
         }
+        let reason = |table| format!("{:?}", endings[table]);
+        assert_eq!(
+            reason("stripe_issuing_cards"),
+            reason("stripe_issuing_disputes")
+        );
     }
     let endings = db
         .try_sync(&client(&sim), &only(&[Resource::CUSTOMERS]))
