@@ -6,5 +6,7 @@ mod ledger;
 mod paypal;
 mod paypal_convergence;
 mod rounds;
+#[path = "../../../store/tests/loads/sql.rs"]
+mod sql;
 mod stripe;
 mod support;

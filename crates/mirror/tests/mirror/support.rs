@@ -1,6 +1,6 @@
 //! Scratch databases, clients of the simulator, and mishaps.
 
-use std::{env, future::poll_fn, pin::pin, task::Poll, time::Duration};
+use std::{future::poll_fn, pin::pin, task::Poll, time::Duration};
 
 use paysluice_mirror::{
     Address, Client, Database, Ending, Endings, Error, Findings, Mirror, Progress, SyncOptions,
@@ -12,99 +12,50 @@ use proptest::{
     prelude::*,
     test_runner::{RngSeed, TestRunner},
 };
-use rusqlite::types::Value;
 use tempfile::TempDir;
-use tokio_postgres::{NoTls, SimpleQueryMessage};
+
+use crate::sql::Sql;
+pub(crate) use crate::sql::in_both_databases;
 
 pub(crate) const DAY: Duration = Duration::from_hours(24);
-
-/// Declares a test for each database from each `async fn(Scratch)`.
-macro_rules! in_both_databases {
-    ($(async fn $name:ident($db:ident) $body:block)*) => {$(
-        mod $name {
-            use super::*;
-
-            async fn check($db: Scratch) $body
-
-            #[tokio::test]
-            async fn in_sqlite() {
-                check(Scratch::sqlite()).await;
-            }
-
-            #[tokio::test]
-            async fn in_postgres() {
-                check(Scratch::postgres().await).await;
-            }
-        }
-    )*};
-}
-pub(crate) use in_both_databases;
 
 /// An SQLite file or a PostgreSQL schema that does not exist yet.
 pub(crate) struct Scratch {
     pub(crate) address: Address,
-    folder: TempDir,
-    server: Option<tokio_postgres::Client>,
+    sql: Sql,
+    _folder: TempDir,
 }
 
 impl Scratch {
     pub(crate) fn sqlite() -> Self {
         let folder = TempDir::with_prefix("t").unwrap();
-        let database = Database::file(folder.path().join("shop.db"));
+        let path = folder.path().join("shop.db");
         Self {
-            address: Address::new(database, None, String::new()).unwrap(),
-            folder,
-            server: None,
+            address: Address::new(Database::file(&path), None, String::new()).unwrap(),
+            sql: Sql::File(path),
+            _folder: folder,
         }
     }
 
     pub(crate) async fn postgres() -> Self {
-        let url = env::var("PAYSLUICE_TEST_POSTGRES_URL").expect("run `cargo xtask test`");
-        let (server, connection) = tokio_postgres::connect(&url, NoTls).await.unwrap();
-        tokio::spawn(connection);
         let folder = TempDir::with_prefix("t").unwrap();
         let schema = (folder.path().file_name().unwrap().display().to_string()).to_lowercase();
-        let setup = format!("SET search_path = {schema}; SET TIME ZONE 0");
-        server.batch_execute(&setup).await.unwrap();
+        let (sql, url) = Sql::server(&schema).await;
         let database = Database::from_url(&url, &Login::default(), &|_| None).unwrap();
         Self {
             address: Address::new(database, Some(schema), String::new()).unwrap(),
-            folder,
-            server: Some(server),
+            sql,
+            _folder: folder,
         }
     }
 
-    /// Runs one statement.
     pub(crate) async fn run(&self, sql: &str) {
-        self.rows(sql).await;
+        self.sql.run(sql).await;
     }
 
     /// Each row as text, with `|` between its values.
     pub(crate) async fn rows(&self, sql: &str) -> Vec<String> {
-        let Some(server) = &self.server else {
-            let file = rusqlite::Connection::open(self.folder.path().join("shop.db")).unwrap();
-            let mut statement = file.prepare(sql).unwrap();
-            let width = statement.column_count();
-            let rows = statement.query_map([], |row| {
-                let values = (0..width).map(|at| match row.get(at).unwrap() {
-                    Value::Null => "NULL".to_owned(),
-                    Value::Text(text) => text,
-                    Value::Integer(number) => number.to_string(),
-                    other => format!("{other:?}"),
-                });
-                Ok(values.collect::<Vec<_>>().join("|"))
-            });
-            return rows.unwrap().map(Result::unwrap).collect();
-        };
-        let line = |message| {
-            let SimpleQueryMessage::Row(row) = message else {
-                return None;
-            };
-            let values = (0..row.len()).map(|at| row.get(at).unwrap_or("NULL"));
-            Some(values.collect::<Vec<_>>().join("|"))
-        };
-        let messages = server.simple_query(sql).await.unwrap();
-        messages.into_iter().filter_map(line).collect()
+        self.sql.rows(sql).await
     }
 
     pub(crate) async fn try_sync(

@@ -8,6 +8,7 @@ mod connecting;
 mod guarantees;
 mod postgres;
 mod silence;
+mod sql;
 mod sqlite;
 mod support;
 mod tables;

@@ -1,40 +1,15 @@
 //! Scratch databases, read through their own clients.
 
-use std::{env, fs, path::PathBuf};
+use std::{fs, path::PathBuf};
 
 use paysluice_schema::{Batch, Column, Field, Schema, Type};
 use paysluice_store::{
     DataMode, Database, Error, ErrorKind, Load, Login, TableOptions, Target, Transactions,
 };
-use rusqlite::types::Value;
 use tempfile::TempDir;
-use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
 
-/// Declares a test for each database from each `async fn(Scratch)`.
-macro_rules! in_both_databases {
-    ($(async fn $name:ident($db:ident) $body:block)*) => {$(
-        mod $name {
-            use super::*;
-
-            async fn check($db: Scratch) $body
-
-            #[tokio::test]
-            async fn in_sqlite() {
-                check(Scratch::sqlite()).await;
-            }
-
-            #[tokio::test]
-            async fn in_postgres() {
-                check(Scratch::postgres().await).await;
-            }
-        }
-    )*};
-}
-pub(crate) use in_both_databases;
-
-pub(crate) fn from_xtask(name: &str) -> String {
-    env::var(name).unwrap_or_else(|_| panic!("{name} is not set; run `cargo xtask test`"))
-}
+use crate::sql::Sql;
+pub(crate) use crate::sql::{from_xtask, in_both_databases};
 
 /// An SQLite file that does not exist yet, or an empty schema in PostgreSQL.
 pub(crate) struct Scratch {
@@ -42,7 +17,7 @@ pub(crate) struct Scratch {
     pub(crate) folder: TempDir,
     /// A name that no other test has.
     pub(crate) unique: String,
-    client: Option<Client>,
+    sql: Sql,
 }
 
 impl Scratch {
@@ -51,24 +26,20 @@ impl Scratch {
         Self {
             url: format!("jdbc:sqlite:{}/books.db?", folder.path().display()),
             unique: (folder.path().file_name().unwrap().display().to_string()).to_lowercase(),
+            sql: Sql::File(folder.path().join("books.db")),
             folder,
-            client: None,
         }
     }
 
     pub(crate) async fn postgres() -> Self {
-        let url = from_xtask("PAYSLUICE_TEST_POSTGRES_URL");
-        let (client, connection) = tokio_postgres::connect(&url, NoTls).await.unwrap();
-        tokio::spawn(connection);
         let mut db = Self::sqlite();
         let schema = &db.unique;
+        let (sql, url) = Sql::server(schema).await;
         db.url = format!("jdbc:{url}&currentSchema={schema}");
-        db.client = Some(client);
+        db.sql = sql;
         // A reader that has to wait is a failure.
-        db.run(&format!(
-            "CREATE SCHEMA {schema}; SET search_path = {schema}; SET lock_timeout = '5s'; SET TIME ZONE 0"
-        ))
-        .await;
+        db.run(&format!("CREATE SCHEMA {schema}; SET lock_timeout = '5s'"))
+            .await;
         db
     }
 
@@ -84,46 +55,19 @@ impl Scratch {
 
     /// Makes loads give up on a lock at once.
     pub(crate) fn impatient_url(&self) -> String {
-        match self.client {
-            Some(_) => format!("{}&options=-c%20lock_timeout%3D50", self.url),
-            None => format!("{}&busy_timeout=50", self.url),
+        match self.sql {
+            Sql::Server(_) => format!("{}&options=-c%20lock_timeout%3D50", self.url),
+            Sql::File(_) => format!("{}&busy_timeout=50", self.url),
         }
     }
 
     pub(crate) async fn run(&self, sql: &str) {
-        match &self.client {
-            Some(client) => client.batch_execute(sql).await.unwrap(),
-            None => self.open_file().execute_batch(sql).unwrap(),
-        }
+        self.sql.run(sql).await;
     }
 
     /// Each row as text, with `|` between its values.
     pub(crate) async fn rows(&self, sql: &str) -> Vec<String> {
-        let Some(client) = &self.client else {
-            let file = self.open_file();
-            let mut statement = file.prepare(sql).unwrap();
-            let width = statement.column_count();
-            let rows = statement.query_map([], |row| {
-                let values = (0..width).map(|at| match row.get(at).unwrap() {
-                    Value::Null => "NULL".to_owned(),
-                    Value::Text(text) => text,
-                    Value::Integer(number) => number.to_string(),
-                    other => format!("{other:?}"),
-                });
-                Ok(values.collect::<Vec<_>>().join("|"))
-            });
-            return rows.unwrap().map(Result::unwrap).collect();
-        };
-        let messages = client.simple_query(sql).await.unwrap();
-        let rows = messages.iter().filter_map(|message| match message {
-            SimpleQueryMessage::Row(row) => Some(row),
-            _ => None,
-        });
-        rows.map(|row| {
-            let values = (0..row.len()).map(|at| row.get(at).unwrap_or("NULL"));
-            values.collect::<Vec<_>>().join("|")
-        })
-        .collect()
+        self.sql.rows(sql).await
     }
 
     pub(crate) async fn notes(&self) -> Vec<String> {
