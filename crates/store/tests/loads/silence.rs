@@ -175,3 +175,18 @@ async fn a_statement_that_the_server_is_still_working_on_is_waited_for() {
     assert!(asked_twice);
     assert_eq!(db.notes().await, ["1|a"]);
 }
+
+#[tokio::test]
+async fn a_slow_reader_of_a_scan_is_not_taken_for_a_silent_server() {
+    let db = Scratch::postgres().await;
+    let archive = archive::filled(&db, 6000).await;
+    let mut scan = archive.scan(Select::new(&archive::sales(), Filter::all()));
+    let mut rows = 0;
+    while let Some(batch) = scan.try_next().await.unwrap() {
+        rows += batch.len();
+        time::pause();
+        time::advance(Duration::from_hours(1)).await;
+        time::resume();
+    }
+    assert_eq!(rows, 6000);
+}
