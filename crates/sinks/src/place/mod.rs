@@ -35,7 +35,7 @@ impl Location {
     /// A path on this machine.
     ///
     /// # Errors
-    /// If it is empty, or a URL.
+    /// If it is empty, a URL, or starts with a `~` that no shell has expanded.
     pub fn local(path: impl Into<PathBuf>) -> Result<Self, InvalidOption> {
         let path = path.into();
         if path.as_os_str().is_empty() {
@@ -43,6 +43,11 @@ impl Location {
         }
         if path.to_string_lossy().contains("://") {
             let requirement = "must be a path on this machine, not this kind of URL";
+            return Err(InvalidOption::new("path", requirement));
+        }
+        if path.starts_with("~") {
+            let requirement = "must not start with `~`, which only a shell expands; \
+                               write the home folder in full";
             return Err(InvalidOption::new("path", requirement));
         }
         Ok(Self(Kind::Local(path)))

@@ -4,6 +4,7 @@ use std::{
 };
 
 use paysluice_flow::{ErrorKind, Sink};
+use paysluice_sinks::Location;
 use tempfile::tempdir;
 
 use crate::{assert_tree, file_sink, ids, run, stage, tree};
@@ -77,6 +78,13 @@ async fn a_link_stays_and_its_target_is_replaced() {
     run(file_sink(&link, &batch), &batch).await.unwrap();
     assert!(link.is_symlink());
     assert_tree(root.path(), &[("link.csv", "id\n1\n"), ("real", "id\n1\n")]);
+}
+
+#[test]
+fn a_tilde_that_no_shell_expanded_is_refused() {
+    let refusal = Location::local("~/a.csv").unwrap_err();
+    assert!(refusal.requirement.contains("home folder"));
+    assert!(Location::local("~a.csv").is_ok() && Location::local("./~/a.csv").is_ok());
 }
 
 #[tokio::test]
