@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, PipeReader, Write, pipe, read_to_string};
 
+use paysluice_sim::{Scenario, Shop};
 use rustix::{io::ioctl_fionbio, process::Signal};
 
 use crate::support::{Running, Sandbox, json_lines, sorted};
@@ -33,6 +34,28 @@ fn a_reader_that_stalls_holds_up_no_signal_and_gets_whole_rows() {
         let rows = json_lines(&read_to_string(reader).unwrap());
         assert!((1..1000).contains(&rows.len()));
     }
+}
+
+#[test]
+fn a_reader_that_stalls_holds_up_no_signal_to_a_report() {
+    let shop = Some(Shop {
+        sales: 900,
+        days: 300,
+    });
+    let sandbox = Sandbox::new(Scenario {
+        shop,
+        ..Scenario::default()
+    });
+    let sync = "sync stripe --resources balance_transactions --out books.db";
+    sandbox.reading(sync).succeeds();
+    let (reader, writer) = pipe().unwrap();
+    // Several times as large as a pipe.
+    let report = sandbox.paysluice("report books.db --by day --format html");
+    let run = report.stdout(writer).spawn();
+    let mut reader = BufReader::new(reader);
+    assert!(reader.fill_buf().unwrap().starts_with(b"<!doctype"));
+    run.signal(Signal::TERM);
+    run.wait().exited(143);
 }
 
 #[test]

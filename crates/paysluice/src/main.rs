@@ -69,7 +69,7 @@ async fn execute(command: Command, context: &Context) -> Result<(), Error> {
         Command::Verify(args) => verify::run(args, context).await,
         Command::Report(args) => report::run(args, context).await,
         Command::Sim(args) => sim::run(args, context).await,
-        Command::Completions { shell } => output::print(&reference::completions(shell)),
+        Command::Completions { shell } => context.print(reference::completions(shell)).await,
         Command::Manual { folder } => reference::write_man_pages(&folder),
     }
 }

@@ -10,7 +10,7 @@ use paysluice_mirror::{Address, Client, Database, Selection, SyncOptions, Syncer
 use paysluice_report::{Format, require_sound};
 use paysluice_sim::{self as sim, Scenario, Shop, Simulator};
 
-use crate::{Context, commands::sync, output::print, text_file::TextFile};
+use crate::{Context, commands::sync, text_file::TextFile};
 
 /// The shop is the same on every run, so a second run is an ordinary second sync.
 const OPENED: &str = "2025-01-01";
@@ -69,7 +69,8 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
     let html = Format::Html.render(&monthly).map_err(Error::failed)?;
     (TextFile::new("--out", &page)?.replace(&html, context)).await?;
     let yearly = sums(&address, By::Year, context).await?;
-    print(&Format::Table.render(&yearly).map_err(Error::failed)?)?;
+    let table = Format::Table.render(&yearly).map_err(Error::failed)?;
+    context.print(table).await?;
     require_sound(&yearly)?;
 
     let database = shell_word(&database);

@@ -7,7 +7,6 @@ use paysluice_job::{Destination, Variables, trial_sink};
 use crate::{
     Context,
     flags::{NamespaceFlags, SetFlags},
-    output::print,
 };
 
 #[derive(clap::Args)]
@@ -35,6 +34,6 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
     };
     let checkup = Checkup::run(&clients, destination);
     let checkup = context.stop.unless_requested(checkup).await?;
-    print(&checkup.to_string())?;
+    context.print(checkup.to_string()).await?;
     checkup.verdict()
 }

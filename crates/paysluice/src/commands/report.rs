@@ -8,7 +8,6 @@ use paysluice_report::{Format, require_sound};
 use crate::{
     Context,
     flags::{RangeFlags, SyncedDatabase, one_of, periods},
-    output::print,
     text_file::TextFile,
     usage::invalid,
 };
@@ -50,7 +49,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
     let text = format.render(&statement).map_err(Error::failed)?;
     match file {
         Some(file) => file.replace(&text, context).await?,
-        None => print(&text)?,
+        None => context.print(text).await?,
     }
     require_sound(&statement)
 }

@@ -13,7 +13,7 @@ use paysluice_sim::{
 };
 
 use self::{paypal::PayPalFlags, stripe::StripeFlags};
-use crate::{Context, output::print};
+use crate::Context;
 
 /// These keep the simulator under about a gigabyte.
 const MAX_RECORDS: i64 = 20_000_000;
@@ -67,7 +67,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
         ))
     })?;
     let url = server.url();
-    print(&format!("{url}\n"))?;
+    context.print(format!("{url}\n")).await?;
     context.terminal.say(format_args!(
         "Simulating Stripe and PayPal until Ctrl-C. In a job file:\n  \
          Stripe {{ api_base_url = \"{url}\", secret_key = \"{STRIPE_SECRET_KEY}\" }}\n  \

@@ -3,7 +3,7 @@
 use paysluice_flow::Error;
 use paysluice_mirror::Status;
 
-use crate::{Context, flags::SyncedDatabase, output::print};
+use crate::{Context, flags::SyncedDatabase};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -23,8 +23,9 @@ enum Format {
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
     let address = args.database.address()?;
     let status = (context.stop.unless_requested(Status::read(&address))).await??;
-    print(&match args.format {
+    let text = match args.format {
         Format::Table => status.to_table(),
         Format::Json => serde_json::to_string(&status).map_err(Error::failed)? + "\n",
-    })
+    };
+    context.print(text).await
 }

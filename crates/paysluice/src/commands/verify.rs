@@ -6,7 +6,6 @@ use paysluice_mirror::{Selection, Verification, VerifyOptions};
 use crate::{
     Context,
     flags::{RangeFlags, SetFlags, SyncedDatabase, credentials},
-    output::print,
     progress,
     summary::{counted, rows},
 };
@@ -41,18 +40,18 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
         format!("{} sent", counted(requests.sum(), "request", "requests"))
     };
     let work = Verification::run(&address, &selection, &options, context.stop.requested());
-    show(
-        &progress::watch(work, describe, &context.terminal).await,
-        context,
-    )
+    let verification = progress::watch(work, describe, &context.terminal).await;
+    show(&verification, context).await
 }
 
-fn show(verification: &Verification, context: &Context) -> Result<(), Error> {
+async fn show(verification: &Verification, context: &Context) -> Result<(), Error> {
     let (round, findings) = (&verification.round, &verification.findings);
     context.summary.add_round(round, &findings.compared);
     context.summary.add_differences(findings);
 
-    print(&findings.to_table())?;
+    if findings.differing_rows() > 0 {
+        context.print(findings.to_table()).await?;
+    }
     context.terminal.say(format_args!(
         "Compared {} in {}",
         rows(findings.compared.values().sum()),
