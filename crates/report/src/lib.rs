@@ -9,7 +9,7 @@
 //!
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! # let simulator = Simulator::new(Default::default());
-//! # simulator.paypal().add(Movement::new("T0006", "EUR", 199_900).at(1_767_225_600));
+//! # simulator.paypal().add(Movement::new("T0006", "EUR", 199_950).at(1_767_225_600));
 //! # let (server, folder) = (simulator.listen(0).await?, tempfile::tempdir()?);
 //! # let mut config = paysluice_paypal::Config::new("mock-client", "mock-secret")?;
 //! # config.mock_mode(true)?.api_base_url(&server.url())?;
@@ -20,7 +20,8 @@
 //! let statement = paysluice_mirror::statement(&address, Default::default()).await?;
 //!
 //! let table = Format::Table.render(&statement)?;
-//! assert!(table.contains("PayPal EUR: reconciled") && table.contains("1,999.00"));
+//! print!("{table}");
+//! assert!(table.contains("PayPal EUR: reconciled") && table.contains("1,999.50"));
 //! require_sound(&statement)?;
 //! # Ok(()) }
 //! ```
