@@ -20,7 +20,8 @@ pub enum Extent {
     /// Reads what is missing, new or changed.
     #[default]
     Follow,
-    /// An export: reads all of one range, whether it was read before or not, and nothing else.
+    /// An export: reads all of one range, whether it was read before or not. Of PayPal it also
+    /// reads again the stored days from which a row may have moved there.
     Fixed {
         /// The exclusive end. Without one, all that the provider has ready.
         until: Option<Timestamp>,
