@@ -69,3 +69,24 @@ impl Seams {
         self.before = mem::take(&mut self.near_end);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_row_that_two_windows_give_leaves_as_often_as_the_one_with_more_copies_has_it() {
+        let json = r#"{"transaction_info":{"transaction_updated_date":"1970-01-01T00:00:59Z"}}"#;
+        let row = Transaction::parse("A", json).unwrap();
+        for copies in [[1, 3], [3, 1], [3, 3]] {
+            let (mut seams, mut left) = (Seams::default(), 0);
+            for (copies, start) in copies.into_iter().zip([0, 58]) {
+                let (mut rows, end) = (vec![row.clone(); copies], start + 60);
+                seams.sift(&mut rows, Span { start, end });
+                seams.next_window();
+                left += rows.len();
+            }
+            assert_eq!(left, 3, "{copies:?}");
+        }
+    }
+}

@@ -1,4 +1,4 @@
-//! What keeps a read's memory bounded, which no small read against the simulator can show.
+//! A full buffer and late replies, which no small read against the simulator can show.
 
 use super::*;
 use crate::window::{Edition, LONGEST};
@@ -33,10 +33,14 @@ fn with_empty_buffer(plan: &mut ReportPlan) -> Vec<Ticket> {
 
 /// Answers with one row of three.
 fn answer(plan: &mut ReportPlan, ticket: Ticket) {
+    answer_of(plan, ticket, 3);
+}
+
+fn answer_of(plan: &mut ReportPlan, ticket: Ticket, total_items: u32) {
     let page = crate::page::Page {
         account: "A".into(),
         edition: Edition {
-            total_items: 3,
+            total_items,
             horizon: None,
         },
         rows: vec![Transaction::parse("A", ROW).unwrap()],
@@ -94,4 +98,20 @@ fn a_page_counts_as_held_from_its_request_until_it_leaves() {
         plan.pop().unwrap();
         assert_eq!(plan.held_bytes(), left * ROW_BYTES);
     }
+}
+
+#[test]
+fn a_part_that_is_read_again_takes_only_the_replies_to_its_new_requests() {
+    let mut plan = plan(Range::Rough(span(LONGEST + 60)));
+    let first_pages = with_empty_buffer(&mut plan);
+    answer(&mut plan, first_pages[0]);
+    let old = with_empty_buffer(&mut plan);
+    answer_of(&mut plan, old[0], 1);
+
+    let again = with_empty_buffer(&mut plan);
+    answer(&mut plan, old[1]);
+    answer(&mut plan, first_pages[1]);
+    answer_of(&mut plan, again[0], 1);
+    assert_eq!(plan.pop().unwrap().rows.len(), 1);
+    assert_eq!(plan.held_bytes(), ROW_BYTES);
 }

@@ -81,6 +81,22 @@ proptest! {
     }
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_read_of_cells_has_no_row_beyond_its_ends_even_inside_a_cell() {
+    let end = T0 + HOUR + 60;
+    let held = [T0 - 1, T0, T0 + 1, end - 1, end].map(PayPalRow::at);
+    let sim = Simulator::new(scenario(held));
+    let found = cells(&client(&sim, 2), T0..end).await;
+    let starts: Vec<_> = found.iter().map(|(cell, _)| cell.start()).collect();
+    assert_eq!(starts, [T0, T0, T0 + HOUR].map(at));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_page_that_completes_no_cell_yields_no_piece() {
+    let sim = Simulator::new(scenario([PayPalRow::at(T0 + 35 * DAY); 5]));
+    assert_eq!(cells(&client(&sim, 2), T0..T0 + 40 * DAY).await.len(), 5);
+}
+
 #[test]
 fn a_cell_is_an_hour_of_utc() {
     for (second, start) in [(T0, T0), (T0 + HOUR - 1, T0), (T0 - 1, T0 - HOUR)] {
