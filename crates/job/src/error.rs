@@ -1,6 +1,6 @@
 use std::fmt;
 
-use crate::names::{HIDDEN, shown};
+use crate::names::{Credentials, HIDDEN, shown};
 
 /// Where something was written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +54,13 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 impl Error {
     pub(crate) fn new(message: impl Into<String>) -> Self {
         Position::Outside.error(message)
+    }
+
+    pub(crate) fn without(self, credentials: &Credentials) -> Self {
+        Self {
+            message: credentials.hide_in(self.message),
+            ..self
+        }
     }
 
     pub(crate) fn in_file(self, file: &str) -> Self {

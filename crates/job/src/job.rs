@@ -39,10 +39,13 @@ impl Job {
             return Err(unreadable(file_name, limits::too_large(limits::JOB_BYTES)));
         }
         let stem = Path::new(file_name).file_stem().unwrap_or_default();
-        syntax::parse(file_name, text)
+        let (root, credentials) = syntax::parse(file_name, text)
             .and_then(|written| substitute(&written, variables))
-            .and_then(|root| assemble(root, &stem.to_string_lossy(), variables))
-            .map_err(|error| error.in_file(file_name))
+            .map_err(|error| error.in_file(file_name))?;
+        let mut job = assemble(root, &stem.to_string_lossy(), variables)
+            .map_err(|error| error.without(&credentials).in_file(file_name))?;
+        job.name = credentials.hide_in(job.name);
+        Ok(job)
     }
 
     /// Its `job.name`, or else its file's name without the extension.

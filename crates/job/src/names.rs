@@ -11,6 +11,26 @@ pub(crate) fn holds_secret(option: &str) -> bool {
         .any(|word| option.contains(word))
 }
 
+/// The values of a job's secret variables. A stray quote can put one into any other value.
+pub(crate) struct Credentials(Vec<String>);
+
+impl Credentials {
+    /// Shorter values are no real credentials, and would match ordinary words.
+    const SHORTEST: usize = 8;
+
+    pub(crate) fn among(variables: impl IntoIterator<Item = (String, Option<String>)>) -> Self {
+        let is_credential =
+            |name: &str, value: &str| holds_secret(name) && value.len() >= Self::SHORTEST;
+        let values = (variables.into_iter())
+            .filter_map(|(name, value)| value.filter(|value| is_credential(&name, value)));
+        Self(values.collect())
+    }
+
+    pub(crate) fn hide_in(&self, text: String) -> String {
+        (self.0.iter()).fold(text, |text, value| text.replace(value, HIDDEN))
+    }
+}
+
 /// A name that the user wrote, in backticks, unless it looks like a credential in the wrong place.
 pub(crate) fn shown(name: &str) -> String {
     let is_api_key = ["sk_", "rk_", "whsec_"]

@@ -6,7 +6,7 @@ use crate::{
     Variables,
     error::{Error, Position, Result},
     limits,
-    names::{HIDDEN, holds_secret},
+    names::{Credentials, HIDDEN, holds_secret},
     placeholders::{self, Mention},
     syntax::{Assignment, Expr, Field, Fields, Kind},
     tree::{self, Entry, Node, Object, Value},
@@ -15,16 +15,16 @@ use crate::{
 /// What a value counts towards [`limits::EXPANDED_BYTES`] besides its text.
 const BYTES_PER_VALUE: usize = 16;
 
-pub(crate) fn substitute(root: &Fields, variables: &Variables) -> Result<Object> {
-    Evaluator {
+pub(crate) fn substitute(root: &Fields, variables: &Variables) -> Result<(Object, Credentials)> {
+    let mut evaluator = Evaluator {
         root,
         variables,
         texts: HashMap::new(),
         under_way: Vec::new(),
         depth: 0,
         room: limits::EXPANDED_BYTES,
-    }
-    .object(root)
+    };
+    Ok((evaluator.object(root)?, Credentials::among(evaluator.texts)))
 }
 
 struct Evaluator<'a> {

@@ -1,4 +1,4 @@
-use paysluice_job::Job;
+use paysluice_job::{Job, Variables};
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use crate::{PAYPAL, STRIPE, idle_variables};
@@ -223,6 +223,29 @@ fn wrong_wiring_is_refused() {
     ]);
     let many = format!("sink {{ {} ^Console {{}} }}", "Console {},".repeat(100));
     assert_refuses(&[(&many, "limit of 100 plugins")]);
+}
+
+#[test]
+fn a_secret_variable_that_lands_in_another_value_is_not_shown() {
+    let variables = Variables::from_map([("STRIPE_SECRET_KEY", "sk_test_zq7zq7")]);
+    let job = |key| {
+        let text = format!(
+            r#"env {{ job.name = "a ${{STRIPE_SECRET_KEY}}" }}
+            source {{ Stripe {{ secret_key = ${{STRIPE_SECRET_KEY}} }} }}
+            transform {{ FieldMapper {{ field_mapper {{ content = b ${{STRIPE_SECRET_KEY}} }} }} }}
+            sink {{ Jdbc {{ url = "jdbc:sqlite:a.db", generate_sink_sql = true, table = t{key} }} }}"#
+        );
+        Job::parse("j", &text, &variables)
+    };
+    let message = job(", primary_keys = [id]").unwrap_err().to_string();
+    assert!(
+        message.contains("the columns are: b (not shown"),
+        "{message}"
+    );
+    assert_eq!(
+        job("").unwrap().name(),
+        "a (not shown, as it may be a secret)"
+    );
 }
 
 #[test]
