@@ -34,9 +34,14 @@ impl BaseUrl {
         self.0.path() != "/"
     }
 
+    /// The whole URL, less a closing slash. Its path may be a secret, so it is not for messages.
+    pub fn expose(&self) -> &str {
+        self.0.as_str().trim_end_matches('/')
+    }
+
     /// The URL of `target`, which starts with a slash.
     pub(crate) fn join(&self, target: &str) -> String {
-        format!("{}{target}", self.0.as_str().trim_end_matches('/'))
+        format!("{}{target}", self.expose())
     }
 }
 

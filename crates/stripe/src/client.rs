@@ -86,12 +86,13 @@ impl Client {
         self.config.is_live()
     }
 
-    /// A fingerprint of its key and `stripe_account`, which can be stored: it does not give the key away.
+    /// A fingerprint of its key, `stripe_account` and `api_base_url`. It does not give the key away.
     pub fn key_digest(&self) -> String {
         let key = self.config.secret_key.expose_secret();
         let account = self.config.account.as_deref().unwrap_or_default();
+        let url = self.config.base_url.expose();
         let mut hash = digest::Context::new(&digest::SHA256);
-        for part in ["paysluice stripe key\0", key, "\0", account] {
+        for part in ["paysluice stripe key\0", key, "\0", account, "\0", url] {
             hash.update(part.as_bytes());
         }
         let hash = hash.finish();

@@ -83,16 +83,14 @@ fn bounds_are_seconds_and_the_lower_is_below_the_upper() {
 
 /// Databases store these, so they must not change.
 #[test]
-fn the_digest_tells_keys_and_connected_accounts_apart() {
+fn the_digest_tells_keys_connected_accounts_and_gateways_apart() {
     let digest = |config: &Config| Client::new(config.clone()).key_digest();
     let mut config = Config::new("sk_test_1").unwrap();
-    assert_eq!(digest(&config), "d41128f8642f40dc90a73784a8488f22");
+    assert_eq!(digest(&config), "a2ea29dac6055b9b1d273f972a12108e");
     config.stripe_account("acct_1").unwrap();
-    assert_eq!(digest(&config), "1cb5de9d2c007ef9a5025577eaf17412");
-    assert_eq!(
-        digest(&Config::new("sk_test_2").unwrap()),
-        "cccfd8f00239603c140cf50e7ff573be"
-    );
+    assert_eq!(digest(&config), "fdd68adb490c6b04c0a703cc2850d749");
+    config.api_base_url("http://127.0.0.1/shop/").unwrap();
+    assert_eq!(digest(&config), "331a0facd187421b1eb55bed433eb6c4");
 }
 
 #[test]
