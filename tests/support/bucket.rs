@@ -3,7 +3,6 @@
 use std::{
     io::{Read, Write},
     net::TcpStream,
-    sync::Mutex,
 };
 
 use super::{Call, Sandbox, from_xtask};
@@ -19,9 +18,6 @@ impl Bucket {
             name: sandbox.name(),
             endpoint: from_xtask("PAYSLUICE_TEST_S3_ENDPOINT"),
         };
-        // moto sets itself up on its first request, and can answer 500 to one that arrives meanwhile.
-        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-        let _turn = ONE_AT_A_TIME.lock();
         bucket.request("PUT", "");
         bucket
     }

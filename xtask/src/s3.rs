@@ -8,7 +8,10 @@ use std::{
 
 use anyhow::Result;
 
-use crate::servers::{Server, free_port};
+use crate::servers::{Server, ask, free_port};
+
+/// It exists from the start.
+const BUCKET: &str = "bench";
 
 pub(crate) struct S3 {
     pub(crate) endpoint: String,
@@ -25,9 +28,12 @@ impl S3 {
         let folder = tempfile::TempDir::with_prefix("paysluice-s3-")?;
         let server = Server::start(&moto, folder, None, "TERM")?;
         server.wait_until(|| TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok())?;
-        Ok(Self {
+        let s3 = Self {
             endpoint: format!("http://127.0.0.1:{port}"),
             _server: server,
-        })
+        };
+        // moto sets itself up on its first request, and can fail one that arrives meanwhile.
+        ask(&s3.endpoint, "PUT", &format!("/{BUCKET}"), "")?;
+        Ok(s3)
     }
 }

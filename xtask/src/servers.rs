@@ -2,7 +2,8 @@
 
 use std::{
     fs::{self, File},
-    net::{Ipv4Addr, TcpListener},
+    io::{self, Write},
+    net::{Ipv4Addr, TcpListener, TcpStream},
     os::unix::process::CommandExt,
     path::Path,
     process::{Child, Command, Stdio},
@@ -10,7 +11,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
 
 const STARTUP: Duration = Duration::from_secs(60);
@@ -92,4 +93,16 @@ pub(crate) fn command_in(
 pub(crate) fn free_port() -> Result<u16> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     Ok(listener.local_addr()?.port())
+}
+
+/// Sends one plain HTTP request to a server of ours, and gives the body of its 200.
+pub(crate) fn ask(origin: &str, method: &str, path: &str, body: &str) -> Result<String> {
+    let (address, length) = (origin.trim_start_matches("http://"), body.len());
+    let mut stream = TcpStream::connect(address)?;
+    let head = format!("{method} {path} HTTP/1.0\r\nhost: {address}\r\ncontent-length: {length}");
+    stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes())?;
+    let reply = io::read_to_string(stream)?;
+    let accepted = (reply.split_once("\r\n\r\n")).filter(|(head, _)| head.contains(" 200 "));
+    let (_, body) = accepted.with_context(|| format!("{path}: {reply}"))?;
+    Ok(body.to_owned())
 }

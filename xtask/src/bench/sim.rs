@@ -1,17 +1,12 @@
 //! The simulator, in a process of its own.
 
-use std::{
-    io::{Read, Write},
-    net::TcpStream,
-    path::Path,
-    process::Command,
-};
+use std::{net::TcpStream, path::Path, process::Command};
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use tempfile::TempDir;
 
-use crate::servers::{Server, free_port};
+use crate::servers::{Server, ask, free_port};
 
 /// The simulator's time at its start. It is fixed, so that the same flags give the same records.
 pub(super) const NOW: i64 = 1_780_272_000;
@@ -71,20 +66,7 @@ impl Sim {
 
     fn ask(&self, method: &str, order: &str) -> Result<String> {
         let (path, body) = order.split_once(' ').unwrap_or((order, ""));
-        let length = body.len();
-        let request =
-            format!("{method} /_sim/{path} HTTP/1.0\r\ncontent-length: {length}\r\n\r\n{body}");
-        let mut stream = TcpStream::connect(self.url.trim_start_matches("http://"))?;
-        stream.write_all(request.as_bytes())?;
-        let mut reply = String::new();
-        stream.read_to_string(&mut reply)?;
-        let accepted = reply
-            .split_once("\r\n\r\n")
-            .filter(|(head, _)| head.contains(" 200 "));
-        Ok(accepted
-            .with_context(|| format!("{path}: {reply}"))?
-            .1
-            .to_owned())
+        ask(&self.url, method, &format!("/_sim/{path}"), body)
     }
 
     pub(super) fn traffic(&self) -> Result<Traffic> {

@@ -41,9 +41,6 @@ impl<'a> Trial<'a> {
                 .transpose()?,
         };
         fs::write(trial.folder.path().join("job.conf"), trial.fill(&case.job))?;
-        if trial.s3.is_some() {
-            output(&mut trial.command(Program::Script("make_bucket.py"), "bench"))?;
-        }
         let [before, after] = &case.steering;
         trial.sim.steer(before)?;
         if let Some(arguments) = &case.preparation {
