@@ -52,13 +52,8 @@ impl Checkup {
             1 => "1 check".to_owned(),
             count => format!("{count} checks"),
         };
-        let kind = if failures.iter().all(|&kind| kind == ErrorKind::TryLater) {
-            ErrorKind::TryLater
-        } else {
-            ErrorKind::Failed
-        };
         let message = format!("{checks} failed; each line marked FAILED says what to do");
-        Err(Error::new(kind, message))
+        Err(Error::new(ErrorKind::of_all(failures), message))
     }
 
     fn sections(&self) -> impl Iterator<Item = (&'static str, &[Finding])> {

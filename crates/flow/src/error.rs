@@ -15,6 +15,17 @@ pub enum ErrorKind {
     Cancelled,
 }
 
+impl ErrorKind {
+    /// What to do about several failures together: waiting helps only if it helps with each.
+    pub fn of_all(kinds: impl IntoIterator<Item = Self>) -> Self {
+        if kinds.into_iter().all(|kind| kind == Self::TryLater) {
+            Self::TryLater
+        } else {
+            Self::Failed
+        }
+    }
+}
+
 /// Why a run ended early. Its message is complete, and holds no secret and no row's contents.
 #[derive(Debug)]
 pub struct Error {

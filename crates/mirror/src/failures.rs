@@ -26,15 +26,9 @@ impl Failures {
         }
     }
 
-    /// One error for each reason. Waiting helps only if it helps with every one, so all have the
-    /// same kind.
+    /// One error for each reason. All have the kind of the failures together.
     pub(crate) fn errors(&self) -> Vec<Error> {
-        let can_wait = (self.0.iter()).all(|it| it.reason.kind() == ErrorKind::TryLater);
-        let kind = if can_wait {
-            ErrorKind::TryLater
-        } else {
-            ErrorKind::Failed
-        };
+        let kind = ErrorKind::of_all(self.0.iter().map(|it| it.reason.kind()));
         let error = |Failure { subjects, reason }: &Failure| {
             Error::new(kind, format!("{}: {reason}", subjects.join(", ")))
         };
