@@ -161,7 +161,7 @@ impl Error {
                 "Check that the range lies within the last three years, which is all that PayPal keeps"
             }
             (Cause::NotReady { .. }, _) => {
-                "Transactions take three hours or more to appear; run again later, or choose an earlier range"
+                "Transactions take three hours or more to appear; run again later, or leave out the range's end to read what is ready"
             }
             (Cause::TooOld, _) => "Start the range a few days inside those three years",
             (Cause::WindowTooLarge, _) => "Narrow the date window, or set `split_window = true`",
