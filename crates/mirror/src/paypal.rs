@@ -50,7 +50,7 @@ pub(crate) async fn sync(
     if let Err(error) = outcome {
         return Ok(ending(Ending::Failed(error)));
     }
-    reader.position.finish(&reader.clock);
+    reader.position.finish(options.extent, &reader.clock);
     let mut changes = reader.position.changes();
     changes.push(Standing::succeeded(TRANSACTIONS, reader.clock.now));
     run.commit(changes).await?;

@@ -112,7 +112,7 @@ pub(crate) async fn note_paypal_balances(
                 ));
             }
             Err(error) if error.is_not_ready() || error.is_too_old() => {}
-            Err(error) if matches!(error.status(), Some(403 | 404)) => {
+            Err(error) if error.is_forbidden() || error.status() == Some(404) => {
                 return refused(&evidence, error.into());
             }
             Err(error) => return Err(error.into()),

@@ -7,7 +7,7 @@ use paysluice_paypal::Cell;
 use paysluice_store::{Change, State};
 
 use super::TRANSACTIONS;
-use crate::{Coverage, Error, Provider, Standing, ledger, standing::remembered};
+use crate::{Coverage, Error, Extent, Provider, Standing, ledger, standing::remembered};
 
 const DAY: i64 = 86_400;
 /// Rows may arrive late, or change unannounced, for this long.
@@ -74,7 +74,7 @@ pub(super) struct Position {
     since: Option<Timestamp>,
     /// What PayPal had ready at the first run.
     first_ready: Timestamp,
-    /// What PayPal had ready at the last run that came to its end.
+    /// What PayPal had ready at the last sync that came to its end; before any, the last export.
     last_ready: Option<Timestamp>,
     pending_read: Option<Timestamp>,
 }
@@ -182,8 +182,11 @@ impl Position {
         time >= before(self.first_ready, LOOK_BACK)
     }
 
-    pub(super) fn finish(&mut self, clock: &Clock) {
-        self.last_ready = Some(clock.served.end);
+    /// An export does not read the rows that tell of changes since the last sync.
+    pub(super) fn finish(&mut self, extent: Extent, clock: &Clock) {
+        if extent == Extent::Follow || self.since.is_none() {
+            self.last_ready = Some(clock.served.end);
+        }
     }
 
     /// No sync can have seen a change from this time on.

@@ -4,16 +4,17 @@ use std::{collections::HashSet, ops::Range};
 
 use futures_util::TryStreamExt;
 use jiff::Timestamp;
-use paysluice_paypal::{Client, Query};
+use paysluice_paypal::{Cell, Client, Query};
 
 use super::{
+    TRANSACTIONS,
     compare::{Comparison, Unmatched},
     ending,
     position::Position,
     reader::{Examined, Reader},
     recognize,
 };
-use crate::{Ending, Error, Findings, VerifyOptions, run::Run};
+use crate::{Coverage, Ending, Error, Findings, Standing, VerifyOptions, run::Run};
 
 pub(crate) async fn verify(
     run: &Run,
@@ -28,7 +29,10 @@ pub(crate) async fn verify(
     let unseen_from = reader.position.unseen_from();
     let touched = touched_within(client, unseen_from.max(served.start)..served.end).await?;
 
-    let mut findings = Findings::default();
+    // A sync that runs meanwhile may add rows to a cell that is covered only in part.
+    let covered_to = end_of(&reader.position.covered);
+    let open_cell = covered_to.map(|end| Cell::of(end).start());
+    let (mut findings, mut in_open_cell) = (Findings::default(), Findings::default());
     let judge = |examined: &Examined, position: &Position| {
         let rows = examined.traces.values().flatten();
         let rewritten = rows.filter(|row| row.changed >= Some(unseen_from));
@@ -42,11 +46,14 @@ pub(crate) async fn verify(
         for comparison in &examined.tables {
             let table = comparison.table.name();
             findings.count_compared(table, comparison.len());
-            for (day, found) in comparison.count(is_newer) {
-                let all = findings.on(table, day);
-                all.missing += found.missing;
-                all.extra += found.extra;
-                all.changed += found.changed;
+            for (is_open, findings) in [(false, &mut findings), (true, &mut in_open_cell)] {
+                let is_elsewhere = |row: &Unmatched| (Some(row.cell) == open_cell) != is_open;
+                for (day, found) in comparison.count(|row| is_elsewhere(row) || is_newer(row)) {
+                    let all = findings.on(table, day);
+                    all.missing += found.missing;
+                    all.extra += found.extra;
+                    all.changed += found.changed;
+                }
             }
         }
         // A late row is no difference, but the balances that a repair asks for again include it.
@@ -54,11 +61,19 @@ pub(crate) async fn verify(
         options.repair && examined.tables.iter().any(needs_mending)
     };
     let mut outcome = reader.read(&wanted, judge).await;
+    let covered_now = Standing::of(TRANSACTIONS, &run.archive.state().await?)?.covered;
+    if end_of(&covered_now) == covered_to {
+        findings.merge(in_open_cell);
+    }
     if options.repair && outcome.is_ok() {
         outcome = crate::ledger::note_paypal_balances(run, client, true).await;
     }
     findings.endings = ending(outcome.map_or_else(Ending::Failed, |()| Ending::Complete));
     Ok(findings)
+}
+
+fn end_of(covered: &Coverage) -> Option<Timestamp> {
+    covered.span().map(|span| span.end)
 }
 
 /// The ids of the rows that the rows of these times replace or refer to.

@@ -1,6 +1,6 @@
 //! Makes sure that a key reads the same data, in the same shape, as the one that filled the archive.
 
-use paysluice_schema::Value;
+use paysluice_schema::{Batch, Value};
 use paysluice_store::{Archive, Change, Filter, Select, State};
 use paysluice_stripe::{Absence, Client, Resource, Retrieved};
 
@@ -148,12 +148,14 @@ async fn recognise_objects(
     filled.sort_by_key(|&it| !is_lasting(it));
     let mut lasting_unknown = 0;
     'lists: for resource in filled {
-        let mut served = tables::present();
-        if resource.absence() == Absence::Expired {
-            served = served.since("created", time(now - EVENTS_KEPT));
+        let served = match resource.absence() {
+            Absence::Expired => tables::present().since("created", time(now - EVENTS_KEPT)),
+            _ => tables::present(),
+        };
+        let mut rows = witnesses(archive, resource, served).await?;
+        if rows.is_empty() && resource == Resource::CUSTOMERS {
+            rows = witnesses(archive, resource, Filter::all()).await?;
         }
-        let select = Select::new(&tables::table(resource), served).columns(&["id", "created"]);
-        let rows = archive.select(select.limit(WITNESSES)).await?;
         for [id, created] in all_cells(&rows) {
             let Value::Text(id) = id else { continue };
             match client.retrieve(resource, id).await {
@@ -175,4 +177,13 @@ async fn recognise_objects(
         "this Stripe key finds none of the objects in the database, so it seems that another account filled it; \
          use that account's key, or keep the two apart with another database, --schema or --prefix",
     ))
+}
+
+async fn witnesses(
+    archive: &Archive,
+    resource: Resource,
+    among: Filter,
+) -> Result<Vec<Batch>, Error> {
+    let select = Select::new(&tables::table(resource), among).columns(&["id", "created"]);
+    Ok(archive.select(select.limit(WITNESSES)).await?)
 }

@@ -7,15 +7,14 @@ use std::{
 
 use futures_util::{TryStreamExt, future::join_all};
 use jiff::Timestamp;
-use paysluice_store::{Archive, Filter, Select};
+use paysluice_store::{Filter, Select};
 use paysluice_stripe::{Announced, Client, Resource};
 
 use super::{
     compare::{Difference, Kind, compare},
     family::{Family, is_exhaustive},
     feed::{EVENTS_KEPT, Feed},
-    identity::{self, Checked},
-    queue,
+    identity, queue,
     reader::{Reader, Stop, Whole},
     spans::{Spans, time},
     tables,
@@ -30,8 +29,18 @@ pub(crate) async fn verify(
     options: &VerifyOptions,
 ) -> Result<Findings, Error> {
     let state = run.archive.state().await?;
-    let Checked { client, now, .. } = identity::check(&run.archive, &state, client).await?;
+    let checked = identity::check(&run.archive, &state, client).await?;
+    let (client, now) = (&checked.client, checked.now);
     let (families, existing) = (Family::held(&state)?, run.archive.tables().await?);
+    if options.repair && !families.is_empty() {
+        checked.remember(run).await?;
+    }
+    // Read before any row, since a sync may act on more events while the lists are compared.
+    let mut seen = HashSet::new();
+    if existing.iter().any(|it| it == walk::seen().name()) {
+        let all = Select::new(&walk::seen(), Filter::all());
+        seen.extend(tables::select_ids(&run.archive, all).await?);
+    }
 
     let hasher = RandomState::new();
     let mut checks: Vec<_> = (families.iter())
@@ -49,7 +58,7 @@ pub(crate) async fn verify(
         if check.family.resource == Resource::EVENTS {
             spans = spans.within(&(now - EVENTS_KEPT..i64::MAX));
         }
-        check.read(&client, spans, &existing)
+        check.read(client, spans, &existing)
     });
     let outcomes = join_all(outcomes.collect::<Vec<_>>()).await;
 
@@ -57,11 +66,10 @@ pub(crate) async fn verify(
     let mut newer = HashSet::new();
     if checks.iter().any(|check| !check.suspects.is_empty()) {
         let feed = walk::load(&state, now)?;
-        let seen_in = (existing.iter().any(|it| it == walk::seen().name())).then_some(&run.archive);
         let note = |it: queue::Wanted| {
             newer.insert(hasher.hash_one((it.resource, &it.id)));
         };
-        changed_since_sync(&client, &feed, seen_in, &families, now, note).await?;
+        changed_since_sync(client, &feed, &seen, &families, now, note).await?;
     }
     let mut findings = Findings::default();
     for (check, outcome) in checks.into_iter().zip(outcomes) {
@@ -109,12 +117,11 @@ fn is_newer_than_sync(
     }
 }
 
-/// Notes the objects named by events that no sync has acted on. `seen_in` is the archive, if it
-/// has the table of those that one has.
+/// Notes the objects named by the events since the last walk, but for those that it has `seen`.
 async fn changed_since_sync(
     client: &Client,
     feed: &Feed,
-    seen_in: Option<&Archive>,
+    seen: &HashSet<String>,
     families: &[Family],
     began_at: i64,
     mut note: impl FnMut(queue::Wanted),
@@ -127,9 +134,7 @@ async fn changed_since_sync(
             Err(stop) if feed.held || !stop.is_refusal() => return Err(stop.into()),
             Ok(None) | Err(_) => return Ok(()),
         };
-        if let Some(archive) = seen_in {
-            events = walk::unseen(archive, events).await?;
-        }
+        events.retain(|event| !seen.contains(&event.id));
         walk::changed(families, events)
             .into_iter()
             .for_each(&mut note);
@@ -184,6 +189,13 @@ impl Check<'_> {
     }
 
     async fn judge(&mut self, mut found: Vec<Whole>, gone: Vec<String>) -> Result<(), Error> {
+        // A sync has met these objects' events, and has yet to read them. It may do so at any
+        // moment, so the queue is read before the rows.
+        let ids = found.iter().map(|whole| &whole.id).chain(&gone);
+        let queued = queue::of(self.family.resource).one_of_texts("id", ids);
+        let queued = queue::ids(&self.run.archive, queued, found.len() + gone.len()).await?;
+        let queued = HashSet::<String>::from_iter(queued);
+
         let mut differences = Vec::new();
         for (index, (member, covered)) in self.family.members.iter().enumerate() {
             let (mut owners, mut objects) = (gone.clone(), Vec::new());
@@ -206,10 +218,6 @@ impl Check<'_> {
             return Ok(());
         }
         let differing: HashSet<_> = differences.iter().map(|it| it.owner.as_str()).collect();
-        // A sync of other lists has met these objects' events, and left them for this list's next.
-        let queued = queue::of(self.family.resource).one_of_texts("id", differing.iter().copied());
-        let queued = queue::ids(&self.run.archive, queued, differing.len()).await?;
-        let queued = HashSet::<String>::from_iter(queued);
         for difference in &differences {
             if !queued.contains(&difference.owner) && !is_newer_than_sync(self.family, difference) {
                 self.suspects.push(Suspect {

@@ -111,7 +111,7 @@ pub(super) fn about_objects(client: &Client, listed: &[Whole]) -> Result<Vec<Eve
 }
 
 /// Those of the events that no sync has acted on.
-pub(super) async fn unseen(archive: &Archive, mut events: Vec<Event>) -> Result<Vec<Event>, Error> {
+async fn unseen(archive: &Archive, mut events: Vec<Event>) -> Result<Vec<Event>, Error> {
     let among = Filter::all().one_of_texts("id", events.iter().map(|it| &it.id));
     let known = archive.select(Select::new(&seen(), among)).await?;
     let known: HashSet<_> = texts(&known).collect();

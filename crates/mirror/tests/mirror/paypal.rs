@@ -1,11 +1,15 @@
 //! PayPal's sync, export and verification, case by case.
 
+use std::{pin::pin, time::Duration};
+
 use jiff::Timestamp;
 use paysluice_flow::ErrorKind;
 use paysluice_mirror::{Differences, Ending, Extent, Mirror, Progress, Status, SyncOptions};
 use paysluice_sim::{Fault, Movement, Reading, Scenario, Settlement, Simulator};
 
-use crate::support::{DAY, Scratch, in_both_databases, json_values, paypal_client};
+use crate::support::{
+    DAY, Scratch, in_both_databases, json_values, pause_after_requests, paypal_client,
+};
 
 fn days_ago(sim: &Simulator, days: i64) -> Timestamp {
     Timestamp::from_second(sim.now().as_second() - days * 86_400).unwrap()
@@ -286,4 +290,58 @@ in_both_databases! {
         assert_eq!(days, ["2026-05-02", "2026-05-30"].repeat(2));
         assert_equal(&db, &sim).await;
     }
+}
+
+#[tokio::test]
+async fn an_export_does_not_turn_a_change_since_the_last_sync_into_a_difference() {
+    let (db, (sim, [id])) = (Scratch::sqlite(), shop([50]));
+    let client = paypal_client(&sim);
+    db.sync(&client, &since(&sim, 60)).await;
+    sim.paypal().settle(&id, 'V', Settlement::Moved).unwrap();
+    sim.advance(DAY);
+    let until = Some(days_ago(&sim, 90));
+    let export = SyncOptions {
+        extent: Extent::Fixed { until },
+        ..since(&sim, 100)
+    };
+    db.sync(&client, &export).await;
+    assert_eq!(db.verify(&client, false).await.differences, [].into());
+}
+
+#[tokio::test]
+async fn a_token_that_is_refused_while_the_balances_are_read_fails_the_sync() {
+    let (sim, _) = shop([2]);
+    let options = since(&sim, 3);
+    Scratch::sqlite().sync(&paypal_client(&sim), &options).await;
+    let last_request = 2 * sim.stats().requests();
+    sim.fail(last_request, Fault::TokenExpiry);
+    sim.fail_from(last_request + 1, Fault::status(403));
+
+    let (db, client) = (Scratch::sqlite(), paypal_client(&sim));
+    let endings = db.try_sync(&client, &options).await.unwrap();
+    assert!(matches!(endings["paypal_transactions"], Ending::Failed(_)));
+    assert_equal(&db, &sim).await;
+}
+
+#[tokio::test]
+async fn a_row_that_a_sync_adds_to_the_last_cell_during_the_verification_is_no_difference() {
+    let (db, (sim, _)) = (Scratch::sqlite(), shop([2]));
+    let (half_an_hour, options) = (Duration::from_mins(30), since(&sim, 3));
+    sim.advance(half_an_hour);
+    db.sync(&paypal_client(&sim), &options).await;
+
+    let client = paypal_client(&sim);
+    let mut verification = pin!(db.verify(&client, false));
+    // The token, the report's end and the first rows.
+    pause_after_requests(&sim, 3, verification.as_mut()).await;
+    sim.paypal()
+        .add(sale(&sim, 0).at(sim.paypal_horizon() + 600));
+    sim.advance(half_an_hour);
+    db.sync(&paypal_client(&sim), &options).await;
+    assert_eq!(stored_ids(&db).await.len(), 2);
+    assert_eq!(verification.await.differences, [].into());
+
+    db.run("DELETE FROM paypal_transactions WHERE _cell = (SELECT max(_cell) FROM ledger)")
+        .await;
+    assert_eq!(db.verify(&client, false).await.differing_rows(), 1);
 }

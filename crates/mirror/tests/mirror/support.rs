@@ -1,6 +1,11 @@
 //! Scratch databases, clients of the simulator, and mishaps.
 
-use std::{future::poll_fn, pin::pin, task::Poll, time::Duration};
+use std::{
+    future::poll_fn,
+    pin::{Pin, pin},
+    task::Poll,
+    time::Duration,
+};
 
 use paysluice_mirror::{
     Address, Client, Database, Ending, Endings, Error, Findings, Mirror, Progress, SyncOptions,
@@ -114,6 +119,23 @@ pub(crate) async fn crash_after_polls<T>(
         None => Poll::Ready(None),
     })
     .await
+}
+
+/// Runs the work until it has sent so many requests.
+pub(crate) async fn pause_after_requests(
+    sim: &Simulator,
+    requests: u64,
+    mut work: Pin<&mut impl Future>,
+) {
+    let pause_at = sim.stats().requests() + requests;
+    poll_fn(|context| {
+        if sim.stats().requests() >= pause_at {
+            return Poll::Ready(());
+        }
+        assert!(work.as_mut().poll(context).is_pending());
+        Poll::Pending
+    })
+    .await;
 }
 
 pub(crate) fn any_fault() -> impl Strategy<Value = Fault> {

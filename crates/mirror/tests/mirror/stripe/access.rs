@@ -192,3 +192,26 @@ async fn a_new_key_is_tried_on_every_list_at_once_and_fails_until_it_may_read_th
     }
     assert_equal(&db, &sim, "disputes").await;
 }
+
+#[tokio::test]
+async fn rows_that_a_repair_stored_for_another_key_do_not_mix_with_the_first_keys() {
+    let (db, options) = (Scratch::sqlite(), only(&[Resource::CHARGES]));
+    let [empty, other] = two_accounts([1, 2], false);
+    create(&other, "charges", 90);
+    sync(&db, &empty, &options).await;
+    db.verify(&new_key(&other), true).await;
+    let error = db.try_sync(&client(&empty), &options).await.unwrap_err();
+    assert!(error.to_string().contains("another account"), "{error}");
+}
+
+#[tokio::test]
+async fn a_new_key_is_known_by_a_customer_that_is_marked_as_deleted() {
+    let (db, options) = (Scratch::sqlite(), only(&[Resource::CUSTOMERS]));
+    let [own, other] = two_accounts([1, 2], false);
+    let id = create(&own, "customers", 90);
+    sync(&db, &own, &options).await;
+    (own.stripe().delete("customers", &id, Change::new())).unwrap();
+    sync(&db, &own, &options).await;
+    db.try_sync(&new_key(&other), &options).await.unwrap_err();
+    db.sync(&new_key(&own), &options).await;
+}

@@ -1,5 +1,7 @@
 //! What counts as a difference.
 
+use std::pin::pin;
+
 use paysluice_mirror::{Differences, Findings, SyncOptions};
 use paysluice_sim::{Change, Scenario, Simulator};
 use paysluice_stripe::Resource;
@@ -7,7 +9,7 @@ use paysluice_stripe::Resource;
 use super::{
     HOUR, assert_equal, assert_equal_children, client, create, only, present, simulator, sync,
 };
-use crate::support::{DAY, Scratch, in_both_databases};
+use crate::support::{DAY, Scratch, in_both_databases, pause_after_requests};
 
 fn lines(findings: &Findings) -> Vec<String> {
     let line = |((table, day), counts): (&(String, _), &Differences)| {
@@ -100,4 +102,21 @@ async fn a_change_that_waits_for_its_lists_next_sync_is_no_difference() {
     sim.advance(HOUR);
     sync(&db, &sim, &only(&[Resource::CHARGES])).await;
     assert_eq!(db.verify(&client(&sim), false).await.differences, [].into());
+}
+
+#[tokio::test]
+async fn a_change_that_a_sync_stores_during_the_verification_is_no_difference() {
+    // The account, the list and the events.
+    for requests in 1..=3 {
+        let (db, sim, options) = (Scratch::sqlite(), simulator(), only(&[Resource::CUSTOMERS]));
+        let id = create(&sim, "customers", 50);
+        sync(&db, &sim, &options).await;
+        (sim.stripe().update("customers", &id, Change::new())).unwrap();
+
+        let client = client(&sim);
+        let mut verification = pin!(db.verify(&client, false));
+        pause_after_requests(&sim, requests, verification.as_mut()).await;
+        sync(&db, &sim, &options).await;
+        assert_eq!(verification.await.differences, [].into(), "{requests}");
+    }
 }
