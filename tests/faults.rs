@@ -27,6 +27,8 @@ enum Command {
     Run,
     Export,
     Sync,
+    RunIntoDatabase,
+    ExportToDatabase,
 }
 
 const COMMANDS: [Command; 3] = [Command::Run, Command::Export, Command::Sync];
@@ -70,10 +72,10 @@ impl Cell {
     /// The number of a request that comes after the first page and before the last.
     fn midway(&self) -> u64 {
         match (self.provider, self.command) {
-            (Provider::Stripe, Command::Run | Command::Export) => 2,
-            (Provider::PayPal, Command::Run | Command::Export) => 3,
-            (Provider::Stripe, Command::Sync) => 4,
-            (Provider::PayPal, Command::Sync) => 9,
+            (Provider::Stripe, Command::Sync | Command::ExportToDatabase) => 4,
+            (Provider::PayPal, Command::Sync | Command::ExportToDatabase) => 9,
+            (Provider::Stripe, _) => 2,
+            (Provider::PayPal, _) => 3,
         }
     }
 
@@ -109,19 +111,21 @@ impl Cell {
         let reading = |command: &str| {
             (self.sandbox.reading(command)).args(&format!("--set {name}.{settings}"))
         };
+        let run = |sink: &str| {
+            let options = options.replace(' ', ", ");
+            let source = format!("{block}, api_base_url = ${{SIM}}, {options} }}");
+            let job = format!("source {{ {source} }}\nsink {{ {sink} }}");
+            self.sandbox.write("job.conf", job);
+            self.sandbox.paysluice("run job.conf")
+        };
+        let export = |out: &str| reading(&format!("export {name} --month 2026-03 --out {out}"));
         let call = match self.command {
-            Command::Run => {
-                let options = options.replace(' ', ", ");
-                let job = format!(
-                    "source {{ {block}, api_base_url = ${{SIM}}, {options} }} }}\n\
-                     sink {{ LocalFile {{ path = out, file_format_type = json }} }}"
-                );
-                self.sandbox.write("job.conf", job);
-                self.sandbox.paysluice("run job.conf")
-            }
-            Command::Export => reading(&format!(
-                "export {name} --month 2026-03 --out out/march.jsonl"
+            Command::Run => run("LocalFile { path = out, file_format_type = json }"),
+            Command::RunIntoDatabase => run(&format!(
+                r#"Jdbc {{ url = "jdbc:{db}", generate_sink_sql = true, table = loaded }}"#
             )),
+            Command::Export => export("out/march.jsonl"),
+            Command::ExportToDatabase => export(db),
             Command::Sync => reading(&format!(
                 "sync {name} --since 2026-03-01 {resources} --out {db}"
             )),
@@ -132,9 +136,7 @@ impl Cell {
     /// The records at the destination, with keys and rows in a fixed order.
     fn found(&self) -> Vec<String> {
         let records = match (self.command, self.provider) {
-            (Command::Sync, Provider::Stripe) => self.stored("stripe_payment_intents"),
-            (Command::Sync, Provider::PayPal) => self.stored("paypal_transactions"),
-            _ => {
+            (Command::Run | Command::Export, _) => {
                 let files = self.sandbox.tree("out").into_iter();
                 let rows = files.flat_map(|file| json_lines(&self.sandbox.read(&file)));
                 let content = |row: serde_json::Value| match row["content"].as_str() {
@@ -143,6 +145,9 @@ impl Cell {
                 };
                 rows.map(content).collect()
             }
+            (Command::RunIntoDatabase, _) => self.stored("loaded"),
+            (_, Provider::Stripe) => self.stored("stripe_payment_intents"),
+            (_, Provider::PayPal) => self.stored("paypal_transactions"),
         };
         comparable(records)
     }
@@ -177,7 +182,11 @@ impl Cell {
                 assert_eq!(self.sandbox.tree("out"), ["out/march.jsonl"]);
                 assert_eq!(self.sandbox.read("out/march.jsonl"), EARLIER);
             }
-            Command::Sync => {
+            Command::RunIntoDatabase => {
+                assert_eq!(self.db.tables(), [""; 0]);
+                self.assert_complete(self.call(PATIENT).run());
+            }
+            Command::Sync | Command::ExportToDatabase => {
                 let mut expected = self.expected().into_iter();
                 let is_true = |row: &String| expected.any(|it| it == *row);
                 assert!(
@@ -345,8 +354,13 @@ fn a_full_disk_is_1() {
 
 #[test]
 fn a_database_that_goes_away_at_the_start_or_midway_is_75() {
+    let commands = [
+        Command::RunIntoDatabase,
+        Command::ExportToDatabase,
+        Command::Sync,
+    ];
     for bytes in [0, 3_000, 100_000] {
-        in_cells(&[Command::Sync], MANY, |mut cell| {
+        in_cells(&commands, MANY, |mut cell| {
             cell.db = Database::postgres(&cell.sandbox);
             let url = cell.db.address();
             let server = url
@@ -355,7 +369,7 @@ fn a_database_that_goes_away_at_the_start_or_midway_is_75() {
             let server = server.unwrap().to_owned();
             let port = relay_that_breaks_after(&cell.sandbox, server.clone(), bytes);
             let relayed = url.replace(&server, &format!("127.0.0.1:{port}"));
-            cell.call_into(&relayed, PATIENT).fails(75, &["database"]);
+            cell.call_into(&relayed, PATIENT).fails(75, &["the server"]);
             cell.assert_nothing_lost();
         });
     }
