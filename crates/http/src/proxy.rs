@@ -22,20 +22,22 @@ pub(crate) fn choose(
         return Ok(None);
     };
     let (_, exceptions) = first_set(EXCEPTIONS).unwrap_or_default();
-    let unusable = || {
-        Error::Setup(format!(
+    let intercept = |url: &str| {
+        let matcher = Matcher::builder().https(url).no(&exceptions).build_lossy();
+        matcher.intercept(&base.to_string().parse().ok()?)
+    };
+    // The library tells an exception from a malformed URL only when it is given a sound one.
+    if intercept("http://localhost").is_none() {
+        return Ok(None);
+    }
+    match intercept(&url) {
+        Some(proxy) if matches!(proxy.uri().scheme_str(), Some("http" | "https")) => {
+            Ok(Some(proxy))
+        }
+        _ => Err(Error::Setup(format!(
             "{name} is not an http:// or https:// URL; SOCKS is not supported, and special \
              characters in a password must be percent-encoded"
-        ))
-    };
-    let matcher = Matcher::builder().https(url).no(exceptions).build_strict();
-    let matcher = matcher.map_err(|_| unusable())?;
-    let origin = base.to_string().parse().ok();
-    match origin.and_then(|origin| matcher.intercept(&origin)) {
-        Some(proxy) if !matches!(proxy.uri().scheme_str(), Some("http" | "https")) => {
-            Err(unusable())
-        }
-        proxy => Ok(proxy),
+        ))),
     }
 }
 
@@ -74,6 +76,14 @@ mod tests {
             let message = chosen(&[("HTTPS_PROXY", url)]).unwrap_err().to_string();
             assert!(message.starts_with("HTTPS_PROXY is not"), "{message}");
             assert!(!message.contains("PLANTED"), "{message}");
+        }
+    }
+
+    #[test]
+    fn a_proxy_that_cannot_be_used_does_not_concern_an_excepted_host() {
+        for url in ["not a URL", "socks5://proxy:1"] {
+            let variables = [("ALL_PROXY", url), ("NO_PROXY", "api.example")];
+            assert_eq!(chosen(&variables), Ok(None), "{url}");
         }
     }
 }
