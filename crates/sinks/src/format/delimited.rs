@@ -3,7 +3,7 @@ use std::io::{self, Write};
 use jiff::tz::Offset;
 use memchr::memmem::Finder;
 use paysluice_flow::InvalidOption;
-use paysluice_schema::{Field, Value};
+use paysluice_schema::{Decimal, Field, Value};
 
 use super::{
     FileType, FormatOptions, QuoteMode, RowText, append_plain, escape::append_doubling_quotes,
@@ -114,7 +114,7 @@ impl DelimitedRow {
             }
             return out.write_all(text);
         };
-        if escape_formulas && is_free_text && starts_formula(text) {
+        if escape_formulas && is_free_text && starts_formula(text) && !is_amount(text) {
             return self.append_text(name, &[b"'", text].concat(), false, out);
         }
         let quoted = match quote_mode {
@@ -193,6 +193,11 @@ fn starts_formula(text: &[u8]) -> bool {
         text,
         [b'=' | b'+' | b'-' | b'@' | b'\t' | b'\r' | b'\n', ..]
     ) || (WIDE_SIGNS.iter()).any(|sign| text.starts_with(sign.as_bytes()))
+}
+
+/// PayPal's JSON holds amounts as text, and a negative one is no formula.
+fn is_amount(text: &[u8]) -> bool {
+    str::from_utf8(text).is_ok_and(|text| text.parse::<Decimal>().is_ok())
 }
 
 /// Whether a spreadsheet that cuts unquoted text at another separator than ours would find a formula.

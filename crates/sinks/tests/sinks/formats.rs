@@ -67,14 +67,23 @@ async fn csv_follows_its_delimiters_quote_mode_and_patterns() {
 
 #[tokio::test]
 async fn csv_text_that_a_spreadsheet_would_run_stays_text() {
-    let batch = ids(&["=1+1", "+1", "-1", "@a", "\tb", "\rc", "=A(1,2)", "a=b"]);
+    let batch = ids(&["=1+1", "+1", "-A1", "@a", "\tb", "\rc", "=A(1,2)", "a=b"]);
     let mut format = FormatOptions::new(FileType::Csv);
     assert_eq!(
         text(&format, &batch).await,
-        "'=1+1\n'+1\n'-1\n'@a\n'\tb\n\"'\rc\"\n\"'=A(1,2)\"\na=b\n"
+        "'=1+1\n'+1\n'-A1\n'@a\n'\tb\n\"'\rc\"\n\"'=A(1,2)\"\na=b\n"
     );
     format.escape_formulas = false;
     assert_eq!(text(&format, &ids(&["=1+1"])).await, "=1+1\n");
+}
+
+#[tokio::test]
+async fn csv_leaves_a_negative_amount_that_is_held_as_text_as_it_is() {
+    let batch = ids(&["-4.30", "-.5", "-500", "-", "-1+1", "-1-1"]);
+    assert_eq!(
+        text(&FormatOptions::new(FileType::Csv), &batch).await,
+        "-4.30\n-.5\n-500\n'-\n'-1+1\n'-1-1\n"
+    );
 }
 
 #[tokio::test]
