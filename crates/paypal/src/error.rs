@@ -53,6 +53,8 @@ pub(crate) enum Cause {
     MomentTooLarge { start: Timestamp, end: Timestamp },
     #[error("PayPal's totals changed between the pages of one window")]
     TotalsChanged,
+    #[error("PayPal's totals changed between the pages of one window, also when it was read again")]
+    RereadsRanOut,
     #[error("a row of PayPal's report changed during the read")]
     RowChanged,
     #[error("PayPal did not say how far its report reaches")]
@@ -102,7 +104,7 @@ pub(crate) enum BadPage {
 impl Error {
     /// Whether the same read may succeed later.
     pub fn is_retryable(&self) -> bool {
-        let was_refreshed = matches!(self.cause, Cause::TotalsChanged | Cause::RowChanged);
+        let was_refreshed = matches!(self.cause, Cause::RereadsRanOut | Cause::RowChanged);
         self.gave_up.is_some() || self.is_not_ready() || was_refreshed
     }
 
@@ -161,14 +163,17 @@ impl Error {
                 "Check that the range lies within the last three years, which is all that PayPal keeps"
             }
             (Cause::NotReady { .. }, _) => {
-                "Transactions take three hours or more to appear; run again later, or leave out the range's end to read what is ready"
+                "Transactions take three hours or more to appear; run again later, or end the range earlier; an export with no end reads what is ready"
             }
             (Cause::TooOld, _) => "Start the range a few days inside those three years",
             (Cause::WindowTooLarge, _) => "Narrow the date window, or set `split_window = true`",
             (Cause::MomentTooLarge { .. }, _) => {
                 "No narrower window can be asked for; read the ranges before and after these seconds"
             }
-            (Cause::TotalsChanged | Cause::RowChanged, _) => {
+            (Cause::TotalsChanged, _) => {
+                "The report was being refreshed; run again, or set `split_window = true`"
+            }
+            (Cause::RereadsRanOut | Cause::RowChanged, _) => {
                 "The report was being refreshed; run again"
             }
             (Cause::NoHorizon, _) => "Give the range an end",

@@ -118,7 +118,8 @@ impl ReportPlan {
                 *window = window.afresh(self.next_id);
                 return Ok(());
             }
-            Verdict::GiveUp => return Err(Cause::TotalsChanged),
+            Verdict::GiveUp if window.role == Role::Whole => return Err(Cause::TotalsChanged),
+            Verdict::GiveUp => return Err(Cause::RereadsRanOut),
         }
         window.page_count = page.edition.total_items.div_ceil(self.page_size).max(1);
         window.put(ticket.page.number, page.rows);

@@ -314,6 +314,7 @@ async fn a_changed_account_or_total_and_a_short_page_fail() {
             "{}",
             outcome.message()
         );
+        assert!(!outcome.error.unwrap().is_retryable(), "{cause}");
     }
 }
 
