@@ -23,7 +23,7 @@ impl Coverage {
 
     pub(crate) fn note(&mut self, leaving: &[Object]) {
         for second in leaving.iter().filter_map(Object::second) {
-            let seen = self.emitted.take().unwrap_or(second..second + 1);
+            let seen = self.emitted.take().unwrap_or(second..second);
             self.emitted = Some(seen.start.min(second)..seen.end.max(second + 1));
         }
     }

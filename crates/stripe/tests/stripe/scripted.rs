@@ -152,6 +152,37 @@ async fn a_list_in_disorder_has_a_mark_only_at_its_end() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_range_of_a_list_that_stripe_cannot_filter_holds_only_its_own_objects() {
+    let unfiltered = Resource::ACCOUNTS;
+    assert!(!unfiltered.takes_created());
+    let client = client(1, LATENCY, |asked| asked.page(&[5, 6, 2, 1, 9, 3]));
+    let mut query = Query::new(unfiltered);
+    query.created_gte(3).unwrap().created_lt(6).unwrap();
+    let objects = client.list(query).map_ok(|object| object.id);
+    assert_eq!(objects.try_collect::<Vec<_>>().await.unwrap(), ["0", "5"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_long_list_that_stripe_cannot_filter_is_never_cut() {
+    let client = client(20, LATENCY, |asked| match asked.0.contains("created") {
+        true => (400, json!({})),
+        false => asked.page(&ordered(200)),
+    });
+    let ids = ids(&client, Resource::ACCOUNTS).await.unwrap();
+    assert!(ids.into_iter().eq(0..200));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_objects_debug_output_is_its_id_and_nothing_of_its_contents() {
+    let customer = json!({"id": "cus_1", "created": 1, "email": "ann@example.com"});
+    let page = json!({"data": [customer], "has_more": false});
+    let client = client(1, LATENCY, move |_| (200, page.clone()));
+    let objects = client.list(Query::new(Resource::CUSTOMERS));
+    let objects: Vec<_> = objects.try_collect().await.unwrap();
+    assert_eq!(format!("{objects:?}"), r#"[Object { id: "cus_1", .. }]"#);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_lost_cursor_is_made_good_only_where_that_is_sure_to_lose_nothing() {
     let (sorted, unsorted) = ([6, 5, 4, 3, 2, 1], [1, 6, 4, 3, 5, 2]);
     for (resource, seconds, is_read) in [
