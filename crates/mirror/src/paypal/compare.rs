@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     Differences, Error,
-    canonical::{canonical, storable},
+    canonical::{push_json, push_text},
     select::instant,
 };
 
@@ -145,7 +145,7 @@ impl Comparison {
 }
 
 /// Another build may hash otherwise, which only makes `verify` excuse less until the next sync.
-fn add_to(digests: &mut Digests, cell: Timestamp, row: &[Option<String>]) {
+fn add_to(digests: &mut Digests, cell: Timestamp, row: &str) {
     let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(row);
     let digest = digests.entry(cell.as_second()).or_default();
     *digest = digest.wrapping_add(hash);
@@ -157,14 +157,17 @@ fn rows(batch: &Batch) -> impl Iterator<Item = (&Batch, usize)> {
 
 /// The row's values, spelled alike whichever database they have been through. One missing row
 /// shifts the positions of the rest, so they are left out.
-fn spelled(parser: &mut Parser, (batch, row): (&Batch, usize)) -> Vec<Option<String>> {
-    let cells = batch.schema().names().zip(batch.row(row));
-    let spell = |(_, value)| match value {
-        Value::Null => None,
-        Value::Text(text) => Some(storable(text)),
-        Value::Json(json) => Some(canonical(parser, json)),
-        Value::Timestamp(time) => Some(time.as_microsecond().to_string()),
-        other => Some(format!("{other:?}")),
-    };
-    (cells.filter(|(name, _)| *name != POSITION).map(spell)).collect()
+fn spelled(parser: &mut Parser, (batch, row): (&Batch, usize)) -> String {
+    let mut spelling = String::new();
+    for (name, value) in batch.schema().names().zip(batch.row(row)) {
+        match value {
+            _ if name == POSITION => {}
+            Value::Null => spelling.push('-'),
+            Value::Text(text) => push_text(&mut spelling, text),
+            Value::Json(json) => push_json(&mut spelling, parser, json),
+            Value::Timestamp(time) => push_text(&mut spelling, &time.as_microsecond().to_string()),
+            other => push_text(&mut spelling, &format!("{other:?}")),
+        }
+    }
+    spelling
 }
