@@ -18,6 +18,8 @@ pub(super) const HEADING: &str = "Growth\n\n\
 
 const SIZES: [u32; 2] = [100_000, 1_000_000];
 const MOST_GROWTH: f64 = 12.5;
+/// Above an export's, since a sync of PayPal runs two reads side by side.
+const MOST_MEGABYTES: f64 = 256.0;
 
 pub(super) fn cases(options: &Options) -> Vec<Case> {
     let sizes = SIZES.map(|size| options.scaled(size));
@@ -95,6 +97,6 @@ fn sized(case: &Case, rows: u32, fewest: u32) -> Case {
         ..case.clone()
     };
     (sized.named(name(rows), &sim))
-        .expecting([Target::AtMost(Memory, 192.0)])
+        .expecting([Target::AtMost(Memory, MOST_MEGABYTES)])
         .expecting(growth)
 }

@@ -33,7 +33,11 @@ use crate::{
 };
 
 /// In WAL mode, NORMAL may lose the last commits in a power cut, and never tears one.
-const FOR_WRITING: &str = "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16384";
+///
+/// Random ids touch a page of their index for nearly every row, and each checkpoint waits for the
+/// disk twice. So the log may grow to 64 MiB, and not the usual 4.
+const FOR_WRITING: &str =
+    "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 16384";
 
 /// How long closing waits for a statement that is still running.
 const GOODBYE: Duration = Duration::from_secs(2);
