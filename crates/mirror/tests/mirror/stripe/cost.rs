@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use paysluice_mirror::{Mirror, SyncOptions};
+use paysluice_mirror::{Mirror, Progress, SyncOptions};
 use paysluice_sim::{Change, Fault, STRIPE_SECRET_KEY, Simulator};
 use paysluice_stripe::Resource;
 
@@ -33,13 +33,16 @@ async fn serial_sync(db: &Scratch, sim: &Simulator, options: &SyncOptions) -> u6
 async fn crash_at_request(db: &Scratch, sim: &Simulator, options: &SyncOptions, number: u64) {
     let (client, stalled) = (client(sim), sim.stats().requests() + number);
     (stalled..stalled + 100).for_each(|request| sim.fail(request, Fault::Stall));
+    let progress = Progress::default();
+    let mut mirror = Mirror::open(&db.address, client).await.unwrap();
+    // On a slow disk, the requests run far ahead of the commits.
     let is_stalled = async {
-        while sim.stats().requests() < stalled {
+        while sim.stats().requests() < stalled || progress.rows().values().sum::<u64>() == 0 {
             tokio::time::sleep(Duration::from_millis(1)).await;
         }
     };
     tokio::select! {
-        endings = db.try_sync(&client, options) => panic!("it came to its end: {endings:?}"),
+        endings = mirror.sync(options, &progress) => panic!("it came to its end: {endings:?}"),
         () = is_stalled => {}
     }
     (stalled..stalled + 100).for_each(|request| sim.fail(request, Fault::Delay(Duration::ZERO)));
