@@ -42,6 +42,8 @@ pub enum Fault {
     TokenExpiry,
     /// The ordinary reply, this much later.
     Delay(Duration),
+    /// The ordinary reply, with a `Date` header that is this many seconds ahead.
+    Clock(i64),
 }
 
 impl Fault {
@@ -55,8 +57,12 @@ impl Fault {
         }
     }
 
-    /// The one that has this name on the command line: a word, or a status from 400 to 599.
+    /// The one that has this name on the command line: a word, a status from 400 to 599, or
+    /// `clock` and signed seconds, as in `clock-60`.
     pub fn named(name: &str) -> Option<Self> {
+        if let Some(seconds) = name.strip_prefix("clock") {
+            return seconds.parse().ok().map(Self::Clock);
+        }
         Some(match name {
             "reset" => Self::Reset,
             "stall" => Self::Stall,
@@ -117,6 +123,7 @@ impl Fault {
             | Self::Latin1
             | Self::Endless
             | Self::TokenExpiry
+            | Self::Clock(_)
             | Self::Delay(_) => answer(),
         }
     }

@@ -20,6 +20,7 @@ use hyper::service::service_fn;
 use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
 use jiff::fmt::rfc2822::DateTimePrinter;
+use jiff::{SignedDuration, Timestamp};
 use tokio::io::{AsyncRead, AsyncWrite, DuplexStream};
 use tokio::net::TcpListener;
 use tokio::task::{JoinHandle, JoinSet};
@@ -127,7 +128,12 @@ impl Simulator {
     }
 
     fn encode(&self, reply: Reply, gzip: bool, fault: Option<Fault>) -> Outcome {
-        let date = DateTimePrinter::new().timestamp_to_rfc9110_string(&self.now())?;
+        let skew = match fault {
+            Some(Fault::Clock(seconds)) => SignedDuration::from_secs(seconds),
+            _ => SignedDuration::ZERO,
+        };
+        let time = self.now().saturating_add(skew)?.max(Timestamp::UNIX_EPOCH);
+        let date = DateTimePrinter::new().timestamp_to_rfc9110_string(&time)?;
         let mut response = Response::builder()
             .status(reply.status)
             .header(DATE, date)

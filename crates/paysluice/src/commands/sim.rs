@@ -48,7 +48,8 @@ pub(crate) struct Args {
     #[arg(long)]
     gzip: bool,
     /// Fail the Nth request with an HTTP status from 400 to 599, or with reset, stall, cut,
-    /// garbage, drip, html, encoding, latin1, endless, nested or expire. May be repeated.
+    /// garbage, drip, html, encoding, latin1, endless, nested or expire. With clock+3600 or
+    /// clock-60, its Date header is off by that many seconds. May be repeated.
     #[arg(long, value_name = "N=FAULT", value_parser = scheduled_fault)]
     fail: Vec<(u64, Fault)>,
     #[command(flatten)]

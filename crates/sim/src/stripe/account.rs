@@ -1,6 +1,6 @@
 //! One account's objects, events and money, and the writes to them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -25,7 +25,28 @@ pub(crate) struct Account {
     pub(super) samples: Arc<Samples>,
     /// In the order of [`RESOURCES`].
     pub(super) collections: Vec<Arc<Collection>>,
+    pub(super) quirks: Quirks,
+    /// The ids of the connected accounts that have left this platform.
+    pub(super) departed: BTreeSet<String>,
     book: Arc<Book>,
+}
+
+/// The switches of a [`StripeScenario`] that all its accounts share.
+#[derive(Clone, Copy)]
+pub(super) struct Quirks {
+    events_reversed: bool,
+    pub(super) repeated_cursor_is_last: bool,
+    pub(super) expired_cursor_has_code: bool,
+}
+
+impl Quirks {
+    pub(super) fn of(scenario: &StripeScenario) -> Self {
+        Self {
+            events_reversed: scenario.events_reversed,
+            repeated_cursor_is_last: scenario.repeated_cursor_is_last,
+            expired_cursor_has_code: scenario.expired_cursor_has_code,
+        }
+    }
 }
 
 /// For each currency, the money that came in at each pair of seconds: booked, and available.
@@ -45,7 +66,7 @@ impl Account {
         id: &str,
         live: bool,
         history: &History,
-        scenario: &StripeScenario,
+        quirks: Quirks,
         random: Random,
     ) -> Self {
         let collections = RESOURCES.iter().enumerate().map(|(place, resource)| {
@@ -53,7 +74,7 @@ impl Account {
                 PAYMENT_INTENTS => history.times(),
                 _ => Vec::new(),
             };
-            let reversed = place == EVENTS && scenario.events_reversed;
+            let reversed = place == EVENTS && quirks.events_reversed;
             Arc::new(Collection::new(resource, random, created, reversed))
         });
         Self {
@@ -63,6 +84,8 @@ impl Account {
             intents: Arc::new(PaymentIntents::new(random, live)),
             samples: Arc::new(Samples::new()),
             collections: collections.collect(),
+            quirks,
+            departed: BTreeSet::new(),
             book: Arc::default(),
         }
     }
@@ -106,7 +129,8 @@ impl Account {
             let key = Key { place, serial };
             if let Some(net) = net {
                 let currency = record.fields["currency"].as_str().unwrap_or_default();
-                self.post(currency, net, created, available_on(&record, created));
+                let booked = created.saturating_add(record.late);
+                self.post(currency, net, booked, available_on(&record, created));
             }
             self.announce(name.clone(), key, None, created, change);
             self.object_id(key)
@@ -142,6 +166,24 @@ impl Account {
         self.store(key, record);
         let name = event_name(key.place, Verb::Deleted, change);
         Ok(self.announce(name, key, None, change.at.unwrap_or(now), change))
+    }
+
+    /// The account is gone from this platform, though not from Stripe, so it has no event here.
+    pub(super) fn lose_account(&mut self, id: &str) {
+        if let Ok(key) = self.find("accounts", id) {
+            let mut record = Record::clone(&self.record(key));
+            record.deleted = true;
+            self.store(key, record);
+        }
+        self.departed.insert(id.into());
+    }
+
+    pub(super) fn release_control(&mut self, id: &str) -> Result<(), Mistake> {
+        let key = self.find("accounts", id)?;
+        let mut record = Record::clone(&self.record(key));
+        record.uncontrolled = true;
+        self.store(key, record);
+        Ok(())
     }
 
     /// Makes an `invoice.upcoming`, whose invoice is in no list.

@@ -30,6 +30,7 @@ enum ListChange {
     Resize(usize),
     Edit(usize),
     Remove(usize),
+    RepeatId(usize, usize),
 }
 
 impl Change {
@@ -59,6 +60,12 @@ impl Change {
         self.list(list, ListChange::Remove(index))
     }
 
+    /// Gives the entry at `index` the id of the one at `as_index`, if there are both. That id
+    /// then starts with `sub_`, as in old API versions. Each keeps its own contents.
+    pub fn repeat_item_id(self, list: &str, index: usize, as_index: usize) -> Self {
+        self.list(list, ListChange::RepeatId(index, as_index))
+    }
+
     /// Dates a new object, and any event, to this Unix second.
     pub fn at(mut self, second: i64) -> Self {
         self.at = Some(second);
@@ -72,7 +79,8 @@ impl Change {
     }
 
     /// Keeps a new object out of its list for this long; for ever, as an inline price is, with
-    /// [`Duration::MAX`]. It can be fetched by id at once.
+    /// [`Duration::MAX`]. It can be fetched by id at once. A balance transaction moves the balance
+    /// only when its list has it.
     pub fn late(mut self, delay: Duration) -> Self {
         self.late = delay.as_secs().try_into().unwrap_or(i64::MAX);
         self
@@ -143,12 +151,17 @@ impl ListChange {
                         number,
                         age,
                         edits: 0,
+                        shared_id: None,
                     }
                 });
             }
             Self::Edit(index) if index < items.len() => items[index].edits += 1,
             Self::Remove(index) if index < items.len() => drop(items.remove(index)),
-            Self::Edit(_) | Self::Remove(_) => {}
+            Self::RepeatId(index, as_index) if index.max(as_index) < items.len() => {
+                let model = &mut items[as_index];
+                items[index].shared_id = Some(*model.shared_id.get_or_insert(model.number));
+            }
+            Self::Edit(_) | Self::Remove(_) | Self::RepeatId(..) => {}
         }
         record.items.append(&mut items);
     }

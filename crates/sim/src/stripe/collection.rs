@@ -20,6 +20,8 @@ pub(super) struct Record {
     /// Seconds from its creation until lists have it.
     pub(super) late: i64,
     pub(super) deleted: bool,
+    /// Whether it is a connected account whose nested lists the platform may not read.
+    pub(super) uncontrolled: bool,
     /// The automatic payout that took a balance transaction, which the row itself never names.
     pub(super) payout: Option<String>,
     pub(super) event: Option<Event>,
@@ -34,6 +36,8 @@ pub(super) struct Item {
     /// Seconds from its parent's creation to its own.
     pub(super) age: i64,
     pub(super) edits: u32,
+    /// The number that decides the id which it shares with other entries.
+    pub(super) shared_id: Option<u64>,
 }
 
 #[derive(Clone)]

@@ -113,6 +113,29 @@ impl StripeAccount {
         self.write(|account| account.delete(account.find(resource, id)?, now, &change))
     }
 
+    /// A connected account leaves this platform, with no event. It is then in neither the list
+    /// nor [`objects`](Self::objects) of `accounts`, and to name it is a 403 `account_invalid`.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such connected account.
+    pub fn leave_platform(&self, account_id: &str) -> Result<(), Mistake> {
+        let connected = self.sim.0.stripe.connected(account_id);
+        connected.ok_or_else(|| Mistake::Id(account_id.into()))?;
+        self.write(|account| account.lose_account(account_id));
+        Ok(())
+    }
+
+    /// The platform no longer controls an object of `accounts`. It stays listed but lacks
+    /// `external_accounts`, its nested lists are a 403, and [`items`](Self::items) omits them.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such object.
+    pub fn release_control(&self, account_id: &str) -> Result<(), Mistake> {
+        self.write(|account| account.release_control(account_id))
+    }
+
     /// Makes an `invoice.upcoming` event, whose invoice has no id and is in no list.
     pub fn preview_invoice(&self) {
         let now = self.now();
@@ -261,9 +284,10 @@ impl Simulator {
         self.stripe_account(&self.0.stripe.live)
     }
 
-    /// A connected account, if there is one with this id.
+    /// What `Stripe-Account` shows, if this id is that of an object of `accounts` or one of
+    /// [`StripeScenario::connected_accounts`](crate::StripeScenario::connected_accounts).
     pub fn stripe_connected(&self, account: &str) -> Option<StripeAccount> {
-        Some(self.stripe_account(self.0.stripe.connected(account)?))
+        Some(self.stripe_account(&self.0.stripe.connected(account)?))
     }
 
     /// The PaymentIntents with `gte <= created < lt` as compact JSON, newest first.
@@ -290,6 +314,18 @@ impl Simulator {
     /// Adds to or takes from [`StripeScenario::forbidden`](crate::StripeScenario::forbidden).
     pub fn forbid_stripe(&self, resource: &str, forbidden: bool) {
         lock(&self.0.stripe.gate).forbid(resource, forbidden);
+    }
+
+    /// Answers every request for `path`, which follows `/v1/`, with this error until it is
+    /// allowed. A path that ends in `?name=value` is refused only with that parameter.
+    pub fn refuse_stripe_path(&self, path: &str, status: u16, code: Option<&str>) {
+        let error = (status, code.map(String::from));
+        lock(&self.0.stripe.gate).refused.insert(path.into(), error);
+    }
+
+    /// Ends [`Self::refuse_stripe_path`] for a path, spelled as it was there.
+    pub fn allow_stripe_path(&self, path: &str) {
+        lock(&self.0.stripe.gate).refused.remove(path);
     }
 
     /// Makes this key a 401 from now on.

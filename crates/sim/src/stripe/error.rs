@@ -12,6 +12,17 @@ pub(super) enum Refusal {
         key: String,
         needed: String,
     },
+    /// The same, as some live keys are said to get it.
+    PermissionAs401 {
+        key: String,
+        needed: String,
+    },
+    /// A nested list of an account that the platform does not control.
+    Uncontrolled(String),
+    /// An organization key came without this header.
+    Header(&'static str),
+    /// A cursor names an event that has aged out, and the error has no code.
+    ExpiredCursor(String),
     NoIssuing,
     /// No object has this id.
     Gone(String),
@@ -27,7 +38,10 @@ pub(super) enum Refusal {
         code: &'static str,
         message: String,
     },
-    Other(u16),
+    Other {
+        status: u16,
+        code: Option<String>,
+    },
 }
 
 impl Refusal {
@@ -46,6 +60,13 @@ impl Refusal {
 
     pub(super) fn missing(name: &str, id: &str) -> Self {
         Self::parameter(name, "resource_missing", format!("No such object: '{id}'"))
+    }
+
+    pub(super) fn account(key: &str, account: &str) -> Self {
+        Self::Account {
+            key: key.into(),
+            account: account.into(),
+        }
     }
 
     pub(super) fn reply(self) -> Reply {
@@ -77,6 +98,24 @@ impl Refusal {
                     format!("The provided key '{key}' lacks the 'rak_{needed}_read' permission."),
                 )
             }
+            Self::PermissionAs401 { key, needed } => {
+                let key = masked(&key, 6);
+                let message = format!(
+                    "The provided key '{key}' does not have the required permissions for this \
+                     endpoint. Having the 'rak_{needed}_read' permission would allow this request \
+                     to continue."
+                );
+                (401, message)
+            }
+            Self::Uncontrolled(account) => {
+                let message = format!(
+                    "This application does not have the required permissions for this endpoint \
+                     on account '{account}'."
+                );
+                (403, message)
+            }
+            Self::Header(name) => (400, format!("An organization key needs the {name} header.")),
+            Self::ExpiredCursor(id) => (400, format!("No such notification: '{id}'")),
             Self::Account { key, account } => {
                 error["code"] = "account_invalid".into();
                 let key = masked(&key, 6);
@@ -103,7 +142,12 @@ impl Refusal {
                 error["param"] = name.into();
                 (400, message)
             }
-            Self::Other(status) => (status, "The request could not be completed.".into()),
+            Self::Other { status, code } => {
+                if let Some(code) = code {
+                    error["code"] = code.into();
+                }
+                (status, "The request could not be completed.".into())
+            }
         };
         error["message"] = message.into();
         error["type"] = match status {

@@ -7,9 +7,11 @@ use jiff::Timestamp;
 
 use super::error::Refusal;
 use super::{DEFAULT_VERSION, StripeScenario};
+use crate::exchange::Form;
 use crate::throttle::Throttle;
 
-const KEY_PREFIXES: [&str; 4] = ["sk_test_", "rk_test_", "sk_live_", "rk_live_"];
+pub(super) const ORGANIZATION: &str = "sk_org_";
+const KEY_PREFIXES: [&str; 5] = ["sk_test_", "rk_test_", "sk_live_", "rk_live_", ORGANIZATION];
 const SECOND: Duration = Duration::from_secs(1);
 
 pub(crate) struct Gate {
@@ -20,7 +22,10 @@ pub(crate) struct Gate {
     pub(crate) asked_version: Option<String>,
     /// Admitted requests by endpoint.
     pub(crate) reads: BTreeMap<String, u64>,
+    /// The status and the code for each path that is refused, which may end in `?name=value`.
+    pub(crate) refused: BTreeMap<String, (u16, Option<String>)>,
     forbidden: HashSet<String>,
+    permission_as_401: bool,
     issuing: bool,
     rate_limit: Option<u32>,
     account_rate_limit: Option<u32>,
@@ -38,6 +43,8 @@ impl Gate {
             asked_version: None,
             reads: BTreeMap::new(),
             forbidden: scenario.forbidden.iter().map(|name| plain(name)).collect(),
+            refused: BTreeMap::new(),
+            permission_as_401: scenario.permission_as_401,
             issuing: scenario.issuing,
             rate_limit: scenario.rate_limit,
             account_rate_limit: scenario.account_rate_limit,
@@ -66,15 +73,30 @@ impl Gate {
 
     pub(super) fn authorize(&self, key: &str, resource: &str) -> Result<(), Refusal> {
         if self.forbidden.contains(&plain(resource)) {
-            Err(Refusal::Permission {
-                key: key.into(),
-                needed: plain(resource.trim_end_matches('s')),
+            let (key, needed) = (key.into(), plain(resource.trim_end_matches('s')));
+            Err(match self.permission_as_401 {
+                true => Refusal::PermissionAs401 { key, needed },
+                false => Refusal::Permission { key, needed },
             })
         } else if resource.starts_with("issuing/") && !self.issuing {
             Err(Refusal::NoIssuing)
         } else {
             Ok(())
         }
+    }
+
+    pub(super) fn check_path(&self, path: &str, query: &Form) -> Result<(), Refusal> {
+        for (pattern, (status, code)) in &self.refused {
+            let (refused, parameters) = pattern.split_once('?').unwrap_or((pattern, ""));
+            let needed = Form::parse(parameters.as_bytes()).0;
+            if path.strip_prefix("/v1/") == Some(refused)
+                && needed.iter().all(|pair| query.0.contains(pair))
+            {
+                let (status, code) = (*status, code.clone());
+                return Err(Refusal::Other { status, code });
+            }
+        }
+        Ok(())
     }
 
     /// Admits a request that makes `in_flight` in all.

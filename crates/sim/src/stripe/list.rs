@@ -61,7 +61,11 @@ impl View<'_> {
         let items: Vec<_> = self.items(key, &record, list).collect();
         let mut rest = &items[..];
         for (name, value) in own_parameters(query).filter(|&(name, _)| Some(name) != by) {
-            let cursor = items.iter().position(|(id, _)| id == value);
+            let mut ids = items.iter().map(|(id, _)| id);
+            let cursor = match self.account.quirks.repeated_cursor_is_last {
+                true => ids.rposition(|id| id == value),
+                false => ids.position(|id| id == value),
+            };
             let cursor = cursor.ok_or_else(|| Refusal::missing(name, value));
             rest = match name {
                 "starting_after" => &items[cursor? + 1..],
@@ -92,6 +96,9 @@ impl View<'_> {
             let cursor = || match collection.serial(value) {
                 Some(serial) if self.exists(Key { place, serial }) => {
                     Ok(collection.position(serial))
+                }
+                Some(_) if place == EVENTS && !self.account.quirks.expired_cursor_has_code => {
+                    Err(Refusal::ExpiredCursor(value.into()))
                 }
                 _ => Err(Refusal::missing(name, value)),
             };

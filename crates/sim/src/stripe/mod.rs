@@ -15,18 +15,19 @@ mod route;
 mod sample;
 mod view;
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use hyper::Method;
 use jiff::civil::Date;
 
-use self::account::Account;
 pub use self::account::StripeBalance;
+use self::account::{Account, Quirks};
 pub use self::catalog::StripeResource;
 pub use self::change::Change;
 pub use self::control::StripeAccount;
 use self::error::Refusal;
-use self::gate::Gate;
+use self::gate::{Gate, ORGANIZATION};
 use self::route::Route;
 use self::view::View;
 use crate::History;
@@ -35,7 +36,8 @@ use crate::random::{BASE62, Random};
 use crate::simulator::lock;
 
 /// A key that the simulator accepts, as it does any that starts with `sk_test_`, `rk_test_`,
-/// `sk_live_` or `rk_live_`.
+/// `sk_live_` or `rk_live_`. One that starts with `sk_org_` needs `Stripe-Context` and
+/// `Stripe-Version`.
 pub const STRIPE_SECRET_KEY: &str = "sk_test_simulator";
 
 const DEFAULT_VERSION: &str = "2026-12-16.endive";
@@ -50,7 +52,8 @@ pub struct StripeScenario {
     pub live: Option<History>,
     /// The account's id. Default: `acct_1SimulatedShop00`.
     pub account_id: Option<String>,
-    /// The ids that `Stripe-Account` may name, each with its own PaymentIntents.
+    /// The ids that `Stripe-Account` may name, each with its own PaymentIntents. It may also name
+    /// any object of `accounts`.
     pub connected_accounts: Vec<(String, History)>,
     /// The most requests to one endpoint that are admitted in any one second.
     pub rate_limit: Option<u32>,
@@ -68,15 +71,27 @@ pub struct StripeScenario {
     pub changing_links: bool,
     /// Whether the events of one second are listed against the order in which they happened.
     pub events_reversed: bool,
+    /// Whether a missing permission is a 401, and not a 403.
+    pub permission_as_401: bool,
+    /// Whether a cursor that several entries of a nested list share means the last of them, and
+    /// not the first.
+    pub repeated_cursor_is_last: bool,
+    /// Whether the 400 for a cursor whose event has aged out has `code` and `param`.
+    pub expired_cursor_has_code: bool,
 }
 
 /// Readers keep a snapshot, so nothing is rendered under the lock.
 type Shared = Arc<Mutex<Arc<Account>>>;
 
+fn share(account: Account) -> Shared {
+    Arc::new(Mutex::new(Arc::new(account)))
+}
+
 pub(crate) struct Stripe {
     own: Shared,
     live: Shared,
-    connected: Vec<(String, Shared)>,
+    connected: Mutex<HashMap<String, Shared>>,
+    random: Random,
     changing_links: bool,
     pub(crate) gate: Mutex<Gate>,
 }
@@ -84,21 +99,27 @@ pub(crate) struct Stripe {
 impl Stripe {
     pub(crate) fn new(scenario: &StripeScenario, random: Random) -> Self {
         let account = |id: &str, live, history, random| {
-            let account = Account::new(id, live, history, scenario, random);
-            Arc::new(Mutex::new(Arc::new(account)))
+            share(Account::new(
+                id,
+                live,
+                history,
+                Quirks::of(scenario),
+                random,
+            ))
         };
         let id = scenario.account_id.as_deref().unwrap_or(DEFAULT_ACCOUNT);
         let own = account(id, false, &scenario.history, random);
         let connected = scenario.connected_accounts.iter();
+        let connected = connected
+            .map(|(id, history)| (id.clone(), account(id, false, history, random.named(id))));
         Self {
             live: match &scenario.live {
                 Some(history) => account(id, true, history, random.named("live")),
                 None => own.clone(),
             },
             own,
-            connected: connected
-                .map(|(id, history)| (id.clone(), account(id, false, history, random.named(id))))
-                .collect(),
+            connected: Mutex::new(connected.collect()),
+            random,
             changing_links: scenario.changing_links,
             gate: Mutex::new(Gate::new(scenario)),
         }
@@ -123,7 +144,7 @@ impl Stripe {
                 needed: "payment_intent".into(),
             },
             429 => Refusal::Throttled("global-rate"),
-            _ => Refusal::Other(status),
+            _ => Refusal::Other { status, code: None },
         };
         self.stamp(call, refusal.reply())
     }
@@ -132,6 +153,7 @@ impl Stripe {
         let key = call.credentials("Bearer").ok_or(Refusal::NoKey)?;
         let (method, path) = (&call.head.method, call.head.uri.path());
         let version = call.header("stripe-version");
+        let query = call.query();
         let route = {
             let mut gate = lock(&self.gate);
             gate.authenticate(key)?;
@@ -140,6 +162,7 @@ impl Stripe {
             gate.asked_version = version.map(String::from);
             gate.admit(route.endpoint(), call.now, in_flight)?;
             gate.authorize(key, route.resource())?;
+            gate.check_path(path, &query)?;
             route
         };
         if let Some(version) = version {
@@ -147,27 +170,53 @@ impl Stripe {
             date.parse::<Date>()
                 .map_err(|_| Refusal::Version(version.into()))?;
         }
-        let live = key.get(2..8) == Some("_live_");
-        let account = match call.header("stripe-account") {
-            None if live => &self.live,
-            None => &self.own,
-            Some(account) => self.connected(account).ok_or_else(|| Refusal::Account {
-                key: key.into(),
-                account: account.into(),
-            })?,
-        };
-        let account = lock(account).clone();
+        let live = key.get(2..8) == Some("_live_") || key.starts_with("sk_org_live_");
+        let account = self.addressed(call, key, live)?;
+        route.check_access(&account, key)?;
         let view = View {
             account: &account,
             now: call.now.as_second(),
             links: self.changing_links.then_some(call.random),
         };
-        route.answer(view, live, &call.query())
+        route.answer(view, live, &query)
     }
 
-    fn connected(&self, id: &str) -> Option<&Shared> {
-        let (_, account) = self.connected.iter().find(|(known, _)| known == id)?;
-        Some(account)
+    /// The account that the key and the headers of a call lead to.
+    fn addressed(&self, call: &Call, key: &str, live: bool) -> Result<Arc<Account>, Refusal> {
+        let platform = lock(if live { &self.live } else { &self.own }).clone();
+        let mut named = call.header("stripe-account");
+        if key.starts_with(ORGANIZATION) {
+            let header = |name| call.header(name).ok_or(Refusal::Header(name));
+            let context = header("Stripe-Context")?;
+            header("Stripe-Version")?;
+            match context.split_once('/') {
+                None if context == platform.id => {}
+                Some((first, connected)) if first == platform.id => named = Some(connected),
+                _ => return Err(Refusal::account(key, context)),
+            }
+        }
+        let Some(id) = named else {
+            return Ok(platform);
+        };
+        match self.connected(id) {
+            Some(account) if !platform.departed.contains(id) => Ok(lock(&account).clone()),
+            _ => Err(Refusal::account(key, id)),
+        }
+    }
+
+    /// An object of `accounts` gets data of its own when that is first asked for.
+    fn connected(&self, id: &str) -> Option<Shared> {
+        if let Some(account) = lock(&self.connected).get(id) {
+            return Some(account.clone());
+        }
+        let platforms = [&self.own, &self.live].map(|account| lock(account).clone());
+        let platform = platforms
+            .iter()
+            .find(|it| it.find("accounts", id).is_ok())?;
+        let (history, random) = (History::default(), self.random.named(id));
+        let account = Account::new(id, platform.live, &history, platform.quirks, random);
+        let mut connected = lock(&self.connected);
+        Some(connected.entry(id.into()).or_insert(share(account)).clone())
     }
 
     fn stamp(&self, call: &Call, reply: Reply) -> Reply {

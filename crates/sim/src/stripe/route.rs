@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::account::Account;
 use super::catalog::{NESTED, Nested, REFUNDS, RESOURCES};
 use super::collection::Key;
 use super::error::Refusal;
@@ -75,6 +76,24 @@ impl<'a> Route<'a> {
             Self::Refunds(_) => "charges/{}/refunds".into(),
             Self::Object(..) => format!("{}/{{}}", self.resource()),
             Self::Nested(list, _) | Self::NestedBy(list, _) => list.url.into(),
+        }
+    }
+
+    /// Refuses what a platform may not read of a connected account.
+    pub(super) fn check_access(self, platform: &Account, key: &str) -> Result<(), Refusal> {
+        let (id, nested) = match self {
+            Self::Object(_, id) if self.resource() == "accounts" => (id, false),
+            Self::Nested(_, id) if self.resource() == "accounts" => (id, true),
+            _ => return Ok(()),
+        };
+        if platform.departed.contains(id) {
+            return Err(Refusal::account(key, id));
+        }
+        match platform.find("accounts", id) {
+            Ok(account) if nested && platform.record(account).uncontrolled => {
+                Err(Refusal::Uncontrolled(id.into()))
+            }
+            _ => Ok(()),
         }
     }
 

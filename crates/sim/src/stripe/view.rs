@@ -66,14 +66,18 @@ impl View<'_> {
     ) -> impl Iterator<Item = (String, impl Fn() -> Value + 'a)> + 'a {
         let random = self.account.random.named(list.url).fork(key.serial.into());
         let items = record.items.iter();
-        let items = items.filter(|item| item.list.name == list.name);
+        let items = items.filter(|item| item.list.name == list.name && !record.uncontrolled);
         items.map(move |item| {
-            let text = random.fork(item.number).text(BASE62, 24);
-            let id = format!("{}{text}", list.prefix);
+            let id = |prefix, number| format!("{prefix}{}", random.fork(number).text(BASE62, 24));
+            let own = id(list.prefix, item.number);
+            let id = item
+                .shared_id
+                .map_or_else(|| own.clone(), |number| id("sub_", number));
             (id.clone(), move || {
                 let parent = self.account.object_id(key);
                 let created = self.created(key).saturating_add(item.age);
-                let mut entry = self.fill(list.object, list.fields, &id, &parent, created);
+                let mut entry = self.fill(list.object, list.fields, &own, &parent, created);
+                entry["id"] = id.as_str().into();
                 entry["metadata"] = json!({ "revision": item.edits.to_string() });
                 entry
             })
@@ -106,7 +110,7 @@ impl View<'_> {
             };
         }
         for list in RESOURCES[key.place].nested() {
-            if list.shown == Shown::Always {
+            if list.shown == Shown::Always && !record.uncontrolled {
                 object[list.name] = self.embedded(key, record, list);
             }
         }

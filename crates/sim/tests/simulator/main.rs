@@ -8,13 +8,14 @@ mod paypal;
 mod resources;
 mod stripe;
 mod transport;
+mod unkind;
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper::http::request::Builder;
 use hyper::{HeaderMap, Request};
 use hyper_util::rt::TokioIo;
-use paysluice_sim::{STRIPE_SECRET_KEY, Simulator};
+use paysluice_sim::{STRIPE_SECRET_KEY, Scenario, Simulator, StripeScenario};
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
 
@@ -91,6 +92,12 @@ async fn walk(sim: &Simulator, target: &str, limit: usize) -> Vec<Value> {
             _ => return all,
         }
     }
+}
+
+fn stripe_with(change: impl FnOnce(&mut StripeScenario)) -> Simulator {
+    let mut scenario = Scenario::default();
+    change(&mut scenario.stripe);
+    Simulator::new(scenario)
 }
 
 fn texts<'a>(objects: &'a [Value], field: &str) -> Vec<&'a str> {

@@ -1,16 +1,8 @@
 use hyper::Request;
-use paysluice_sim::{
-    Change, History, STRIPE_SECRET_KEY, Scenario, Simulator, StripeResource, StripeScenario,
-};
+use paysluice_sim::{Change, History, STRIPE_SECRET_KEY, StripeResource};
 use serde_json::json;
 
-use crate::{bearing, send, stripe_get, texts, walk};
-
-fn with(change: impl FnOnce(&mut StripeScenario)) -> Simulator {
-    let mut scenario = Scenario::default();
-    change(&mut scenario.stripe);
-    Simulator::new(scenario)
-}
+use crate::{bearing, send, stripe_get, stripe_with as with, texts, walk};
 
 #[tokio::test]
 async fn every_list_and_every_object_equals_the_oracle() {
