@@ -129,7 +129,7 @@ impl Account {
             let key = Key { place, serial };
             if let Some(net) = net {
                 let currency = record.fields["currency"].as_str().unwrap_or_default();
-                let booked = created.saturating_add(record.late);
+                let booked = created.saturating_add(change.balance_late);
                 self.post(currency, net, booked, available_on(&record, created));
             }
             self.announce(name.clone(), key, None, created, change);

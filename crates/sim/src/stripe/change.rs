@@ -20,6 +20,7 @@ pub struct Change {
     pub(super) at: Option<i64>,
     pub(super) silent: bool,
     pub(super) late: i64,
+    pub(super) balance_late: i64,
     pub(super) event_late: i64,
     pub(super) old_version: bool,
     pub(super) payout: Option<String>,
@@ -80,9 +81,15 @@ impl Change {
 
     /// Keeps a new object out of its list for this long; for ever, as an inline price is, with
     /// [`Duration::MAX`]. It can be fetched by id at once. A balance transaction moves the balance
-    /// only when its list has it.
+    /// at once, unless [`Self::balance_late`] says otherwise.
     pub fn late(mut self, delay: Duration) -> Self {
         self.late = delay.as_secs().try_into().unwrap_or(i64::MAX);
+        self
+    }
+
+    /// Keeps a new balance transaction out of the balance for this long.
+    pub fn balance_late(mut self, delay: Duration) -> Self {
+        self.balance_late = delay.as_secs().try_into().unwrap_or(i64::MAX);
         self
     }
 

@@ -149,12 +149,14 @@ async fn an_event_that_aged_out_is_no_cursor() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_late_balance_transaction_moves_the_balance_when_it_appears() {
+async fn a_late_balance_transaction_moves_the_balance_at_once_or_when_it_appears() {
     let sim = stripe_with(|_| {});
     let (delay, charged) = (Duration::from_mins(40), sim.now().as_second());
-    let row = Change::new().set("amount", 500).late(delay);
-    sim.stripe().create("balance_transactions", row).unwrap();
-    for (rows, pending) in [(0, 0), (1, 500)] {
+    let row = |amount| Change::new().set("amount", amount).late(delay);
+    for row in [row(7), row(500).balance_late(delay)] {
+        sim.stripe().create("balance_transactions", row).unwrap();
+    }
+    for (rows, pending) in [(0, 7), (2, 507)] {
         let target = format!("balance_transactions?created={charged}");
         assert_eq!(walk(&sim, &target, 9).await.len(), rows);
         let balance = stripe_get(&sim, "balance").await.json();
