@@ -1,20 +1,24 @@
-use std::{fmt, str::FromStr};
+use std::{fmt, ops::RangeInclusive, str::FromStr};
 
 use crate::Decimal;
 
-/// A currency code of three capital letters.
+/// The codes of ISO 4217 have three letters, and those of stablecoins, such as `USDC`, more.
+const LETTERS: RangeInclusive<usize> = 3..=8;
+
+/// A currency code of three to eight capital letters.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Currency([u8; 3]);
+pub struct Currency([u8; *LETTERS.end()]);
 
 /// Text that is no currency code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("is not three capital letters")]
+#[error("is not three to eight capital letters")]
 pub struct CurrencyError;
 
 impl Currency {
     /// The code, such as `EUR`.
     pub fn as_str(&self) -> &str {
-        str::from_utf8(&self.0).unwrap_or_default()
+        let padded = str::from_utf8(&self.0).unwrap_or_default();
+        padded.trim_end_matches('\0')
     }
 }
 
@@ -22,11 +26,12 @@ impl FromStr for Currency {
     type Err = CurrencyError;
 
     fn from_str(code: &str) -> Result<Self, CurrencyError> {
-        <[u8; 3]>::try_from(code.as_bytes())
-            .ok()
-            .filter(|letters| letters.iter().all(u8::is_ascii_uppercase))
-            .map(Self)
-            .ok_or(CurrencyError)
+        if !LETTERS.contains(&code.len()) || !code.bytes().all(|byte| byte.is_ascii_uppercase()) {
+            return Err(CurrencyError);
+        }
+        let mut padded = [0; *LETTERS.end()];
+        padded[..code.len()].copy_from_slice(code.as_bytes());
+        Ok(Self(padded))
     }
 }
 
@@ -65,10 +70,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_currency_is_three_capital_letters() {
+    fn a_currency_is_three_to_eight_capital_letters() {
         let euro: Currency = "EUR".parse().unwrap();
         assert_eq!(format!("{} {euro} {euro:?}", euro.as_str()), "EUR EUR EUR");
-        for code in ["", "EU", "EURO", "eur", "EU1", "€"] {
+        let [dollar, coin] = ["USD", "USDC"].map(|code| code.parse::<Currency>().unwrap());
+        assert!(coin.as_str() == "USDC" && dollar < coin);
+        for code in ["", "EU", "EURODOLLAR", "eur", "EU1", "€"] {
             assert_eq!(code.parse::<Currency>(), Err(CurrencyError), "{code}");
         }
     }

@@ -103,7 +103,7 @@ pub(crate) enum BadPage {
     EmptyId,
     #[error("an object's `created` is no time")]
     Created,
-    #[error("an object's `currency` is not three letters")]
+    #[error("an object's `currency` is no currency code")]
     Currency,
     #[error("an object's `amount` {0}")]
     Amount(DecimalError),

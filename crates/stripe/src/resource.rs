@@ -7,6 +7,7 @@ use std::{
     str::FromStr,
 };
 
+use jiff::SignedDuration;
 use paysluice_flow::InvalidOption;
 
 /// One of Stripe's lists. Its name, as in `checkout_sessions`, is what it displays and parses as.
@@ -88,6 +89,7 @@ pub(crate) struct Spec {
     /// How the types of the events that carry its objects start.
     pub(crate) events: &'static [&'static str],
     pub(crate) reread: Reread,
+    pub(crate) lateness: SignedDuration,
     /// Some accounts or API versions lack it.
     pub(crate) is_optional: bool,
     pub(crate) parent: Option<Parent>,
@@ -157,6 +159,11 @@ impl Resource {
     /// What changes with no event.
     pub fn reread(self) -> Reread {
         self.0.reread
+    }
+
+    /// How long after its `created` an object may first appear in the list.
+    pub fn lateness(self) -> SignedDuration {
+        self.0.lateness
     }
 
     /// What it means that the list lacks an object.

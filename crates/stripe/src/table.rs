@@ -1,5 +1,7 @@
 //! Every list that can be read, as data. `docs/stripe-resources.md` is generated from it.
 
+use jiff::SignedDuration;
+
 use crate::resource::{
     Absence::{self, Deleted, Expired, Unlisted},
     Announced::{Always, ByParent, Never, Partly},
@@ -25,6 +27,8 @@ const USUAL: Spec = Spec {
     announced: Always,
     events: &[],
     reread: Reread::Nothing,
+    // Stripe publishes no bound. Other clients have seen seconds, and allow this much.
+    lateness: SignedDuration::from_mins(10),
     is_optional: false,
     parent: None,
 };
@@ -93,7 +97,9 @@ resources! {
     DISPUTES "disputes" "disputes" ["dispute"] "Disputes" {
         amount: AMOUNT, texts: CURRENCY_STATUS, volatile: &["balance_transactions.status"], events: &["charge.dispute."] }
     BALANCE_TRANSACTIONS "balance_transactions" "balance_transactions" ["balance_transaction"] "Balance" {
-        amount: AMOUNT, texts: CURRENCY_STATUS, needs_currency: true, announced: Never, reread: open(&["pending"], 35) }
+        amount: AMOUNT, texts: CURRENCY_STATUS, needs_currency: true, announced: Never, reread: open(&["pending"], 35),
+        // With asynchronous capture, a charge gets its balance transaction within an hour.
+        lateness: SignedDuration::from_hours(1) }
     PAYOUTS "payouts" "payouts" ["payout"] "Payouts" {
         amount: AMOUNT, texts: CURRENCY_STATUS, events: &["payout."], reread: open(&["pending", "in_transit", "paid"], 14) }
     TOPUPS "topups" "topups" ["topup"] "Top-ups" {
