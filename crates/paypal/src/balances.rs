@@ -16,7 +16,7 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Balances {
-    /// The time that PayPal echoed, which is the one asked for.
+    /// The time that PayPal echoed, which is the one asked for or a later one.
     pub as_of: Timestamp,
     /// One for each currency.
     pub currencies: Vec<Balance>,
@@ -37,7 +37,8 @@ pub struct Balance {
 }
 
 impl Client {
-    /// The balances as of a time, cut to whole seconds.
+    /// The balances as of a time, cut to whole seconds. PayPal may answer for a later time, which
+    /// [`Balances::as_of`] tells.
     ///
     /// # Errors
     /// If PayPal refuses, its report does not reach that time, or its answer cannot be trusted.
@@ -51,7 +52,6 @@ impl Client {
                 it if it.as_of < at(second) => Err(Cause::NotReady {
                     reaches: Some(it.as_of),
                 }),
-                it if it.as_of > at(second) => Err(BadPage::OtherTime.into()),
                 it => Ok(it),
             },
             |envelope, now| Err(Cause::refusal(response.status(), envelope, second, now)),

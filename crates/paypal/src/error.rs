@@ -95,8 +95,6 @@ pub(crate) enum BadPage {
     Unplaceable,
     #[error("a row has no time inside the window that gave it")]
     OutsideWindow,
-    #[error("its `as_of_time` is later than the one asked for")]
-    OtherTime,
     #[error("a balance has no `total_balance`, or mixes currencies")]
     Balance,
 }
@@ -121,6 +119,11 @@ impl Error {
     /// Whether PayPal took the credentials, but the app lacks the Transaction Search feature.
     pub fn is_forbidden(&self) -> bool {
         matches!(self.cause, Cause::Refused { status: 403, .. })
+    }
+
+    /// Whether PayPal gave a token, and then answered that it has no such report for this account.
+    pub fn is_not_found(&self) -> bool {
+        matches!(self.cause, Cause::Refused { status: 404, .. })
     }
 
     /// The HTTP status with which PayPal refused the request, if that is the cause.

@@ -28,6 +28,8 @@ pub struct Transaction {
     pub amount: Option<Money>,
     /// The fee, whose currency may be another.
     pub fee: Option<Money>,
+    /// The balance that it left in its currency, if PayPal tells it in a form that can be read.
+    pub ending_balance: Option<Money>,
     /// The whole row as PayPal sent it, less the white space between tokens.
     pub content: String,
 }
@@ -77,9 +79,16 @@ impl Transaction {
             updated: optional_time(updated)?,
             amount: optional_money(amount)?,
             fee: optional_money(fee)?,
+            ending_balance: ending_balance(info.required()?),
             content: item.json().to_owned(),
         })
     }
+}
+
+/// The contract does not read it, so it cannot make a row invalid, even by appearing twice.
+fn ending_balance(info: Value<'_>) -> Option<Money> {
+    let [balance] = info.fields(["ending_balance"]).ok()?;
+    optional_money(balance).ok()?
 }
 
 pub(crate) fn required_time(field: Field<'_>) -> Result<Timestamp, BadPage> {

@@ -46,7 +46,7 @@ pub use history::{History, Shape};
 pub use mistake::Mistake;
 pub use paypal::{
     FilterClock, Movement, PAYPAL_CLIENT_ID, PAYPAL_CLIENT_SECRET, PayPalAccount, PayPalBalance,
-    PayPalRateLimit, PayPalRow, PayPalScenario, Reading, Settlement, TimeSpelling,
+    PayPalRateLimit, PayPalRow, PayPalScenario, Reading, RowBalances, Settlement, TimeSpelling,
 };
 pub use scenario::Scenario;
 pub use server::Server;

@@ -275,3 +275,21 @@ async fn the_balance_affecting_read_and_the_balances_leave_out_what_moved_no_mon
     }
     assert!(client.balances(sim.now()).await.unwrap_err().is_not_ready());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_row_tells_its_ending_balance_unless_that_cannot_be_read() {
+    let sim = Simulator::new(Scenario::default());
+    let sale = Movement::new("T0006", "EUR", 4000).at(T0);
+    for row in [
+        sale.clone().fee(-155),
+        sale.clone().without("ending_balance"),
+        sale.clone().raw("ending_balance", r#"{"value":"n/a"}"#),
+        sale.raw("ending_balance", r#"1,"ending_balance":2"#),
+    ] {
+        sim.paypal().add(row);
+    }
+    let rows = client(&sim, 500).transactions(split(T0, T0 + 1));
+    let balances = rows.map_ok(|row| row.ending_balance.map(|it| it.amount.to_string()));
+    let balances: Vec<_> = balances.try_collect().await.unwrap();
+    assert_eq!(balances, [Some("38.45".into()), None, None, None]);
+}

@@ -185,7 +185,7 @@ async fn an_old_start_is_too_old_only_if_paypal_says_that_it_has_no_data() {
 }
 
 #[tokio::test]
-async fn balances_are_those_of_the_time_asked_for_and_each_is_in_one_currency() {
+async fn balances_tell_their_time_and_each_is_in_one_currency() {
     let money = |value, currency| json!({"value": value, "currency_code": currency});
     let ask = async |as_of, balance: Value| {
         let body = json!({"as_of_time": time(as_of), "balances": [balance]});
@@ -203,8 +203,8 @@ async fn balances_are_those_of_the_time_asked_for_and_each_is_in_one_currency() 
         ["10.5", "8", "2.5"].map(|amount| amount.parse().ok())
     );
 
-    let error = ask(T0 + 1, balance.clone()).await.unwrap_err();
-    assert_says(&error, "later than the one asked for");
+    let later = ask(T0 + 1, balance.clone()).await.unwrap();
+    assert_eq!(later.as_of, at(T0 + 1));
     balance["withheld_balance"] = money("2.50", "USD");
     for balance in [balance, json!({})] {
         let error = ask(T0, balance).await.unwrap_err();

@@ -1,6 +1,7 @@
 //! A test's hand on PayPal: writes, and the truth to compare a read with.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -27,8 +28,7 @@ use crate::{Mistake, Simulator};
 pub struct PayPalAccount(Simulator);
 
 impl PayPalAccount {
-    /// Adds a row after all others of its second, and returns its `transaction_id`. Its
-    /// `ending_balance` goes on from the row that was added before it.
+    /// Adds a row after all others of its second, and returns its `transaction_id`.
     pub fn add(&self, movement: Movement) -> String {
         let second = movement.at.unwrap_or_else(|| self.now());
         self.write(|statement| statement.choose(movement, second))
@@ -55,6 +55,33 @@ impl PayPalAccount {
             .ok_or_else(|| Mistake::Id(id.into()))
     }
 
+    /// Gives the latest row with this id other contents, with no sign of a change: it keeps its id,
+    /// its times and its place. The balances follow its amounts.
+    ///
+    /// # Errors
+    ///
+    /// If no row that [`add`](Self::add) made has this id.
+    pub fn rewrite(&self, id: &str, movement: Movement) -> Result<(), Mistake> {
+        self.write(|statement| statement.rewrite(id, movement))
+            .ok_or_else(|| Mistake::Id(id.into()))
+    }
+
+    /// Makes the latest row with this id vanish for good, from the balances too.
+    ///
+    /// # Errors
+    ///
+    /// If no row that [`add`](Self::add) made has this id.
+    pub fn remove(&self, id: &str) -> Result<(), Mistake> {
+        self.write(|statement| statement.remove(id))
+            .ok_or_else(|| Mistake::Id(id.into()))
+    }
+
+    /// Leaves the rows of these seconds out of the next `answers` pages whose window holds any, with
+    /// status 200 and totals that agree. `0..i64::MAX` gives empty reports. It replaces an earlier call.
+    pub fn omit(&self, seconds: Range<i64>, answers: u32) {
+        *lock(&self.0.0.paypal.omission) = (seconds, answers);
+    }
+
     /// Changes [`PayPalScenario::lag`](crate::PayPalScenario::lag). What was ready stays ready.
     pub fn set_lag(&self, lag: Duration) {
         self.0.0.paypal.set_lag(lag, self.0.now());
@@ -75,8 +102,8 @@ impl PayPalAccount {
         self.0.0.paypal.rows(start..end_exclusive, true)
     }
 
-    /// The money at the end of a second, by currency. A row counts from its update time, as it was
-    /// when the row began to move the balance.
+    /// The money at the end of a second, by currency. A row counts from its
+    /// [booking time](crate::PayPalScenario::booked_at).
     pub fn balances(&self, second: i64) -> BTreeMap<String, PayPalBalance> {
         self.0.0.paypal.balances(second)
     }

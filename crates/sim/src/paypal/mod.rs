@@ -24,7 +24,7 @@ use self::error::Refusal;
 pub use self::movement::{Movement, Settlement};
 use self::row::{Renderer, Sections};
 pub use self::scenario::{
-    FilterClock, PayPalRateLimit, PayPalRow, PayPalScenario, Reading, TimeSpelling,
+    FilterClock, PayPalRateLimit, PayPalRow, PayPalScenario, Reading, RowBalances, TimeSpelling,
 };
 use self::statement::Statement;
 use self::token::Tokens;
@@ -45,6 +45,8 @@ pub(crate) struct PayPal {
     gate: Mutex<Gate>,
     /// How far reports trail the clock, and the horizon when that last changed.
     lag: Mutex<(Duration, i64)>,
+    /// Seconds whose rows are left out, and of how many more answers.
+    omission: Mutex<(Range<i64>, u32)>,
 }
 
 struct Gate {
@@ -63,6 +65,7 @@ impl PayPal {
                 blocked_until: Timestamp::MIN,
             }),
             lag: Mutex::new((scenario.lag, i64::MIN)),
+            omission: Mutex::default(),
             scenario,
         }
     }

@@ -1,5 +1,6 @@
 //! Rows whose contents a test or the shop chooses.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -19,9 +20,12 @@ pub struct Movement {
     pub(super) status: char,
     pub(super) moves_balance: bool,
     pub(super) at: Option<i64>,
+    pub(super) updated: Option<i64>,
+    pub(super) id: Option<String>,
     pub(super) late: Duration,
     pub(super) reference: Option<String>,
-    subject: Option<String>,
+    /// Fields of `transaction_info` as JSON text, or left out.
+    fields: BTreeMap<String, Option<String>>,
 }
 
 /// How a report shows that a row has a new status. PayPal does not say which is true.
@@ -46,9 +50,11 @@ impl Movement {
             status: 'S',
             moves_balance: true,
             at: None,
+            updated: None,
+            id: None,
             late: Duration::ZERO,
             reference: None,
-            subject: None,
+            fields: BTreeMap::new(),
         }
     }
 
@@ -76,9 +82,21 @@ impl Movement {
         self
     }
 
-    /// Sets both times to this Unix second.
+    /// Sets both times to this Unix second, unless [`updated`](Self::updated) gives one of them.
     pub fn at(mut self, second: i64) -> Self {
         self.at = Some(second);
+        self
+    }
+
+    /// Sets `transaction_updated_date` to this Unix second.
+    pub fn updated(mut self, second: i64) -> Self {
+        self.updated = Some(second);
+        self
+    }
+
+    /// Sets `transaction_id`, so that ids can repeat, or sort against the order of their rows.
+    pub fn id(mut self, id: &str) -> Self {
+        self.id = Some(id.into());
         self
     }
 
@@ -95,9 +113,41 @@ impl Movement {
     }
 
     /// Sets `transaction_subject`.
-    pub fn subject(mut self, text: &str) -> Self {
-        self.subject = Some(text.into());
+    pub fn subject(self, text: &str) -> Self {
+        self.text("transaction_subject", text)
+    }
+
+    /// Sets a field of `transaction_info` that holds text, such as `invoice_id`.
+    pub fn text(self, field: &str, text: &str) -> Self {
+        self.raw(field, &json!(text).to_string())
+    }
+
+    /// Sets a field of `transaction_info` to this JSON, byte for byte. The row keeps its place in
+    /// the report and its effect on the balance, whatever the text says.
+    ///
+    /// ```
+    /// use paysluice_sim::Movement;
+    ///
+    /// let sale = Movement::new("T0006", "USD", 500);
+    /// let half_an_emoji = sale.clone().raw("transaction_note", r#""Thanks \ud83d""#);
+    /// let no_number = sale.clone().raw("fee_amount", r#"{"currency_code":"USD","value":"n/a"}"#);
+    /// let no_time = sale.raw("transaction_updated_date", r#""yesterday""#);
+    /// ```
+    pub fn raw(mut self, field: &str, json: &str) -> Self {
+        self.fields.insert(field.into(), Some(json.into()));
         self
+    }
+
+    /// Leaves out a field of `transaction_info`, such as `ending_balance`.
+    pub fn without(mut self, field: &str) -> Self {
+        self.fields.insert(field.into(), None);
+        self
+    }
+
+    /// Whether both have the same effect on the balances.
+    pub(super) fn moves_as(&self, other: &Self) -> bool {
+        (&self.currency, self.amount, &self.fee) == (&other.currency, other.amount, &other.fee)
+            && (self.moves_balance, self.is_hold()) == (other.moves_balance, other.is_hold())
     }
 
     /// Whether another party is involved, as in payments and refunds.
@@ -118,7 +168,7 @@ impl Movement {
         entry: Entry,
         balance: Option<i64>,
         spelling: TimeSpelling,
-    ) -> Value {
+    ) -> String {
         let time = |second| {
             let mut text = String::new();
             spelling.push(second, &mut text);
@@ -140,14 +190,20 @@ impl Movement {
             info["paypal_reference_id"] = reference.as_str().into();
             info["paypal_reference_id_type"] = "TXN".into();
         }
-        if let Some(subject) = &self.subject {
-            info["transaction_subject"] = subject.as_str().into();
-        }
         if let Some(balance) = balance {
             info["ending_balance"] = money(&self.currency, balance);
             info["available_balance"] = money(&self.currency, balance);
         }
-        info
+        let usual = info.as_object().into_iter().flatten();
+        let mut fields: BTreeMap<_, _> = usual
+            .map(|(name, value)| (name.clone(), Some(value.to_string())))
+            .collect();
+        fields.extend(self.fields.clone());
+        let members: Vec<_> = fields
+            .into_iter()
+            .filter_map(|(name, value)| Some(format!("{}:{}", json!(name), value?)))
+            .collect();
+        format!("{{{}}}", members.join(","))
     }
 }
 

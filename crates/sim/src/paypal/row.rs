@@ -252,7 +252,7 @@ impl Renderer {
             out.push(separator);
             match chosen {
                 Some(it) if section == 0 => {
-                    let balance = it.balance.filter(|_| balances);
+                    let balance = statement.balance_after(self, it).filter(|_| balances);
                     let info = it.movement.info(&it.id, entry, balance, self.spelling);
                     out.push_str(&format!("\"{}\":{info}", SECTIONS[section]));
                 }

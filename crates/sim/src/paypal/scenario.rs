@@ -19,6 +19,18 @@ pub struct PayPalScenario {
     /// Whether rows lose their balances under `balance_affecting_records_only=N`. Only those added
     /// as a [`Movement`](crate::Movement) have any.
     pub row_balances_only_under_y: bool,
+    /// What the `ending_balance` of a [`Movement`](crate::Movement) goes on from. Default: the row
+    /// that was added before it.
+    pub row_balances: RowBalances,
+    /// The time at which a row moves the balance, whichever the search goes by. Default: the update
+    /// time that it has when it begins to move it.
+    pub booked_at: FilterClock,
+    /// By how much the balances served, and their `as_of_time`, are later than the time asked for.
+    /// They never pass what is ready. Default: zero.
+    pub balances_later_by: Duration,
+    /// The time after midnight UTC of a daily cut-off. With one, the balances' `available_balance`
+    /// is that of the last cut-off, while the total and what is withheld are current.
+    pub available_cut_off: Option<Duration>,
     /// Which rows a window holds. Default: both ends inclusive, by initiation time.
     pub reading: Reading,
     /// The least by which reports trail the clock; they advance by half hours. Default: 3 hours.
@@ -47,6 +59,10 @@ impl Default for PayPalScenario {
             late_rows: Vec::new(),
             account_number: "W8HD3NQZ5LX2C".into(),
             row_balances_only_under_y: false,
+            row_balances: RowBalances::InOrderAdded,
+            booked_at: FilterClock::Update,
+            balances_later_by: Duration::ZERO,
+            available_cut_off: None,
             reading: Reading::ALL[0],
             lag: Duration::from_hours(3),
             not_available_as_404: false,
@@ -58,6 +74,18 @@ impl Default for PayPalScenario {
             rate_limit: None,
         }
     }
+}
+
+/// Where the rows' own `ending_balance` and `available_balance` come from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RowBalances {
+    /// Each goes on from the row that was added before it, and never changes.
+    InOrderAdded,
+    /// Each is the balance just after the row's [booking time](PayPalScenario::booked_at), so a
+    /// row that is added in the past changes all later ones.
+    InOrderBooked,
+    /// No row has them.
+    Absent,
 }
 
 /// A sale with chosen times, in Unix seconds. It differs from every other row but its copies.

@@ -1,6 +1,6 @@
 //! `GET /v1/reporting/transactions`.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use serde_json::{Value, json};
 
@@ -8,6 +8,7 @@ use super::error::Refusal;
 use super::row::Sections;
 use super::{PayPal, time};
 use crate::exchange::{Call, Form};
+use crate::simulator::lock;
 
 const MAX_WINDOW_SECONDS: i64 = 31 * 86_400;
 const ROW_BYTES: usize = 1_536;
@@ -98,6 +99,8 @@ pub(super) fn page(paypal: &PayPal, call: &Call) -> Result<String, Refusal> {
         .iter()
         .filter(|&&entry| statement.has_surfaced(entry, call.now))
         .filter(|&&entry| !search.balance_affecting_only || statement.moves_balance(entry));
+    let omitted = omitted(paypal, matches.clone().map(|it| it.time(statement.clock)));
+    let matches = matches.filter(|entry| !omitted.contains(&entry.time(statement.clock)));
     let balances = paypal.shows_balances(search.balance_affecting_only);
     let (total, cap) = (matches.clone().count(), scenario.result_cap);
     if total > cap {
@@ -130,6 +133,16 @@ pub(super) fn page(paypal: &PayPal, call: &Call) -> Result<String, Refusal> {
          \"total_pages\":{pages},\"links\":{links}}}"
     ));
     Ok(body)
+}
+
+/// The seconds whose rows this answer leaves out, given the times of all that it should have.
+fn omitted(paypal: &PayPal, mut times: impl Iterator<Item = i64>) -> Range<i64> {
+    let (seconds, answers) = &mut *lock(&paypal.omission);
+    if *answers == 0 || !times.any(|time| seconds.contains(&time)) {
+        return 0..0;
+    }
+    *answers -= 1;
+    seconds.clone()
 }
 
 /// Like PayPal's, these name another host than the one asked; unlike them, one that cannot exist.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use jiff::Timestamp;
 
 use super::book::Book;
-use super::{FilterClock, Movement, PayPalRow, PayPalScenario, Settlement};
+use super::{FilterClock, Movement, PayPalRow, PayPalScenario, RowBalances, Settlement};
 use crate::History;
 use crate::random::{BASE36, Random};
 
@@ -28,8 +28,16 @@ pub(super) enum Kind {
 pub(super) struct Chosen {
     pub(super) id: String,
     pub(super) movement: Movement,
-    /// The balance that the row left, if it moved one.
-    pub(super) balance: Option<i64>,
+    pub(super) booking: Option<Booking>,
+}
+
+/// How a row moved the balance.
+#[derive(Clone)]
+pub(super) struct Booking {
+    pub(super) second: i64,
+    pub(super) postings: Range<usize>,
+    /// What was available once it had been added.
+    pub(super) balance: i64,
 }
 
 /// All that decides a row's text: equal entries are identical rows.
@@ -54,6 +62,8 @@ impl Entry {
 #[derive(Clone)]
 pub(super) struct Statement {
     pub(super) clock: FilterClock,
+    pub(super) booked_at: FilterClock,
+    pub(super) row_balances: RowBalances,
     pub(super) entries: Vec<Entry>,
     pub(super) book: Book,
     chosen: Vec<Chosen>,
@@ -70,6 +80,8 @@ impl Statement {
         entries.sort_by_key(|entry| entry.time(clock));
         Self {
             clock,
+            booked_at: scenario.booked_at,
+            row_balances: scenario.row_balances,
             entries,
             book: Book::default(),
             chosen: Vec::new(),
@@ -83,11 +95,46 @@ impl Statement {
         }
     }
 
-    /// Adds a row under a new id.
+    /// Adds a row under its own id, or else a new one.
     pub(super) fn choose(&mut self, movement: Movement, second: i64) -> String {
-        let id = self.ids.fork(self.chosen.len() as u64).text(BASE36, 17);
-        self.append(id.clone(), movement, second);
+        let new_id = || self.ids.fork(self.chosen.len() as u64).text(BASE36, 17);
+        let id = movement.id.clone().unwrap_or_else(new_id);
+        let updated = movement.updated.unwrap_or(second);
+        self.append(id.clone(), movement, second, updated);
         id
+    }
+
+    /// Takes the latest row with this id out of the report, and its money out of the balances.
+    pub(super) fn remove(&mut self, id: &str) -> Option<()> {
+        let (position, serial) = self.latest(id)?;
+        self.entries.remove(position);
+        self.unbook(serial);
+        self.chosen[serial].id.clear();
+        Some(())
+    }
+
+    /// Gives the latest row with this id other contents.
+    pub(super) fn rewrite(&mut self, id: &str, movement: Movement) -> Option<()> {
+        let (position, serial) = self.latest(id)?;
+        if !movement.moves_as(&self.chosen[serial].movement) {
+            self.unbook(serial);
+            self.chosen[serial].booking = self.post(&movement, self.entries[position]);
+        }
+        self.chosen[serial].movement = movement;
+        Some(())
+    }
+
+    /// The place in the report, and the serial number, of the latest row with this id.
+    fn latest(&self, id: &str) -> Option<(usize, usize)> {
+        let serial = self.chosen.iter().rposition(|chosen| chosen.id == id)?;
+        let is_it = |entry: &Entry| entry.kind == Kind::Chosen && entry.serial as usize == serial;
+        Some((self.entries.iter().rposition(is_it)?, serial))
+    }
+
+    fn unbook(&mut self, serial: usize) {
+        if let Some(booking) = self.chosen[serial].booking.take() {
+            self.book.cancel(booking.postings);
+        }
     }
 
     pub(super) fn settle(
@@ -97,7 +144,7 @@ impl Statement {
         how: Settlement,
         now: i64,
     ) -> Option<()> {
-        let serial = self.chosen.iter().rposition(|chosen| chosen.id == id)?;
+        let (position, serial) = self.latest(id)?;
         let mut versions = self.chosen.iter().filter(|chosen| chosen.id == id);
         let was_booked = versions.any(|chosen| chosen.movement.moves_balance);
         let books = !was_booked && status == 'S';
@@ -105,11 +152,8 @@ impl Statement {
         let mut movement = before.clone().status(status);
         if how == Settlement::SecondRow {
             movement.moves_balance = books;
-            self.append(id.into(), movement, now);
+            self.append(id.into(), movement, now, now);
         } else {
-            let is_it =
-                |entry: &Entry| entry.kind == Kind::Chosen && entry.serial as usize == serial;
-            let position = self.entries.iter().rposition(is_it)?;
             let mut entry = self.entries[position];
             if how == Settlement::Moved {
                 entry.updated = now;
@@ -122,7 +166,7 @@ impl Statement {
             }
             if books {
                 movement.moves_balance = true;
-                self.chosen[serial].balance = Some(self.post(&movement, entry.updated));
+                self.chosen[serial].booking = self.post(&movement, entry);
             }
             self.chosen[serial].movement = movement;
         }
@@ -156,31 +200,37 @@ impl Statement {
         })
     }
 
-    fn append(&mut self, id: String, movement: Movement, second: i64) {
-        self.insert(Entry {
-            initiated: second,
-            updated: second,
+    fn append(&mut self, id: String, movement: Movement, initiated: i64, updated: i64) {
+        let entry = Entry {
+            initiated,
+            updated,
             serial: self.chosen.len() as u32,
             kind: Kind::Chosen,
-        });
-        let balance = movement.moves_balance.then(|| self.post(&movement, second));
+        };
+        self.insert(entry);
+        let booking = self.post(&movement, entry);
         self.chosen.push(Chosen {
             id,
             movement,
-            balance,
+            booking,
         });
     }
 
-    fn post(&mut self, movement: &Movement, second: i64) -> i64 {
+    fn post(&mut self, movement: &Movement, entry: Entry) -> Option<Booking> {
+        if !movement.moves_balance {
+            return None;
+        }
+        let (second, first) = (entry.time(self.booked_at), self.book.len());
         if let Some((currency, fee)) = &movement.fee {
             self.book.post(second, currency, *fee, false);
         }
-        self.book.post(
+        let (currency, hold) = (&movement.currency, movement.is_hold());
+        let balance = self.book.post(second, currency, movement.amount, hold);
+        Some(Booking {
             second,
-            &movement.currency,
-            movement.amount,
-            movement.is_hold(),
-        )
+            postings: first..self.book.len(),
+            balance,
+        })
     }
 
     fn insert(&mut self, entry: Entry) {

@@ -4,8 +4,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use hyper::Request;
 use jiff::Timestamp;
 use paysluice_sim::{
-    FilterClock, History, PayPalRateLimit, PayPalRow, PayPalScenario, Reading, Scenario, Shape,
-    Simulator, TimeSpelling,
+    FilterClock, History, Movement, PayPalRateLimit, PayPalRow, PayPalScenario, Reading,
+    RowBalances, Scenario, Shape, Simulator, TimeSpelling,
 };
 use serde_json::{Value, json};
 use tokio::time::sleep;
@@ -342,4 +342,96 @@ async fn passing_the_rate_limit_blocks_for_the_whole_block() {
     }
     sim.block_paypal(Duration::from_secs(7));
     assert_eq!(get(&sim, &token, &day).await.headers["retry-after"], "7");
+}
+
+async fn day_of_rows(sim: &Simulator, field: &str) -> Vec<Value> {
+    let report = search(sim, NEW_YEAR, NEW_YEAR + DAY, "").await.json();
+    let rows = report["transaction_details"].as_array().into_iter();
+    let value = |row: &Value| row["transaction_info"].pointer(field).cloned();
+    rows.flatten().filter_map(value).collect()
+}
+
+#[tokio::test]
+async fn balances_and_the_rows_chain_follow_the_booking_time() {
+    for (booked_at, row_balances, at_first, chain) in [
+        (
+            FilterClock::Update,
+            RowBalances::InOrderBooked,
+            1,
+            vec!["11", "1"],
+        ),
+        (
+            FilterClock::Initiation,
+            RowBalances::InOrderBooked,
+            11,
+            vec!["10", "11"],
+        ),
+        (
+            FilterClock::Update,
+            RowBalances::InOrderAdded,
+            1,
+            vec!["10", "11"],
+        ),
+        (FilterClock::Update, RowBalances::Absent, 1, vec![]),
+    ] {
+        let sim = with(|it| (it.booked_at, it.row_balances) = (booked_at, row_balances));
+        let sale = |yen, second| Movement::new("T0006", "JPY", yen).at(NEW_YEAR + second);
+        sim.paypal().add(sale(10, 0).updated(NEW_YEAR + 9));
+        sim.paypal().add(sale(1, 5));
+        assert_eq!(
+            sim.paypal().balances(NEW_YEAR + 5)["JPY"].available,
+            at_first
+        );
+        assert_eq!(day_of_rows(&sim, "/ending_balance/value").await, chain);
+    }
+}
+
+#[tokio::test]
+async fn balances_can_be_later_than_asked_and_what_is_available_can_stop_at_a_cut_off() {
+    let sim = with(|paypal| {
+        paypal.balances_later_by = Duration::from_mins(1);
+        paypal.available_cut_off = Some(Duration::from_hours(7));
+    });
+    for (yen, hour) in [(1, 7), (10, 8), (100, 9)] {
+        let sale = Movement::new("T0006", "JPY", yen);
+        sim.paypal().add(sale.at(NEW_YEAR + hour * 3_600));
+    }
+    let target = "/v1/reporting/balances?as_of_time=2026-01-01T07:59:00Z";
+    let report = send(&sim, bearing(&token(&sim).await.0, target))
+        .await
+        .json();
+    assert_eq!(report["as_of_time"], "2026-01-01T08:00:00Z");
+    assert_eq!(report["balances"][0]["total_balance"]["value"], "11");
+    assert_eq!(report["balances"][0]["available_balance"]["value"], "1");
+}
+
+#[tokio::test]
+async fn rows_can_be_left_out_of_some_answers_or_vanish_or_change_unannounced() {
+    let sim = with(|_| {});
+    let (paypal, sale) = (sim.paypal(), Movement::new("T0006", "JPY", 5));
+    for (id, second) in [("C", 0), ("B", 0), ("A", 1)] {
+        paypal.add(sale.clone().id(id).at(NEW_YEAR + second));
+    }
+    let ids = async || day_of_rows(&sim, "/transaction_id").await;
+    paypal.omit(0..i64::MAX, 1);
+    assert!(ids().await.is_empty());
+    paypal.omit(NEW_YEAR..NEW_YEAR + 1, 1);
+    assert_eq!(ids().await, ["A"]);
+    assert_eq!(ids().await, ["C", "B", "A"]);
+
+    paypal.remove("B").unwrap();
+    paypal
+        .rewrite("C", Movement::new("T0006", "JPY", 7))
+        .unwrap();
+    assert_eq!(
+        day_of_rows(&sim, "/transaction_amount/value").await,
+        ["7", "5"]
+    );
+    assert_eq!(paypal.balances(i64::MAX)["JPY"].available, 12);
+
+    paypal
+        .rewrite("A", sale.raw("transaction_note", r#""\ud83d""#))
+        .unwrap();
+    let answer = search(&sim, NEW_YEAR, NEW_YEAR + DAY, "").await;
+    assert!(answer.text().contains(r#""transaction_note":"\ud83d""#));
 }
