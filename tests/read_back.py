@@ -44,7 +44,11 @@ def read_parquet(path: Path) -> Rows:
     import pyarrow
     import pyarrow.parquet
 
-    table = pyarrow.parquet.ParquetFile(path).read()
+    file = pyarrow.parquet.ParquetFile(path)
+    for column in file.schema:
+        # Polars reads any other kind of bytes as binary, and PyIceberg refuses JSON.
+        assert column.physical_type != "BYTE_ARRAY" or column.logical_type.type == "STRING"
+    table = file.read()
     for kind in table.schema.types:
         assert not pyarrow.types.is_decimal(kind) or kind == pyarrow.decimal128(38, 9)
     return [table.column_names, *(row.values() for row in table.to_pylist())]

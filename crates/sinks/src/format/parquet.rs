@@ -78,8 +78,8 @@ fn column(name: &str, ty: Type) -> Result<Arc<Node>, ParquetError> {
             .with_repetition(Repetition::OPTIONAL)
     };
     let builder = match ty {
-        Type::Text => of(Physical::BYTE_ARRAY, Some(LogicalType::String)),
-        Type::Json => of(Physical::BYTE_ARRAY, Some(LogicalType::Json)),
+        // Polars reads Parquet's JSON type as binary, and PyIceberg refuses it.
+        Type::Text | Type::Json => of(Physical::BYTE_ARRAY, Some(LogicalType::String)),
         Type::Bool => of(Physical::BOOLEAN, None),
         Type::Int => of(Physical::INT64, None),
         Type::Float => of(Physical::DOUBLE, None),
