@@ -76,7 +76,7 @@ impl Client {
         Ok(client)
     }
 
-    /// The API version that it asks for, unless it leaves that to the account.
+    /// The API version that it was told to ask for, if any.
     pub fn pinned_version(&self) -> Option<&str> {
         self.config.api_version.as_deref()
     }
@@ -86,7 +86,8 @@ impl Client {
         self.config.is_live()
     }
 
-    /// A fingerprint of its key, `stripe_account` and `api_base_url`. It does not give the key away.
+    /// A fingerprint of its key, `stripe_account`, `stripe_context` and `api_base_url`. It does not
+    /// give the key away.
     pub fn key_digest(&self) -> String {
         let key = self.config.secret_key.expose_secret();
         let account = self.config.account.as_deref().unwrap_or_default();
@@ -94,6 +95,11 @@ impl Client {
         let mut hash = digest::Context::new(&digest::SHA256);
         for part in ["paysluice stripe key\0", key, "\0", account, "\0", url] {
             hash.update(part.as_bytes());
+        }
+        // Databases hold digests, so that of a key with no context must never change.
+        if let Some(context) = &self.config.context {
+            hash.update(b"\0");
+            hash.update(context.as_bytes());
         }
         let hash = hash.finish();
         let first_half = hash.as_ref().iter().take(16);

@@ -8,6 +8,8 @@ use secrecy::{ExposeSecret, SecretString};
 const INT_MAX: u32 = i32::MAX as u32;
 /// What a timeout of 0, which means none, stands for.
 const A_YEAR: Duration = Duration::from_secs(365 * 86_400);
+/// An organization has no default API version, so its key must name one.
+const ORGANIZATION_VERSION: &str = "2026-12-16.endive";
 
 /// How to reach Stripe. Each setter is the job-file option of the same name.
 ///
@@ -19,6 +21,7 @@ pub struct Config {
     pub(crate) base_url: BaseUrl,
     pub(crate) api_version: Option<String>,
     pub(crate) account: Option<String>,
+    pub(crate) context: Option<String>,
     pub(crate) page_size: u32,
     pub(crate) concurrency: usize,
     pub(crate) rate: Option<Rate>,
@@ -35,7 +38,7 @@ pub struct Config {
 }
 
 impl Config {
-    /// The defaults, with a secret or restricted key.
+    /// The defaults, with a secret, restricted or organization key.
     ///
     /// # Errors
     /// If the key is blank, or holds anything but printable ASCII.
@@ -48,6 +51,7 @@ impl Config {
             base_url: base_url("https://api.stripe.com")?,
             api_version: None,
             account: None,
+            context: None,
             page_size: 100,
             concurrency: 20,
             rate: Rate::per_second(24.0).ok(),
@@ -75,7 +79,8 @@ impl Config {
         Ok(self)
     }
 
-    /// The `Stripe-Version` header. Blank, the default, leaves the version to the account.
+    /// The `Stripe-Version` header. Blank, the default, leaves the version to the account, except
+    /// that an organization key then asks for `2026-12-16.endive`.
     pub fn api_version(&mut self, version: &str) -> Result<&mut Self, InvalidOption> {
         self.api_version = header_value("api_version", version)?;
         Ok(self)
@@ -83,9 +88,14 @@ impl Config {
 
     /// A connected account to read, sent as `Stripe-Account`.
     pub fn stripe_account(&mut self, account: &str) -> Result<&mut Self, InvalidOption> {
-        // Taking blank for "none" would quietly read the platform's own records.
-        let blank = InvalidOption::new("stripe_account", "must not be blank");
-        self.account = Some(header_value("stripe_account", account)?.ok_or(blank)?);
+        self.account = Some(account_header("stripe_account", account)?);
+        Ok(self)
+    }
+
+    /// The account that an organization key reads, sent as `Stripe-Context`. With
+    /// [`Config::stripe_account`] too, it is the platform of that connected account.
+    pub fn stripe_context(&mut self, context: &str) -> Result<&mut Self, InvalidOption> {
+        self.context = Some(account_header("stripe_context", context)?);
         Ok(self)
     }
 
@@ -111,7 +121,7 @@ impl Config {
         Ok(self)
     }
 
-    /// Whether to blank `client_secret` values, also inside URLs. By default they are kept.
+    /// Whether to blank client secrets, as [`redact`](crate::redact()) does. By default they are kept.
     pub fn redact_secrets(&mut self, redact: bool) -> &mut Self {
         self.redact_secrets = redact;
         self
@@ -129,7 +139,7 @@ impl Config {
         Ok(self)
     }
 
-    /// Retries after a transport failure or HTTP 500, 502, 503 or 504, by default 3.
+    /// Retries after a transport failure or HTTP 409 or 5xx, by default 3.
     pub fn retry(&mut self, retries: i64) -> Result<&mut Self, InvalidOption> {
         self.retries = count("retry", retries)?;
         Ok(self)
@@ -172,8 +182,49 @@ impl Config {
         self
     }
 
+    /// Checks the options against each other, once all are set.
+    ///
+    /// # Errors
+    /// If an organization key has no [`Config::stripe_context`]. Stripe would refuse every request.
+    pub fn check(&self) -> Result<(), InvalidOption> {
+        if self.has_organization_key() && self.context.is_none() {
+            let requirement =
+                "must name the account to read (acct_…), since the key is an organization's";
+            return Err(InvalidOption::new("stripe_context", requirement));
+        }
+        Ok(())
+    }
+
+    fn has_organization_key(&self) -> bool {
+        self.secret_key.expose_secret().starts_with("sk_org_")
+    }
+
+    /// Stripe does not promise that an organization key names its mode. One that does not counts as
+    /// live, which keeps it off plain HTTP.
     pub(crate) fn is_live(&self) -> bool {
-        self.secret_key.expose_secret().contains("_live_")
+        let key = self.secret_key.expose_secret();
+        if self.has_organization_key() {
+            !key.starts_with("sk_org_test_")
+        } else {
+            key.contains("_live_")
+        }
+    }
+
+    /// The headers that say whose data to serve, and in which version.
+    pub(crate) fn headers(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let fallback = self.has_organization_key().then_some(ORGANIZATION_VERSION);
+        let version = self.api_version.as_deref().or(fallback);
+        let account = match (&self.context, &self.account) {
+            // `Stripe-Context` supersedes `Stripe-Account`, and names a connected account by its path.
+            (Some(platform), Some(account)) => {
+                Some(("stripe-context", format!("{platform}/{account}")))
+            }
+            (Some(context), None) => Some(("stripe-context", context.clone())),
+            (None, Some(account)) => Some(("stripe-account", account.clone())),
+            (None, None) => None,
+        };
+        let version = version.map(|version| ("stripe-version", version.to_owned()));
+        version.into_iter().chain(account)
     }
 
     /// The limit for all endpoints together. It leaves room for the merchant's checkout.
@@ -218,6 +269,11 @@ fn header_value(option: &'static str, value: &str) -> Result<Option<String>, Inv
         ));
     }
     Ok((!value.is_empty()).then(|| value.to_owned()))
+}
+
+/// Taking blank for "none" would quietly read the records of the key's own account.
+fn account_header(option: &'static str, value: &str) -> Result<String, InvalidOption> {
+    header_value(option, value)?.ok_or(InvalidOption::new(option, "must not be blank"))
 }
 
 fn count(option: &'static str, value: i64) -> Result<u32, InvalidOption> {

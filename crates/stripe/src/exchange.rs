@@ -51,13 +51,8 @@ impl Endpoint {
     pub(crate) async fn send(&self, request: Request, slot: Slot) -> Result<Response, Error> {
         let Client { http, config, .. } = &self.client;
         let mut request = request.bearer(&config.secret_key);
-        for (name, value) in [
-            ("stripe-version", &config.api_version),
-            ("stripe-account", &config.account),
-        ] {
-            if let Some(value) = value {
-                request = request.header(name, value.as_str());
-            }
+        for (name, value) in config.headers() {
+            request = request.header(name, value);
         }
         let mut retries = Retries::new(config);
         let mut call = http.call(Some(slot.turn));

@@ -55,6 +55,7 @@ mod exchange;
 mod lane;
 #[cfg(test)]
 mod manual;
+mod merge;
 mod object;
 mod page;
 mod plan;
@@ -76,6 +77,7 @@ pub use error::{Error, Refusal};
 pub use event::{Event, Subject};
 pub use futures_util::{Stream, StreamExt, TryStreamExt};
 pub use jiff::Timestamp;
+pub use merge::merge_messages;
 pub use object::Object;
 pub use paysluice_flow::{Chunk, InvalidOption, Layout, Mark, Source, Traffic};
 pub use paysluice_http::Connector;
@@ -83,6 +85,7 @@ pub use paysluice_schema::{
     Batch, Currency, CurrencyError, Decimal, DecimalError, Money, Schema, ShapeError,
 };
 pub use query::Query;
+pub use redact::redact;
 pub use resource::{Absence, Announced, Reread, Resource};
 pub use secrecy::SecretString;
 pub use single::{Balance, Identity, Retrieved};

@@ -45,7 +45,7 @@ impl Setback {
             (_, Some("false")) => return None,
             (429, _) if error::code(response) == Some("lock_timeout") => Kind::Lock,
             (429, _) => Kind::RateLimit,
-            (500 | 502 | 503 | 504, _) | (_, Some("true")) => Kind::Fault,
+            (409 | 500..=599, _) | (_, Some("true")) => Kind::Fault,
             _ => return None,
         };
         let at_least = match response.retry_after() {

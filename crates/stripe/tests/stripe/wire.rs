@@ -1,7 +1,9 @@
 //! What goes over the wire, and what is made of replies that Stripe should never send.
 
 use httpmock::{MockServer, Then};
-use paysluice_stripe::{Client, Config, Error, Object, Query, Resource, TryStreamExt};
+use paysluice_stripe::{
+    Client, Config, Error, Object, Query, Resource, TryStreamExt, merge_messages,
+};
 use serde_json::json;
 
 const KEY: &str = "sk_test_PLANTEDkey";
@@ -93,6 +95,7 @@ async fn by_default_a_request_has_a_limit_of_100_and_no_bound_or_version() {
                 .query_param_missing("created[gte]")
                 .query_param_missing("created[lt]")
                 .header_missing("stripe-version")
+                .header_missing("stripe-context")
                 .header_missing("stripe-account");
             then.json_body(json!({"data": [], "has_more": false}));
         })
@@ -221,14 +224,17 @@ async fn the_status_and_stripe_should_retry_decide_what_is_retried() {
         (502, none, 4, true),
         (503, none, 4, true),
         (504, none, 4, true),
+        (501, none, 4, true),
+        (522, none, 4, true),
         (429, none, 2, true),
         (429, ("retry-after", "61"), 1, true),
         (500, ("stripe-should-retry", "false"), 1, false),
-        (409, ("stripe-should-retry", "true"), 4, true),
+        (409, none, 4, true),
+        (409, ("stripe-should-retry", "false"), 1, false),
+        (400, ("stripe-should-retry", "true"), 4, true),
         (400, none, 1, false),
         (401, none, 1, false),
         (403, none, 1, false),
-        (501, none, 1, false),
         (302, ("location", "/v1/payment_intents"), 1, false),
     ] {
         let (outcome, sent) = always(|then| then.status(status).header(name, value)).await;
@@ -284,4 +290,87 @@ async fn no_debug_output_holds_the_key_or_anything_from_a_body() {
         );
     }
     assert!(!shown.contains("PLANTED"), "{shown}");
+}
+
+#[tokio::test]
+async fn an_organization_key_sends_its_context_and_always_a_version() {
+    for (pinned, connected, version, context) in [
+        (None, None, "2026-12-16.endive", "acct_1"),
+        (Some("2024-06-20"), None, "2024-06-20", "acct_1"),
+        (None, Some("acct_2"), "2026-12-16.endive", "acct_1/acct_2"),
+    ] {
+        let server = MockServer::start_async().await;
+        server.mock(|when, then| {
+            when.header("stripe-version", version)
+                .header("stripe-context", context)
+                .header_missing("stripe-account");
+            then.json_body(json!({"data": [], "has_more": false}));
+        });
+        let mut config = Config::new("sk_org_test_1").unwrap();
+        config.api_base_url(&server.base_url()).unwrap();
+        assert_eq!(config.check().unwrap_err().option, "stripe_context");
+        assert!(config.stripe_context(" ").is_err());
+        config.stripe_context("acct_1").unwrap().check().unwrap();
+        config.api_version(pinned.unwrap_or_default()).unwrap();
+        if let Some(account) = connected {
+            config.stripe_account(account).unwrap();
+        }
+        assert_eq!(Client::new(config.clone()).pinned_version(), pinned);
+        assert_eq!(read(config, all()).await.unwrap(), []);
+    }
+}
+
+/// Nothing is sent.
+#[test]
+fn an_organization_key_is_live_unless_it_says_test() {
+    for (key, is_live) in [
+        ("sk_org_live_1", true),
+        ("sk_org_1", true),
+        ("sk_org_test_1", false),
+    ] {
+        let mut config = Config::new(key).unwrap();
+        assert_eq!(config.api_base_url("http://shop.test").is_err(), is_live);
+        assert_eq!(Client::new(config).is_live(), is_live, "{key}");
+    }
+}
+
+#[test]
+fn the_context_counts_in_the_digest_and_a_key_without_one_keeps_its_released_digest() {
+    let digest = |context: Option<&str>| {
+        let mut config = Config::new("sk_test_1").unwrap();
+        config.api_base_url("http://127.0.0.1:9").unwrap();
+        if let Some(context) = context {
+            config.stripe_context(context).unwrap();
+        }
+        Client::new(config).key_digest()
+    };
+    assert_eq!(digest(None), "5813e4e167a6062746acb5b93c88c3a0");
+    assert_ne!(digest(Some("acct_1")), digest(None));
+    assert_ne!(digest(Some("acct_1")), digest(Some("acct_2")));
+}
+
+#[tokio::test]
+async fn messages_merge_if_only_the_request_and_the_permission_differ() {
+    let message = async |status, resource, retries| {
+        let server = MockServer::start_async().await;
+        let id = format!("req_{resource}");
+        server.mock(|_, then| drop(then.status(status).header("request-id", id)));
+        let mut config = config(&server);
+        config.retry(retries).unwrap();
+        let outcome = read(config, Query::new(resource)).await;
+        outcome.unwrap_err().to_string()
+    };
+    let mut merged = message(403, Resource::PAYOUTS, 0).await;
+    for resource in [Resource::CHARGES, Resource::REFUNDS] {
+        merged = merge_messages(&merged, &message(403, resource, 0).await).unwrap();
+    }
+    assert!(merged.contains("req_payouts"), "{merged}");
+    assert!(merged.contains("read Charges, Payouts, and"), "{merged}");
+
+    let outage = message(503, Resource::PAYOUTS, 1).await;
+    let same = message(503, Resource::CHARGES, 0).await;
+    assert_eq!(merge_messages(&outage, &same).as_ref(), Some(&outage));
+    let other = message(500, Resource::PAYOUTS, 1).await;
+    assert_eq!(merge_messages(&outage, &other), None);
+    assert_eq!(merge_messages(&outage, &merged), None);
 }
