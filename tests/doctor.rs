@@ -165,3 +165,23 @@ fn checking_s3_leaves_no_object_and_no_upload() {
     found(&check(&bucket.name).succeeds(), "ok", &["can be written"]);
     assert!(bucket.keys().is_empty() && bucket.unfinished_uploads().is_empty());
 }
+
+#[test]
+fn lists_that_fail_for_one_reason_share_one_line() {
+    let sandbox = Sandbox::march(0, 0);
+    // The first request asks for the account.
+    sandbox.sim.fail_from(2, Fault::status(503));
+    let doctor = sandbox.reading("doctor --set stripe.retry=0");
+    let doctor = doctor.without_env("PAYPAL_CLIENT_ID");
+    let doctor = doctor.without_env("PAYPAL_CLIENT_SECRET");
+    let outcome = doctor.fails(75, &["1 check failed"]);
+    found(&outcome, "FAILED", &["payment_intents, charges,", "503"]);
+}
+
+#[test]
+fn a_mistyped_account_is_one_failure() {
+    let sandbox = Sandbox::march(0, 0);
+    let doctor = sandbox.reading("doctor --set stripe.stripe_account=acct_typo");
+    let outcome = doctor.fails(1, &["1 check failed"]);
+    found(&outcome, "FAILED", &["`stripe_account`"]);
+}

@@ -240,3 +240,33 @@ fn a_destination_without_its_flag_is_pointed_to_out_and_not_shown() {
         assert!(!outcome.stderr.contains("hush"), "{}", outcome.stderr);
     }
 }
+
+#[test]
+fn a_sync_tells_of_many_missing_permissions_in_one_line_and_of_an_outage_in_one() {
+    let sandbox = Sandbox::march(3, 0);
+    let forbid = |forbidden| {
+        for list in ["charges", "customers", "payouts"] {
+            sandbox.sim.forbid_stripe(list, forbidden);
+        }
+    };
+    let sync = |out| {
+        sandbox
+            .reading(&format!("sync stripe -o {out}"))
+            .args("--set stripe.retry=0")
+    };
+    let permissions = "read Charges, Customers, Payouts, and";
+    forbid(true);
+    // The second run tells what the first has remembered.
+    for _ in 0..2 {
+        let stderr = sync("a.db").succeeds().said(permissions).stderr;
+        assert_eq!(stderr.matches("HTTP 403").count(), 1, "{stderr}");
+    }
+    let named = sync("b.db").args("--resources charges,customers,payouts");
+    named.fails(1, &["stripe_charges, stripe_customers", permissions]);
+
+    forbid(false);
+    sandbox
+        .sim
+        .fail_from(sandbox.requests() + 2, Fault::status(503));
+    sync("c.db").fails(75, &["stripe_charges", "stripe_refunds", "HTTP 503"]);
+}

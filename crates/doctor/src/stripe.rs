@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use paysluice_stripe::{Client, Error, Refusal, Resource};
+use paysluice_stripe::{Client, Error, Refusal, Resource, merge_messages};
 
 use crate::Finding;
 
@@ -42,7 +42,7 @@ fn access(lists: Vec<(Resource, Result<(), Error>)>) -> Vec<Finding> {
             Ok(()) => readable.push(list),
             Err((Some(Refusal::Forbidden), _)) => forbidden.push(list),
             Err((Some(Refusal::NotEnabled), _)) => absent.push(list),
-            Err((_, error)) => failed.push(Finding::failed(&format!("{list}: "), error, "")),
+            Err((_, error)) => failed.push((list, error)),
         }
     }
     let mut findings = Vec::new();
@@ -52,11 +52,29 @@ fn access(lists: Vec<(Resource, Result<(), Error>)>) -> Vec<Finding> {
     } else if failed.is_empty() {
         findings.push(Finding::Failed(paysluice_flow::Error::failed(format!(
             "the key may read no list. Edit it on {KEYS_PAGE} and set Read for what you want, such \
-             as PaymentIntents, Balance and Events; check `stripe_account` if it is set."
+             as PaymentIntents, Balance and Events; check `stripe_account` and `stripe_context` if \
+             they are set."
         ))));
     }
-    findings.extend(failed);
+    findings.extend(failures(failed));
     findings
+}
+
+/// One finding for each reason, with all the lists that failed for it.
+fn failures(failed: Vec<(Resource, Error)>) -> impl Iterator<Item = Finding> {
+    let mut reasons: Vec<(Vec<Resource>, Error)> = Vec::new();
+    for (list, error) in failed {
+        let is_alike =
+            |known: &Error| merge_messages(&known.to_string(), &error.to_string()).is_some();
+        match reasons.iter_mut().find(|(_, known)| is_alike(known)) {
+            Some((lists, _)) => lists.push(list),
+            None => reasons.push((vec![list], error)),
+        }
+    }
+    let finding = |(lists, error): (Vec<_>, Error)| {
+        Finding::failed(&format!("{}: ", names(&lists)), error, "")
+    };
+    reasons.into_iter().map(finding)
 }
 
 fn limits(forbidden: &[Resource], absent: &[Resource]) -> Vec<Finding> {

@@ -1,8 +1,9 @@
 //! What went wrong while the rest of the work went on.
 
 use paysluice_flow::ErrorKind;
+use paysluice_stripe::merge_messages;
 
-use crate::Error;
+use crate::{Ending, Error, Round};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Failures(Vec<Failure>);
@@ -17,13 +18,19 @@ struct Failure {
 impl Failures {
     pub(crate) fn add(&mut self, subject: impl ToString, reason: Error) {
         let subject = subject.to_string();
-        match self.0.iter_mut().find(|known| known.reason == reason) {
-            Some(known) => known.subjects.push(subject),
-            None => self.0.push(Failure {
-                subjects: vec![subject],
-                reason,
-            }),
+        for known in &mut self.0 {
+            if known.reason.kind() == reason.kind()
+                && let Some(both) = merge_messages(&known.reason.to_string(), &reason.to_string())
+            {
+                known.subjects.push(subject);
+                known.reason = Error::new(reason.kind(), both);
+                return;
+            }
         }
+        self.0.push(Failure {
+            subjects: vec![subject],
+            reason,
+        });
     }
 
     /// One error for each reason. All have the kind of the failures together.
@@ -39,6 +46,19 @@ impl Failures {
     pub(crate) fn into_one(self) -> Option<Error> {
         let join = |all: Error, next| Error::new(all.kind(), format!("{all}; {next}"));
         self.errors().into_iter().reduce(join)
+    }
+}
+
+impl Round {
+    /// Each reason for which tables were skipped, once, as `TABLE, TABLE: reason`.
+    pub fn skips(&self) -> Vec<String> {
+        let mut skips = Failures::default();
+        for (table, ending) in &self.endings {
+            if let Ending::Skipped(why) = ending {
+                skips.add(table, Error::failed(why));
+            }
+        }
+        skips.errors().iter().map(Error::to_string).collect()
     }
 }
 

@@ -1,9 +1,7 @@
 //! The closing lines: what a run read and wrote.
 
-use std::collections::BTreeMap;
-
 use paysluice_flow::{Monitor, SourceStatus, Traffic};
-use paysluice_mirror::{Ending, Round};
+use paysluice_mirror::Round;
 use tokio::time::Instant;
 
 /// After a failure, only what the user could not guess: which sinks were published all the same.
@@ -16,14 +14,7 @@ pub(crate) fn of_pipeline(monitor: &Monitor, is_complete: bool) -> Vec<String> {
 }
 
 pub(crate) fn of_sync(round: &Round) -> Vec<String> {
-    let mut skipped: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-    for (table, ending) in &round.endings {
-        if let Ending::Skipped(why) = ending {
-            skipped.entry(why).or_default().push(table);
-        }
-    }
-    let skips =
-        (skipped.iter()).map(|(why, tables)| format!("Skipped {}: {why}", tables.join(", ")));
+    let skips = round.skips().into_iter().map(|it| format!("Skipped {it}"));
     let reads = round.traffic.iter().map(|&(provider, sent)| {
         let tables = counted(round.complete_tables(provider) as u64, "table", "tables");
         format!("{provider}: {tables} up to date, {}", traffic(sent))
