@@ -197,3 +197,45 @@ fn text_from_a_payer_that_looks_like_a_formula_stays_text() {
     }
     assert!(formulas > 0);
 }
+
+#[test]
+fn a_folder_marker_is_no_data_in_any_save_mode_and_an_empty_file_is() {
+    let sandbox = Sandbox::march(3, 0);
+    let bucket = Bucket::new(&sandbox);
+    let job = |sink: &str, path: &str, mode: &str| {
+        let job = format!(
+            "source {{ Stripe {{ secret_key = ${{STRIPE_SECRET_KEY}}, api_base_url = ${{SIM}} }} }}
+            sink {{ {sink} path = {path}, file_format_type = json, data_save_mode = {mode}
+              file_name_expression = p, is_enable_transaction = false
+              schema_save_mode = ERROR_WHEN_SCHEMA_NOT_EXIST }} }}"
+        );
+        sandbox.write("job.conf", job);
+        bucket.open_to(sandbox.paysluice("run job.conf"))
+    };
+    let on_s3 = |path, mode| job("S3File { bucket = ${BUCKET},", path, mode);
+    let markers = ["", "old/", "old/deep/", "p_2.json/", "x_$folder$"];
+    for mode in ["ERROR_WHEN_DATA_EXISTS", "APPEND_DATA", "DROP_DATA"] {
+        for marker in markers {
+            bucket.put_empty(&format!("{mode}/{marker}"));
+        }
+        let run = on_s3(mode, mode).succeeds();
+        assert!(!run.stderr.contains("replacing"), "{}", run.stderr);
+        let kept = bucket
+            .keys()
+            .into_iter()
+            .filter(|key| key.starts_with(mode));
+        assert_eq!(kept.count(), markers.len() + 1);
+    }
+
+    let strict = "ERROR_WHEN_DATA_EXISTS";
+    on_s3("emr", strict).fails(1, &["does not exist"]);
+    bucket.put_empty("emr_$folder$");
+    on_s3("emr", strict).succeeds();
+    bucket.put_empty("taken/none.json");
+    on_s3("taken", strict).fails(1, &["holds files"]);
+
+    sandbox.write("copy/old/x_$folder$", "");
+    job("LocalFile {", "copy", strict).succeeds();
+    sandbox.write("other/x_$folder$", "rows");
+    job("LocalFile {", "other", strict).fails(1, &["holds files"]);
+}

@@ -43,6 +43,10 @@ impl Bucket {
         self.request("GET", &format!("/{}", key.replace('%', "%25")))
     }
 
+    pub(crate) fn put_empty(&self, key: &str) {
+        self.request("PUT", &format!("/{key}"));
+    }
+
     /// Copies each object to the file that its key names, and returns the keys.
     pub(crate) fn download_into(&self, sandbox: &Sandbox) -> Vec<String> {
         let keys = self.keys();

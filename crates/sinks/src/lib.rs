@@ -54,7 +54,7 @@ mod time_pattern;
 mod worker;
 
 pub use console::{Console, ConsoleOptions};
-pub use files::{DataMode, FileSink, FolderMode, FolderOptions};
+pub use files::{DataMode, FileSink, FolderMode, FolderOptions, Footprint};
 pub use format::{Codec, FileType, FormatOptions, QuoteMode, csv_row, json_object};
 pub use place::Location;
 #[cfg(feature = "s3")]

@@ -82,6 +82,11 @@ impl Layout {
         })
     }
 
+    /// How many folders lie between the location and its files.
+    pub(super) fn partition_depth(&self) -> usize {
+        self.partitioning.as_ref().map_or(0, Partitioning::depth)
+    }
+
     /// A part's name within its folder.
     pub(super) fn name(&self, part: usize) -> String {
         (self.naming.as_ref()).map_or_else(String::new, |naming| naming.name(part))

@@ -1,6 +1,7 @@
 //! Files, built on local disk and then published to a [`Location`].
 
 mod claim;
+mod footprint;
 mod layout;
 mod naming;
 mod options;
@@ -15,11 +16,10 @@ use async_trait::async_trait;
 use paysluice_flow::{Error, InvalidOption, Sink};
 use paysluice_schema::{Batch, Schema};
 
+pub use footprint::Footprint;
 pub use options::{DataMode, FolderMode, FolderOptions};
 
-use self::{
-    layout::Layout, naming::Naming, partition::Partitioning, save_mode::SaveMode, stager::Stager,
-};
+use self::{layout::Layout, naming::Naming, save_mode::SaveMode, stager::Stager};
 use crate::{
     FormatOptions, Location,
     failure::{busy, cannot_build, cannot_write},
@@ -30,6 +30,7 @@ use crate::{
 /// One file or a folder of them, on local disk or S3. Nothing shows before `commit`.
 pub struct FileSink {
     destination: String,
+    footprint: Footprint,
     schema: Schema,
     place: Box<dyn Place>,
     stager: Worker<Stager>,
@@ -70,9 +71,13 @@ impl FileSink {
     ) -> Result<Self, InvalidOption> {
         let naming = Naming::new(options, format)?;
         let layout = Layout::folder(format, options, naming.clone(), schema)?;
-        let depth = layout.partitioning.as_ref().map_or(0, Partitioning::depth);
-        let save_mode = SaveMode::new(options, naming, depth);
+        let save_mode = SaveMode::new(options, naming, layout.partition_depth());
         Ok(Self::new(location, layout, Some(save_mode), schema))
+    }
+
+    /// The files that it writes, in this run or another.
+    pub fn footprint(&self) -> Footprint {
+        self.footprint.clone()
     }
 
     fn new(
@@ -82,8 +87,13 @@ impl FileSink {
         schema: &Schema,
     ) -> Self {
         let stop = Stop::default();
+        let depth = layout.partition_depth();
         Self {
             destination: location.to_string(),
+            footprint: Footprint {
+                location: location.clone(),
+                parts: layout.naming.clone().map(|naming| (naming, depth)),
+            },
             schema: schema.clone(),
             place: location.into_place(),
             stager: Worker::new(Stager::new(layout, stop.clone())),

@@ -12,6 +12,8 @@ pub(super) const LONGEST_NAME: usize = 255;
 #[derive(Clone)]
 pub(super) struct Naming {
     stem: String,
+    /// How the stem starts in every run, if it differs from one to the next.
+    steady_start: Option<String>,
     numbered: bool,
     suffix: String,
     /// How the names of this format's files end, compressed or not.
@@ -57,7 +59,11 @@ impl Naming {
                 vec![format.suffix(Codec::None), format.suffix(Codec::Gzip)],
             ),
         };
+        let with_transaction = expression.replace("${transactionId}", "T_${}");
         let naming = Self {
+            steady_start: with_transaction
+                .split_once("${")
+                .map(|(start, _)| start.to_owned()),
             numbered: !options.single_file_mode,
             is_unique: has_transaction || expression.contains("${uuid}"),
             stem,
@@ -87,6 +93,14 @@ impl Naming {
             None => 0,
         };
         (name == self.name(part)).then_some(part)
+    }
+
+    /// Whether this run, or another of the same job, may give a file this name.
+    pub(super) fn may_name(&self, name: &str) -> bool {
+        match &self.steady_start {
+            Some(start) => name.starts_with(start) && self.is_data_file(name),
+            None => self.part_named(name).is_some(),
+        }
     }
 
     pub(super) fn is_data_file(&self, name: &str) -> bool {

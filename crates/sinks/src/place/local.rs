@@ -3,14 +3,14 @@ use std::{
     fs::{self, DirBuilder, File, Metadata, Permissions},
     io,
     os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, fchown},
-    path::{self, Path, PathBuf},
+    path::{self, Component, Path, PathBuf},
 };
 
 use async_trait::async_trait;
 use paysluice_flow::Error;
 use rustix::fs::{Access, access};
 
-use super::{Listing, Place, Search, Shape, Staged, Workplace};
+use super::{Listing, Place, Search, Shape, Staged, Workplace, is_folder_marker};
 use crate::{
     failure::{cannot_write, unusable},
     worker::{Stop, Worker},
@@ -150,6 +150,7 @@ impl Disk {
                     }
                 } else if (search.wants)(name)
                     && let Some(file) = unless_missing(entry.metadata())?
+                    && !is_folder_marker(name, file.len())
                 {
                     let version = format!("{} {} {}", file.ino(), file.mtime(), file.mtime_nsec());
                     listing.insert(format!("{folder}{name}"), version);
@@ -264,6 +265,38 @@ fn resolve(path: &Path) -> io::Result<(PathBuf, PathBuf)> {
         unusable("a symbolic link in its path leads nowhere; mend or remove the link")
     })?;
     Ok((existing, missing))
+}
+
+/// Where a path leads, even if its end does not exist or is a link to nothing.
+pub(super) fn follow_links(path: &Path) -> PathBuf {
+    /// As many as Linux follows, which ends a cycle.
+    const MOST_LINKS: usize = 40;
+
+    fn walk(mut reached: PathBuf, path: &Path, links: &mut usize) -> PathBuf {
+        for component in path.components() {
+            match component {
+                Component::CurDir => {}
+                Component::ParentDir => _ = reached.pop(),
+                name => reached.push(name),
+            }
+            if *links < MOST_LINKS
+                && let Ok(target) = fs::read_link(&reached)
+            {
+                *links += 1;
+                reached.pop();
+                reached = walk(reached, &target, links);
+            }
+        }
+        reached
+    }
+    let path = path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    walk(PathBuf::new(), &path, &mut 0)
+}
+
+/// The device and inode of a regular file.
+pub(super) fn file_id(path: &Path) -> Option<(u64, u64)> {
+    let file = fs::metadata(path).ok().filter(Metadata::is_file)?;
+    Some((file.dev(), file.ino()))
 }
 
 fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {

@@ -20,6 +20,14 @@ pub use s3::S3Options;
 /// The mode of new files, less the umask.
 pub(crate) const FILE_MODE: u32 = 0o640;
 
+/// What Hadoop and Amazon EMR append to a folder's name for the empty file that stands for it.
+const FOLDER_MARKER: &str = "_$folder$";
+
+/// Whether a file only stands for a folder. A copy of a bucket has them on local disk too.
+fn is_folder_marker(name: &str, bytes: u64) -> bool {
+    bytes == 0 && name.ends_with(FOLDER_MARKER)
+}
+
 /// A file or a folder, on local disk or S3. It displays as a path or `s3://bucket/key`.
 #[derive(Clone)]
 pub struct Location(Kind);
@@ -86,6 +94,26 @@ impl Location {
         Self::s3(bucket, key, S3Options::default(), variable)
     }
 
+    /// The same for all its spellings: an absolute path with no link, or else `bucket/key`.
+    pub(crate) fn resolved(&self) -> PathBuf {
+        match &self.0 {
+            Kind::Local(path) => local::follow_links(path),
+            // One server has many names, so the endpoint does not tell buckets apart.
+            #[cfg(feature = "s3")]
+            Kind::S3(address) => Path::new(&address.bucket).join(address.key.as_ref()),
+        }
+    }
+
+    /// Whether both are one regular file, as through a hard link or a file system that ignores case.
+    pub(crate) fn is_same_file(&self, other: &Self) -> bool {
+        let id = |location: &Self| match &location.0 {
+            Kind::Local(path) => local::file_id(path),
+            #[cfg(feature = "s3")]
+            Kind::S3(_) => None,
+        };
+        id(self).is_some_and(|own| id(other) == Some(own))
+    }
+
     pub(crate) fn into_place(self) -> Box<dyn Place> {
         match self.0 {
             Kind::Local(path) => Box::new(local::Local::new(path)),
@@ -136,7 +164,7 @@ pub(crate) struct Staged {
     pub(crate) name: String,
 }
 
-/// Which files to list. Names with a leading dot, and all below them, never are.
+/// Which files to list. Folder markers, names with a leading dot and all below those never are.
 pub(crate) struct Search {
     /// How many folders deep to look.
     pub(crate) depth: usize,

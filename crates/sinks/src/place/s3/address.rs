@@ -51,8 +51,8 @@ impl Environment<'_> {
 /// A checked bucket, key and way to reach them.
 #[derive(Clone)]
 pub(crate) struct Address {
-    bucket: String,
-    pub(super) key: Path,
+    pub(crate) bucket: String,
+    pub(crate) key: Path,
     /// `None` is Amazon.
     pub(super) endpoint: Option<Url>,
     pub(super) builder: AmazonS3Builder,

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use futures_util::TryStreamExt;
 use object_store::{
-    BackoffConfig, RetryConfig, RetryError,
+    BackoffConfig, ObjectStore, RetryConfig, RetryError,
     aws::AmazonS3,
     client::{HttpError, HttpErrorKind},
+    path::Path as Key,
 };
 use paysluice_flow::{Error, ErrorKind};
 use tokio::time::timeout;
@@ -71,6 +73,12 @@ impl Client {
             self.credentials_source,
             answer.unwrap_or_default()
         )))
+    }
+
+    /// Whether any key starts with this one and a `/`.
+    pub(super) async fn is_folder(&self, key: &Key) -> Result<bool, Error> {
+        let first = self.store.list(Some(key)).try_next().await;
+        Ok(first.map_err(|error| self.explain(&error))?.is_some())
     }
 
     /// The library's own message quotes the response, which may echo credentials, and the key,

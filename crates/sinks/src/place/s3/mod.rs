@@ -12,7 +12,7 @@ use std::{future::ready, io, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::{
-    MultipartId, ObjectStore,
+    MultipartId, ObjectStore, ObjectStoreExt,
     multipart::{MultipartStore, PartId},
     path::Path as Key,
 };
@@ -23,7 +23,7 @@ pub(super) use address::Address;
 pub use address::S3Options;
 
 use self::{client::Client, pieces::cut};
-use super::{Listing, Place, Search, Shape, Staged, Workplace};
+use super::{FOLDER_MARKER, Listing, Place, Search, Shape, Staged, Workplace, is_folder_marker};
 use crate::failure::{cannot_write, unusable};
 
 const PARTS_AT_ONCE: usize = 2;
@@ -118,14 +118,22 @@ impl Place for S3 {
 
     async fn exists(&mut self) -> Result<bool, Error> {
         let client = self.client()?;
-        let first = client.store.list(Some(&self.address.key)).try_next().await;
-        Ok(first.map_err(|e| client.explain(&e))?.is_some() || self.address.key.is_root())
+        let key = &self.address.key;
+        if key.is_root() || client.is_folder(key).await? {
+            return Ok(true);
+        }
+        // This marker lies beside the folder, where the credentials may not reach.
+        Ok(match Key::parse(format!("{key}{FOLDER_MARKER}")) {
+            Ok(marker) => client.store.head(&marker).await.is_ok(),
+            Err(_) => false,
+        })
     }
 
     async fn list(&mut self, search: Search) -> Result<Listing, Error> {
-        let client = self.client()?;
+        let client = &*self.client()?;
         let mut objects = client.store.list(Some(&self.address.key));
         let mut listing = Listing::new();
+        let mut empty = Vec::new();
         while let Some(object) = objects.try_next().await.map_err(|e| client.explain(&e))? {
             let below = object.location.prefix_match(&self.address.key);
             let parts: Vec<_> = below.into_iter().flatten().collect();
@@ -134,9 +142,22 @@ impl Place for S3 {
                 && folders.len() <= search.depth
                 && !names.iter().any(|name| name.starts_with('.'))
                 && (search.wants)(file)
+                && !is_folder_marker(file, object.size)
             {
                 let version = format!("{:?} {}", object.e_tag, object.last_modified);
                 listing.insert(names.join("/"), version);
+                if object.size == 0 {
+                    empty.push((names.join("/"), object.location.clone()));
+                }
+            }
+        }
+        // The client drops the `/` that ends a marker's key, which leaves it like an empty file.
+        let mut checks = stream::iter(empty)
+            .map(|(name, key)| async move { (name, client.is_folder(&key).await) })
+            .buffer_unordered(REQUESTS_AT_ONCE);
+        while let Some((name, is_folder)) = checks.next().await {
+            if is_folder? {
+                listing.remove(&name);
             }
         }
         Ok(listing)
