@@ -22,6 +22,7 @@ source {
     page_size = 100
     created_gte = "${since:1772323200}"
     created_lt = 1775001600
+    redact_secrets = false
   }
 }
 sink {
@@ -155,7 +156,8 @@ fn a_job_runs_with_a_byte_order_mark_and_crlf_and_as_json() {
     let job = format!("\u{feff}{}", STRIPE_JOB.replace('\n', "\r\n"));
     let sandbox = with_job(Sandbox::march(3, 0), &job);
     let source = json!({
-        "plugin_name": "Stripe", "secret_key": "${STRIPE_SECRET_KEY}", "api_base_url": "${SIM}"
+        "plugin_name": "Stripe", "secret_key": "${STRIPE_SECRET_KEY}", "api_base_url": "${SIM}",
+        "redact_secrets": false
     });
     let job = json!({ "source": [source], "sink": [{ "plugin_name": "Console" }] });
     sandbox.write("job.json", format!("\u{feff}{job:#}\r\n"));
@@ -168,7 +170,7 @@ fn a_job_runs_with_a_byte_order_mark_and_crlf_and_as_json() {
 #[test]
 fn sources_that_share_a_sink_come_in_the_jobs_order_and_every_sink_gets_every_row() {
     let job = r#"
-        stripe { secret_key = ${STRIPE_SECRET_KEY}, api_base_url = ${SIM} }
+        stripe { secret_key = ${STRIPE_SECRET_KEY}, api_base_url = ${SIM}, redact_secrets = false }
         source {
           Stripe = ${stripe} { plugin_output = early, created_lt = 1773100000 }
           Stripe = ${stripe} { plugin_output = late, created_gte = 1773100000 }
@@ -325,4 +327,55 @@ fn faults_that_pass_change_no_row_and_are_counted_in_the_summary() {
     run.said("250 rows, 7 requests, 3 retries");
     let written = sandbox.read(&sandbox.tree("out")[0]);
     assert_same(&contents(&written), &sandbox.paypal_rows());
+}
+
+/// A PaymentIntent of the simulator's, whose secret stands only where its name tells.
+fn blanked(object: &String) -> String {
+    object.replace(json(object)["client_secret"].as_str().unwrap(), "")
+}
+
+#[test]
+fn a_console_gets_no_client_secret_wherever_a_transform_put_it_and_other_sinks_get_all() {
+    let job = r#"
+        source { Stripe { plugin_output = a, secret_key = ${STRIPE_SECRET_KEY}, api_base_url = ${SIM} } }
+        transform {
+          JsonPath {
+            plugin_input = a, plugin_output = b
+            columns = [{ src_field = content, path = "$.client_secret", dest_field = moved }]
+          }
+          FieldMapper { plugin_input = b, plugin_output = c, field_mapper { content = raw, moved = code } }
+        }
+        sink {
+          Console { plugin_input = c }
+          LocalFile { plugin_input = c, path = out, file_format_type = json }
+        }"#;
+    let sandbox = with_job(Sandbox::march(120, 0), job);
+    let run = sandbox.paysluice("run job.conf").succeeds();
+    let row = |object: String| json!({ "code": json(&object)["client_secret"], "raw": object });
+    let whole = sandbox.stripe_objects();
+    let printed: Vec<_> = whole.iter().map(blanked).map(row).collect();
+    assert_same(&json_lines(&run.stdout), &printed);
+    let written: Vec<_> = whole.into_iter().map(row).collect();
+    let file = sandbox.read(&sandbox.tree("out")[0]);
+    assert_same(&json_lines(&file), &written);
+    assert_eq!(sandbox.requests(), 2);
+}
+
+#[test]
+fn each_source_decides_whether_a_console_shows_its_secrets() {
+    let job = r#"
+        stripe { secret_key = ${STRIPE_SECRET_KEY}, api_base_url = ${SIM} }
+        source {
+          Stripe = ${stripe} { plugin_output = a }
+          Stripe = ${stripe} { plugin_output = b, redact_secrets = false }
+          Stripe = ${stripe} { plugin_output = c, redact_secrets = true }
+        }
+        transform { Filter { plugin_input = [a, b, c], plugin_output = d, fields = [content] } }
+        sink { Console { plugin_input = d } }"#;
+    let sandbox = with_job(Sandbox::march(5, 0), job);
+    let run = sandbox.paysluice("run job.conf").succeeds();
+    let whole = sandbox.stripe_objects();
+    let blanked: Vec<_> = whole.iter().map(blanked).collect();
+    let expected = [blanked.clone(), whole, blanked].concat();
+    assert_same(&contents(&run.stdout), &expected);
 }

@@ -5,6 +5,7 @@
 #![cfg(test)]
 
 mod conformance;
+mod credentials;
 mod docs;
 mod doctor;
 mod examples;
@@ -16,6 +17,7 @@ mod formats;
 mod jobs;
 mod ledger;
 mod network;
+mod overwriting;
 mod plain_server;
 mod secrets;
 mod simulator;

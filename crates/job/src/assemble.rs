@@ -1,23 +1,31 @@
 //! From a job's values to its pipeline.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use paysluice_flow::{Layout, Output, Pipeline};
 use paysluice_schema::Schema;
 
 use crate::{
-    Job, Variables,
+    FilesInUse, Job, Variables,
     blocks::{Block, required_section, section, top_level},
     env::Env,
     error::{Position, Result},
     options::Options,
-    plugins::{self, SINKS, SOURCES, SinkContext, SourceContext, TRANSFORMS},
+    plugins::{
+        self, BuildTransform, SINKS, SOURCES, SinkContext, SourceContext, TRANSFORMS, stripe,
+    },
+    redaction::Redaction,
     tree::Object,
     wiring::{Ports, wire},
 };
 
 /// The job is called `default_name` unless it has a `job.name`.
-pub(crate) fn assemble(mut root: Object, default_name: &str, variables: &Variables) -> Result<Job> {
+pub(crate) fn assemble(
+    mut root: Object,
+    default_name: &str,
+    variables: &Variables,
+    in_use: &FilesInUse,
+) -> Result<Job> {
     let mut sources = required_section(&mut root, "source", SOURCES)?;
     let mut transforms = section(&mut root, "transform", TRANSFORMS)?;
     let mut sinks = required_section(&mut root, "sink", SINKS)?;
@@ -31,37 +39,63 @@ pub(crate) fn assemble(mut root: Object, default_name: &str, variables: &Variabl
 
     let mut pipeline = Pipeline::default();
     pipeline.limit(env.limit);
-    let mut tables = Tables::default();
+    let mut whole = Tables::default();
 
     let mut context = SourceContext::new(Layout::Contract, env.parallel);
+    let mut with_secrets = HashSet::new();
     for (number, Block { build, options }) in sources.iter_mut().enumerate() {
         env.unshade(options)?;
         let source = build(options, &mut context)?;
         let schema = source.schema().clone();
-        tables.0.insert(number, (schema, pipeline.source(source)));
+        whole.0.insert(number, (schema, pipeline.source(source)));
+        if stripe::keeps_secrets_by_default(options) {
+            with_secrets.insert(number);
+        }
     }
 
-    for (number, inputs) in &wiring.transforms {
-        let Block { build, options } = &mut transforms[number - sources.len()];
-        let (input, outputs) = tables.union(inputs, options.at())?;
-        plugins::common_to_transforms(options)?;
-        let transform = build(options, &input)?;
-        let schema = transform.schema().clone();
-        // One that the sink bypasses is checked all the same, but must not be able to fail the run.
-        let reads = if wiring.is_read(*number) {
-            &outputs[..]
+    // A secret that a transform has moved can no longer be told by its key. So a console has a
+    // branch of its own, which blanks secrets first and then runs copies of the transforms.
+    let needs_redaction = |sink: &Options, inputs: &[usize]| {
+        sink.owner() == "Console" && !wiring.upstream_of(inputs).is_disjoint(&with_secrets)
+    };
+    let (mut whole_inputs, mut redacted_inputs) = (Vec::new(), Vec::new());
+    for (sink, inputs) in sinks.iter().zip(&wiring.sinks) {
+        if needs_redaction(&sink.options, inputs) {
+            redacted_inputs.extend(inputs);
         } else {
-            &[]
-        };
-        (tables.0).insert(*number, (schema, pipeline.transform(reads, transform)));
+            whole_inputs.extend(inputs);
+        }
+    }
+    let mut redacted = whole.clone();
+    for number in wiring
+        .upstream_of(&redacted_inputs)
+        .intersection(&with_secrets)
+    {
+        if let Some((schema, output)) = redacted.0.get_mut(number) {
+            *output = pipeline.transform(&[*output], Box::new(Redaction(schema.clone())));
+        }
+    }
+    for (tables, inputs) in [(&mut whole, whole_inputs), (&mut redacted, redacted_inputs)] {
+        let wanted = wiring.upstream_of(&inputs);
+        for (number, inputs) in &wiring.transforms {
+            let block = &transforms[number - sources.len()];
+            let table = tables.transform(block, inputs, wanted.contains(number), &mut pipeline)?;
+            tables.0.insert(*number, table);
+        }
     }
 
     let context = SinkContext {
         variables,
+        in_use,
         transactions: Default::default(),
         prints_rows: false.into(),
     };
     for (Block { build, options }, inputs) in sinks.iter_mut().zip(&wiring.sinks) {
+        let tables = if needs_redaction(options, inputs) {
+            &redacted
+        } else {
+            &whole
+        };
         let (input, outputs) = tables.union(inputs, options.at())?;
         env.unshade(options)?;
         plugins::common_to_sinks(options, &input)?;
@@ -83,10 +117,30 @@ fn ports<B>(
 }
 
 /// What the sources and transforms built so far yield, by their numbers in the wiring.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Tables(HashMap<usize, (Schema, Output)>);
 
 impl Tables {
+    /// Adds a transform to the pipeline. One that is not wanted is checked all the same, but gets
+    /// no rows, so that it cannot fail the run.
+    fn transform(
+        &self,
+        block: &Block<BuildTransform>,
+        inputs: &[usize],
+        is_wanted: bool,
+        pipeline: &mut Pipeline,
+    ) -> Result<(Schema, Output)> {
+        let options = &mut block.options.clone();
+        let (input, outputs) = self.union(inputs, options.at())?;
+        plugins::common_to_transforms(options)?;
+        let transform = (block.build)(options, &input)?;
+        let reads = if is_wanted { &outputs[..] } else { &[] };
+        Ok((
+            transform.schema().clone(),
+            pipeline.transform(reads, transform),
+        ))
+    }
+
     /// The columns that a block reads from all of `inputs`, and the outputs that feed it.
     fn union(&self, inputs: &[usize], reader: Position) -> Result<(Schema, Vec<Output>)> {
         let tables = inputs.iter().filter_map(|number| self.0.get(number));

@@ -3,7 +3,7 @@ use std::{fmt, path::Path};
 use paysluice_flow::Pipeline;
 
 use crate::{
-    Variables,
+    FilesInUse, Variables,
     assemble::assemble,
     error::{Error, Result},
     limits,
@@ -24,10 +24,23 @@ impl Job {
     /// # Errors
     /// If the file cannot be read, or as [`Job::parse`].
     pub fn load(path: &Path, variables: &Variables) -> Result<Self, Error> {
+        Self::load_noting(path, variables, &FilesInUse::default())
+    }
+
+    /// As [`Job::load`], and adds to `in_use` the files of its variables and sinks. A job that is
+    /// wrong adds those that were met before the error.
+    ///
+    /// # Errors
+    /// As [`Job::load`].
+    pub fn load_noting(
+        path: &Path,
+        variables: &Variables,
+        in_use: &FilesInUse,
+    ) -> Result<Self, Error> {
         let file_name = path.to_string_lossy();
         let text = limits::read_text(path, limits::JOB_BYTES)
             .map_err(|cause| unreadable(&file_name, cause))?;
-        Self::parse(&file_name, &text, variables)
+        Self::build(&file_name, &text, variables, in_use)
     }
 
     /// Builds a job from its text. `file_name` picks the dialect and starts each message.
@@ -35,14 +48,23 @@ impl Job {
     /// # Errors
     /// The first thing that is wrong with the job's syntax, variables, options or wiring.
     pub fn parse(file_name: &str, text: &str, variables: &Variables) -> Result<Self, Error> {
+        Self::build(file_name, text, variables, &FilesInUse::default())
+    }
+
+    fn build(
+        file_name: &str,
+        text: &str,
+        variables: &Variables,
+        in_use: &FilesInUse,
+    ) -> Result<Self> {
         if text.len() > limits::JOB_BYTES {
             return Err(unreadable(file_name, limits::too_large(limits::JOB_BYTES)));
         }
         let stem = Path::new(file_name).file_stem().unwrap_or_default();
         let (root, credentials) = syntax::parse(file_name, text)
-            .and_then(|written| substitute(&written, variables))
+            .and_then(|written| substitute(&written, variables, in_use))
             .map_err(|error| error.in_file(file_name))?;
-        let mut job = assemble(root, &stem.to_string_lossy(), variables)
+        let mut job = assemble(root, &stem.to_string_lossy(), variables, in_use)
             .map_err(|error| error.without(&credentials).in_file(file_name))?;
         job.name = credentials.hide_in(job.name);
         Ok(job)

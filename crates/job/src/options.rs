@@ -9,6 +9,7 @@ use crate::{
     tree::{Entry, Node, Object, Value},
 };
 
+#[derive(Clone)]
 pub(crate) struct Options {
     /// Whose options these are, for messages.
     owner: &'static str,
@@ -41,6 +42,17 @@ impl Options {
             known,
             ..self
         }
+    }
+
+    /// The name of the plugin, or else of the block.
+    pub(crate) fn owner(&self) -> &'static str {
+        self.owner
+    }
+
+    /// Whether an option that was read had a value.
+    pub(crate) fn was_set(&self, name: &str) -> bool {
+        let mut known = self.known.iter();
+        known.any(|(own, at)| *own == name && at.is_some())
     }
 
     /// Where the block starts.

@@ -16,7 +16,7 @@ use paysluice_schema::Schema;
 use paysluice_sinks::database::Transactions;
 
 use crate::{
-    Variables,
+    FilesInUse, Variables,
     error::{Position, Result},
     options::Options,
     placeholders::describe_table,
@@ -66,6 +66,8 @@ impl SourceContext {
 /// What the sinks of one job share.
 pub(crate) struct SinkContext<'a> {
     pub(crate) variables: &'a Variables,
+    /// Each notes here where it writes.
+    pub(crate) in_use: &'a FilesInUse,
     pub(crate) transactions: Transactions,
     /// Whether any of them prints rows to standard output.
     pub(crate) prints_rows: Cell<bool>,

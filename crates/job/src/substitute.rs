@@ -3,7 +3,7 @@
 use std::{collections::HashMap, ptr};
 
 use crate::{
-    Variables,
+    FilesInUse, Variables,
     error::{Error, Position, Result},
     limits,
     names::{Credentials, HIDDEN, holds_secret},
@@ -15,10 +15,15 @@ use crate::{
 /// What a value counts towards [`limits::EXPANDED_BYTES`] besides its text.
 const BYTES_PER_VALUE: usize = 16;
 
-pub(crate) fn substitute(root: &Fields, variables: &Variables) -> Result<(Object, Credentials)> {
+pub(crate) fn substitute(
+    root: &Fields,
+    variables: &Variables,
+    in_use: &FilesInUse,
+) -> Result<(Object, Credentials)> {
     let mut evaluator = Evaluator {
         root,
         variables,
+        in_use,
         texts: HashMap::new(),
         under_way: Vec::new(),
         depth: 0,
@@ -30,6 +35,7 @@ pub(crate) fn substitute(root: &Fields, variables: &Variables) -> Result<(Object
 struct Evaluator<'a> {
     root: &'a Fields,
     variables: &'a Variables,
+    in_use: &'a FilesInUse,
     /// The variables read so far. A `_FILE` may be a pipe, which can be read only once.
     texts: HashMap<String, Option<String>>,
     /// The assignments being evaluated, outermost first.
@@ -245,6 +251,7 @@ impl<'a> Evaluator<'a> {
         let text = match self.texts.get(name) {
             Some(text) => text.clone(),
             None => {
+                self.in_use.add_variable(name, self.variables);
                 let text = self.variables.text(name, at)?;
                 self.texts.insert(name.to_owned(), text.clone());
                 text

@@ -4,11 +4,13 @@ use indexmap::IndexMap;
 
 use crate::error::Position;
 
+#[derive(Clone)]
 pub(crate) struct Node {
     pub(crate) at: Position,
     pub(crate) value: Value,
 }
 
+#[derive(Clone)]
 pub(crate) enum Value {
     Null,
     /// Any scalar, as written. The option that reads it decides whether it is a number.
@@ -19,6 +21,7 @@ pub(crate) enum Value {
 
 pub(crate) type Object = IndexMap<String, Entry>;
 
+#[derive(Clone)]
 pub(crate) struct Entry {
     /// Where its key stands.
     pub(crate) key: Position,

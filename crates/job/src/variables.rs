@@ -75,6 +75,21 @@ impl Variables {
         names.iter().filter_map(value).any(|text| !text.is_empty())
     }
 
+    /// The file that the variable's `_FILE` names.
+    pub(crate) fn file(&self, name: &str) -> Option<&Path> {
+        let name = OsString::from(format!("{name}_FILE"));
+        match self.defined.get(&name) {
+            Some(path) => Some(unquote(path.to_str()?).as_ref()),
+            None => self.environment.get(&name).map(Path::new),
+        }
+    }
+
+    /// The variables that have a `_FILE`.
+    pub(crate) fn names_with_files(&self) -> impl Iterator<Item = &str> {
+        let names = self.defined.keys().chain(self.environment.keys());
+        names.filter_map(|name| name.to_str()?.strip_suffix("_FILE"))
+    }
+
     /// One of the variables that S3 and PostgreSQL clients read by custom.
     pub(crate) fn environment(&self, name: &str) -> Option<String> {
         let value = self.environment.get(&OsString::from(name))?;

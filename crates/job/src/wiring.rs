@@ -55,8 +55,19 @@ pub(crate) struct Wiring {
 }
 
 impl Wiring {
+    /// The sources and transforms whose rows reach these inputs, the inputs included.
+    pub(crate) fn upstream_of(&self, inputs: &[usize]) -> HashSet<usize> {
+        let mut upstream: HashSet<_> = inputs.iter().copied().collect();
+        for (number, inputs) in self.transforms.iter().rev() {
+            if upstream.contains(number) {
+                upstream.extend(inputs);
+            }
+        }
+        upstream
+    }
+
     /// Whether any block reads this source or transform.
-    pub(crate) fn is_read(&self, number: usize) -> bool {
+    fn is_read(&self, number: usize) -> bool {
         let of_transforms = self.transforms.iter().map(|(_, inputs)| inputs);
         (of_transforms.chain(&self.sinks)).any(|inputs| inputs.contains(&number))
     }

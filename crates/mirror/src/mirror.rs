@@ -1,3 +1,5 @@
+mod renewal;
+
 use std::time::Duration;
 
 use paysluice_flow::Traffic;

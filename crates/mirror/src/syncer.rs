@@ -5,7 +5,8 @@ use std::time::Duration;
 use paysluice_store::Address;
 
 use crate::{
-    Client, Ending, Endings, Error, Mirror, Progress, Round, Selection, SyncOptions,
+    Client, Credentials, Ending, Endings, Error, Mirror, Progress, Provider, Round, Selection,
+    SyncOptions,
     round::{Turn, take_turns},
 };
 
@@ -20,6 +21,8 @@ pub struct Syncer {
     options: SyncOptions,
     /// One for each client, while its lock is held.
     mirrors: Vec<Option<Mirror>>,
+    /// The providers whose credentials could not be read again, and why.
+    lapsed: Vec<(Provider, Error)>,
 }
 
 impl Syncer {
@@ -27,6 +30,7 @@ impl Syncer {
     pub fn new(address: Address, selection: Selection, options: SyncOptions) -> Self {
         Self {
             mirrors: selection.clients.iter().map(|_| None).collect(),
+            lapsed: Vec::new(),
             address,
             selection,
             options,
@@ -47,12 +51,31 @@ impl Syncer {
         Ok(reads)
     }
 
+    /// Takes each provider's credentials as they are now, and keeps the locks. One that has none
+    /// fails each round until they are renewed again. Those of another account fail as in any sync.
+    pub fn renew(&mut self, credentials: impl Fn(Provider) -> Credentials) {
+        self.lapsed.clear();
+        for (client, mirror) in self.selection.clients.iter_mut().zip(&mut self.mirrors) {
+            match credentials(client.provider()).require() {
+                Ok(renewed) => *client = renewed,
+                Err(why) => self.lapsed.push((client.provider(), Error::failed(why))),
+            }
+            if let Some(mirror) = mirror {
+                mirror.renew(client.clone());
+            }
+        }
+    }
+
     /// One sync of each provider, into the database that is at the address now. It ends early,
     /// at a checkpoint, when `stop` does. Give each round a new `progress`.
     pub async fn round(&mut self, progress: &Progress, stop: impl Future<Output = ()>) -> Round {
         let (address, options) = (&self.address, &self.options);
+        let lapsed = &self.lapsed;
         let sync = async |client, slot| {
             let mirror = connected(slot, address, client).await?;
+            if let Some((_, why)) = lapsed.iter().find(|(it, _)| *it == client.provider()) {
+                return Err(why.clone());
+            }
             mirror.sync(options, progress).await
         };
         let members = self.selection.clients.iter().zip(&mut self.mirrors);

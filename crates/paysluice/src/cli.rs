@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
-use clap::{ArgAction, CommandFactory, Parser, Subcommand, error::ErrorKind};
+use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind};
 
 use crate::{
     commands::{demo, doctor, export, report, run, sim, status, sync, verify},
     examples,
+    named_files::NamedFiles,
     terminal::{LogFormat, Terminal, Verbosity},
-    usage::{self, is_named_twice},
+    usage,
 };
 
 const AFTER_HELP: &str = "\
@@ -102,19 +103,20 @@ pub(crate) struct Invocation {
     pub(crate) command: Command,
     pub(crate) terminal: Terminal,
     pub(crate) summary: Option<String>,
+    pub(crate) files: NamedFiles,
 }
 
 impl Cli {
     /// Reads the process's arguments, or exits with a message.
     pub(crate) fn read() -> Invocation {
-        (Self::try_parse().and_then(Self::invocation)).unwrap_or_else(|error| usage::exit(error))
+        let read = Self::command().try_get_matches().and_then(|matches| {
+            Self::from_arg_matches(&matches)?.invocation(NamedFiles::new(&matches))
+        });
+        read.unwrap_or_else(|error| usage::exit(error))
     }
 
-    fn invocation(self) -> Result<Invocation, clap::Error> {
+    fn invocation(self, files: NamedFiles) -> Result<Invocation, clap::Error> {
         let conflict = |message| Err(Self::command().error(ErrorKind::ArgumentConflict, message));
-        if self.summary.as_deref().is_some_and(is_named_twice) {
-            return conflict("--summary would replace a file that the command uses; name another");
-        }
         let command = match self.command {
             None => Command::Run(self.job.into()),
             Some(command) if self.job == run::JobFlags::default() => command,
@@ -131,6 +133,7 @@ impl Cli {
             command,
             terminal: Terminal::start(verbosity, self.log_format),
             summary: self.summary,
+            files,
         })
     }
 }

@@ -5,6 +5,7 @@ mod commands;
 mod context;
 mod examples;
 mod flags;
+mod named_files;
 mod output;
 mod progress;
 mod reference;
@@ -40,6 +41,9 @@ fn main() {
         summary: SummaryFile::new(invocation.summary),
     };
     let exit_code = runtime.block_on(async {
+        if let Err(error) = invocation.files.check(&context.summary) {
+            return context.conclude(Err(error)).await;
+        }
         if let Err(error) = context.summary.check().await {
             return context.report(&error);
         }

@@ -4,16 +4,17 @@ use std::{cell::RefCell, collections::BTreeMap, future::pending};
 
 use jiff::Timestamp;
 use paysluice_flow::{Error, Monitor, Traffic};
+use paysluice_job::FilesInUse;
 use paysluice_mirror::{Differences, Ending, Findings, Round};
 use serde::Serialize;
 
-use crate::text_file::TextFile;
+use crate::{named_files::require_unused, text_file::TextFile};
 
 const FLAG: &str = "--summary";
 
 /// Collects a run's facts, and writes them if a file was named.
 pub(crate) struct SummaryFile {
-    path: Option<String>,
+    path: RefCell<Option<String>>,
     summary: RefCell<Summary>,
 }
 
@@ -74,7 +75,7 @@ struct Day {
 impl SummaryFile {
     pub(crate) fn new(path: Option<String>) -> Self {
         let file = Self {
-            path,
+            path: path.into(),
             summary: RefCell::default(),
         };
         file.restart();
@@ -83,10 +84,23 @@ impl SummaryFile {
 
     /// Fails before a run whose summary could not be written after it.
     pub(crate) async fn check(&self) -> Result<(), Error> {
-        match &self.path {
-            Some(path) => TextFile::new(FLAG, path)?.check().await,
+        match self.path() {
+            Some(path) => TextFile::new(FLAG, &path)?.check().await,
             None => Ok(()),
         }
+    }
+
+    /// Fails if the summary would replace one of these files, and then never writes it.
+    pub(crate) fn keep_off(&self, in_use: &FilesInUse) -> Result<(), Error> {
+        if let Some(path) = self.path.take() {
+            require_unused(FLAG, &path, in_use)?;
+            self.path.replace(Some(path));
+        }
+        Ok(())
+    }
+
+    fn path(&self) -> Option<String> {
+        self.path.borrow().clone()
     }
 
     /// Forgets all so far, for a command that runs again and again.
@@ -161,7 +175,7 @@ impl SummaryFile {
 
     /// Replaces the file, also after a signal.
     pub(crate) async fn write(&self, exit_code: i32, error: Option<&Error>) -> Result<(), Error> {
-        let Some(path) = &self.path else {
+        let Some(path) = self.path() else {
             return Ok(());
         };
         let json = {
@@ -171,7 +185,7 @@ impl SummaryFile {
             summary.finished_at = now();
             serde_json::to_string(&*summary).map_err(Error::failed)?
         };
-        TextFile::new(FLAG, path)?.write(&json, pending()).await
+        TextFile::new(FLAG, &path)?.write(&json, pending()).await
     }
 }
 

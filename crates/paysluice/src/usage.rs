@@ -1,6 +1,6 @@
 //! What to say about a command line that cannot be used.
 
-use std::{env, path};
+use std::env;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use paysluice_flow::Error;
@@ -20,11 +20,6 @@ fn words() -> Vec<String> {
     };
     let arguments = env::args_os().skip(1);
     (arguments.flat_map(|word| split(&word.to_string_lossy()))).collect()
-}
-
-pub(crate) fn is_named_twice(file: &str) -> bool {
-    let is_same = |word: &&String| path::absolute(word).ok() == path::absolute(file).ok();
-    words().iter().filter(is_same).count() > 1
 }
 
 /// Prints the parser's error, or the help that was asked for, and ends the process.

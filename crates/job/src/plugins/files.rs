@@ -49,9 +49,9 @@ const DATA_MODES: &[(&str, DataMode)] = &[
 pub(super) fn local(
     options: &mut Options,
     input: &Schema,
-    _: &SinkContext,
+    context: &SinkContext,
 ) -> Result<Box<dyn Sink>> {
-    folder(options, input, |path| {
+    folder(options, input, context, |path| {
         Location::local(path.strip_prefix("file://").unwrap_or(path))
     })
 }
@@ -60,6 +60,7 @@ pub(super) fn local(
 pub(super) fn folder(
     options: &mut Options,
     input: &Schema,
+    context: &SinkContext,
     locate: impl FnOnce(&str) -> Result<Location, InvalidOption>,
 ) -> Result<Box<dyn Sink>> {
     let path: String = options.require("path")?;
@@ -80,7 +81,11 @@ pub(super) fn folder(
     ]);
     options.finish()?;
     let sink = locate(&path).and_then(|place| FileSink::folder(place, &format, &folder, input));
-    Ok(Box::new(options.check(sink)?))
+    let sink = options.check(sink)?;
+    context
+        .in_use
+        .add(sink.footprint(), "a file of one of the job's sinks");
+    Ok(Box::new(sink))
 }
 
 fn format(options: &mut Options, input: &Schema) -> Result<FormatOptions> {

@@ -54,6 +54,10 @@ pub(super) fn build(
 ) -> Result<Box<dyn Sink>> {
     let url: String = options.require("url")?;
     let Pairs(properties) = options.get("properties")?.unwrap_or_default();
+    context.in_use.add_database(&url, context.variables);
+    for (name, value) in &properties {
+        context.in_use.add_connection_parameter(name, value);
+    }
     let login = Login {
         user: options.get_any(&["username", "user"])?,
         password: options.get("password")?,

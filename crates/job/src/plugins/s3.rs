@@ -71,7 +71,7 @@ pub(super) fn build(
     if needs_keys && s3.access_key.is_none() {
         return Err(options.missing("access_key"));
     }
-    files::folder(options, input, |path| {
+    files::folder(options, input, context, |path| {
         Location::s3(&bucket, path, s3, |name| {
             context.variables.environment(name)
         })

@@ -3,7 +3,11 @@ use paysluice_stripe::{Client, Config, Query, Resource};
 use secrecy::SecretString;
 
 use super::SourceContext;
-use crate::{env, error::Result, options::Options};
+use crate::{
+    env,
+    error::{Error, Position, Result},
+    options::Options,
+};
 
 type Setter = fn(&mut Config, i64) -> Result<&mut Config, InvalidOption>;
 
@@ -43,6 +47,7 @@ pub(crate) fn config(options: &mut Options) -> Result<Config> {
         config.api_version(&version)
     })?;
     options.set("stripe_account", |id: String| config.stripe_account(&id))?;
+    options.set("stripe_context", |id: String| config.stripe_context(&id))?;
     options.set("redact_secrets", |on| Ok(config.redact_secrets(on)))?;
     options.set("max_requests_per_second", |rate| {
         config.max_requests_per_second(rate)
@@ -50,7 +55,19 @@ pub(crate) fn config(options: &mut Options) -> Result<Config> {
     for (name, setter) in NUMBERS {
         options.set(name, |number| setter(&mut config, number))?;
     }
-    Ok(config)
+    let checked = config.check().map_err(|invalid| match options.at() {
+        Position::Text { .. } => options.refuse(invalid),
+        Position::Outside => Error::new(format!(
+            "Stripe: {invalid}; add --set stripe.{}=…",
+            invalid.option
+        )),
+    });
+    checked.map(|()| config)
+}
+
+/// Whether a source that has been built yields client secrets without having been told to.
+pub(crate) fn keeps_secrets_by_default(options: &Options) -> bool {
+    options.owner() == "Stripe" && !options.was_set("redact_secrets")
 }
 
 fn query(options: &mut Options) -> Result<Query> {

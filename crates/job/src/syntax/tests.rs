@@ -38,7 +38,8 @@ fn read(file: &str, text: &str) -> Result<String> {
         ("table_name", "captured"),
     ]);
     variables.define(r#"BOTH=argument, LIST=[a, "b,c"],QUOTED="x,y=z""#)?;
-    let tree = super::parse(file, text).and_then(|root| Ok(substitute(&root, &variables)?.0));
+    let tree = super::parse(file, text)
+        .and_then(|root| Ok(substitute(&root, &variables, &Default::default())?.0));
     Ok(render_fields(&tree.map_err(|error| error.in_file(file))?))
 }
 

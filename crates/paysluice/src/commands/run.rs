@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use paysluice_flow::Error;
-use paysluice_job::{Job, Variables};
+use paysluice_job::{FilesInUse, Job, Variables};
 
 use crate::{Context, usage::invalid};
 
@@ -51,7 +51,11 @@ pub(crate) async fn run(Args { job, flags }: Args, context: &Context) -> Result<
     for definition in &flags.variables {
         variables.define(definition)?;
     }
-    let job = Job::load(&path, &variables)?;
+    let in_use = FilesInUse::of_credentials(&variables);
+    let job = Job::load_noting(&path, &variables, &in_use);
+    // The summary is also written for a job that is wrong.
+    context.summary.keep_off(&in_use)?;
+    let job = job?;
     let name = flags.name.as_deref().unwrap_or(job.name());
     if flags.check {
         (context.terminal).say(format_args!("Job {name} is valid. Nothing was sent."));

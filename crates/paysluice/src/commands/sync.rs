@@ -5,7 +5,7 @@ use std::time::Duration;
 use indicatif::HumanCount;
 use jiff::Timestamp;
 use paysluice_flow::{Error, ErrorKind};
-use paysluice_job::{TimeRange, parse_age, parse_resource};
+use paysluice_job::{Clients, TimeRange, parse_age, parse_resource};
 use paysluice_mirror::{Extent, Progress, Provider, Round, Selection, SyncOptions, Syncer};
 use tokio::time::{Instant, MissedTickBehavior, interval};
 
@@ -65,7 +65,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
     let syncer = Syncer::new(address, selection, options);
     match every {
         None => once(syncer, context).await,
-        Some(every) => repeat(syncer, every, context).await,
+        Some(every) => repeat(syncer, every, &clients, context).await,
     }
 }
 
@@ -90,7 +90,12 @@ pub(crate) async fn once(mut syncer: Syncer, context: &Context) -> Result<(), Er
     context.settle(&round(&mut syncer, context).await)
 }
 
-async fn repeat(mut syncer: Syncer, every: Duration, context: &Context) -> Result<(), Error> {
+async fn repeat(
+    mut syncer: Syncer,
+    every: Duration,
+    clients: &Clients,
+    context: &Context,
+) -> Result<(), Error> {
     if let Some(reads) = (context.stop.unless_requested(syncer.prepare(every))).await?? {
         context.terminal.say(format_args!(
             "At this interval, syncs that find nothing new cost about {} Stripe reads a month. \
@@ -104,6 +109,9 @@ async fn repeat(mut syncer: Syncer, every: Duration, context: &Context) -> Resul
     loop {
         context.stop.unless_requested(ticks.tick()).await?;
         context.summary.restart();
+        if !is_first {
+            syncer.renew(|provider| credentials(provider, clients));
+        }
         let round = round(&mut syncer, context).await;
         let outcome = context.settle(&round);
         let was_stopped = matches!(&outcome, Err(error) if error.kind() == ErrorKind::Cancelled);
