@@ -13,6 +13,7 @@
 //! # Ok::<(), paysluice_json::Error>(())
 //! ```
 
+pub mod canonical;
 mod compact;
 mod error;
 mod mask;

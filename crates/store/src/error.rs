@@ -68,6 +68,11 @@ impl Error {
         Self::new(self.kind, format!("{step}: {}", self.message))
     }
 
+    /// Says what to do next.
+    pub(crate) fn advising(self, advice: &str) -> Self {
+        Self::new(self.kind, format!("{}; {advice}", self.message))
+    }
+
     /// What the caller can do about it.
     pub fn kind(&self) -> ErrorKind {
         self.kind

@@ -24,6 +24,10 @@ pub(crate) struct Existing {
     pub(crate) is_table: bool,
     /// Whether it is known to have no trigger, rule, check, policy or partition.
     pub(crate) is_plain: bool,
+    /// Whether it may have a trigger, rule or the like that acts when rows are written.
+    pub(crate) has_hooks: bool,
+    /// Whether row security may keep some of its rows from this role.
+    pub(crate) hides_rows: bool,
 }
 
 pub(crate) struct ExistingColumn {
@@ -60,27 +64,43 @@ impl Existing {
         for field in &table.fields {
             self.column(&field.name, dialect)?.check(field, dialect)?;
         }
-        let is_written =
-            |name: &str| (table.fields.iter()).any(|field| dialect.same_name(&field.name, name));
-        let unfilled = |column: &&ExistingColumn| {
-            column.not_null && !column.has_default && !column.generated && !is_written(&column.name)
-        };
-        if let Some(column) = self.columns.iter().find(unfilled) {
+        if let Some(column) = self.unfilled_column(table) {
             return Err(Error::mismatch(format!(
                 "the table's column `{}` is NOT NULL and the rows have no such column; give it a default",
                 column.name
             )));
         }
-        if table.upsert && !self.unique_keys.iter().any(|key| table.is_key(key)) {
+        if table.upsert && !self.has_key_of(table) {
             return Err(Error::mismatch(format!(
                 "the table has no unique key on exactly ({}); add one, or change `primary_keys`",
                 table.key_list()
             )));
         }
         if table.rows_may_repeat {
-            self.check_repeats_allowed(is_written)?;
+            self.check_repeats_allowed(|name| table.writes(name))?;
         }
         Ok(())
+    }
+
+    /// A column that needs a value and gets none.
+    pub(crate) fn unfilled_column(&self, table: &Table) -> Option<&ExistingColumn> {
+        self.columns.iter().find(|column| {
+            column.not_null
+                && !column.has_default
+                && !column.generated
+                && !table.writes(&column.name)
+        })
+    }
+
+    pub(crate) fn has_key_of(&self, table: &Table) -> bool {
+        self.unique_keys.iter().any(|key| table.is_key(key))
+    }
+
+    /// A unique key that would refuse a repeated row. One that takes in a column of the table's own,
+    /// such as a serial number, does not.
+    pub(crate) fn unique_key_within(&self, is_written: impl Fn(&str) -> bool) -> Option<&[String]> {
+        let mut keys = self.unique_keys.iter().map(Vec::as_slice);
+        keys.find(|key| key.iter().all(|name| is_written(name)))
     }
 
     /// Checks the columns that the query's marks go straight into. The database judges the rest.
@@ -114,9 +134,8 @@ impl Existing {
         Ok(())
     }
 
-    /// A key that takes in a column of the table's own, such as a serial number, does no harm.
     fn check_repeats_allowed(&self, is_written: impl Fn(&str) -> bool) -> Result<(), Error> {
-        match (self.unique_keys.iter()).find(|key| key.iter().all(|name| is_written(name))) {
+        match self.unique_key_within(is_written) {
             Some(key) => Err(Error::mismatch(format!(
                 "the table has a unique key on ({}), which must be dropped: {REPEATS}",
                 key.join(", ")

@@ -74,6 +74,11 @@ impl Table {
         columns.len() == self.key.len() && self.key.iter().all(is_listed)
     }
 
+    pub(crate) fn writes(&self, column: &str) -> bool {
+        let mut names = self.fields.iter().map(|field| &field.name);
+        names.any(|name| self.dialect.same_name(name, column))
+    }
+
     pub(crate) fn column_list(&self) -> String {
         list(self.fields.iter().map(|field| quote(&field.name)))
     }

@@ -1,6 +1,10 @@
 //! A set of tables that many runs keep up to date, with what they remember between runs.
 
 mod address;
+mod alterations;
+mod commit;
+mod layout;
+mod pairing;
 mod queries;
 pub(crate) mod reading;
 mod rehearsal;
@@ -8,13 +12,12 @@ mod request;
 pub(crate) mod session;
 mod state;
 mod statements;
+mod writing;
 
 use std::{
+    collections::HashSet,
     fmt,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::{self, Arc, MutexGuard, PoisonError},
     time::Duration,
 };
 
@@ -23,6 +26,7 @@ use tokio::{
     time::{Instant, sleep},
 };
 
+pub(crate) use self::commit::Commit;
 pub use self::{
     address::Address,
     queries::Batches,
@@ -30,10 +34,12 @@ pub use self::{
     state::State,
 };
 use self::{
-    session::{Access, Session, Step},
+    commit::Tables,
+    layout::Layout,
+    session::{Access, Session},
     statements::Names,
 };
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, fit::Existing};
 
 /// A server takes a moment to notice that a lock's holder has died.
 const CLAIM_PATIENCE: Duration = Duration::from_secs(1);
@@ -48,8 +54,16 @@ pub struct Archive {
     access: Access,
     names: Names,
     session: Arc<Mutex<Box<dyn Session>>>,
-    /// Whether the table of state is known to exist. The first commit makes it.
-    is_founded: Arc<AtomicBool>,
+    known: Arc<sync::Mutex<Known>>,
+}
+
+/// What has been found out about the database.
+#[derive(Default)]
+struct Known {
+    /// As of the last look at the state. There is none before the first commit.
+    layout: Option<Layout>,
+    /// The tables that have been found fit to read.
+    checked: HashSet<String>,
 }
 
 impl Archive {
@@ -116,6 +130,7 @@ impl Archive {
             dialect: driver.dialect(),
             schema: address.schema.clone(),
             prefix: address.prefix.clone(),
+            layout: Layout::default(),
         };
         names.schema = session.locate(&names.of(state::NAME)).await?.schema;
         Ok(Self {
@@ -123,8 +138,29 @@ impl Archive {
             access,
             names,
             session: Arc::new(Mutex::new(session)),
-            is_founded: Arc::default(),
+            known: Arc::default(),
         })
+    }
+
+    fn known(&self) -> MutexGuard<'_, Known> {
+        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn is_founded(&self) -> bool {
+        self.known().layout.is_some()
+    }
+
+    /// The names, with the layout that was last seen.
+    fn names(&self) -> Names {
+        Names {
+            layout: self.known().layout.clone().unwrap_or_default(),
+            ..self.names.clone()
+        }
+    }
+
+    async fn inspect(&self, table: &str) -> Result<Option<Existing>, Error> {
+        let name = self.names.of(table);
+        self.session.lock().await.inspect(&name).await
     }
 
     /// All remembered values. The keys `format` and `table.*` are the archive's own.
@@ -133,8 +169,8 @@ impl Archive {
     /// If the database fails, or its format is newer.
     pub async fn state(&self) -> Result<State, Error> {
         let (table, name) = (state::table(), self.names.of(state::NAME));
-        if !self.is_founded.load(Ordering::Relaxed) {
-            let Some(existing) = self.session.lock().await.inspect(&name).await? else {
+        if !self.is_founded() {
+            let Some(existing) = self.inspect(state::NAME).await? else {
                 return Ok(State::new());
             };
             (existing.check_table(&self.names.table(&table)?))
@@ -142,7 +178,7 @@ impl Archive {
         }
         let state = state::read(&self.select(Select::new(&table, Filter::all())).await?);
         state::check_format(&state, &name.name)?;
-        self.is_founded.store(true, Ordering::Relaxed);
+        self.known().layout = Some(Layout::of(&state));
         Ok(state)
     }
 
@@ -152,10 +188,9 @@ impl Archive {
     /// If the database fails.
     pub async fn tables(&self) -> Result<Vec<String>, Error> {
         let state = self.state().await?;
-        let mut session = self.session.lock().await;
         let mut tables = Vec::new();
-        for name in (state.keys()).filter_map(|key| key.strip_prefix(state::OWNED)) {
-            if session.inspect(&self.names.of(name)).await?.is_some() {
+        for name in state::owned(&state) {
+            if self.inspect(name).await?.is_some() {
                 tables.push(name.to_owned());
             }
         }
@@ -170,60 +205,82 @@ impl Archive {
     pub async fn create(&self, tables: &[TableDef]) -> Result<(), Error> {
         let mut found = Vec::new();
         for table in tables {
-            let name = self.names.of(&table.name);
-            found.push(self.session.lock().await.inspect(&name).await?);
+            found.push(self.inspect(&table.name).await?);
         }
         // Read second, so that a table which the other writer has just made is known as ours.
         let state = self.state().await?;
-        let mut steps = Vec::new();
+        let (names, mut missing) = (self.names(), Vec::new());
         for (definition, existing) in tables.iter().zip(found) {
-            let table = self.names.table(definition)?;
-            let owned = format!("{}{}", state::OWNED, definition.name);
+            let table = names.table(definition)?;
             match existing {
-                Some(existing) if state.contains_key(&owned) => (existing.check_table(&table))
-                    .map_err(|error| error.during(format!("`{}`", table.name.name)))?,
-                Some(_) => return Err(state::foreign(&table.name.name)),
-                None => {
-                    steps.push(Step::MakeRoom(self.names.of(state::NAME)));
-                    steps.extend(self.names.create(definition)?);
-                    let own = format!("{}.", definition.name);
-                    for key in state.keys().filter(|key| key.starts_with(&own)) {
-                        steps.extend(self.names.steps(state::change(key.clone(), None)?)?);
-                    }
-                    steps.extend(self.names.steps(Change::state(owned, ""))?);
+                Some(existing) if state.contains_key(&state::owned_key(&definition.name)) => {
+                    alterations::check(&existing, &table)?;
                 }
+                Some(_) => return Err(state::foreign(&table.name.name)),
+                None => missing.push(definition.clone()),
             }
         }
-        self.transact(steps).await
+        if missing.is_empty() {
+            return Ok(());
+        }
+        self.transact(Tables::Create(missing), Vec::new()).await
+    }
+
+    /// Whether the archive has format 1.
+    ///
+    /// # Errors
+    /// If the database fails, or its format is newer.
+    pub async fn needs_upgrade(&self) -> Result<bool, Error> {
+        Ok(Layout::of(&self.state().await?).is_format_1)
+    }
+
+    /// Brings an archive of format 1 to format 2, in one transaction: gives those of `tables` that
+    /// exist their [added](TableDef::added) columns, and makes `changes`. It does nothing to any
+    /// other archive, such as one that another writer has upgraded meanwhile.
+    ///
+    /// # Errors
+    /// As [`Self::commit`]. The archive then keeps format 1.
+    pub async fn upgrade(&self, tables: &[TableDef], changes: Vec<Change>) -> Result<(), Error> {
+        if !self.needs_upgrade().await? {
+            return Ok(());
+        }
+        self.transact(Tables::Upgrade(tables.to_vec()), changes)
+            .await
     }
 
     /// Makes all of these changes, in order, or none.
     ///
     /// # Errors
-    /// If the database fails, or the archive was opened for reading.
-    pub async fn commit(&self, changes: Vec<Change>) -> Result<(), Error> {
-        let mut steps = Vec::new();
-        for change in changes {
-            steps.extend(self.names.steps(change)?);
-        }
-        self.transact(steps).await
-    }
-
-    async fn transact(&self, mut steps: Vec<Step>) -> Result<(), Error> {
-        if steps.is_empty() {
+    /// If the database fails, a table does not take the rows exactly, or the archive was opened
+    /// for reading.
+    pub async fn commit(&self, mut changes: Vec<Change>) -> Result<(), Error> {
+        changes.retain(|change| !matches!(change, Change::Upsert { rows, .. } if rows.is_empty()));
+        if changes.is_empty() {
             return Ok(());
         }
+        self.transact(Tables::Keep, changes).await
+    }
+
+    async fn transact(&self, tables: Tables, changes: Vec<Change>) -> Result<(), Error> {
         if self.access != Access::Write {
             return Err(Error::failed("the database is open for reading only"));
         }
-        if !self.is_founded.load(Ordering::Relaxed) {
-            let mut founding = vec![Step::MakeRoom(self.names.of(state::NAME))];
-            founding.extend(self.names.create(&state::table())?);
-            founding.extend((self.names).steps(Change::state(state::FORMAT_KEY, state::FORMAT))?);
-            steps.splice(..0, founding);
+        let mut session = self.session.lock().await;
+        let is_founded = self.is_founded();
+        let keeps_layout = is_founded && matches!(tables, Tables::Keep);
+        let commit = Commit {
+            names: self.names(),
+            is_founded,
+            tables,
+            changes,
+        };
+        for warning in session.transact(commit).await? {
+            tracing::warn!("{warning}");
         }
-        self.session.lock().await.transact(steps).await?;
-        self.is_founded.store(true, Ordering::Relaxed);
+        drop(session);
+        if !keeps_layout {
+            self.state().await?;
+        }
         Ok(())
     }
 
@@ -232,7 +289,7 @@ impl Archive {
     pub async fn rest(&self) {
         if self.access != Access::Snapshot {
             self.session.lock().await.rest().await;
-            self.is_founded.store(false, Ordering::Relaxed);
+            *self.known() = Known::default();
         }
     }
 }

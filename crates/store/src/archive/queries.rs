@@ -10,7 +10,7 @@ use paysluice_schema::{Batch, Schema, Value};
 use tokio::sync::mpsc;
 
 use super::{
-    Archive, Filter, Select,
+    Archive, Filter, Select, alterations,
     session::{Access, Statement},
 };
 use crate::Error;
@@ -24,7 +24,7 @@ impl Archive {
     /// # Errors
     /// If the database fails, or holds a value of the wrong type.
     pub async fn select(&self, select: Select) -> Result<Vec<Batch>, Error> {
-        let (statement, schema) = self.names.select(select)?;
+        let (statement, schema) = self.plan(select).await?;
         self.query(statement, schema).try_collect().await
     }
 
@@ -34,9 +34,9 @@ impl Archive {
         let mut archive = self.clone();
         let start = async move {
             if archive.access != Access::Snapshot {
-                archive = Self::connect(&archive.address, Access::Read).await?;
+                archive.session = Self::connect(&archive.address, Access::Read).await?.session;
             }
-            let (statement, schema) = archive.names.select(select)?;
+            let (statement, schema) = archive.plan(select).await?;
             Ok(archive.query(statement, schema))
         };
         start.try_flatten_stream().boxed()
@@ -47,12 +47,36 @@ impl Archive {
     /// # Errors
     /// If the database fails.
     pub async fn count(&self, table: &str, filter: Filter) -> Result<u64, Error> {
-        let (statement, schema) = self.names.count(table, filter);
+        let names = self.names();
+        // Without the table's definition, only the catalog tells which columns format 1 lacks.
+        let mut in_format_1 = None;
+        if names.layout.is_format_1 {
+            in_format_1 = self.inspect(table).await?;
+        }
+        let lacks = |column: &str| match &in_format_1 {
+            Some(existing) => existing.column(column, names.dialect).is_err(),
+            None => names.layout.leaves_out(table, column),
+        };
+        let (statement, schema) = names.count(table, filter, lacks);
         let batches: Vec<_> = self.query(statement, schema).try_collect().await?;
         match batches.first().and_then(|batch| batch.row(0).next()) {
             Some(Value::Int(count)) => Ok(count.unsigned_abs()),
             _ => Err(Error::failed("the database gave no count")),
         }
+    }
+
+    /// A writer's tables are checked when it creates or writes them, and a reader's here.
+    async fn plan(&self, select: Select) -> Result<(Statement, Schema), Error> {
+        let (names, table) = (self.names(), select.table.clone());
+        let (statement, schema) = names.select(select)?;
+        if self.access != Access::Write
+            && !self.known().checked.contains(&table.name)
+            && let Some(existing) = self.inspect(&table.name).await?
+        {
+            alterations::check_reading(&existing, &names.table(&table)?)?;
+            self.known().checked.insert(table.name);
+        }
+        Ok((statement, schema))
     }
 
     fn query(&self, statement: Statement, schema: Schema) -> Batches {

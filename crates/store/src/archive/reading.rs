@@ -1,9 +1,9 @@
 //! Gathers a database's rows into batches.
 
-use std::{mem, str::FromStr};
+use std::{collections::HashSet, mem, str::FromStr};
 
 use jiff::Timestamp;
-use paysluice_schema::{Batch, Column, Schema, Type};
+use paysluice_schema::{Batch, Column, Field, Schema, Type};
 
 use crate::Error;
 
@@ -34,15 +34,27 @@ pub(crate) struct Gathered {
     schema: Schema,
     columns: Vec<Column>,
     rows: usize,
+    /// The rows with an unreadable cell, if those are tolerated.
+    damaged: Option<HashSet<usize>>,
 }
 
 impl Gathered {
     pub(crate) fn new(schema: Schema) -> Self {
-        let columns = schema.fields().iter().map(|field| empty(field.ty));
+        let columns = schema.fields().iter().map(|field| nulls(field.ty, 0));
         Self {
             columns: columns.collect(),
             schema,
             rows: 0,
+            damaged: None,
+        }
+    }
+
+    /// Takes an unreadable cell as null, and null in any column, so that such a row can be mended.
+    pub(super) fn tolerant(fields: Vec<Field>) -> Self {
+        let fields = fields.into_iter().map(|it| Field::nullable(it.name, it.ty));
+        Self {
+            damaged: Some(HashSet::new()),
+            ..Self::new(Schema::new(fields))
         }
     }
 
@@ -52,15 +64,32 @@ impl Gathered {
 
     pub(crate) fn push(&mut self, row: &impl StoredRow) -> Result<(), Error> {
         for (at, (column, name)) in self.columns.iter_mut().zip(self.schema.names()).enumerate() {
-            push_cell(column, row, at).map_err(|Unreadable| {
-                Error::failed(format!(
-                    "the column `{name}` holds a value that paysluice did not write; correct or \
-                     delete that row"
-                ))
-            })?;
+            if push_cell(column, row, at).is_err() {
+                let damaged = self.damaged.as_mut().ok_or_else(|| {
+                    Error::failed(format!(
+                        "the column `{name}` holds a value that paysluice did not write; correct or \
+                         delete that row"
+                    ))
+                })?;
+                damaged.insert(self.rows);
+            }
         }
         self.rows += 1;
         Ok(())
+    }
+
+    pub(super) fn damaged(&self) -> HashSet<usize> {
+        self.damaged.clone().unwrap_or_default()
+    }
+
+    /// Removes the last column, which must be one of text, and gives its cells.
+    pub(super) fn split_off_last_texts(&mut self) -> Vec<Option<String>> {
+        let Some(Column::Text(cells)) = self.columns.pop() else {
+            return Vec::new();
+        };
+        let fields = self.schema.fields().iter().take(self.columns.len());
+        self.schema = Schema::new(fields.cloned());
+        cells
     }
 
     /// Hands over the rows, if there are any.
@@ -73,28 +102,35 @@ impl Gathered {
     }
 }
 
-fn empty(ty: Type) -> Column {
+pub(super) fn nulls(ty: Type, rows: usize) -> Column {
     match ty {
-        Type::Text => Column::Text(Vec::new()),
-        Type::Json => Column::Json(Vec::new()),
-        Type::Bool => Column::Bool(Vec::new()),
-        Type::Int => Column::Int(Vec::new()),
-        Type::Float => Column::Float(Vec::new()),
-        Type::Decimal => Column::Decimal(Vec::new()),
-        Type::Date => Column::Date(Vec::new()),
-        Type::Timestamp => Column::Timestamp(Vec::new()),
+        Type::Text => Column::Text(vec![None; rows]),
+        Type::Json => Column::Json(vec![None; rows]),
+        Type::Bool => Column::Bool(vec![None; rows]),
+        Type::Int => Column::Int(vec![None; rows]),
+        Type::Float => Column::Float(vec![None; rows]),
+        Type::Decimal => Column::Decimal(vec![None; rows]),
+        Type::Date => Column::Date(vec![None; rows]),
+        Type::Timestamp => Column::Timestamp(vec![None; rows]),
     }
 }
 
+/// An unreadable cell is pushed as null.
 fn push_cell(column: &mut Column, row: &impl StoredRow, at: usize) -> Result<(), Unreadable> {
-    match column {
-        Column::Text(cells) | Column::Json(cells) => cells.push(row.text(at)?.map(str::to_owned)),
-        Column::Bool(cells) => cells.push(row.boolean(at)?),
-        Column::Int(cells) => cells.push(row.integer(at)?),
-        Column::Float(cells) => cells.push(row.float(at)?),
-        Column::Decimal(cells) => cells.push(row.parsed(at)?),
-        Column::Date(cells) => cells.push(row.parsed(at)?),
-        Column::Timestamp(cells) => cells.push(row.time(at)?),
+    fn push<T>(cells: &mut Vec<Option<T>>, cell: Cell<T>) -> Result<(), Unreadable> {
+        let outcome = cell.as_ref().map(drop).map_err(|_| Unreadable);
+        cells.push(cell.unwrap_or(None));
+        outcome
     }
-    Ok(())
+    match column {
+        Column::Text(cells) | Column::Json(cells) => {
+            push(cells, row.text(at).map(|text| text.map(str::to_owned)))
+        }
+        Column::Bool(cells) => push(cells, row.boolean(at)),
+        Column::Int(cells) => push(cells, row.integer(at)),
+        Column::Float(cells) => push(cells, row.float(at)),
+        Column::Decimal(cells) => push(cells, row.parsed(at)),
+        Column::Date(cells) => push(cells, row.parsed(at)),
+        Column::Timestamp(cells) => push(cells, row.time(at)),
+    }
 }

@@ -11,6 +11,8 @@ pub struct TableDef {
     pub(super) name: String,
     pub(super) schema: Schema,
     pub(super) key: Vec<String>,
+    pub(super) identity: Vec<String>,
+    pub(super) added: Vec<String>,
     pub(super) indexes: Vec<Vec<String>>,
 }
 
@@ -21,6 +23,8 @@ impl TableDef {
             name: name.into(),
             schema,
             key: Vec::new(),
+            identity: Vec::new(),
+            added: Vec::new(),
             indexes: Vec::new(),
         }
     }
@@ -31,7 +35,26 @@ impl TableDef {
         self
     }
 
+    /// For a table with no key: [`Change::Replace`] updates a row in place if it agrees with a fresh
+    /// one in these columns, so that what users keep in its other columns stays. Null agrees with null.
+    pub fn identified_by(mut self, columns: &[&str]) -> Self {
+        self.identity = owned(columns);
+        self
+    }
+
+    /// Marks nullable columns that format 1 lacks. Until [`Archive::upgrade`](super::Archive::upgrade)
+    /// adds them, they read as null, and what is written to them is left out.
+    pub fn added(mut self, columns: &[&str]) -> Self {
+        self.added = owned(columns);
+        self
+    }
+
+    pub(super) fn is_added(&self, column: &str) -> bool {
+        self.added.iter().any(|name| name == column)
+    }
+
     /// Adds an index. It leaves out the rows whose first column is null, so they cost nothing.
+    /// Indexes are named by their number, so a new one goes last.
     pub fn index(mut self, columns: &[&str]) -> Self {
         self.indexes.push(owned(columns));
         self
@@ -61,6 +84,8 @@ pub(super) enum Test {
     Null,
     NotNull,
     Equal(Column),
+    /// Null too is other than the value.
+    OtherThan(Column),
     AtLeast(Column),
     Below(Column),
     OneOf(Column),
@@ -112,6 +137,17 @@ impl Filter {
         self.since(column, times.start).before(column, times.end)
     }
 
+    /// Keeps the rows that do not have this value, which is one cell or none for null.
+    pub(super) fn other_than(self, column: &str, value: Option<Column>) -> Self {
+        self.and(column, value.map_or(Test::NotNull, Test::OtherThan))
+    }
+
+    /// Drops the conditions on this column.
+    pub(super) fn without(mut self, column: &str) -> Self {
+        self.0.retain(|(name, _)| name != column);
+        self
+    }
+
     fn and(mut self, column: &str, test: Test) -> Self {
         self.0.push((column.to_owned(), test));
         self
@@ -143,6 +179,7 @@ pub struct Select {
     /// Each column, and whether it descends.
     pub(super) order: Vec<(String, bool)>,
     pub(super) limit: Option<usize>,
+    pub(super) offset: usize,
 }
 
 impl Select {
@@ -155,6 +192,7 @@ impl Select {
             distinct: false,
             order: Vec::new(),
             limit: None,
+            offset: 0,
         }
     }
 
@@ -187,15 +225,23 @@ impl Select {
         self.limit = Some(rows);
         self
     }
+
+    /// Skips this many rows first.
+    pub fn offset(mut self, rows: usize) -> Self {
+        self.offset = rows;
+        self
+    }
 }
 
 /// One part of a commit. Batches have exactly their table's columns.
+///
+/// A stored row that has the right values already is not written.
 #[derive(Clone, Debug)]
 #[allow(missing_docs)]
 pub enum Change {
     /// Adds rows. In a table with a key, each replaces any earlier row with its key.
     Upsert { table: TableDef, rows: Batch },
-    /// Removes the rows that `filter` finds, and adds `rows`.
+    /// Makes `rows` all that `filter` finds, each as often as it is given. They must meet the filter.
     Replace {
         table: TableDef,
         filter: Filter,

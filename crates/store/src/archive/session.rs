@@ -1,9 +1,12 @@
 //! What each database's driver provides for an archive.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use paysluice_schema::{Batch, Column, Schema};
 use tokio::sync::mpsc;
 
+use super::{Commit, reading::Gathered};
 use crate::{Error, fit::Existing, sql::TableName, table::Table};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,13 +27,6 @@ pub(crate) enum Parameter {
     List(Column),
 }
 
-pub(crate) enum Step {
-    /// Comes before tables are created beside this one: makes its schema, and others wait their turn.
-    MakeRoom(TableName),
-    Execute(Statement),
-    Insert(Table, Vec<Batch>),
-}
-
 /// A connection that lasts for many transactions. Any call may be dropped midway.
 #[async_trait]
 pub(crate) trait Session: Send {
@@ -45,8 +41,8 @@ pub(crate) trait Session: Send {
     /// Closes what can be opened again without losing the lock.
     async fn rest(&mut self) {}
 
-    /// Does all steps or none.
-    async fn transact(&mut self, steps: Vec<Step>) -> Result<(), Error>;
+    /// Applies all of the commit or none. Gives the warnings that it has for the user.
+    async fn transact(&mut self, commit: Commit) -> Result<Vec<String>, Error>;
 
     /// Sends the rows in batches, until they end or nobody listens.
     async fn query(
@@ -55,4 +51,42 @@ pub(crate) trait Session: Send {
         schema: Schema,
         out: mpsc::Sender<Batch>,
     ) -> Result<(), Error>;
+}
+
+/// An open transaction that writes.
+///
+/// A row's *address* is the text that `Dialect::row_address` selects. It holds until the row is
+/// next written.
+pub(crate) trait Transaction {
+    /// Comes before tables are created or altered beside this one: makes its schema, and others
+    /// wait their turn.
+    async fn make_room(&mut self, table: &TableName) -> Result<(), Error>;
+
+    async fn describe(&mut self, table: &TableName) -> Result<Option<Existing>, Error>;
+
+    /// Describes a table that is about to be written, and keeps others from altering it.
+    async fn hold(&mut self, table: &TableName) -> Result<Option<Arc<Existing>>, Error>;
+
+    async fn execute(&mut self, statement: Statement) -> Result<(), Error>;
+
+    /// Adds all of the statement's rows to `rows`.
+    async fn read(&mut self, statement: Statement, rows: &mut Gathered) -> Result<(), Error>;
+
+    async fn insert(
+        &mut self,
+        table: &Table,
+        existing: &Existing,
+        batches: &[Batch],
+    ) -> Result<(), Error>;
+
+    /// Gives the rows at these addresses the values of `batches`, in order.
+    async fn update(
+        &mut self,
+        table: &Table,
+        existing: &Existing,
+        addresses: Column,
+        batches: &[Batch],
+    ) -> Result<(), Error>;
+
+    async fn delete(&mut self, table: &TableName, addresses: Column) -> Result<(), Error>;
 }

@@ -9,9 +9,9 @@ use crate::Error;
 
 pub(super) const NAME: &str = "_paysluice";
 pub(super) const FORMAT_KEY: &str = "format";
-pub(super) const FORMAT: u32 = 1;
+pub(super) const FORMAT: u32 = 2;
 /// `table.NAME` is set for each table that the archive made.
-pub(super) const OWNED: &str = "table.";
+const OWNED: &str = "table.";
 
 /// All that an archive remembers.
 pub type State = BTreeMap<String, String>;
@@ -19,6 +19,15 @@ pub type State = BTreeMap<String, String>;
 pub(super) fn table() -> TableDef {
     let fields = ["key", "value"].map(|name| Field::required(name, Type::Text));
     TableDef::new(NAME, Schema::new(fields)).key(&["key"])
+}
+
+pub(super) fn owned_key(table: &str) -> String {
+    format!("{OWNED}{table}")
+}
+
+/// The tables that the archive made, without the prefix. Some may have been dropped.
+pub(super) fn owned(state: &State) -> impl Iterator<Item = &str> {
+    state.keys().filter_map(|key| key.strip_prefix(OWNED))
 }
 
 pub(super) fn change(key: String, value: Option<String>) -> Result<Change, Error> {
@@ -48,9 +57,9 @@ pub(super) fn read(batches: &[Batch]) -> State {
 
 pub(super) fn check_format(state: &State, name: &str) -> Result<(), Error> {
     match state.get(FORMAT_KEY).map(|text| text.parse::<u32>()) {
-        Some(Ok(FORMAT)) => Ok(()),
+        Some(Ok(1..=FORMAT)) => Ok(()),
         Some(Ok(newer)) if newer > FORMAT => Err(Error::mismatch(format!(
-            "the database has format {newer}, and this paysluice knows only format {FORMAT}; \
+            "the database has format {newer}, and this paysluice knows none after {FORMAT}; \
              upgrade paysluice"
         ))),
         _ => Err(foreign(name)),

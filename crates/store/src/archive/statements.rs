@@ -3,9 +3,10 @@
 use paysluice_schema::{Column, Field, Schema, Type};
 
 use super::{
-    Change, Filter, Select, TableDef,
+    Filter, Select, TableDef,
+    layout::Layout,
     request::Test,
-    session::{Parameter, Statement, Step},
+    session::{Parameter, Statement},
 };
 use crate::{
     DataMode, Error, SchemaMode,
@@ -19,6 +20,7 @@ pub(super) struct Names {
     pub(super) dialect: Dialect,
     pub(super) schema: Option<String>,
     pub(super) prefix: String,
+    pub(super) layout: Layout,
 }
 
 impl Names {
@@ -29,13 +31,25 @@ impl Names {
         }
     }
 
+    /// The table with the columns that this database has.
     pub(super) fn table(&self, table: &TableDef) -> Result<Table, Error> {
-        let key = table.key.iter().map(|name| Ok(field(table, name)?.0));
-        let key = key.collect::<Result<Vec<_>, Error>>()?;
+        for name in &table.identity {
+            field(table, name)?;
+        }
+        let fields = self.stored_fields(table);
+        let position = |name: &String| {
+            let position = fields.iter().position(|field| field.name == *name);
+            position.ok_or_else(|| no_column(table, name))
+        };
+        let key = table
+            .key
+            .iter()
+            .map(position)
+            .collect::<Result<Vec<_>, _>>()?;
         Ok(Table {
             dialect: self.dialect,
             name: self.of(&table.name),
-            fields: table.schema.fields().to_vec(),
+            fields,
             upsert: !key.is_empty(),
             create_key: !key.is_empty(),
             key,
@@ -46,118 +60,179 @@ impl Names {
         })
     }
 
-    /// The other provider's sync may be creating the same table.
-    pub(super) fn create(&self, definition: &TableDef) -> Result<Vec<Step>, Error> {
-        let table = self.table(definition)?;
-        let name = table.name.quoted();
-        let mut statements = vec![format!(
-            "CREATE TABLE IF NOT EXISTS {name} ({})",
-            table.definition()
-        )];
-        for (number, columns) in (1..).zip(&definition.indexes) {
-            let index = format!("_{}_{number}", table.name.name);
+    fn stored_fields(&self, table: &TableDef) -> Vec<Field> {
+        let mut fields = table.schema.fields().to_vec();
+        fields.retain(|field| !self.layout.lacks(table, &field.name));
+        fields
+    }
+
+    pub(super) fn create(&self, table: &TableDef) -> Result<Statement, Error> {
+        Ok(self.writer().finish(self.table(table)?.create_statement()))
+    }
+
+    /// Creates those of the table's indexes whose columns are there and `is_wanted`.
+    pub(super) fn create_indexes(
+        &self,
+        table: &TableDef,
+        is_wanted: impl Fn(&[String]) -> bool,
+    ) -> Result<Vec<Statement>, Error> {
+        let name = self.of(&table.name);
+        let mut statements = Vec::new();
+        for (number, columns) in (1..).zip(&table.indexes) {
+            if !is_wanted(columns) || columns.iter().any(|it| self.layout.lacks(table, it)) {
+                continue;
+            }
+            let index = format!("_{}_{number}", name.name);
             check_name("--prefix", "index", &index, self.dialect)
                 .map_err(|error| Error::mismatch(error.to_string()))?;
             let filled = match columns.first() {
-                Some(first) if field(definition, first)?.1.nullable => {
+                Some(first) if field(table, first)?.nullable => {
                     format!("WHERE {} IS NOT NULL", quote(first))
                 }
                 _ => String::new(),
             };
-            statements.push(format!(
-                "CREATE INDEX IF NOT EXISTS {} ON {name} ({}) {filled}",
+            statements.push(self.writer().finish(format!(
+                "CREATE INDEX IF NOT EXISTS {} ON {} ({}) {filled}",
                 quote(&index),
+                name.quoted(),
                 list(columns.iter().map(|column| quote(column)))
-            ));
+            )));
         }
-        let step = |sql| Step::Execute(self.writer().finish(sql));
-        Ok(statements.into_iter().map(step).collect())
+        Ok(statements)
+    }
+
+    pub(super) fn add_column(&self, table: &TableDef, column: &str) -> Result<Statement, Error> {
+        Ok(self.writer().finish(format!(
+            "ALTER TABLE {} ADD COLUMN {} {}",
+            self.of(&table.name).quoted(),
+            quote(column),
+            self.dialect.column_type(field(table, column)?.ty)
+        )))
     }
 
     pub(super) fn select(&self, select: Select) -> Result<(Statement, Schema), Error> {
         let table = &select.table;
         let schema = match &select.columns {
             Some(names) => {
-                let fields = names.iter().map(|name| Ok(field(table, name)?.1.clone()));
+                let fields = names.iter().map(|name| field(table, name).cloned());
                 (table.schema).with_fields(fields.collect::<Result<Vec<_>, Error>>()?)
             }
             None => table.schema.clone(),
         };
-        let columns = schema.fields().iter().map(|field| {
-            let as_text = self.dialect == Dialect::Postgres
-                && matches!(field.ty, Type::Json | Type::Decimal | Type::Date);
-            column(&field.name) + if as_text { "::text" } else { "" }
-        });
+        let lacks = |column: &str| self.layout.lacks(table, column);
         let mut writer = self.writer();
         let mut sql = format!(
             "SELECT {}{} FROM {} AS t{}",
             if select.distinct { "DISTINCT " } else { "" },
-            list(columns),
+            list(
+                schema
+                    .fields()
+                    .iter()
+                    .map(|field| self.output(table, field))
+            ),
             self.of(&table.name).quoted(),
-            writer.conditions(select.filter)
+            writer.conditions(select.filter, lacks)
         );
-        if !select.order.is_empty() {
-            let order = (select.order.iter())
-                .map(|(name, descends)| column(name) + if *descends { " DESC" } else { "" });
+        let mut order = Vec::new();
+        for (name, descends) in select.order.iter().filter(|(name, _)| !lacks(name)) {
+            // The databases disagree on where nulls go, and an added column may hold some.
+            let direction = match (descends, table.is_added(name)) {
+                (false, false) => "",
+                (false, true) => " NULLS FIRST",
+                (true, false) => " DESC",
+                (true, true) => " DESC NULLS LAST",
+            };
+            order.push(column(name) + direction);
+        }
+        if !order.is_empty() {
             sql += &format!(" ORDER BY {}", list(order));
         }
-        if let Some(limit) = select.limit {
-            sql += &format!(" LIMIT {limit}");
+        // SQLite takes no offset without a limit.
+        if select.limit.is_some() || select.offset > 0 {
+            let [limit, offset] = [select.limit.unwrap_or(usize::MAX), select.offset]
+                .map(|rows| i64::try_from(rows).unwrap_or(i64::MAX));
+            sql += &format!(" LIMIT {} OFFSET {offset}", limit.min(i64::MAX - offset));
         }
         Ok((writer.finish(sql), schema))
     }
 
-    pub(super) fn count(&self, table: &str, filter: Filter) -> (Statement, Schema) {
+    /// Reads the columns that the database has, and then the rows' addresses if those are wanted.
+    pub(super) fn select_stored(
+        &self,
+        table: &TableDef,
+        filter: Filter,
+        with_addresses: bool,
+    ) -> (Statement, Vec<Field>) {
+        let mut fields = self.stored_fields(table);
+        let mut outputs: Vec<_> = fields.iter().map(|it| self.output(table, it)).collect();
+        let mut lock = "";
+        if with_addresses {
+            fields.push(Field::required("address", Type::Text));
+            outputs.push(self.dialect.row_address().to_owned());
+            // Someone else's update would move the row to another address.
+            if self.dialect == Dialect::Postgres {
+                lock = " FOR NO KEY UPDATE";
+            }
+        }
         let mut writer = self.writer();
-        let (name, conditions) = (self.of(table).quoted(), writer.conditions(filter));
+        let conditions = writer.conditions(filter, |it| self.layout.lacks(table, it));
+        let name = self.of(&table.name).quoted();
+        let sql = format!(
+            "SELECT {} FROM {name} AS t{conditions}{lock}",
+            list(outputs)
+        );
+        (writer.finish(sql), fields)
+    }
+
+    /// The expression that gives a column in the form that a driver reads.
+    fn output(&self, table: &TableDef, field: &Field) -> String {
+        let value = if self.layout.lacks(table, &field.name) {
+            format!("CAST(NULL AS {})", self.dialect.column_type(field.ty))
+        } else {
+            column(&field.name)
+        };
+        let as_text = self.dialect == Dialect::Postgres
+            && matches!(field.ty, Type::Json | Type::Decimal | Type::Date);
+        value + if as_text { "::text" } else { "" }
+    }
+
+    pub(super) fn count(
+        &self,
+        table: &str,
+        filter: Filter,
+        lacks: impl Fn(&str) -> bool,
+    ) -> (Statement, Schema) {
+        let mut writer = self.writer();
+        let (name, conditions) = (self.of(table).quoted(), writer.conditions(filter, lacks));
         (
             writer.finish(format!("SELECT count(*) FROM {name} AS t{conditions}")),
             Schema::new([Field::required("count", Type::Int)]),
         )
     }
 
-    pub(super) fn steps(&self, change: Change) -> Result<Vec<Step>, Error> {
+    pub(super) fn delete(&self, table: &TableDef, filter: Filter) -> Statement {
         let mut writer = self.writer();
-        let (table, statement, mut rows) = match change {
-            Change::State { key, value } => return self.steps(super::state::change(key, value)?),
-            Change::Upsert { table, rows } => (table, None, vec![rows]),
-            Change::Replace {
-                table,
-                filter,
-                rows,
-            } => {
-                let (name, conditions) = (self.of(&table.name).quoted(), writer.conditions(filter));
-                let sql = format!("DELETE FROM {name} AS t{conditions}");
-                (table, Some(sql), rows)
-            }
-            Change::Set {
-                table,
-                filter,
-                column,
-                value,
-            } => {
-                let sql = format!(
-                    "UPDATE {} AS t SET {} = {}{}",
-                    self.of(&table.name).quoted(),
-                    quote(&column),
-                    value.map_or_else(|| "NULL".into(), |value| writer.one(value)),
-                    writer.conditions(filter)
-                );
-                (table, Some(sql), Vec::new())
-            }
-        };
-        if (rows.iter()).any(|batch| batch.schema().fields() != table.schema.fields()) {
-            return Err(Error::failed(format!(
-                "the rows for `{}` do not have its columns",
-                table.name
-            )));
-        }
-        rows.retain(|batch| !batch.is_empty());
-        let mut steps = Vec::from_iter(statement.map(|sql| Step::Execute(writer.finish(sql))));
-        if !rows.is_empty() {
-            steps.push(Step::Insert(self.table(&table)?, rows));
-        }
-        Ok(steps)
+        let conditions = writer.conditions(filter, |it| self.layout.lacks(table, it));
+        let name = self.of(&table.name).quoted();
+        writer.finish(format!("DELETE FROM {name} AS t{conditions}"))
+    }
+
+    pub(super) fn update(
+        &self,
+        table: &TableDef,
+        filter: Filter,
+        column: &str,
+        value: Option<Column>,
+    ) -> Statement {
+        let mut writer = self.writer();
+        let sql = format!(
+            "UPDATE {} AS t SET {} = {}{}",
+            self.of(&table.name).quoted(),
+            quote(column),
+            value.map_or_else(|| "NULL".into(), |value| writer.one(value)),
+            writer.conditions(filter, |it| self.layout.lacks(table, it))
+        );
+        writer.finish(sql)
     }
 
     fn writer(&self) -> Writer {
@@ -168,10 +243,14 @@ impl Names {
     }
 }
 
-fn field<'a>(table: &'a TableDef, name: &str) -> Result<(usize, &'a Field), Error> {
-    let at = (table.schema.position(name))
-        .ok_or_else(|| Error::failed(format!("`{}` has no column `{name}`", table.name)))?;
-    Ok((at, &table.schema.fields()[at]))
+fn field<'a>(table: &'a TableDef, name: &str) -> Result<&'a Field, Error> {
+    let mut fields = table.schema.fields().iter();
+    let found = fields.find(|field| field.name == name);
+    found.ok_or_else(|| no_column(table, name))
+}
+
+fn no_column(table: &TableDef, name: &str) -> Error {
+    Error::failed(format!("`{}` has no column `{name}`", table.name))
 }
 
 /// Without the table's alias, SQLite would take an unknown name for a string.
@@ -186,27 +265,37 @@ struct Writer {
 }
 
 impl Writer {
-    fn conditions(&mut self, filter: Filter) -> String {
+    /// A column that the table `lacks` counts as null.
+    fn conditions(&mut self, filter: Filter, lacks: impl Fn(&str) -> bool) -> String {
         let mut sql = String::new();
         for (name, test) in filter.0 {
-            let test = match test {
-                Test::Null => "IS NULL".to_owned(),
-                Test::NotNull => "IS NOT NULL".to_owned(),
-                Test::Equal(value) => format!("= {}", self.one(value)),
-                Test::AtLeast(time) => format!(">= {}", self.bound(time)),
-                Test::Below(time) => format!("< {}", self.bound(time)),
-                Test::OneOf(values) => {
-                    let mark = self.mark(Parameter::List(values));
-                    match self.dialect {
-                        Dialect::Sqlite => format!("IN rarray({mark})"),
-                        Dialect::Postgres => format!("= ANY ({mark})"),
-                    }
-                }
+            let condition = match test {
+                Test::Null | Test::OtherThan(_) if lacks(&name) => continue,
+                _ if lacks(&name) => "1 = 0".to_owned(),
+                test => format!("{} {}", column(&name), self.test(test)),
             };
             let joint = if sql.is_empty() { "WHERE" } else { "AND" };
-            sql += &format!(" {joint} {} {test}", column(&name));
+            sql += &format!(" {joint} {condition}");
         }
         sql
+    }
+
+    fn test(&mut self, test: Test) -> String {
+        match test {
+            Test::Null => "IS NULL".to_owned(),
+            Test::NotNull => "IS NOT NULL".to_owned(),
+            Test::Equal(value) => format!("= {}", self.one(value)),
+            Test::OtherThan(value) => format!("IS DISTINCT FROM {}", self.one(value)),
+            Test::AtLeast(time) => format!(">= {}", self.bound(time)),
+            Test::Below(time) => format!("< {}", self.bound(time)),
+            Test::OneOf(values) => {
+                let mark = self.mark(Parameter::List(values));
+                match self.dialect {
+                    Dialect::Sqlite => format!("IN rarray({mark})"),
+                    Dialect::Postgres => format!("= ANY ({mark})"),
+                }
+            }
+        }
     }
 
     /// SQLite compares times as text, in which a fraction of a second would sort before `Z`.

@@ -1,3 +1,4 @@
+use futures_util::future::try_join;
 use paysluice_schema::{Decimal, Type};
 use tokio_postgres::{Client, Error, Row, types};
 
@@ -6,12 +7,22 @@ use crate::{
     sql::TableName,
 };
 
+/// Row security hides nothing if, for each of SELECT, UPDATE and DELETE, one of the role's policies
+/// admits every row and none restricts that.
 const TABLE: &str = "
     SELECT c.oid, c.relkind IN ('r', 'p'),
         c.relkind = 'r' AND c.relchecks = 0
             AND NOT (c.relhastriggers OR c.relhasrules OR c.relrowsecurity OR c.relhassubclass),
         (SELECT min(k.conrelid::regclass::text) FROM pg_constraint k
-            WHERE k.confrelid = c.oid AND k.conrelid <> c.oid AND k.confdeltype IN ('c', 'n', 'd'))
+            WHERE k.confrelid = c.oid AND k.conrelid <> c.oid AND k.confdeltype IN ('c', 'n', 'd')),
+        row_security_active(c.oid) AND (
+            SELECT count(DISTINCT command) FILTER (WHERE p.polpermissive AND is_open) < 3
+                OR count(*) FILTER (WHERE NOT p.polpermissive AND NOT is_open) > 0
+            FROM pg_policy p, unnest(ARRAY['r', 'w', 'd']) AS command,
+                LATERAL (SELECT pg_get_expr(p.polqual, p.polrelid) = 'true') AS test (is_open)
+            WHERE p.polrelid = c.oid AND p.polcmd::text IN ('*', command) AND EXISTS (
+                SELECT FROM unnest(p.polroles) AS role
+                WHERE CASE WHEN role = 0 THEN true ELSE pg_has_role(role, 'USAGE') END))
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE n.nspname = $1 AND c.relname = $2";
 
@@ -33,6 +44,13 @@ const UNIQUE_KEYS: &str = "
         WHERE a.attrelid = i.indrelid AND a.attnum = ANY (i.indkey[0:i.indnkeyatts - 1]))
     FROM pg_index i WHERE i.indrelid = $1 AND i.indisunique";
 
+/// Each change of a row of the catalog gives it a new `xmin`, or a new `ctid` within one transaction.
+const VERSION: &str = "
+    SELECT concat_ws(' ', c.oid, c.xmin, c.ctid,
+        ARRAY(SELECT a.xmin FROM pg_attribute a WHERE a.attrelid = c.oid),
+        ARRAY(SELECT i.indexrelid FROM pg_index i WHERE i.indrelid = c.oid))
+    FROM pg_class c WHERE c.oid = to_regclass($1)";
+
 pub(super) async fn describe(client: &Client, name: &TableName) -> Result<Option<Existing>, Error> {
     let text = types::Type::TEXT;
     let names = [(&name.schema as _, text.clone()), (&name.name as _, text)];
@@ -41,18 +59,31 @@ pub(super) async fn describe(client: &Client, name: &TableName) -> Result<Option
     };
     let oid: u32 = table.try_get(0)?;
     let oid = [(&oid as _, types::Type::OID)];
-    let (columns, keys) = futures_util::future::try_join(
+    let (columns, keys) = try_join(
         client.query_typed(COLUMNS, &oid),
         client.query_typed(UNIQUE_KEYS, &oid),
     )
     .await?;
+    let is_plain: bool = table.try_get(2)?;
     Ok(Some(Existing {
         columns: columns.iter().map(column).collect::<Result<_, _>>()?,
         unique_keys: (keys.iter().map(|key| key.try_get(0))).collect::<Result<_, _>>()?,
         is_table: table.try_get(1)?,
-        is_plain: table.try_get(2)?,
+        is_plain,
+        has_hooks: !is_plain,
+        hides_rows: table.try_get(4)?,
         cascades_to: table.try_get(3)?,
     }))
+}
+
+/// Keeps others from altering the table, and gives a text that changes whenever a plain one is.
+pub(super) async fn lock_and_version(client: &Client, name: &TableName) -> Result<String, Error> {
+    let name = name.quoted();
+    let lock = format!("LOCK TABLE {name} IN ROW EXCLUSIVE MODE");
+    let parameters = [(&name as _, types::Type::TEXT)];
+    let version = client.query_typed_one(VERSION, &parameters);
+    let ((), version) = try_join(client.batch_execute(&lock), version).await?;
+    version.try_get(0)
 }
 
 fn column(row: &Row) -> Result<ExistingColumn, Error> {

@@ -9,6 +9,7 @@ mod session;
 mod settings;
 mod text;
 mod tls;
+mod transaction;
 mod wire;
 mod write;
 
@@ -46,6 +47,7 @@ const CONFIGURE: &str = "
     FROM pg_settings, LATERAL (SELECT CASE
         WHEN name = 'search_path' THEN $2
         WHEN name = 'DateStyle' THEN 'ISO'
+        WHEN name = 'TimeZone' THEN 'UTC'
         WHEN name IN ('idle_session_timeout', 'idle_in_transaction_session_timeout') THEN '0'
         WHEN name = 'lock_timeout' AND setting = '0' THEN $3
         WHEN source <> 'default' THEN NULL

@@ -1,28 +1,25 @@
 //! A lasting connection to one server.
 
-use std::{
-    collections::{HashMap, hash_map::Entry},
-    pin::pin,
-    time::SystemTime,
-};
+use std::{pin::pin, time::SystemTime};
 
 use async_trait::async_trait;
 use futures_util::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
 use paysluice_schema::{Batch, Schema};
 use tokio::sync::mpsc;
-use tokio_postgres::{Row, RowStream, types::Type};
+use tokio_postgres::Row;
 
 use super::{
     BEGIN, Postgres, Scope,
-    encode::{self, Encoder, wire_type},
     error::withheld,
+    transaction::{Catalog, ServerTransaction, start},
 };
 use crate::{
     Error,
     archive::{
+        Commit,
         reading::{Cell, Gathered, StoredRow, Unreadable},
-        session::{Access, Parameter, Session, Statement, Step},
+        session::{Access, Session, Statement},
     },
     connection::Connection,
     fit::Existing,
@@ -38,7 +35,7 @@ pub(super) struct ServerSession {
     server: Postgres,
     /// Whether a transaction failed or was dropped midway.
     is_unsettled: bool,
-    catalog: HashMap<TableName, Existing>,
+    catalog: Catalog,
 }
 
 impl ServerSession {
@@ -53,7 +50,7 @@ impl ServerSession {
         Ok(Self {
             server,
             is_unsettled: false,
-            catalog: HashMap::new(),
+            catalog: Catalog::new(),
         })
     }
 
@@ -61,57 +58,6 @@ impl ServerSession {
         if self.is_unsettled {
             self.server.run("ROLLBACK").await?;
             self.is_unsettled = false;
-        }
-        Ok(())
-    }
-
-    async fn start(&self, statement: &Statement) -> Result<RowStream, Error> {
-        let mut encoder = Encoder::default();
-        let encode = |parameter: &Parameter| -> (encode::Parameter, Type) {
-            match parameter {
-                Parameter::One(column) => {
-                    let ty = wire_type(column.ty());
-                    (encoder.parameter(0, column.get(0), &ty), ty)
-                }
-                Parameter::List(column) => {
-                    let ty = wire_type(column.ty());
-                    (encoder.array(0, &[column], &ty), array_of(&ty))
-                }
-            }
-        };
-        let parameters: Vec<_> = statement.parameters.iter().map(encode).collect();
-        let wire = &self.server.wire;
-        let call = wire.client.query_typed_raw(&statement.sql, parameters);
-        wire.watch(async { call.await.map_err(withheld) }).await
-    }
-
-    async fn run(&mut self, step: Step) -> Result<(), Error> {
-        match step {
-            Step::MakeRoom(table) => {
-                self.server.lock(&table).await?;
-                self.server.create_schema(&table).await?;
-            }
-            Step::Execute(statement) => {
-                let rows = self.start(&statement).await?.map_err(withheld);
-                let to_the_end = rows.try_for_each(|_| async { Ok(()) });
-                self.server.wire.watch(to_the_end).await?;
-            }
-            Step::Insert(table, batches) => {
-                let name = &table.name.name;
-                let existing = match self.catalog.entry(table.name.clone()) {
-                    Entry::Occupied(known) => known.into_mut(),
-                    Entry::Vacant(unknown) => {
-                        let found = self.server.describe(&table.name).await?;
-                        let gone = || Error::failed(format!("`{name}` has gone; run again"));
-                        unknown.insert(found.ok_or_else(gone)?)
-                    }
-                };
-                let written = self.server.insert(&table, existing, batches).await?;
-                for ((at, change), count) in written.changes {
-                    let column = &table.fields[at].name;
-                    tracing::warn!("in `{name}`, {count} of the values of `{column}` {change}");
-                }
-            }
         }
         Ok(())
     }
@@ -134,16 +80,20 @@ impl Session for ServerSession {
         self.server.describe(table).await
     }
 
-    async fn transact(&mut self, steps: Vec<Step>) -> Result<(), Error> {
+    async fn transact(&mut self, commit: Commit) -> Result<Vec<String>, Error> {
         self.settle().await?;
         self.is_unsettled = true;
         self.server.run(BEGIN).await?;
-        for step in steps {
-            self.run(step).await?;
+        let mut transaction = ServerTransaction::new(&mut self.server, &mut self.catalog);
+        let outcome = commit.apply(&mut transaction).await;
+        if outcome.is_ok() {
+            self.server.run("COMMIT").await?;
+            self.is_unsettled = false;
+        } else {
+            // Its locks must not wait for the next call, which may be a round away.
+            let _ = self.settle().await;
         }
-        self.server.run("COMMIT").await?;
-        self.is_unsettled = false;
-        Ok(())
+        outcome
     }
 
     async fn query(
@@ -153,7 +103,7 @@ impl Session for ServerSession {
         out: mpsc::Sender<Batch>,
     ) -> Result<(), Error> {
         self.settle().await?;
-        let mut rows = pin!(self.start(&statement).await?.fuse());
+        let mut rows = pin!(start(&self.server, &statement).await?.fuse());
         let mut gathered = Gathered::new(schema);
         loop {
             let next_batch = async {
@@ -172,18 +122,6 @@ impl Session for ServerSession {
                 return Ok(());
             }
         }
-    }
-}
-
-fn array_of(ty: &Type) -> Type {
-    match *ty {
-        Type::BOOL => Type::BOOL_ARRAY,
-        Type::INT8 => Type::INT8_ARRAY,
-        Type::FLOAT8 => Type::FLOAT8_ARRAY,
-        Type::NUMERIC => Type::NUMERIC_ARRAY,
-        Type::DATE => Type::DATE_ARRAY,
-        Type::TIMESTAMPTZ => Type::TIMESTAMPTZ_ARRAY,
-        _ => Type::TEXT_ARRAY,
     }
 }
 

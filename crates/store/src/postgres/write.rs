@@ -1,24 +1,24 @@
-//! Three ways to send rows: COPY, one INSERT from arrays, and the user's query row by row.
+//! Three ways to send rows: COPY, one statement that takes arrays, and the user's query row by row.
 
 use std::pin::pin;
 
 use bytes::{BufMut, Bytes};
 use futures_util::{SinkExt, future::try_join_all};
-use paysluice_schema::{Batch, Field};
+use paysluice_schema::{Batch, Column, Field};
 use tokio_postgres::{
     Client,
     types::{Kind, Type},
 };
 
 use super::{
-    encode::{Encoder, wire_type},
+    encode::{Encoder, Parameter, wire_type},
     error::withheld,
 };
 use crate::{
     Error,
     connection::Written,
     fit::{Existing, ExistingColumn},
-    sql::{Query, list},
+    sql::{Query, list, quote},
     table::Table,
 };
 
@@ -69,19 +69,10 @@ pub(super) async fn insert(
     existing: &Existing,
     batches: &[Batch],
 ) -> Result<Written, Error> {
-    let mut routes = Vec::new();
-    for field in &table.fields {
-        let column = existing.column(&field.name, table.dialect)?;
-        routes.push(Route::new(field, column));
-    }
+    let mut insertion = Insertion::new(table, existing, batches)?;
     // COPY neither converts nor upserts, passes over rules and refuses row-level security.
-    let can_copy = existing.is_plain && !table.upsert && routes.iter().all(|route| route.is_direct);
-    let mut insertion = Insertion {
-        table,
-        routes,
-        batches,
-        encoder: Encoder::default(),
-    };
+    let is_direct = insertion.routes.iter().all(|route| route.is_direct);
+    let can_copy = existing.is_plain && !table.upsert && is_direct;
     let rows = if can_copy {
         insertion.by_copy(client).await
     } else {
@@ -89,6 +80,38 @@ pub(super) async fn insert(
     };
     Ok(Written {
         rows: rows.map_err(withheld)?,
+        changes: insertion.encoder.changes,
+    })
+}
+
+/// The condition that a row of `t` is at `incoming.address`, which `Dialect::row_address` gave.
+pub(super) const IS_AT_ADDRESS: &str = "t.ctid = split_part(incoming.address, ' ', 2)::tid \
+    AND t.tableoid = split_part(incoming.address, ' ', 1)::oid";
+
+/// Gives the rows at these addresses the values of `batches`, in order.
+pub(super) async fn update(
+    client: &Client,
+    table: &Table,
+    existing: &Existing,
+    addresses: &Column,
+    batches: &[Batch],
+) -> Result<Written, Error> {
+    let mut insertion = Insertion::new(table, existing, batches)?;
+    let mut arrays = insertion.arrays();
+    arrays.push(Encoder::default().array(0, &[addresses], &Type::TEXT));
+    let assign = |(at, field): (usize, &Field)| {
+        format!("{} = incoming.{}", quote(&field.name), insertion.value(at))
+    };
+    let (marks, aliases) = insertion.marks_and_aliases();
+    let sql = format!(
+        "UPDATE {} AS t SET {} FROM unnest({marks}, ${}::text[]) AS incoming ({aliases}, address) \
+         WHERE {IS_AT_ADDRESS}",
+        table.name.quoted(),
+        list(table.fields.iter().enumerate().map(assign)),
+        arrays.len()
+    );
+    Ok(Written {
+        rows: client.execute_raw(&sql, arrays).await.map_err(withheld)?,
         changes: insertion.encoder.changes,
     })
 }
@@ -101,7 +124,21 @@ struct Insertion<'a> {
     encoder: Encoder,
 }
 
-impl Insertion<'_> {
+impl<'a> Insertion<'a> {
+    fn new(table: &'a Table, existing: &Existing, batches: &'a [Batch]) -> Result<Self, Error> {
+        let mut routes = Vec::new();
+        for field in &table.fields {
+            let column = existing.column(&field.name, table.dialect)?;
+            routes.push(Route::new(field, column));
+        }
+        Ok(Self {
+            table,
+            routes,
+            batches,
+            encoder: Encoder::default(),
+        })
+    }
+
     async fn by_copy(&mut self, client: &Client) -> Result<u64, tokio_postgres::Error> {
         let (name, columns) = (self.table.name.quoted(), self.table.column_list());
         let sql = format!("COPY {name} ({columns}) FROM STDIN (FORMAT binary)");
@@ -126,23 +163,37 @@ impl Insertion<'_> {
     }
 
     async fn by_arrays(&mut self, client: &Client) -> Result<u64, tokio_postgres::Error> {
+        let arrays = self.arrays();
+        client.execute_raw(&self.array_statement(), arrays).await
+    }
+
+    /// One for each column.
+    fn arrays(&mut self) -> Vec<Parameter> {
         let mut arrays = Vec::new();
         for (at, route) in self.routes.iter().enumerate() {
             let parts = self.batches.iter().map(|batch| &*batch.columns()[at]);
             arrays.push(self.encoder.array(at, &Vec::from_iter(parts), &route.wire));
         }
-        client.execute_raw(&self.array_statement(), arrays).await
+        arrays
+    }
+
+    /// The arguments of `unnest`, and the names of the columns that it gives.
+    fn marks_and_aliases(&self) -> (String, String) {
+        let mark = |(number, route): (usize, &Route)| format!("${number}::{}[]", route.wire.name());
+        let aliases = (0..self.routes.len()).map(|at| format!("c{at}"));
+        (list((1..).zip(&self.routes).map(mark)), list(aliases))
+    }
+
+    fn value(&self, at: usize) -> String {
+        format!("c{at}{}", self.routes[at].cast)
     }
 
     fn array_statement(&self) -> String {
         let Self { table, routes, .. } = self;
         let (name, columns) = (table.name.quoted(), table.column_list());
-        let value = |at: usize| format!("c{at}{}", routes[at].cast);
+        let value = |at| self.value(at);
         let values = list((0..routes.len()).map(value));
-        let aliases = list((0..routes.len()).map(|at| format!("c{at}")));
-        let array =
-            |(number, route): (usize, &Route)| format!("${number}::{}[]", route.wire.name());
-        let arrays = list((1..).zip(routes).map(array));
+        let (arrays, aliases) = self.marks_and_aliases();
         // One statement may not update a row twice, so only the last row of each key goes in.
         let (distinct, order) = if table.upsert {
             let key = list(table.key.iter().copied().map(value));

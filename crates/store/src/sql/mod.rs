@@ -36,6 +36,15 @@ impl Dialect {
         }
     }
 
+    /// An expression for where a row of the table `t` is stored.
+    pub(crate) fn row_address(self) -> &'static str {
+        match self {
+            Self::Sqlite => "CAST(t._rowid_ AS TEXT)",
+            // Each partition numbers its rows by itself.
+            Self::Postgres => "concat(t.tableoid, ' ', t.ctid)",
+        }
+    }
+
     /// Whether two quoted names mean the same thing.
     pub(crate) fn same_name(self, a: &str, b: &str) -> bool {
         match self {

@@ -21,6 +21,11 @@ const CASCADES_TO: &str = "
     WHERE s.type = 'table' AND k.\"table\" = ?1 COLLATE NOCASE AND s.name <> ?1 COLLATE NOCASE
         AND k.on_delete NOT IN ('NO ACTION', 'RESTRICT') AND (SELECT * FROM pragma_foreign_keys)";
 
+/// A foreign key of the table's own can delete or change its rows too.
+const HAS_HOOKS: &str = "
+    SELECT EXISTS (SELECT 1 FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = ?1 COLLATE NOCASE)
+        OR EXISTS (SELECT 1 FROM pragma_foreign_key_list(?1))";
+
 pub(super) fn describe(connection: &Connection, table: &str) -> Result<Option<Existing>> {
     let found = connection.query_row(TABLE, [table], |row| Ok((row.get(0)?, row.get(1)?)));
     let Some((is_table, strict)) = found.optional()? else {
@@ -57,6 +62,8 @@ pub(super) fn describe(connection: &Connection, table: &str) -> Result<Option<Ex
         cascades_to: (connection.query_row(CASCADES_TO, [table], |row| row.get(0))).optional()?,
         is_table,
         is_plain: false,
+        has_hooks: connection.query_one(HAS_HOOKS, [table], |row| row.get(0))?,
+        hides_rows: false,
     }))
 }
 

@@ -7,6 +7,7 @@ mod file;
 mod handle;
 mod session;
 mod settings;
+mod transaction;
 mod values;
 
 use std::{path, sync::Arc, time::Duration};

@@ -1,12 +1,14 @@
 //! A lasting connection to one file, which the first commit creates.
 
 use std::{
+    mem,
     sync::Arc,
     thread,
     time::{Duration, Instant},
 };
 
 use async_trait::async_trait;
+use futures_util::FutureExt;
 use paysluice_schema::{Batch, Schema};
 use rusqlite::{CachedStatement, Connection, TransactionBehavior, vtab::array};
 use tokio::{
@@ -19,14 +21,16 @@ use super::{
     draft::Draft,
     error::invalid_statement,
     handle::{Handle, JournalMode},
-    insert_rows, patiently,
+    patiently,
+    transaction::{Catalog, FileTransaction},
     values::{bind, bind_list},
 };
 use crate::{
     Error,
     archive::{
+        Commit,
         reading::Gathered,
-        session::{Access, Parameter, Session, Statement, Step},
+        session::{Access, Parameter, Session, Statement},
     },
     fit::Existing,
     sql::TableName,
@@ -52,6 +56,7 @@ struct Link {
     settings: Settings,
     access: Access,
     handle: Option<Handle>,
+    catalog: Catalog,
     // Declared after `handle`, so that the lock outlasts the last write.
     claim: Option<Draft>,
 }
@@ -91,25 +96,35 @@ impl Link {
         self.with_handle(|handle| Ok(catalog::describe(&handle.connection, table)?))
     }
 
-    fn transact(&mut self, steps: &[Step]) -> Result<(), Error> {
+    fn transact(&mut self, commit: &Commit) -> Result<Vec<String>, Error> {
         if self.handle.is_none() {
             Draft::create_empty(&self.settings.path)?;
         }
         // Out of WAL mode, any open reader would keep the next run from starting.
         let parting_mode = self.settings.journal_mode.unwrap_or(JournalMode::Wal);
-        self.with_handle(|handle| {
+        // It is kept only after a commit, since a rollback may take a change of the schema back.
+        let mut catalog = mem::take(&mut self.catalog);
+        let warnings = self.with_handle(|handle| {
             if handle.parting_mode.is_none() {
+                catalog = Catalog::default();
                 handle.set_journal_mode(JournalMode::Wal)?;
                 handle.connection.execute_batch(FOR_WRITING)?;
                 handle.parting_mode = Some(parting_mode);
             }
             let transaction =
                 (handle.connection).transaction_with_behavior(TransactionBehavior::Immediate)?;
-            for step in steps {
-                run(&transaction, step)?;
-            }
-            Ok(transaction.commit()?)
-        })
+            let mut open = FileTransaction {
+                connection: &transaction,
+                catalog: &mut catalog,
+            };
+            // Each of its calls blocks and never yields, so one poll runs it to its end.
+            let warnings = commit.apply(&mut open).now_or_never();
+            let warnings = warnings.ok_or_else(Error::ended)??;
+            transaction.commit()?;
+            Ok(warnings)
+        })?;
+        self.catalog = catalog;
+        Ok(warnings)
     }
 }
 
@@ -122,6 +137,7 @@ impl FileSession {
                 settings,
                 access,
                 handle: None,
+                catalog: Catalog::default(),
                 claim: None,
             })),
         }
@@ -178,8 +194,8 @@ impl Session for FileSession {
             .await;
     }
 
-    async fn transact(&mut self, steps: Vec<Step>) -> Result<(), Error> {
-        self.with_link(move |link| link.transact(&steps)).await
+    async fn transact(&mut self, commit: Commit) -> Result<Vec<String>, Error> {
+        self.with_link(move |link| link.transact(&commit)).await
     }
 
     async fn query(
@@ -194,19 +210,6 @@ impl Session for FileSession {
         })
         .await
     }
-}
-
-fn run(connection: &Connection, step: &Step) -> Result<(), Error> {
-    match step {
-        Step::MakeRoom(_) => {}
-        Step::Execute(statement) => {
-            bound(connection, statement)?.raw_execute()?;
-        }
-        Step::Insert(table, batches) => {
-            insert_rows(connection, table, batches)?;
-        }
-    }
-    Ok(())
 }
 
 fn send_rows(
@@ -233,7 +236,7 @@ fn send_rows(
     }
 }
 
-fn bound<'a>(
+pub(super) fn bound<'a>(
     connection: &'a Connection,
     statement: &Statement,
 ) -> Result<CachedStatement<'a>, Error> {

@@ -162,11 +162,11 @@ in_both_databases! {
 
     async fn a_newer_format_is_refused_by_readers_and_writers(db) {
         drop(filled(&db, 1).await);
-        db.run("UPDATE _paysluice SET value = '2' WHERE key = 'format'").await;
+        db.run("UPDATE _paysluice SET value = '3' WHERE key = 'format'").await;
         let (address, before) = (address(&db, ""), std::fs::read(db.path()).ok());
 
         for outcome in [Archive::read(&address).await, Archive::write(&address, "stripe").await] {
-            assert!(outcome.unwrap_err().to_string().contains("format 2"));
+            assert!(outcome.unwrap_err().to_string().contains("format 3"));
         }
         assert!(std::fs::read(db.path()).ok() == before);
     }

@@ -12,3 +12,5 @@ mod sql;
 mod sqlite;
 mod support;
 mod tables;
+mod unchanged;
+mod upgrade;

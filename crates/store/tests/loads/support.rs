@@ -43,6 +43,18 @@ impl Scratch {
         db
     }
 
+    /// Makes the URL that of a new role, which has the schema's name and may use it but not create
+    /// anything.
+    pub(crate) async fn become_role(&mut self) -> String {
+        let role = self.unique.clone();
+        self.run(&format!(
+            "CREATE ROLE {role} LOGIN PASSWORD '{role}'; GRANT USAGE ON SCHEMA {role} TO {role}"
+        ))
+        .await;
+        self.url += &format!("&user={role}&password={role}");
+        role
+    }
+
     pub(crate) fn path(&self) -> PathBuf {
         self.folder.path().join("books.db")
     }

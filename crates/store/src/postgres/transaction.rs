@@ -1,0 +1,183 @@
+//! An archive's transaction on a server.
+
+use std::{collections::HashMap, pin::pin, sync::Arc};
+
+use futures_util::TryStreamExt;
+use paysluice_schema::{Batch, Column, Schema};
+use tokio_postgres::{RowStream, error::SqlState, types::Type};
+
+use super::{
+    Postgres, catalog,
+    encode::{self, Encoder, wire_type},
+    error::withheld,
+    write::{self, IS_AT_ADDRESS},
+};
+use crate::{
+    Error,
+    archive::{
+        reading::Gathered,
+        session::{Parameter, Statement, Transaction},
+    },
+    connection::{Connection, Written},
+    fit::Existing,
+    sql::TableName,
+    table::Table,
+};
+
+/// The plain tables that have been described, each with its version at that time.
+pub(super) type Catalog = HashMap<TableName, (String, Arc<Existing>)>;
+
+pub(super) struct ServerTransaction<'a> {
+    server: &'a mut Postgres,
+    catalog: &'a mut Catalog,
+    /// The tables that nobody else can alter until the transaction ends.
+    held: HashMap<TableName, Arc<Existing>>,
+}
+
+impl<'a> ServerTransaction<'a> {
+    pub(super) fn new(server: &'a mut Postgres, catalog: &'a mut Catalog) -> Self {
+        Self {
+            server,
+            catalog,
+            held: HashMap::new(),
+        }
+    }
+
+    /// The version of the table, if it exists.
+    async fn lock(&self, table: &TableName) -> Result<Option<String>, Error> {
+        let wire = &self.server.wire;
+        let call = async {
+            match catalog::lock_and_version(&wire.client, table).await {
+                Err(error) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => Ok(None),
+                outcome => outcome.map(Some),
+            }
+        };
+        wire.watch(call).await
+    }
+}
+
+impl Transaction for ServerTransaction<'_> {
+    async fn make_room(&mut self, table: &TableName) -> Result<(), Error> {
+        self.server.lock(table).await?;
+        self.server.create_schema(table).await
+    }
+
+    async fn describe(&mut self, table: &TableName) -> Result<Option<Existing>, Error> {
+        self.server.describe(table).await
+    }
+
+    async fn hold(&mut self, table: &TableName) -> Result<Option<Arc<Existing>>, Error> {
+        if let Some(existing) = self.held.get(table) {
+            return Ok(Some(Arc::clone(existing)));
+        }
+        let Some(version) = self.lock(table).await? else {
+            return Ok(None);
+        };
+        let existing = match self.catalog.remove(table) {
+            Some((known, existing)) if known == version => existing,
+            _ => match self.describe(table).await? {
+                Some(existing) => Arc::new(existing),
+                None => return Ok(None),
+            },
+        };
+        if existing.is_plain {
+            let known = (version, Arc::clone(&existing));
+            self.catalog.insert(table.clone(), known);
+        }
+        self.held.insert(table.clone(), Arc::clone(&existing));
+        Ok(Some(existing))
+    }
+
+    async fn execute(&mut self, statement: Statement) -> Result<(), Error> {
+        let mut no_rows = Gathered::new(Schema::new([]));
+        self.read(statement, &mut no_rows).await
+    }
+
+    async fn read(&mut self, statement: Statement, rows: &mut Gathered) -> Result<(), Error> {
+        let mut found = pin!(start(self.server, &statement).await?);
+        let to_the_end = async {
+            while let Some(row) = found.try_next().await.map_err(withheld)? {
+                rows.push(&row)?;
+            }
+            Ok::<_, Error>(())
+        };
+        self.server.wire.watch(to_the_end).await
+    }
+
+    async fn insert(
+        &mut self,
+        table: &Table,
+        existing: &Existing,
+        batches: &[Batch],
+    ) -> Result<(), Error> {
+        let wire = &self.server.wire;
+        let calls = write::insert(&wire.client, table, existing, batches);
+        warn_of_changes(table, wire.watch(calls).await?);
+        Ok(())
+    }
+
+    async fn update(
+        &mut self,
+        table: &Table,
+        existing: &Existing,
+        addresses: Column,
+        batches: &[Batch],
+    ) -> Result<(), Error> {
+        let wire = &self.server.wire;
+        let calls = write::update(&wire.client, table, existing, &addresses, batches);
+        warn_of_changes(table, wire.watch(calls).await?);
+        Ok(())
+    }
+
+    async fn delete(&mut self, table: &TableName, addresses: Column) -> Result<(), Error> {
+        let name = table.quoted();
+        self.execute(Statement {
+            sql: format!(
+                "DELETE FROM {name} AS t USING unnest($1) AS incoming (address) WHERE {IS_AT_ADDRESS}"
+            ),
+            parameters: vec![Parameter::List(addresses)],
+        })
+        .await
+    }
+}
+
+fn warn_of_changes(table: &Table, written: Written) {
+    let name = &table.name.name;
+    for ((at, change), count) in written.changes {
+        let column = &table.fields[at].name;
+        tracing::warn!("in `{name}`, {count} of the values of `{column}` {change}");
+    }
+}
+
+/// Sends the statement in one round trip, and leaves nothing prepared.
+pub(super) async fn start(server: &Postgres, statement: &Statement) -> Result<RowStream, Error> {
+    let mut encoder = Encoder::default();
+    let encode = |parameter: &Parameter| -> (encode::Parameter, Type) {
+        match parameter {
+            Parameter::One(column) => {
+                let ty = wire_type(column.ty());
+                (encoder.parameter(0, column.get(0), &ty), ty)
+            }
+            Parameter::List(column) => {
+                let ty = wire_type(column.ty());
+                (encoder.array(0, &[column], &ty), array_of(&ty))
+            }
+        }
+    };
+    let parameters: Vec<_> = statement.parameters.iter().map(encode).collect();
+    let wire = &server.wire;
+    let call = wire.client.query_typed_raw(&statement.sql, parameters);
+    wire.watch(async { call.await.map_err(withheld) }).await
+}
+
+fn array_of(ty: &Type) -> Type {
+    match *ty {
+        Type::BOOL => Type::BOOL_ARRAY,
+        Type::INT8 => Type::INT8_ARRAY,
+        Type::FLOAT8 => Type::FLOAT8_ARRAY,
+        Type::NUMERIC => Type::NUMERIC_ARRAY,
+        Type::DATE => Type::DATE_ARRAY,
+        Type::TIMESTAMPTZ => Type::TIMESTAMPTZ_ARRAY,
+        _ => Type::TEXT_ARRAY,
+    }
+}
