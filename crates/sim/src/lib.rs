@@ -54,4 +54,5 @@ pub use shop::Shop;
 pub use simulator::{Simulator, Stats};
 pub use stripe::{
     Change, STRIPE_SECRET_KEY, StripeAccount, StripeBalance, StripeResource, StripeScenario,
+    stripe_event_types,
 };

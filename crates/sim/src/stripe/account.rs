@@ -1,14 +1,18 @@
 //! One account's objects, events and money, and the writes to them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::catalog::{self, BALANCE_TRANSACTIONS, EVENTS, INVOICES, PAYMENT_INTENTS, RESOURCES};
-use super::collection::{Collection, Event, Key, Record};
+use super::catalog::{
+    self, BALANCE_TRANSACTIONS, EVENTS, INVOICES, PAYMENT_INTENTS, PRICES, RESOURCES,
+};
+use super::collection::{Collection, Key, Particulars, Record};
+use super::event::Write;
+use super::event_types::{UPCOMING, Verb};
 use super::payment_intent::PaymentIntents;
-use super::sample::Samples;
+use super::shape::Shape;
 use super::{Change, StripeScenario};
 use crate::random::Random;
 use crate::{History, Mistake};
@@ -20,9 +24,10 @@ const SETTLEMENT_SECONDS: i64 = 2 * 86_400;
 pub(crate) struct Account {
     pub(super) id: String,
     pub(super) live: bool,
+    /// Whether it is read through a platform, with `Stripe-Account`.
+    pub(super) is_connected: bool,
     pub(super) random: Random,
     pub(super) intents: Arc<PaymentIntents>,
-    pub(super) samples: Arc<Samples>,
     /// In the order of [`RESOURCES`].
     pub(super) collections: Vec<Arc<Collection>>,
     pub(super) quirks: Quirks,
@@ -80,9 +85,9 @@ impl Account {
         Self {
             id: id.into(),
             live,
+            is_connected: false,
             random,
             intents: Arc::new(PaymentIntents::new(random, live)),
-            samples: Arc::new(Samples::new()),
             collections: collections.collect(),
             quirks,
             departed: BTreeSet::new(),
@@ -104,6 +109,20 @@ impl Account {
         }
     }
 
+    /// The object, deleted or not, whose id this value is.
+    pub(super) fn named_by(&self, id: &Value) -> Option<Key> {
+        let place = catalog::place_of_id(id.as_str()?)?;
+        let serial = self.collections[place].serial(id.as_str()?)?;
+        Some(Key { place, serial })
+    }
+
+    pub(super) fn connected(self) -> Self {
+        Self {
+            is_connected: true,
+            ..self
+        }
+    }
+
     pub(super) fn draw_payment_intent(&mut self, created: i64) -> String {
         let place = PAYMENT_INTENTS;
         let serial = self.collection(place).push(created, None);
@@ -121,9 +140,12 @@ impl Account {
         let mut record = Record::usual(&RESOURCES[place]);
         record.late = change.late;
         change.apply(&RESOURCES[place], &mut record, 0)?;
+        record.particulars = Particulars::of(&record.fields);
+        if place == PRICES {
+            complete_price(&mut record.fields);
+        }
         let net = (place == BALANCE_TRANSACTIONS).then(|| complete_movement(&mut record));
         let record = Arc::new(record);
-        let name = event_name(place, Verb::Created, change);
         let ids = times.into_iter().map(|created| {
             let serial = self.collection(place).push(created, Some(record.clone()));
             let key = Key { place, serial };
@@ -132,7 +154,7 @@ impl Account {
                 let booked = created.saturating_add(change.balance_late);
                 self.post(currency, net, booked, available_on(&record, created));
             }
-            self.announce(name.clone(), key, None, created, change);
+            self.announce(&Write::new(key, Verb::Created, created, change));
             self.object_id(key)
         });
         Ok(ids.collect())
@@ -140,20 +162,21 @@ impl Account {
 
     /// Returns whether an event tells of it.
     pub(super) fn update(&mut self, key: Key, now: i64, change: &Change) -> Result<bool, Mistake> {
-        let time = change.at.unwrap_or(now);
+        let (resource, time) = (&RESOURCES[key.place], change.at.unwrap_or(now));
         let age = time.saturating_sub(self.collections[key.place].created[key.serial as usize]);
         let before = self.record(key);
+        let change = change.or_revision(before.revision);
         let mut record = Record::clone(&before);
-        if change.sets_nothing() {
-            let metadata = json!({ "revision": record.revision.to_string() });
-            record.fields.insert("metadata".into(), metadata);
+        if Shape::of(resource.object).field("updated").is_some() {
+            record.fields.insert("updated".into(), time.into());
         }
-        let of_list = change.apply(&RESOURCES[key.place], &mut record, age)?;
-        self.store(key, record);
-        let own = change.sets_nothing() || !change.fields.is_empty();
-        let own = event_name(key.place, Verb::Updated, change).filter(|_| own);
-        let name = own.or(of_list.map(String::from));
-        Ok(self.announce(name, key, Some(before), time, change))
+        change.apply(resource, &mut record, age)?;
+        let records = &mut self.collection(key.place).records;
+        records.insert(key.serial, Arc::new(record));
+        Ok(self.announce(&Write {
+            before: Some(before),
+            ..Write::new(key, Verb::Updated, time, &change)
+        }))
     }
 
     /// Returns whether an event tells of it.
@@ -161,28 +184,22 @@ impl Account {
         if !RESOURCES[key.place].deletable {
             return Err(Mistake::Undeletable(RESOURCES[key.place].path));
         }
-        let mut record = Record::clone(&self.record(key));
-        record.deleted = true;
-        self.store(key, record);
-        let name = event_name(key.place, Verb::Deleted, change);
-        Ok(self.announce(name, key, None, change.at.unwrap_or(now), change))
+        self.edit(key, |record| record.deleted = true);
+        let time = change.at.unwrap_or(now);
+        Ok(self.announce(&Write::new(key, Verb::Deleted, time, change)))
     }
 
     /// The account is gone from this platform, though not from Stripe, so it has no event here.
     pub(super) fn lose_account(&mut self, id: &str) {
         if let Ok(key) = self.find("accounts", id) {
-            let mut record = Record::clone(&self.record(key));
-            record.deleted = true;
-            self.store(key, record);
+            self.edit(key, |record| record.deleted = true);
         }
         self.departed.insert(id.into());
     }
 
     pub(super) fn release_control(&mut self, id: &str) -> Result<(), Mistake> {
         let key = self.find("accounts", id)?;
-        let mut record = Record::clone(&self.record(key));
-        record.uncontrolled = true;
-        self.store(key, record);
+        self.edit(key, |record| record.uncontrolled = true);
         Ok(())
     }
 
@@ -192,8 +209,12 @@ impl Account {
         let mut record = Record::usual(&RESOURCES[place]);
         record.deleted = true;
         let serial = self.collection(place).push(now, Some(Arc::new(record)));
-        let name = Some("invoice.upcoming".into());
-        self.announce(name, Key { place, serial }, None, now, &Change::new());
+        let (key, change) = (Key { place, serial }, Change::new());
+        self.push_event(
+            UPCOMING,
+            None,
+            &Write::new(key, Verb::Created, now, &change),
+        );
     }
 
     pub(super) fn post(&mut self, currency: &str, net: i64, booked: i64, available: i64) {
@@ -231,49 +252,30 @@ impl Account {
         }
     }
 
-    pub(super) fn record(&self, key: Key) -> Arc<Record> {
-        let record = self.collections[key.place].records.get(&key.serial);
-        record.cloned().unwrap_or_else(|| {
+    pub(super) fn peek(&self, key: Key) -> &Arc<Record> {
+        static DRAWN: LazyLock<Arc<Record>> = LazyLock::new(|| {
             Arc::new(Record {
                 drawn: true,
                 ..Record::default()
             })
-        })
+        });
+        let record = self.collections[key.place].records.get(&key.serial);
+        record.unwrap_or(&DRAWN)
     }
 
-    fn store(&mut self, key: Key, record: Record) {
-        let records = &mut self.collection(key.place).records;
-        records.insert(key.serial, Arc::new(record));
+    pub(super) fn record(&self, key: Key) -> Arc<Record> {
+        self.peek(key).clone()
     }
 
-    fn collection(&mut self, place: usize) -> &mut Collection {
+    pub(super) fn collection(&mut self, place: usize) -> &mut Collection {
         Arc::make_mut(&mut self.collections[place])
     }
 
-    fn announce(
-        &mut self,
-        name: Option<String>,
-        subject: Key,
-        before: Option<Arc<Record>>,
-        time: i64,
-        change: &Change,
-    ) -> bool {
-        let Some(name) = name.filter(|_| !change.silent) else {
-            return false;
-        };
-        let record = Record {
-            late: change.event_late,
-            event: Some(Event {
-                name,
-                subject,
-                snapshot: self.record(subject),
-                before,
-                old_version: change.old_version,
-            }),
-            ..Record::default()
-        };
-        self.collection(EVENTS).push(time, Some(Arc::new(record)));
-        true
+    /// Changes a copy of the record, which other objects and events may share.
+    fn edit<T>(&mut self, key: Key, edit: impl FnOnce(&mut Record) -> T) -> T {
+        let record = self.record(key);
+        let records = &mut self.collection(key.place).records;
+        edit(Arc::make_mut(records.entry(key.serial).or_insert(record)))
     }
 }
 
@@ -305,36 +307,28 @@ fn complete_movement(record: &mut Record) -> i64 {
     net
 }
 
-/// By its place in a resource's `events`.
-#[derive(Clone, Copy)]
-enum Verb {
-    Created = 1,
-    Updated,
-    Deleted,
-}
-
-fn event_name(place: usize, verb: Verb, change: &Change) -> Option<String> {
-    let words = || RESOURCES[place].events.split(' ');
-    let status = change.fields.get("status").and_then(Value::as_str);
-    let (prefix, verb) = (words().next()?, words().nth(verb as usize)?);
-    let verb = match (prefix, verb, status) {
-        (_, "-", _) => return None,
-        ("customer.subscription", "updated", Some("canceled")) => "deleted",
-        ("invoice" | "payout", "updated", Some("paid")) => "paid",
-        ("payout", "updated", Some("failed")) => "failed",
-        ("payout", "updated", _) if change.fields.contains_key("reconciliation_status") => {
-            "reconciliation_completed"
-        }
-        ("charge", "updated", _) if change.fields.contains_key("amount_refunded") => "refunded",
-        ("charge.dispute", "updated", Some("won" | "lost")) => "closed",
-        ("review", "*", _) if change.fields.contains_key("open") => "closed",
-        ("payment_intent", "*", Some("requires_payment_method")) => "payment_failed",
-        ("setup_intent", "*", Some("requires_payment_method")) => "setup_failed",
-        (_, "*", Some("requires_capture")) => "amount_capturable_updated",
-        (_, "*", Some("complete")) => "completed",
-        ("quote", "*", Some("open")) => "finalized",
-        (_, "*", status) => status?,
-        (_, verb, _) => verb,
+/// Makes the fields of a new price agree with its `tiers`, or with a `unit_amount_decimal` that
+/// may be under one minor unit.
+fn complete_price(fields: &mut Map<String, Value>) {
+    let decimal = fields.get("unit_amount_decimal").and_then(Value::as_str);
+    let whole = decimal.map(|text| text.parse::<i64>().ok());
+    let is_tiered = fields.contains_key("tiers")
+        || fields
+            .get("billing_scheme")
+            .is_some_and(|it| it == "tiered");
+    let is_recurring = fields.get("recurring").is_some_and(Value::is_object);
+    let mut fill = |name, usual: Value| {
+        fields.entry(name).or_insert(usual);
     };
-    Some(format!("{prefix}.{verb}"))
+    if is_recurring {
+        fill("type", "recurring".into());
+    }
+    if is_tiered {
+        fill("billing_scheme", "tiered".into());
+        fill("tiers_mode", "graduated".into());
+        fill("unit_amount", Value::Null);
+        fill("unit_amount_decimal", Value::Null);
+    } else if let Some(whole) = whole {
+        fill("unit_amount", whole.into());
+    }
 }

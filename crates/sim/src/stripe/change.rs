@@ -1,8 +1,10 @@
 //! What a test asks for when it creates, updates or deletes a Stripe object.
 
+use std::borrow::Cow;
+use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::catalog::{Nested, StripeResource};
 use super::collection::{Item, Record};
@@ -26,10 +28,11 @@ pub struct Change {
     pub(super) payout: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 enum ListChange {
     Resize(usize),
     Edit(usize),
+    Set(usize, String, Value),
     Remove(usize),
     RepeatId(usize, usize),
 }
@@ -41,6 +44,9 @@ impl Change {
     }
 
     /// Sets a top-level field.
+    ///
+    /// A field that holds a whole object, such as a customer's `discount` or an entry's `price`,
+    /// takes its id, and then shows that object as it is at each read.
     pub fn set(mut self, field: &str, value: impl Into<Value>) -> Self {
         self.fields.insert(field.into(), value.into());
         self
@@ -54,6 +60,11 @@ impl Change {
     /// Changes the entry of a nested list at `index`, if there is one.
     pub fn edit_item(self, list: &str, index: usize) -> Self {
         self.list(list, ListChange::Edit(index))
+    }
+
+    /// Sets a field of the entry of a nested list at `index`, if there is one.
+    pub fn set_item(self, list: &str, index: usize, field: &str, value: impl Into<Value>) -> Self {
+        self.list(list, ListChange::Set(index, field.into(), value.into()))
     }
 
     /// Removes the entry of a nested list at `index`, if there is one.
@@ -116,37 +127,37 @@ impl Change {
         self
     }
 
-    pub(super) fn sets_nothing(&self) -> bool {
-        self.fields.is_empty() && self.lists.is_empty() && self.payout.is_none()
+    /// What an update does: as it is, unless it sets nothing.
+    pub(super) fn or_revision(&self, revision: u32) -> Cow<'_, Self> {
+        if self.fields.is_empty() && self.lists.is_empty() && self.payout.is_none() {
+            let metadata = json!({ "revision": revision.to_string() });
+            return Cow::Owned(self.clone().set("metadata", metadata));
+        }
+        Cow::Borrowed(self)
     }
 
-    /// Writes into the record of an object that is `age` seconds old. Returns the event, if any,
-    /// that the changes to its lists make.
+    /// Writes into the record of an object that is `age` seconds old.
     pub(super) fn apply(
         &self,
         resource: &StripeResource,
         record: &mut Record,
         age: i64,
-    ) -> Result<Option<&'static str>, Mistake> {
+    ) -> Result<(), Mistake> {
         record.revision += 1;
         record.fields.extend(self.fields.clone());
         record.payout = self.payout.clone().or(record.payout.take());
-        let mut event = None;
         for (name, change) in &self.lists {
-            let list = resource.nested().find(|list| list.name == name);
-            let list = list.ok_or_else(|| Mistake::List(name.clone()))?;
-            change.apply(list, record, age);
-            event = event.or(list.event);
+            change.apply(resource.list(name)?, record, age);
         }
-        Ok(event)
+        Ok(())
     }
 }
 
 impl ListChange {
-    fn apply(self, list: &'static Nested, record: &mut Record, age: i64) {
+    fn apply(&self, list: &'static Nested, record: &mut Record, age: i64) {
         let ours = |item: &mut Item| item.list.name == list.name;
         let mut items: Vec<Item> = record.items.extract_if(.., ours).collect();
-        match self {
+        match *self {
             Self::Resize(count) => {
                 // With the revision in it, a removed entry's number never comes back.
                 let first = u64::from(record.revision) << 32;
@@ -158,17 +169,21 @@ impl ListChange {
                         number,
                         age,
                         edits: 0,
+                        fields: Arc::default(),
                         shared_id: None,
                     }
                 });
             }
             Self::Edit(index) if index < items.len() => items[index].edits += 1,
+            Self::Set(index, ref field, ref value) if index < items.len() => {
+                Arc::make_mut(&mut items[index].fields).insert(field.clone(), value.clone());
+            }
             Self::Remove(index) if index < items.len() => drop(items.remove(index)),
             Self::RepeatId(index, as_index) if index.max(as_index) < items.len() => {
                 let model = &mut items[as_index];
                 items[index].shared_id = Some(*model.shared_id.get_or_insert(model.number));
             }
-            Self::Edit(_) | Self::Remove(_) | Self::RepeatId(..) => {}
+            Self::Edit(_) | Self::Set(..) | Self::Remove(_) | Self::RepeatId(..) => {}
         }
         record.items.append(&mut items);
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::catalog::{Nested, StripeResource};
+use super::event::Event;
 use super::id::Ids;
 use crate::random::Random;
 
@@ -15,6 +16,7 @@ pub(super) struct Record {
     /// Whether it began as a PaymentIntent of a history, not as its resource's typical object.
     pub(super) drawn: bool,
     pub(super) fields: Map<String, Value>,
+    pub(super) particulars: Particulars,
     pub(super) items: Vec<Item>,
     pub(super) revision: u32,
     /// Seconds from its creation until lists have it.
@@ -24,11 +26,11 @@ pub(super) struct Record {
     pub(super) uncontrolled: bool,
     /// The automatic payout that took a balance transaction, which the row itself never names.
     pub(super) payout: Option<String>,
-    pub(super) event: Option<Event>,
+    pub(super) event: Option<Box<Event>>,
 }
 
 /// An entry of a nested list.
-#[derive(Clone, Copy)]
+#[derive(Clone, PartialEq)]
 pub(super) struct Item {
     pub(super) list: &'static Nested,
     /// Decides its id and its contents.
@@ -36,22 +38,64 @@ pub(super) struct Item {
     /// Seconds from its parent's creation to its own.
     pub(super) age: i64,
     pub(super) edits: u32,
+    pub(super) fields: Arc<Map<String, Value>>,
     /// The number that decides the id which it shares with other entries.
     pub(super) shared_id: Option<u64>,
 }
 
-#[derive(Clone)]
-pub(super) struct Event {
-    pub(super) name: String,
-    pub(super) subject: Key,
-    /// The subject as it was then.
-    pub(super) snapshot: Arc<Record>,
-    pub(super) before: Option<Arc<Record>>,
-    pub(super) old_version: bool,
+/// What a new object's other fields follow, as `amount_captured` follows `amount`, and a charge's
+/// `billing_details` its `customer`.
+#[derive(Clone, Default)]
+pub(super) struct Particulars {
+    pub(super) amount: Option<i64>,
+    pub(super) currency: Option<String>,
+    pub(super) customer: Option<String>,
+}
+
+impl Record {
+    /// The entries of one of its lists that can be read.
+    pub(super) fn entries(&self, list: &Nested) -> impl Iterator<Item = &Item> + use<'_> {
+        let (name, items) = (list.name, self.items.iter());
+        items.filter(move |item| item.list.name == name && !self.uncontrolled)
+    }
+
+    /// The same entry, as this record has it.
+    pub(super) fn version_of(&self, item: &Item) -> Option<&Item> {
+        let mut items = self.items.iter();
+        items.find(|own| own.number == item.number && own.list == item.list)
+    }
+}
+
+impl Item {
+    /// Whether its parent had it before any write.
+    pub(super) fn is_usual(&self) -> bool {
+        self.number < 1 << 32
+    }
+}
+
+impl Particulars {
+    pub(super) fn of(fields: &Map<String, Value>) -> Self {
+        let amounts = [
+            "amount",
+            "amount_subtotal",
+            "amount_total",
+            "amount_requested",
+            "total",
+            "unit_amount",
+        ];
+        let text = |name| Some(fields.get(name)?.as_str()?.to_owned());
+        // It goes into JSON text as it is.
+        let is_plain = |code: &String| code.chars().all(char::is_alphanumeric);
+        Self {
+            amount: amounts.iter().find_map(|&name| fields.get(name)?.as_i64()),
+            currency: text("currency").filter(is_plain),
+            customer: text("customer"),
+        }
+    }
 }
 
 /// An object's place in its account.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Key {
     pub(super) place: usize,
     pub(super) serial: u32,

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::account::{Account, place};
 use super::catalog::{PAYMENT_INTENTS, RESOURCES};
 use super::collection::Key;
-use super::payment_intent::Layout;
+use super::json::Layout;
 use super::view::View;
 use super::{Change, Shared, StripeBalance};
 use crate::simulator::lock;
@@ -18,7 +18,8 @@ use crate::{Mistake, Simulator};
 
 /// One Stripe account's data in one mode.
 ///
-/// A resource is named by its path, in which `_` may stand for `/`: `checkout_sessions`.
+/// A resource is named by its path, in which `_` may stand for `/`: `checkout_sessions`. There is
+/// also `discounts`, which has no list at Stripe.
 ///
 /// ```
 /// use paysluice_sim::{Change, Scenario, Simulator};
@@ -72,8 +73,8 @@ impl StripeAccount {
         self.write(|account| account.create(resource, times, &change))
     }
 
-    /// Changes an object, and returns whether an event tells of it. As at Stripe, some resources
-    /// have no such event, and some only for a new `status`.
+    /// Changes an object, and returns whether an event tells of it or of one of its entries. As
+    /// at Stripe, some resources have no such event, and some only for certain fields.
     ///
     /// # Errors
     ///
@@ -82,7 +83,7 @@ impl StripeAccount {
         Ok(self.update_many(resource, &[id], change)? > 0)
     }
 
-    /// Changes each object alike, and returns the number of events.
+    /// Changes each object alike, and returns for how many an event tells of it.
     ///
     /// # Errors
     ///
@@ -155,7 +156,29 @@ impl StripeAccount {
     ///
     /// If there is no such resource.
     pub fn objects(&self, resource: &str) -> Result<Vec<Value>, Mistake> {
-        self.each(resource, |view, key| view.object(key))
+        self.each(resource, |view, key| view.object(key).into_value())
+    }
+
+    /// One of [`objects`](Self::objects).
+    ///
+    /// # Errors
+    ///
+    /// If there is no such resource or object.
+    pub fn object(&self, resource: &str, id: &str) -> Result<Value, Mistake> {
+        self.read(resource, id, |view, key| view.object(key).into_value())
+    }
+
+    /// The ids of the entries of one object's nested list.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such resource, object or nested list.
+    pub fn item_ids(&self, resource: &str, id: &str, list: &str) -> Result<Vec<String>, Mistake> {
+        let list = RESOURCES[place(resource)?].list(list)?;
+        self.read(resource, id, |view, key| {
+            let entries = view.account.peek(key).entries(list);
+            entries.map(|item| view.entry_id(key, item)).collect()
+        })
     }
 
     /// The ids of [`objects`](Self::objects).
@@ -173,13 +196,11 @@ impl StripeAccount {
     ///
     /// If there is no such resource or nested list.
     pub fn items(&self, resource: &str, list: &str) -> Result<Vec<(String, Value)>, Mistake> {
-        let mut lists = RESOURCES[place(resource)?].nested();
-        let nested = lists.find(|known| known.name == list);
-        let nested = nested.ok_or_else(|| Mistake::List(list.into()))?;
+        let nested = RESOURCES[place(resource)?].list(list)?;
         let lists = self.each(resource, |view, key| -> Vec<_> {
-            let (parent, record) = (view.account.object_id(key), view.account.record(key));
-            let items = view.items(key, &record, nested);
-            items.map(|(_, item)| (parent.clone(), item())).collect()
+            let (parent, record) = (view.account.object_id(key), view.account.peek(key));
+            let entry = |item| (parent.clone(), view.entry(key, record, item).into_value());
+            record.entries(nested).map(entry).collect()
         })?;
         Ok(lists.into_iter().flatten().collect())
     }
@@ -227,6 +248,16 @@ impl StripeAccount {
         .flatten()
     }
 
+    fn read<T>(
+        &self,
+        resource: &str,
+        id: &str,
+        map: impl Fn(View, Key) -> T,
+    ) -> Result<T, Mistake> {
+        let (now, account) = (self.now(), lock(&self.account).clone());
+        Ok(map(View::new(&account, now), account.find(resource, id)?))
+    }
+
     fn each<T>(&self, resource: &str, map: impl Fn(View, Key) -> T) -> Result<Vec<T>, Mistake> {
         Ok(self.scan(place(resource)?, map).collect())
     }
@@ -241,11 +272,7 @@ impl StripeAccount {
         let account = lock(&self.account).clone();
         let positions = 0..account.collections[place].order.len();
         positions.rev().filter_map(move |position| {
-            let view = View {
-                account: &account,
-                now,
-                links: None,
-            };
+            let view = View::new(&account, now);
             let serial = account.collections[place].order[position];
             let key = Key { place, serial };
             view.exists(key).then(|| map(view, key))

@@ -6,7 +6,7 @@ use super::catalog::{BALANCE_TRANSACTIONS, EVENTS, Nested, RESOURCES};
 use super::collection::{Key, Record};
 use super::error::Refusal;
 use super::expand;
-use super::payment_intent::Layout;
+use super::json::{Json, Layout};
 use super::view::{EMBEDDED, View, envelope};
 use crate::exchange::Form;
 
@@ -21,7 +21,7 @@ const HIDING: [[&str; 3]; 3] = [
     ["reviews", "open", "false"],
 ];
 
-impl View<'_> {
+impl<'a> View<'a> {
     pub(super) fn page(&self, place: usize, query: &Form) -> Result<String, Refusal> {
         let paths = expand::paths(query, "data.")?;
         let (keys, has_more) = self.select(place, query)?;
@@ -34,7 +34,8 @@ impl View<'_> {
             if paths.is_empty() {
                 self.write(key, Layout::Listed, &mut body);
             } else {
-                Layout::Listed.write(&self.expanded(self.object(key), &paths)?, &mut body);
+                let object = self.expanded(self.object(key), &paths)?;
+                object.write(Layout::Listed, &mut body);
             }
             separator = ",\n    ";
         }
@@ -54,14 +55,14 @@ impl View<'_> {
         (key, list): (Key, &Nested),
         by: Option<&str>,
         query: &Form,
-    ) -> Result<Value, Refusal> {
+    ) -> Result<Json<'a>, Refusal> {
         let paths = expand::paths(query, "data.")?;
         let (limit, backwards) = paging(query)?;
-        let record = self.account.record(key);
-        let items: Vec<_> = self.items(key, &record, list).collect();
+        let record = self.account.peek(key);
+        let items: Vec<_> = record.entries(list).collect();
         let mut rest = &items[..];
         for (name, value) in own_parameters(query).filter(|&(name, _)| Some(name) != by) {
-            let mut ids = items.iter().map(|(id, _)| id);
+            let mut ids = items.iter().map(|item| self.entry_id(key, item));
             let cursor = match self.account.quirks.repeated_cursor_is_last {
                 true => ids.rposition(|id| id == value),
                 false => ids.position(|id| id == value),
@@ -75,7 +76,9 @@ impl View<'_> {
         }
         let size = limit.min(rest.len());
         let page = &rest[if backwards { rest.len() - size } else { 0 }..][..size];
-        let data = page.iter().map(|(_, item)| self.expanded(item(), &paths));
+        let data = page
+            .iter()
+            .map(|item| self.expanded(self.entry(key, record, item), &paths));
         let data = data.collect::<Result<_, _>>()?;
         let url = list.url.replace("{}", &self.account.object_id(key));
         Ok(envelope(data, size < rest.len(), &url))
@@ -196,7 +199,7 @@ fn is_wanted(key: Key, record: &Record, query: &Form) -> bool {
         && of_type
 }
 
-fn says(value: &Value, text: &str) -> bool {
+pub(super) fn says(value: &Value, text: &str) -> bool {
     value == text || text.parse().is_ok_and(|flag: bool| *value == flag)
 }
 

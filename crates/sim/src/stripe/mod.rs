@@ -6,13 +6,16 @@ mod change;
 mod collection;
 mod control;
 mod error;
+mod event;
+mod event_types;
 mod expand;
 mod gate;
 mod id;
+mod json;
 mod list;
 mod payment_intent;
 mod route;
-mod sample;
+mod shape;
 mod view;
 
 use std::collections::HashMap;
@@ -27,6 +30,7 @@ pub use self::catalog::StripeResource;
 pub use self::change::Change;
 pub use self::control::StripeAccount;
 use self::error::Refusal;
+pub use self::event_types::stripe_event_types;
 use self::gate::{Gate, ORGANIZATION};
 use self::route::Route;
 use self::view::View;
@@ -99,22 +103,20 @@ pub(crate) struct Stripe {
 impl Stripe {
     pub(crate) fn new(scenario: &StripeScenario, random: Random) -> Self {
         let account = |id: &str, live, history, random| {
-            share(Account::new(
-                id,
-                live,
-                history,
-                Quirks::of(scenario),
-                random,
-            ))
+            Account::new(id, live, history, Quirks::of(scenario), random)
         };
         let id = scenario.account_id.as_deref().unwrap_or(DEFAULT_ACCOUNT);
-        let own = account(id, false, &scenario.history, random);
+        let own = share(account(id, false, &scenario.history, random));
         let connected = scenario.connected_accounts.iter();
-        let connected = connected
-            .map(|(id, history)| (id.clone(), account(id, false, history, random.named(id))));
+        let connected = connected.map(|(id, history)| {
+            (
+                id.clone(),
+                share(account(id, false, history, random.named(id)).connected()),
+            )
+        });
         Self {
             live: match &scenario.live {
-                Some(history) => account(id, true, history, random.named("live")),
+                Some(history) => share(account(id, true, history, random.named("live"))),
                 None => own.clone(),
             },
             own,
@@ -174,9 +176,8 @@ impl Stripe {
         let account = self.addressed(call, key, live)?;
         route.check_access(&account, key)?;
         let view = View {
-            account: &account,
-            now: call.now.as_second(),
             links: self.changing_links.then_some(call.random),
+            ..View::new(&account, call.now.as_second())
         };
         route.answer(view, live, &query)
     }
@@ -216,7 +217,12 @@ impl Stripe {
         let (history, random) = (History::default(), self.random.named(id));
         let account = Account::new(id, platform.live, &history, platform.quirks, random);
         let mut connected = lock(&self.connected);
-        Some(connected.entry(id.into()).or_insert(share(account)).clone())
+        Some(
+            connected
+                .entry(id.into())
+                .or_insert(share(account.connected()))
+                .clone(),
+        )
     }
 
     fn stamp(&self, call: &Call, reply: Reply) -> Reply {

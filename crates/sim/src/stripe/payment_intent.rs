@@ -1,7 +1,6 @@
-//! What a PaymentIntent looks like.
+//! What a PaymentIntent of a history looks like.
 
-use serde_json::Value;
-
+use super::json::Layout;
 use crate::order::Order;
 use crate::random::{BASE62, Random};
 use crate::template::{Fill, Template, compact, indent, push_number};
@@ -30,22 +29,6 @@ const CURRENCIES: [(&str, u32); 10] = [
     ("usd", 2), ("usd", 2), ("usd", 2), ("usd", 2), ("eur", 2), ("eur", 2), ("gbp", 2),
     ("jpy", 0), ("krw", 0), ("kwd", 3),
 ];
-
-#[derive(Clone, Copy)]
-pub(super) enum Layout {
-    Compact,
-    /// Indented as an element of a list's `data`.
-    Listed,
-}
-
-impl Layout {
-    pub(super) fn write(self, object: &Value, out: &mut String) {
-        out.push_str(&match self {
-            Self::Compact => object.to_string(),
-            Self::Listed => format!("{object:#}").replace('\n', "\n    "),
-        });
-    }
-}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Status {

@@ -6,6 +6,7 @@ use super::account::Account;
 use super::catalog::{NESTED, Nested, REFUNDS, RESOURCES};
 use super::collection::Key;
 use super::error::Refusal;
+use super::json::Json;
 use super::view::View;
 use super::{StripeBalance, expand};
 use crate::exchange::Form;
@@ -27,7 +28,11 @@ pub(super) enum Route<'a> {
 impl<'a> Route<'a> {
     pub(super) fn parse(path: &'a str) -> Option<Self> {
         let path = path.strip_prefix("/v1/")?;
-        let place = |path| RESOURCES.iter().position(|known| known.path == path);
+        let place = |path| {
+            RESOURCES
+                .iter()
+                .position(|it| it.is_served && it.path == path)
+        };
         let nested = |list: &'static Nested| {
             let (start, end) = list.url.split_once("{}")?;
             match start.split_once('?') {
@@ -111,11 +116,8 @@ impl<'a> Route<'a> {
                 let own = [("charge".into(), id.into())];
                 return view.page(REFUNDS, &Form([&query.0[..], &own].concat()));
             }
-            Self::Account => json!({
-                "id": view.account.id, "object": "account", "country": "US",
-                "default_currency": "usd", "email": "owner@example.com", "type": "standard",
-            }),
-            Self::Balance => balance(view, live),
+            Self::Account => Json::of(own_account(view)),
+            Self::Balance => Json::of(balance(view, live)),
             Self::Object(place, id) => fetch(view, place, id, query)?,
             Self::Nested(list, id) => view.nested_page(parent(list, id)?, None, query)?,
             Self::NestedBy(list, by) => {
@@ -125,11 +127,11 @@ impl<'a> Route<'a> {
                 view.nested_page(parent(list, id)?, Some(by), query)?
             }
         };
-        Ok(format!("{object:#}\n"))
+        Ok(object.body())
     }
 }
 
-fn fetch(view: View, place: usize, id: &str, query: &Form) -> Result<Value, Refusal> {
+fn fetch<'a>(view: View<'a>, place: usize, id: &str, query: &Form) -> Result<Json<'a>, Refusal> {
     let mut names = query.0.iter().map(|(name, _)| name);
     if let Some(name) = names.find(|name| !name.starts_with("expand[")) {
         return Err(Refusal::unknown(name));
@@ -139,6 +141,14 @@ fn fetch(view: View, place: usize, id: &str, query: &Form) -> Result<Value, Refu
     let key = key.filter(|&key| view.exists(key) || RESOURCES[place].object == "customer");
     let key = key.ok_or_else(|| Refusal::Gone(id.into()))?;
     view.expanded(view.object_or_stub(key), &expand::paths(query, "")?)
+}
+
+fn own_account(view: View) -> Value {
+    let mut account = view.sample("account", &view.account.id).into_value();
+    account["controller"] = json!({ "type": "account" });
+    account["email"] = "owner@example.com".into();
+    account["type"] = "standard".into();
+    account
 }
 
 fn balance(view: View, live: bool) -> Value {

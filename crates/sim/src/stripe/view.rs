@@ -1,17 +1,50 @@
 //! An account's objects as one read sees them.
 
+use std::borrow::Cow;
+use std::sync::Arc;
+
 use serde_json::{Map, Value, json};
 
 use super::account::{Account, available_on};
-use super::catalog::{BALANCE_TRANSACTIONS, EVENTS, Nested, RESOURCES, Shown};
-use super::collection::{Event, Key, Record};
-use super::payment_intent::Layout;
-use super::sample::Sample;
+use super::catalog::{BALANCE_TRANSACTIONS, Nested, PRICES, RESOURCES, Shown};
+use super::collection::{Item, Key, Particulars, Record};
+use super::json::{Json, Layout};
+use super::shape::{Filling, Shape};
+use crate::order::Order;
 use crate::random::{BASE62, Random};
 
 /// How many entries of a nested list its parent holds.
 pub(super) const EMBEDDED: usize = 10;
-const OLD_VERSION: &str = "2020-08-27";
+
+/// The fields that hold whole objects. A write names these by id, and a read sees them as they
+/// are at that time.
+const EMBEDDING: [&str; 7] = [
+    "balance_transactions",
+    "card",
+    "default_tax_rates",
+    "discount",
+    "price",
+    "tax_rates",
+    "transactions",
+];
+
+/// The fields of a plan, which is an older view of a price, each with its place in that price.
+const PLAN: [(&str, &str); 14] = [
+    ("active", "/active"),
+    ("amount", "/unit_amount"),
+    ("amount_decimal", "/unit_amount_decimal"),
+    ("billing_scheme", "/billing_scheme"),
+    ("created", "/created"),
+    ("currency", "/currency"),
+    ("interval", "/recurring/interval"),
+    ("interval_count", "/recurring/interval_count"),
+    ("metadata", "/metadata"),
+    ("meter", "/recurring/meter"),
+    ("nickname", "/nickname"),
+    ("product", "/product"),
+    ("tiers_mode", "/tiers_mode"),
+    ("usage_type", "/recurring/usage_type"),
+];
 
 #[derive(Clone, Copy)]
 pub(super) struct View<'a> {
@@ -19,153 +52,206 @@ pub(super) struct View<'a> {
     pub(super) now: i64,
     /// Decides the links that open for anyone, if they differ from read to read.
     pub(super) links: Option<Random>,
+    /// The embedded objects that are seen as they were at an event.
+    pub(super) frozen: &'a [(Key, Arc<Record>)],
 }
 
-impl View<'_> {
-    pub(super) fn write(&self, key: Key, layout: Layout, out: &mut String) {
-        match self.account.collections[key.place].record(key.serial) {
-            // No tree is built for an object of a history, which is what keeps big lists fast.
-            None => self.write_drawn(key, layout, out),
-            Some(record) => layout.write(&self.render(key, record), out),
+impl<'a> View<'a> {
+    pub(super) fn new(account: &'a Account, now: i64) -> Self {
+        Self {
+            account,
+            now,
+            links: None,
+            frozen: &[],
         }
     }
 
-    pub(super) fn object(&self, key: Key) -> Value {
-        self.render(key, &self.account.record(key))
+    pub(super) fn write(&self, key: Key, layout: Layout, out: &mut String) {
+        match self.account.collections[key.place].record(key.serial) {
+            // An object of a history comes from one template, which is what keeps big lists fast.
+            None => self.write_drawn(key, layout, out),
+            Some(record) => self.render(key, record).write(layout, out),
+        }
+    }
+
+    pub(super) fn object(&self, key: Key) -> Json<'a> {
+        self.render(key, self.record(key))
     }
 
     /// One field, without rendering the object if it has been set.
     pub(super) fn field(&self, key: Key, name: &str) -> Value {
-        let record = self.account.record(key);
-        let set = record.fields.get(name).cloned();
-        set.unwrap_or_else(|| self.render(key, &record)[name].take())
+        let set = self.account.peek(key).fields.get(name).cloned();
+        set.unwrap_or_else(|| self.object(key).field(name))
     }
 
-    /// The typical object of a resource.
-    pub(super) fn sample(&self, place: usize, id: &str, created: i64) -> Value {
-        let resource = &RESOURCES[place];
-        let mut object = self.fill(resource.object, resource.fields, id, "", created);
-        if let Some(field) = resource.time_field {
-            object[field] = created.into();
-        }
-        if !matches!(resource.object, "balance_transaction" | "refund") {
-            object["livemode"] = self.account.live.into();
-        }
-        if !matches!(place, EVENTS | BALANCE_TRANSACTIONS) {
-            object["metadata"] = json!({});
-        }
-        object
+    /// The typical object of a kind.
+    pub(super) fn sample(&self, object: &str, id: &str) -> Json<'a> {
+        let filling = self.filling(id.into(), 0, &Particulars::default());
+        Json::shaped(Shape::of(object), filling)
     }
 
-    /// The ids of a nested list's entries, each with the means to render it.
-    pub(super) fn items<'a>(
-        &'a self,
-        key: Key,
-        record: &'a Record,
-        list: &'a Nested,
-    ) -> impl Iterator<Item = (String, impl Fn() -> Value + 'a)> + 'a {
-        let random = self.account.random.named(list.url).fork(key.serial.into());
-        let items = record.items.iter();
-        let items = items.filter(|item| item.list.name == list.name && !record.uncontrolled);
-        items.map(move |item| {
-            let id = |prefix, number| format!("{prefix}{}", random.fork(number).text(BASE62, 24));
-            let own = id(list.prefix, item.number);
-            let id = item
-                .shared_id
-                .map_or_else(|| own.clone(), |number| id("sub_", number));
-            (id.clone(), move || {
-                let parent = self.account.object_id(key);
-                let created = self.created(key).saturating_add(item.age);
-                let mut entry = self.fill(list.object, list.fields, &own, &parent, created);
-                entry["id"] = id.as_str().into();
-                entry["metadata"] = json!({ "revision": item.edits.to_string() });
-                entry
-            })
-        })
+    pub(super) fn entry_id(&self, key: Key, item: &Item) -> String {
+        match item.shared_id {
+            Some(number) => self.numbered_id(key, item.list, "sub_", number),
+            None => self.numbered_id(key, item.list, item.list.prefix, item.number),
+        }
+    }
+
+    /// An entry of a nested list of the object that has this key and this record.
+    pub(super) fn entry(&self, key: Key, parent: &Record, item: &'a Item) -> Json<'a> {
+        let (list, parent_id) = (item.list, self.account.object_id(key));
+        let mut particulars = Particulars::of(&item.fields);
+        particulars.currency = particulars.currency.or(parent.particulars.currency.clone());
+        particulars.customer = parent
+            .particulars
+            .customer
+            .clone()
+            .or(Some(parent_id.clone()));
+        if item.is_usual() && particulars.amount.is_none() {
+            particulars.amount = Some(
+                self.filling(parent_id.clone(), 0, &parent.particulars)
+                    .amount,
+            );
+        }
+        let own_id = self.numbered_id(key, list, list.prefix, item.number);
+        let created = self.created(key).saturating_add(item.age);
+        let filling = Filling {
+            id: self.entry_id(key, item),
+            parent: parent_id.clone(),
+            ..self.filling(own_id, created, &particulars)
+        };
+        let mut entry = Json::shaped(Shape::of(list.object), filling);
+        if let Some(owner) = list.owner {
+            entry.set(owner, Json::of(parent_id));
+        }
+        self.overlay(&mut entry, &item.fields);
+        if item.edits > 0 {
+            entry.set(
+                "metadata",
+                Json::of(json!({ "revision": item.edits.to_string() })),
+            );
+        }
+        if list.object == "subscription_item"
+            && let Some(plan) = item.fields.get("price").and_then(|price| self.plan(price))
+        {
+            entry.set("plan", plan);
+        }
+        entry
     }
 
     /// The start of a nested list, as its parent holds it.
-    pub(super) fn embedded(&self, key: Key, record: &Record, list: &Nested) -> Value {
-        let mut items = self.items(key, record, list);
-        let first = items.by_ref().take(EMBEDDED).map(|(_, render)| render());
+    pub(super) fn embedded(&self, key: Key, record: &'a Record, list: &Nested) -> Json<'a> {
+        let mut items = record.entries(list);
+        let first = items.by_ref().take(EMBEDDED);
+        let first = first.map(|item| self.entry(key, record, item)).collect();
         let url = list.url.replace("{}", &self.account.object_id(key));
-        envelope(first.collect(), items.next().is_some(), &url)
+        envelope(first, items.next().is_some(), &url)
     }
 
-    fn render(&self, key: Key, record: &Record) -> Value {
-        let created = self.created(key);
+    pub(super) fn render(&self, key: Key, record: &'a Record) -> Json<'a> {
+        let (resource, created) = (&RESOURCES[key.place], self.created(key));
         let mut object = if record.drawn {
             let mut text = String::new();
             self.write_drawn(key, Layout::Compact, &mut text);
-            serde_json::from_str(&text).unwrap_or_default()
+            Json::of(serde_json::from_str::<Value>(&text).unwrap_or_default())
         } else {
-            self.sample(key.place, &self.account.object_id(key), created)
+            let id = self.account.object_id(key);
+            let filling = self.filling(id, created, &record.particulars);
+            Json::shaped(Shape::of(resource.object), filling)
         };
         if key.place == BALANCE_TRANSACTIONS {
             let available_on = available_on(record, created);
-            object["available_on"] = available_on.into();
-            object["status"] = match available_on <= self.now {
-                true => "available".into(),
-                false => "pending".into(),
+            let status = match available_on <= self.now {
+                true => "available",
+                false => "pending",
             };
+            object.set("available_on", Json::of(available_on));
+            object.set("status", Json::of(status));
         }
-        for list in RESOURCES[key.place].nested() {
+        for list in resource.nested() {
             if list.shown == Shown::Always && !record.uncontrolled {
-                object[list.name] = self.embedded(key, record, list);
+                object.set(list.name, self.embedded(key, record, list));
             }
         }
         if let Some(event) = &record.event {
             self.describe(event, &mut object);
         }
-        for (name, value) in &record.fields {
-            object[name] = value.clone();
-        }
+        self.overlay(&mut object, &record.fields);
         object
     }
 
-    fn describe(&self, event: &Event, object: &mut Value) {
-        let frozen = View {
-            links: None,
-            ..*self
-        };
-        let mut snapshot = frozen.render(event.subject, &event.snapshot);
-        if let Some(before) = event.before.as_ref()
-            && event.name.ends_with(".updated")
-        {
-            let before = frozen.render(event.subject, before);
-            let fields = snapshot.as_object().into_iter().flatten();
-            let changed = fields.filter(|(name, value)| before[name] != **value);
-            let previous = changed.map(|(name, _)| (name.clone(), before[name].clone()));
-            object["data"]["previous_attributes"] = previous.collect::<Map<_, _>>().into();
-        }
-        if let Some(fields) = snapshot.as_object_mut() {
-            if event.name == "invoice.upcoming" {
-                fields.remove("id");
-            }
-            if event.old_version {
-                fields.remove("latest_charge");
-                fields.remove("parent");
-                fields.insert("since_removed".into(), true.into());
-            }
-        }
-        object["api_version"] = match event.old_version {
-            true => OLD_VERSION.into(),
-            false => super::DEFAULT_VERSION.into(),
-        };
-        object["type"] = event.name.as_str().into();
-        object["data"]["object"] = snapshot;
+    pub(super) fn created(&self, key: Key) -> i64 {
+        self.account.collections[key.place].created[key.serial as usize]
     }
 
-    fn fill(&self, object: &str, fields: &str, id: &str, parent: &str, created: i64) -> Value {
-        let random = self.account.random.named(id);
-        let sample = Sample {
+    fn record(&self, key: Key) -> &'a Record {
+        let frozen = self.frozen.iter().find(|(known, _)| *known == key);
+        frozen.map_or_else(|| self.account.peek(key), |(_, record)| record)
+    }
+
+    fn overlay(&self, object: &mut Json<'a>, fields: &'a Map<String, Value>) {
+        for (name, value) in fields {
+            let json = match EMBEDDING.contains(&name.as_str()) {
+                true => self.embed(value),
+                false => Json::Value(Cow::Borrowed(value)),
+            };
+            object.set(name, json);
+        }
+    }
+
+    fn embed(&self, value: &'a Value) -> Json<'a> {
+        match (value, self.account.named_by(value)) {
+            (Value::Array(all), _) => Json::Array(all.iter().map(|one| self.embed(one)).collect()),
+            (_, Some(key)) if self.is_leaf(key) => self.object(key),
+            _ => Json::Value(Cow::Borrowed(value)),
+        }
+    }
+
+    /// Whether an object can be embedded with no risk that it embeds itself.
+    fn is_leaf(&self, key: Key) -> bool {
+        self.account.embedded_in(self.record(key)).next().is_none()
+    }
+
+    fn plan(&self, price: &Value) -> Option<Json<'a>> {
+        let key = self
+            .account
+            .named_by(price)
+            .filter(|&key| key.place == PRICES && self.is_leaf(key))?;
+        let price = self.object(key).with_hidden();
+        let mut plan = self.sample("plan", price["id"].as_str()?);
+        for (name, pointer) in PLAN {
+            if let Some(value) = price.pointer(pointer) {
+                plan.set(name, Json::of(value.clone()));
+            }
+        }
+        plan.set("tiers", Json::of(price["*tiers"].clone()));
+        Some(plan)
+    }
+
+    fn numbered_id(&self, key: Key, list: &Nested, prefix: &str, number: u64) -> String {
+        let random = self.account.random.named(list.url).fork(key.serial.into());
+        format!("{prefix}{}", random.fork(number).text(BASE62, 24))
+    }
+
+    fn filling(&self, id: String, created: i64, particulars: &Particulars) -> Filling {
+        let mut random = self.account.random.named(&id);
+        let links = self.links.unwrap_or(random.fork(0));
+        let mut order = Order::draw(&mut random, 2);
+        if let Some(customer) = &particulars.customer {
+            // This is the draw that the customer's own object makes.
+            order.buyer = Order::draw(&mut self.account.random.named(customer), 2).buyer;
+        }
+        Filling {
             id,
-            parent,
+            parent: String::new(),
             created,
+            live: self.account.live,
+            amount: particulars.amount.unwrap_or(order.amount as i64),
+            currency: particulars.currency.as_deref().unwrap_or("usd").into(),
+            order,
             random,
-            links: self.links.unwrap_or(random.fork(0)),
-        };
-        self.account.samples.render(object, fields, sample)
+            links,
+        }
     }
 
     fn write_drawn(&self, key: Key, layout: Layout, out: &mut String) {
@@ -173,14 +259,28 @@ impl View<'_> {
         let intents = &self.account.intents;
         intents.render(id, key.serial, created, layout, out);
     }
+}
 
-    pub(super) fn created(&self, key: Key) -> i64 {
-        self.account.collections[key.place].created[key.serial as usize]
+impl Account {
+    /// The objects that a record and its entries embed.
+    pub(super) fn embedded_in(&self, record: &Record) -> impl Iterator<Item = Key> {
+        let entries = record.items.iter().flat_map(|item| item.fields.iter());
+        let fields = record.fields.iter().chain(entries);
+        fields
+            .filter(|(name, _)| EMBEDDING.contains(&name.as_str()))
+            .flat_map(|(_, it)| {
+                it.as_array()
+                    .map_or(std::slice::from_ref(it), Vec::as_slice)
+            })
+            .filter_map(|id| self.named_by(id))
     }
 }
 
-pub(super) fn envelope(data: Value, has_more: bool, path: &str) -> Value {
-    let mut list = json!({ "object": "list", "has_more": has_more, "url": format!("/v1/{path}") });
-    list["data"] = data;
-    list
+pub(super) fn envelope<'a>(data: Vec<Json<'a>>, has_more: bool, path: &str) -> Json<'a> {
+    Json::Object(vec![
+        ("object", Json::of("list")),
+        ("data", Json::Array(data)),
+        ("has_more", Json::of(has_more)),
+        ("url", Json::of(format!("/v1/{path}"))),
+    ])
 }

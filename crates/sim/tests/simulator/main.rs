@@ -2,10 +2,12 @@
 #![cfg(test)]
 
 mod changes;
+mod events;
 mod history;
 mod money;
 mod paypal;
 mod resources;
+mod shapes;
 mod stripe;
 mod transport;
 mod unkind;

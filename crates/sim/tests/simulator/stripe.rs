@@ -165,7 +165,7 @@ async fn pages_are_indented_and_objects_hold_what_trips_readers() {
     assert!(
         texts
             .iter()
-            .all(|text| (1_700..2_400).contains(&text.len()) && !text.contains('\n'))
+            .all(|text| (1_800..2_500).contains(&text.len()) && !text.contains('\n'))
     );
     for part in [
         "\"jpy\"",
