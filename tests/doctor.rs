@@ -183,5 +183,5 @@ fn a_mistyped_account_is_one_failure() {
     let sandbox = Sandbox::march(0, 0);
     let doctor = sandbox.reading("doctor --set stripe.stripe_account=acct_typo");
     let outcome = doctor.fails(1, &["1 check failed"]);
-    found(&outcome, "FAILED", &["`stripe_account`"]);
+    found(&outcome, "FAILED", &["`stripe_account`", "account_invalid"]);
 }

@@ -12,6 +12,7 @@ mod release;
 mod s3;
 mod servers;
 mod shell;
+mod soak;
 mod test;
 
 use std::{ffi::OsString, path::PathBuf, process::ExitCode};
@@ -35,6 +36,12 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
+    /// Runs the convergence properties of `sync` on fresh seeds, until one fails or the time is up.
+    Soak {
+        /// For how long to start new seeds.
+        #[arg(long, default_value_t = 20)]
+        minutes: u64,
+    },
     /// Measures the binary against the simulator, and prints Markdown tables. Needs GNU time.
     Bench(bench::Options),
     /// Builds an archive of the binary, completions, man pages, docs and licences, and tries it.
@@ -56,6 +63,7 @@ fn main() -> anyhow::Result<ExitCode> {
         Task::WithServers { program, arguments } => {
             test::with_servers(std::process::Command::new(program).args(arguments))
         }
+        Task::Soak { minutes } => soak::run(minutes),
         Task::Bench(options) => bench::run(&options),
         Task::Dist { binary } => {
             let binary = binary.map_or_else(release::binary, Ok)?;

@@ -1,9 +1,7 @@
 //! `paysluice export`: a job of one source and one sink, made from flags.
 
-use std::time::Duration;
-
-use jiff::{SignedDuration, Timestamp, tz::TimeZone};
-use paysluice_flow::{ErrorKind, Pipeline, Source};
+use jiff::{Timestamp, tz::TimeZone};
+use paysluice_flow::{Pipeline, Source};
 use paysluice_stripe::Resource;
 
 use crate::{
@@ -14,9 +12,6 @@ use crate::{
     names::{listed, suggestion},
     settings::{PAYPAL, STRIPE},
 };
-
-/// Stripe lists a new object some seconds after its `created`.
-const STRIPE_LISTS_WITHIN: SignedDuration = SignedDuration::from_mins(1);
 
 /// What an export reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,28 +41,6 @@ impl Export {
         Ok(Self { dataset, range })
     }
 
-    /// How long after `now` the read must start for Stripe to list every object of the range.
-    /// PayPal itself tells a read how far its report reaches, so there is no wait for it.
-    ///
-    /// # Errors
-    /// [`ErrorKind::TryLater`] if the range reaches into the future.
-    pub fn delay(&self, now: Timestamp) -> Result<Duration, paysluice_flow::Error> {
-        let TimeRange { since, until, .. } = self.range;
-        if self.dataset == Dataset::PayPal {
-            return Ok(Duration::ZERO);
-        }
-        if let Some(future) = until.or(since).filter(|&time| time > now) {
-            let message = format!(
-                "the range reaches {future}, which is still to come; run again after that, or \
-                 give an earlier range, or --since alone to read up to now"
-            );
-            return Err(paysluice_flow::Error::new(ErrorKind::TryLater, message));
-        }
-        let left = until.map(|until| STRIPE_LISTS_WITHIN - now.duration_since(until));
-        Ok((left.filter(SignedDuration::is_positive))
-            .map_or(Duration::ZERO, |it| it.unsigned_abs()))
-    }
-
     /// The options that say what to read.
     fn selection(&self) -> Given {
         let TimeRange { since, until, .. } = self.range;
@@ -89,7 +62,7 @@ impl Export {
 }
 
 impl Job {
-    /// Builds an export of the provider's typed table. Run it after its [`Export::delay`].
+    /// Builds an export of the provider's typed table.
     ///
     /// `out` is `-` for standard output, or a path or `s3://bucket/key` whose suffix picks the format.
     ///

@@ -16,6 +16,6 @@ pub(crate) use self::{
     payouts::link_payouts,
     readings::forget_balances,
     rows::{paypal_rows, table},
-    stripe::{derive, name_stripe_account, stripe_tables},
+    stripe::{check_bookable, derive, name_stripe_account, stripe_tables},
     verify::verify_stripe,
 };

@@ -54,6 +54,7 @@ mod status;
 mod stripe;
 mod syncer;
 mod text;
+mod upgrade;
 mod verification;
 
 pub use coverage::Coverage;

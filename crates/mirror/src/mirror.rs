@@ -1,5 +1,3 @@
-mod renewal;
-
 use std::time::Duration;
 
 use paysluice_flow::Traffic;
@@ -7,7 +5,7 @@ use paysluice_store::{Address, Archive};
 
 use crate::{
     Endings, Error, Findings, Progress, Provider, SyncOptions, VerifyOptions, paypal, run::Run,
-    stripe,
+    stripe, upgrade::upgrade,
 };
 
 /// The client of either provider.
@@ -64,11 +62,17 @@ impl Mirror {
         options: &SyncOptions,
         progress: &Progress,
     ) -> Result<Endings, Error> {
+        upgrade(&self.archive).await?;
         let run = Run::new(self.archive.clone(), progress.clone());
         match &self.client {
             Client::Stripe(client) => stripe::sync(&run, client, options).await,
             Client::PayPal(client) => paypal::sync(&run, client, options).await,
         }
+    }
+
+    /// The next sync uses this client of the same provider, once it has checked the account.
+    pub(crate) fn renew(&mut self, client: Client) {
+        self.client = client;
     }
 
     /// Whether the database still answers and, if it is a file, is still at its path.
@@ -119,6 +123,7 @@ pub(crate) async fn verify_counting(
     let mut archive = Archive::read(address).await?;
     if options.repair {
         archive = Archive::write(address, client.provider().name()).await?;
+        upgrade(&archive).await?;
     }
     let run = Run::new(archive, progress.clone());
     match client {

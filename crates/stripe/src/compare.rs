@@ -5,7 +5,7 @@ use std::{borrow::Cow, collections::BTreeMap};
 use bigdecimal::BigDecimal;
 use paysluice_json::{Kind, Parser, Value};
 
-use crate::Resource;
+use crate::{Resource, effects::member};
 
 impl Resource {
     /// Whether two contents are the same JSON value, less the fields that differ on each read.
@@ -13,21 +13,43 @@ impl Resource {
     /// The order of keys and the spelling of strings and numbers do not count, so a content that has
     /// been through `jsonb` still equals the original. What is not JSON equals only itself.
     pub fn same_content(self, left: &str, right: &str) -> bool {
-        if left == right {
-            return true;
-        }
-        let (mut first, mut second) = (Parser::default(), Parser::default());
-        match (first.parse(left.as_bytes()), second.parse(right.as_bytes())) {
-            (Ok(left), Ok(right)) => same(left, right, self.0.volatile),
-            _ => false,
-        }
+        compare(left, right, self.0.volatile, &|_| false)
+    }
+
+    /// As [`Self::same_content`], but of an embedded copy of another object, such as a subscription
+    /// item's price, only the id counts. A copy follows its original, and no event tells of that.
+    pub fn same_but_for_copies(self, left: &str, right: &str) -> bool {
+        let is_own = |kind: &str| {
+            let mut own = self.children().chain([self]);
+            own.any(|list| list.0.objects.contains(&kind))
+        };
+        // An event's snapshot is frozen.
+        let is_copy = |kind: &str| self != Self::EVENTS && !is_own(kind);
+        compare(left, right, self.0.volatile, &is_copy)
     }
 }
 
-fn same(left: Value<'_>, right: Value<'_>, volatile: &[&str]) -> bool {
+/// Tells, by the value of `object`, whether an object is only compared by its id.
+type IsCopy<'a> = &'a dyn Fn(&str) -> bool;
+
+fn compare(left: &str, right: &str, volatile: &[&str], is_copy: IsCopy<'_>) -> bool {
+    if left == right {
+        return true;
+    }
+    let (mut first, mut second) = (Parser::default(), Parser::default());
+    match (first.parse(left.as_bytes()), second.parse(right.as_bytes())) {
+        (Ok(left), Ok(right)) => same(left, right, volatile, is_copy),
+        _ => false,
+    }
+}
+
+fn same(left: Value<'_>, right: Value<'_>, volatile: &[&str], is_copy: IsCopy<'_>) -> bool {
     if left.json() == right.json() {
         return true;
     }
+    let same_inside = |left, right, volatile: &[&str]| {
+        same(left, right, volatile, is_copy) || are_copies_of_one(left, right, is_copy)
+    };
     match (left.kind(), right.kind()) {
         (Kind::Object, Kind::Object) => {
             let (left, right) = (members(left, volatile), members(right, volatile));
@@ -36,12 +58,16 @@ fn same(left: Value<'_>, right: Value<'_>, volatile: &[&str]) -> bool {
                     let inside = volatile
                         .iter()
                         .filter_map(|path| path.strip_prefix(&**key)?.strip_prefix('.'));
-                    same(*left, *right, &inside.collect::<Vec<_>>())
+                    same_inside(*left, *right, &inside.collect::<Vec<_>>())
                 })
         }
         (Kind::Array, Kind::Array) => {
             let (left, right) = (items(left), items(right));
-            left.len() == right.len() && left.iter().zip(right).all(|(a, b)| same(*a, b, volatile))
+            left.len() == right.len()
+                && left
+                    .iter()
+                    .zip(right)
+                    .all(|(a, b)| same_inside(*a, b, volatile))
         }
         (Kind::String, Kind::String) => text(left) == text(right),
         (Kind::Number, Kind::Number) => {
@@ -50,6 +76,12 @@ fn same(left: Value<'_>, right: Value<'_>, volatile: &[&str]) -> bool {
         }
         _ => false,
     }
+}
+
+fn are_copies_of_one(left: Value<'_>, right: Value<'_>, is_copy: IsCopy<'_>) -> bool {
+    let original = |copy| Some((text(member(copy, "object")?), text(member(copy, "id")?)));
+    let named = original(left).filter(|(kind, _)| is_copy(kind));
+    named.is_some() && named == original(right)
 }
 
 fn members<'a>(object: Value<'a>, volatile: &[&str]) -> BTreeMap<Cow<'a, str>, Value<'a>> {

@@ -1,5 +1,6 @@
 use std::fmt;
 
+use jiff::Timestamp;
 use paysluice_flow::ErrorKind;
 use paysluice_http::Response;
 use paysluice_json::Parser;
@@ -22,7 +23,7 @@ const KNOWN_CODES: [&str; 11] = [
     "secret_key_required",
 ];
 
-/// Why a read ended early. It holds no key and nothing from an object.
+/// Why a read ended early. It holds no key, and nothing from an object but its id.
 #[derive(Clone, Debug)]
 pub struct Error {
     pub(crate) cause: Cause,
@@ -67,11 +68,12 @@ impl Target {
     }
 }
 
-/// The parameter that Stripe blames.
+/// What Stripe says is at fault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Parameter {
+pub(crate) enum Blame {
     Cursor,
-    Other,
+    OtherParameter,
+    Permission,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -82,7 +84,7 @@ pub(crate) enum Cause {
     Refused {
         status: u16,
         code: Option<&'static str>,
-        fault: Option<Parameter>,
+        fault: Option<Blame>,
         target: Target,
     },
     #[error("an object of {0} cannot be fetched by its id alone")]
@@ -91,11 +93,15 @@ pub(crate) enum Cause {
     NotNested(Resource),
     #[error("Stripe's response cannot be trusted: {0}")]
     BadPage(BadPage),
+    #[error(
+        "by Stripe's clock it is not yet {0}, and until then the list may lack objects of this range"
+    )]
+    NotReady(Timestamp),
     #[error("the read of Stripe stopped before its end")]
     Lost,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum BadPage {
     #[error(transparent)]
     Json(#[from] paysluice_json::Error),
@@ -117,6 +123,15 @@ pub(crate) enum BadPage {
     OutOfOrder,
     #[error("the object is not the one asked for")]
     OtherId,
+    #[error("{why}, in the object `{}`", shown(id))]
+    Object { id: String, why: Box<BadPage> },
+    #[error("the lines of the invoice `{}` share ids or keep changing, so that paging through them would miss or repeat some", shown(.0))]
+    LinesRepeat(String),
+}
+
+/// An id as a message shows it. A malformed object's may be anything.
+fn shown(id: &str) -> String {
+    id.escape_debug().take(255).collect()
 }
 
 impl Error {
@@ -145,9 +160,9 @@ impl Error {
             return None;
         };
         match (status, code, fault) {
+            (401, _, Some(Blame::Permission)) | (403, ..) => Some(Refusal::Forbidden),
             (401, ..) => Some(Refusal::BadKey),
-            (403, ..) => Some(Refusal::Forbidden),
-            (_, _, Some(Parameter::Cursor)) => None,
+            (_, _, Some(Blame::Cursor)) => None,
             (400 | 404, Some("resource_missing"), _) => Some(Refusal::Missing),
             // Older versions list some objects only by their parent.
             (400 | 404, None, None) | (400, Some("parameter_missing"), _) if target.is_optional => {
@@ -164,6 +179,18 @@ impl Error {
             Some(Refusal::Forbidden | Refusal::NotEnabled) => true,
             _ => self.status() == Some(404) && !self.is_lost_cursor(),
         }
+    }
+
+    /// Whether the key has no access to the connected account that the request named: there is no
+    /// such account, or it has left the platform.
+    pub fn is_account_invalid(&self) -> bool {
+        matches!(
+            self.cause,
+            Cause::Refused {
+                code: Some("account_invalid"),
+                ..
+            }
+        )
     }
 
     /// The id that Stripe's support asks for.
@@ -184,10 +211,15 @@ impl Error {
     }
 
     pub(crate) fn refused(response: &Response, target: Target) -> Self {
-        let fault = error_field(response, "param").map(|name| match name.as_str() {
-            "starting_after" => Parameter::Cursor,
-            _ => Parameter::Other,
-        });
+        // Only the message tells a live key's missing permission from a wrong key.
+        let speaks_of_permission =
+            || error_field(response, "message").is_some_and(|text| text.contains("permission"));
+        let fault = match error_field(response, "param").as_deref() {
+            _ if response.status() == 401 && speaks_of_permission() => Some(Blame::Permission),
+            Some("starting_after") => Some(Blame::Cursor),
+            Some(_) => Some(Blame::OtherParameter),
+            None => None,
+        };
         let cause = Cause::Refused {
             status: response.status(),
             code: code(response),
@@ -202,10 +234,24 @@ impl Error {
             self.cause,
             Cause::Refused {
                 code: Some("resource_missing"),
-                fault: Some(Parameter::Cursor),
+                fault: Some(Blame::Cursor),
                 ..
             }
         )
+    }
+
+    /// Takes any HTTP 400 or 404 for a lost cursor.
+    pub(crate) fn blaming_the_cursor(mut self) -> Self {
+        if let Cause::Refused {
+            status: 400 | 404,
+            code,
+            fault,
+            ..
+        } = &mut self.cause
+        {
+            (*code, *fault) = (Some("resource_missing"), Some(Blame::Cursor));
+        }
+        self
     }
 
     fn write_next_step(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -213,11 +259,17 @@ impl Error {
             Cause::Refused { status: 429, .. } => {
                 "Run again later, or lower `max_requests_per_second` if other programs share the account's limit"
             }
+            Cause::NotReady(_) => {
+                "Run again then, or give an earlier range, or one with no end to read up to now"
+            }
             _ if self.is_retryable() => "Run again later",
-            Cause::Refused { status: 401, .. } => {
+            _ if self.refusal() == Some(Refusal::BadKey) => {
                 "Check that the key is a current secret or restricted key (sk_… or rk_…)"
             }
-            Cause::Refused { status: 403, target, .. } => {
+            _ if self.is_account_invalid() => {
+                "Check that `stripe_account` or `stripe_context` names an account that this key may read"
+            }
+            Cause::Refused { target, .. } if self.refusal() == Some(Refusal::Forbidden) => {
                 return write!(
                     f,
                     "Give the key the permission to read {}, and check `stripe_account` if it is set",
@@ -226,6 +278,12 @@ impl Error {
             }
             _ if self.refusal() == Some(Refusal::NotEnabled) => {
                 "Enable this product in Stripe's Dashboard and check `api_version`, or leave the resource out"
+            }
+            Cause::BadPage(BadPage::Object { .. }) => {
+                "Look at that object in Stripe's Dashboard, and report this if it is sound there"
+            }
+            Cause::BadPage(BadPage::LinesRepeat(_)) => {
+                "Run again, with an `api_version` of 2019-12-03 or later if yours is older"
             }
             Cause::Nested(_) => "Read the children of its parent",
             Cause::NotNested(_) => "Read it with `list`",

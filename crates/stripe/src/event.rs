@@ -1,11 +1,16 @@
-//! An event, reduced to which object it is about. Its snapshot may be stale, or in another API version.
+//! An event, reduced to which objects it tells of. Its snapshot may be stale, or in another API version.
 
 use std::borrow::Cow;
 
 use jiff::Timestamp;
 use paysluice_json::Value;
 
-use crate::{Absence, Client, Error, Object, Resource, error::BadPage, object};
+use crate::{
+    Absence, Client, Effect, Error, Object, Resource,
+    effects::{self, member},
+    error::BadPage,
+    object,
+};
 
 /// One entry of the list of events.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,6 +24,8 @@ pub struct Event {
     pub kind: String,
     /// What it is about, if that is an object of a [`Resource`].
     pub subject: Option<Subject>,
+    /// What the action behind it may have done to other objects.
+    pub effects: Vec<Effect>,
 }
 
 /// The object that an [`Event`] is about.
@@ -46,10 +53,19 @@ impl Client {
         let read = self.parse(event.content.as_bytes(), |body| {
             let [kind, data] = body.fields(["type", "data"])?;
             let kind = kind.required()?.text()?.into_owned();
+            let data = data.required()?;
+            let [snapshot] = data.fields(["object"])?;
+            let snapshot = snapshot.required()?;
+            // An upcoming invoice is a preview, not a stored one.
+            let (subject, effects) = match kind.as_str() {
+                "invoice.upcoming" => (None, Vec::new()),
+                _ => (subject(&kind, snapshot)?, effects(&kind, snapshot, data)),
+            };
             Ok(Event {
                 id: event.id.clone(),
                 created: event.created.ok_or(BadPage::Created)?,
-                subject: subject(&kind, data.required()?)?,
+                subject,
+                effects,
                 kind,
             })
         });
@@ -57,17 +73,22 @@ impl Client {
     }
 }
 
-fn subject(kind: &str, data: Value<'_>) -> Result<Option<Subject>, BadPage> {
-    let [snapshot] = data.fields(["object"])?;
-    let snapshot = snapshot.required()?;
+/// An object that was taken from another names that one only in `previous_attributes`.
+fn effects(kind: &str, snapshot: Value<'_>, data: Value<'_>) -> Vec<Effect> {
+    let states = [Some(snapshot), member(data, "previous_attributes")];
+    let mut all = effects::of(snapshot, states.into_iter().flatten());
+    all.extend(effects::of_event_type(kind));
+    all
+}
+
+fn subject(kind: &str, snapshot: Value<'_>) -> Result<Option<Subject>, BadPage> {
     let [name, id] = snapshot.fields(["object", "id"])?;
     let name = name.optional_text()?.unwrap_or_default();
     // Prefixes overlap and so do names, but no two resources share both.
     let resource = Resource::ALL.iter().copied().find(|Resource(spec)| {
         spec.objects.contains(&&*name) && spec.events.iter().any(|it| kind.starts_with(it))
     });
-    // An upcoming invoice is a preview, not a stored one.
-    let Some(resource) = resource.filter(|_| kind != "invoice.upcoming") else {
+    let Some(resource) = resource else {
         return Ok(None);
     };
     let Some(id) = id.optional_text()?.map(Cow::into_owned) else {

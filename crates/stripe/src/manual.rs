@@ -1,6 +1,11 @@
 //! Writes `docs/stripe-resources.md` from the table of resources.
 
-use crate::{Absence, Announced, Reread, Resource};
+use std::collections::BTreeSet;
+
+use crate::{
+    Absence, Announced, Reread, Resource,
+    effects::{ADDITIONS, EFFECTS},
+};
 
 const PAGE: &str = concat!(
     env!("CARGO_MANIFEST_DIR"),
@@ -17,7 +22,8 @@ in `sync`. The lists follow Stripe's documentation and were not read from a live
 
 A resource's table is `stripe_` plus its name. It has the columns `id`, `created` and `content`, and
 those named below. `amount` is in currency units, and null in an object that has no currency; where
-it comes from another field, that is in brackets.
+it comes from another field, that is in brackets. A price with a fraction of a cent has its exact
+`amount`, unless that needs over nine decimal places; then it is only in `content`.
 
 Not read: objects of test clocks, usage records, and closed reviews and inline prices unless an event
 names them.
@@ -34,12 +40,22 @@ Rows come parent by parent, newest parent first, and `expand` names fields of th
 A row without a time of its own has its parent's as `created`. For a row with one, a range lists every
 parent, since a child can be younger or older than its parent by any time.
 
+In API versions before 2019-12-03, two lines of one invoice can share an id. Both are kept. A database
+gives the second the `id` with `#2` after it; `content` keeps Stripe's.
+
+Stripe serves no nested lists for an account that the platform does not control, nor the line items of
+some old Checkout sessions. Such a parent gives no rows, and that is no error.
+
 A list that comes with its parent costs a request only when it has over ten entries, or with `expand`.
 `sync` takes the others only when `--resources` names them.";
 
 const CHANGES: &str = "\
 [`sync`](sync.md) learns of changes from events, and reads again what changes without one. Ages count
 from an object's creation. `verify` ignores the volatile fields, which can differ on every read.";
+
+const OTHERS: &str = "\
+An event names one object, but the action behind it can touch others. When an object of the first kind
+changes, `sync` also reads the objects that it names in these lists.";
 
 fn page() -> String {
     let all = || Resource::ALL.iter().copied();
@@ -76,6 +92,12 @@ fn page() -> String {
             CHANGES,
             "Resource | Events | Read again | Leaves its list | Volatile",
             all().map(changes),
+        ),
+        section(
+            "Objects that change together",
+            OTHERS,
+            "`object`, or type of event | Changes | Brings about",
+            others(),
         ),
     ]
     .join("\n")
@@ -129,6 +151,14 @@ fn changes(resource: Resource) -> Vec<String> {
         Reread::Recent { days } => format!("all, for {days} days"),
         Reread::Daily => "the whole list, daily".into(),
     };
+    let recent = resource
+        .has_silent_edits()
+        .then(|| "all, for 7 days".into());
+    let reread = match resource.reread() {
+        Reread::Open { days, .. } if days > 7 => [recent, Some(reread)],
+        _ => [recent.or(Some(reread)), None],
+    };
+    let reread = Vec::from_iter(reread.into_iter().flatten()).join("; ");
     let absence = match resource.absence() {
         Absence::Never => "",
         Absence::Deleted => "when deleted",
@@ -142,6 +172,17 @@ fn changes(resource: Resource) -> Vec<String> {
         absence.into(),
         code(resource.0.volatile),
     ]
+}
+
+fn others() -> impl Iterator<Item = Vec<String>> {
+    let lists = |references: &[(&str, Resource)]| {
+        code(BTreeSet::from_iter(references.iter().map(|(_, list)| list)))
+    };
+    let objects = EFFECTS.iter();
+    let objects =
+        objects.map(move |it| vec![code([it.kind]), lists(it.changes), lists(it.brings_about)]);
+    let events = ADDITIONS.iter();
+    objects.chain(events.map(|(kind, list)| vec![code([kind]), String::new(), code([list])]))
 }
 
 fn code(names: impl IntoIterator<Item: std::fmt::Display>) -> String {

@@ -3,13 +3,12 @@ use std::{borrow::Cow, fmt};
 use jiff::Timestamp;
 use paysluice_flow::Layout;
 use paysluice_json::{Field, Kind, Parser, Value};
-use paysluice_schema::{Currency, Decimal, Money};
+use paysluice_schema::{Currency, Decimal, DecimalError, Money};
 
 use crate::{Error, Resource, currency, error::BadPage, redact::redact};
 
 /// One object of a list. `Debug` leaves out its content.
 #[derive(Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Object {
     /// Its id.
     pub id: String,
@@ -27,6 +26,7 @@ pub struct Object {
     pub customer: Option<String>,
     /// The whole object as Stripe sent it, less the white space between tokens.
     pub content: String,
+    defect: Option<Box<BadPage>>,
 }
 
 /// How an object is read.
@@ -35,6 +35,7 @@ pub(crate) struct Reading {
     pub(crate) resource: Resource,
     pub(crate) layout: Layout,
     pub(crate) redact_secrets: bool,
+    pub(crate) keeps_unreadable: bool,
     pub(crate) parent: Option<Inherited>,
 }
 
@@ -66,6 +67,7 @@ impl Object {
             resource,
             layout: Layout::Typed,
             redact_secrets: false,
+            keeps_unreadable: false,
             parent: None,
         };
         let mut parser = Parser::default();
@@ -81,14 +83,18 @@ impl Object {
         })
     }
 
+    /// Why it could not be read, if it comes from a [`Query::keeping_unreadable`](crate::Query::keeping_unreadable).
+    pub fn defect(&self) -> Option<Error> {
+        Some(BadPage::clone(self.defect.as_ref()?).into())
+    }
+
     pub(crate) fn second(&self) -> Option<i64> {
         self.created.map(Timestamp::as_second)
     }
 
     pub(crate) fn read(item: Value<'_>, reading: &Reading) -> Result<Self, BadPage> {
-        let (resource, parent) = (reading.resource, reading.parent.as_ref());
-        let spec = resource.0;
-        let [id, created, amount, currency, status, customer] = item.fields([
+        let (spec, parent) = (reading.resource.0, reading.parent.as_ref());
+        let [id, created, columns @ ..] = item.fields([
             "id",
             spec.time.unwrap_or("created"),
             spec.amount.unwrap_or("amount"),
@@ -112,34 +118,73 @@ impl Object {
         let mut object = Self {
             id,
             parent: parent.map(|parent| parent.id.clone()),
-            created: created.unwrap_or_default(),
+            created: created.clone().unwrap_or_default(),
             amount: None,
             currency: None,
             status: None,
             customer: None,
             content,
+            defect: None,
         };
         // The contract asks nothing of an object but its id.
         if reading.layout == Layout::Contract {
             return Ok(object);
         }
-        object.created = created?;
-        if resource.has_column("currency") {
-            let inherited = parent.filter(|_| spec.amount.is_some());
-            object.currency = currency_code(currency)?.or(inherited.and_then(|it| it.currency));
-        }
-        object.amount = match (spec.amount.and(amount.optional()), object.currency) {
-            (Some(amount), Some(currency)) => Some(units(amount, currency)?),
-            (Some(_), None) if spec.needs_currency => return Err(BadPage::Currency),
-            _ => None,
-        };
-        if resource.has_column("status") {
-            object.status = status.optional_text()?.map(Cow::into_owned);
-        }
-        if resource.has_column("customer") {
-            object.customer = customer.optional().map(expandable_id).transpose()?;
+        if let Err(why) = created.and_then(|_| object.read_columns(item, columns, reading)) {
+            let (id, why) = (object.id.clone(), Box::new(why));
+            let defect = BadPage::Object { id, why };
+            if !reading.keeps_unreadable {
+                return Err(defect);
+            }
+            object.defect = Some(Box::new(defect));
         }
         Ok(object)
+    }
+
+    fn read_columns(
+        &mut self,
+        item: Value<'_>,
+        [amount, currency, status, customer]: [Field<'_>; 4],
+        reading: &Reading,
+    ) -> Result<(), BadPage> {
+        let (resource, spec) = (reading.resource, reading.resource.0);
+        if resource.has_column("currency") {
+            let parent = reading.parent.as_ref().filter(|_| spec.amount.is_some());
+            self.currency = currency_code(currency)?.or(parent.and_then(|it| it.currency));
+        }
+        self.amount = match (spec.amount.and(amount.optional()), self.currency) {
+            (Some(amount), Some(currency)) => Some(units(amount, currency)?),
+            (Some(_), None) if spec.needs_currency => return Err(BadPage::Currency),
+            (None, Some(currency)) => match spec.fractional_amount {
+                Some(name) => fractional_units(item, name, currency)?,
+                None => None,
+            },
+            (_, None) => None,
+        };
+        if resource.has_column("status") {
+            self.status = status.optional_text()?.map(Cow::into_owned);
+        }
+        if resource.has_column("customer") {
+            self.customer = customer.optional().map(expandable_id).transpose()?;
+        }
+        Ok(())
+    }
+}
+
+/// A price with a fraction of a cent. Stripe allows more decimal places than a column has; such a
+/// price is only in `content`.
+fn fractional_units(
+    item: Value<'_>,
+    name: &'static str,
+    currency: Currency,
+) -> Result<Option<Decimal>, BadPage> {
+    let [field] = item.fields([name])?;
+    let Some(text) = field.optional_text()? else {
+        return Ok(None);
+    };
+    match currency::from_fractional_minor_units(&text, currency) {
+        Err(DecimalError::TooPrecise) => Ok(None),
+        amount => amount.map(Some).map_err(BadPage::Amount),
     }
 }
 

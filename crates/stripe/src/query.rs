@@ -12,6 +12,9 @@ pub struct Query {
     pub(crate) created: Span,
     pub(crate) expand: Vec<String>,
     pub(crate) payout: Option<String>,
+    pub(crate) keeps_unreadable: bool,
+    /// An answer from before this time may lack objects of the range.
+    pub(crate) ready_at: Option<Timestamp>,
 }
 
 /// Bounds on `created`, in Unix seconds.
@@ -35,6 +38,8 @@ impl Query {
             created: Span::default(),
             expand: Vec::new(),
             payout: None,
+            keeps_unreadable: false,
+            ready_at: None,
         }
     }
 
@@ -43,6 +48,25 @@ impl Query {
         Self {
             payout: Some(id.into()),
             ..Self::new(Resource::BALANCE_TRANSACTIONS)
+        }
+    }
+
+    /// Lets the read go on past an object that has an id but is malformed otherwise. Such an object
+    /// comes with a [`defect`](crate::Object::defect), and without the fields that were not read.
+    pub fn keeping_unreadable(self) -> Self {
+        Self {
+            keeps_unreadable: true,
+            ..self
+        }
+    }
+
+    /// Makes the read wait, or fail, unless Stripe's clock says that its range is complete.
+    pub(crate) fn once_ready(self) -> Self {
+        let time = |second| Timestamp::from_second(second).unwrap_or(Timestamp::MAX);
+        let Span { gte, lt } = self.created;
+        Self {
+            ready_at: self.resource.ready_at(gte.map(time), lt.map(time)),
+            ..self
         }
     }
 

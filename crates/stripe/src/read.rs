@@ -6,32 +6,17 @@ use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use paysluice_flow::{Chunk, Layout};
 
 use crate::{
-    Chunks, Client, Error, Object, Query, Refusal, Resource,
-    coverage::Coverage,
-    error::Cause,
-    object::{Inherited, Reading},
-    page::Page,
-    plan::Order,
-    query::Span,
+    Chunks, Client, Error, Object, Query, Resource, coverage::Coverage, object::Reading,
+    plan::Order, query::Span,
 };
 
 impl Client {
-    /// All the objects of `child` that are nested in `parent`, which was read as `child.parent()`.
-    ///
-    /// It sends nothing if the parent carries them all. A parent that is gone by now has none.
-    ///
-    /// # Errors
-    /// If Stripe refuses, its answer cannot be trusted, or `child` is not a nested resource.
-    pub async fn children(&self, child: Resource, parent: &Object) -> Result<Vec<Object>, Error> {
-        self.nested(&Query::new(child), Layout::Typed, parent).await
-    }
-
     pub(crate) fn read(&self, query: Query, layout: Layout, order: Order) -> Chunks {
         let spec = query.resource.0;
         if let Some(parent) = spec.parent {
             return self.read_children(query, parent.resource, layout);
         }
-        let reading = self.reading(query.resource, layout);
+        let reading = self.reading_for(&query, layout);
         let walk = |pass, order| self.walk(&query, pass, reading.clone(), order);
         match spec.passes {
             [pass] if spec.takes_created => walk(pass, order),
@@ -51,13 +36,22 @@ impl Client {
             resource,
             layout,
             redact_secrets: self.config.redact_secrets,
+            keeps_unreadable: false,
             parent: None,
         }
     }
 
-    fn read_children(&self, query: Query, parent: Resource, layout: Layout) -> Chunks {
+    pub(crate) fn reading_for(&self, query: &Query, layout: Layout) -> Reading {
+        Reading {
+            keeps_unreadable: query.keeps_unreadable,
+            ..self.reading(query.resource, layout)
+        }
+    }
+
+    fn read_children(&self, mut query: Query, parent: Resource, layout: Layout) -> Chunks {
         let (range, has_own_time) = (query.created, query.resource.0.time.is_some());
         let mut parents = Query::new(parent);
+        parents.ready_at = query.ready_at.take();
         // A child's own time says nothing of its parent's: a card may be saved before its customer exists.
         if !has_own_time {
             parents.created = range;
@@ -71,40 +65,9 @@ impl Client {
             })
             .try_buffered(self.config.concurrency)
             .try_ready_chunks(100)
-            .map_ok(|families| families.into_iter().flatten().collect())
+            .map_ok(|families| families.into_iter().flatten().flatten().collect())
             .map_err(|failure| failure.1);
         marked(families, range, !has_own_time && parent.takes_created())
-    }
-
-    async fn nested(
-        &self,
-        query: &Query,
-        layout: Layout,
-        parent: &Object,
-    ) -> Result<Vec<Object>, Error> {
-        let Some(link) = query.resource.0.parent else {
-            return Err(Error::new(Cause::NotNested(query.resource), None));
-        };
-        let reading = Reading {
-            parent: Some(Inherited::from(parent)),
-            ..self.reading(query.resource, layout)
-        };
-        if let Some(field) = link.embedded.filter(|_| query.expand.is_empty()) {
-            let embedded = self.parse(parent.content.as_bytes(), |parent| {
-                let [list] = parent.fields([field])?;
-                let read = |list| Page::read(list, Span::default(), &reading);
-                list.optional().map(read).transpose()
-            });
-            // A longer list is read from its start, since its tenth entry may be gone by now.
-            if let Some(page) = embedded?.filter(|page| !page.has_more) {
-                return Ok(page.objects);
-            }
-        }
-        let children = Chunk::rows(self.walk(query, &[], reading, Order::NewestFirst));
-        match children.try_collect().await {
-            Err(error) if error.refusal() == Some(Refusal::Missing) => Ok(Vec::new()),
-            outcome => outcome,
-        }
     }
 }
 

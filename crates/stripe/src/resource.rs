@@ -78,6 +78,8 @@ pub(crate) struct Spec {
     pub(crate) takes_created: bool,
     pub(crate) time: Option<&'static str>,
     pub(crate) amount: Option<&'static str>,
+    /// The field that has the amount as text, where it is no whole number of minor units.
+    pub(crate) fractional_amount: Option<&'static str>,
     /// Which of `currency`, `status` and `customer` it has.
     pub(crate) texts: &'static [&'static str],
     /// An amount without a currency is an error, not a null.
@@ -89,6 +91,7 @@ pub(crate) struct Spec {
     /// How the types of the events that carry its objects start.
     pub(crate) events: &'static [&'static str],
     pub(crate) reread: Reread,
+    pub(crate) has_silent_edits: bool,
     pub(crate) lateness: SignedDuration,
     /// Some accounts or API versions lack it.
     pub(crate) is_optional: bool,
@@ -159,6 +162,11 @@ impl Resource {
     /// What changes with no event.
     pub fn reread(self) -> Reread {
         self.0.reread
+    }
+
+    /// Whether its objects can be edited with no event, whatever their status.
+    pub fn has_silent_edits(self) -> bool {
+        self.0.has_silent_edits
     }
 
     /// How long after its `created` an object may first appear in the list.

@@ -83,7 +83,7 @@ impl Client {
     /// Asks for the account. It also succeeds with a key that may not read that.
     ///
     /// # Errors
-    /// If Stripe refuses the key, or its answer cannot be trusted.
+    /// If Stripe refuses the key or `stripe_account`, or its answer cannot be trusted.
     pub async fn identity(&self) -> Result<Identity, Error> {
         let endpoint = Endpoint::new(self, "/v1/account", Target::named("Accounts"));
         let response = endpoint.get(Request::get("/v1/account")).await?;
@@ -92,7 +92,11 @@ impl Client {
             Ok(id.required()?.text()?.into_owned())
         });
         let account = match id {
-            Err(error) if error.is_withheld() => self.config.account.clone(),
+            Err(error) if error.is_withheld() && !error.is_account_invalid() => {
+                let context = self.config.context.iter().flat_map(|path| path.rsplit('/'));
+                let mut named = self.config.account.as_deref().into_iter().chain(context);
+                named.next().map(str::to_owned)
+            }
             outcome => Some(outcome?),
         };
         let version = self.pinned_version().or(response.header("stripe-version"));

@@ -83,9 +83,10 @@ pub(crate) struct ListSource {
 
 impl ListSource {
     pub(crate) fn new(client: Client, query: Query, layout: Layout) -> Self {
-        let schema = match layout {
-            Layout::Contract => Schema::new([Field::required("content", Type::Text)]),
-            Layout::Typed => query.resource.schema(),
+        let (schema, query) = match layout {
+            // The contract reads whatever its range holds at the time.
+            Layout::Contract => (Schema::new([Field::required("content", Type::Text)]), query),
+            Layout::Typed => (query.resource.schema(), query.once_ready()),
         };
         Self {
             client,

@@ -20,6 +20,7 @@ const USUAL: Spec = Spec {
     takes_created: true,
     time: Some("created"),
     amount: None,
+    fractional_amount: None,
     texts: &[],
     needs_currency: false,
     volatile: &[],
@@ -27,6 +28,7 @@ const USUAL: Spec = Spec {
     announced: Always,
     events: &[],
     reread: Reread::Nothing,
+    has_silent_edits: false,
     // Stripe publishes no bound. Other clients have seen seconds, and allow this much.
     lateness: SignedDuration::from_mins(10),
     is_optional: false,
@@ -86,7 +88,7 @@ macro_rules! resources {
 // Constant, name, path, values of `object`, permission, and what is not usual.
 resources! {
     PAYMENT_INTENTS "payment_intents" "payment_intents" ["payment_intent"] "PaymentIntents" {
-        amount: AMOUNT, texts: ALL_THREE, needs_currency: true, events: &["payment_intent."],
+        amount: AMOUNT, texts: ALL_THREE, needs_currency: true, events: &["payment_intent."], has_silent_edits: true,
         volatile: &["charges.data.receipt_url", "latest_charge.receipt_url"],
         reread: open(&["requires_payment_method", "requires_confirmation", "requires_action", "processing", "requires_capture"], 7) }
     CHARGES "charges" "charges" ["charge"] "Charges" {
@@ -97,13 +99,13 @@ resources! {
     DISPUTES "disputes" "disputes" ["dispute"] "Disputes" {
         amount: AMOUNT, texts: CURRENCY_STATUS, volatile: &["balance_transactions.status"], events: &["charge.dispute."] }
     BALANCE_TRANSACTIONS "balance_transactions" "balance_transactions" ["balance_transaction"] "Balance" {
-        amount: AMOUNT, texts: CURRENCY_STATUS, needs_currency: true, announced: Never, reread: open(&["pending"], 35),
+        amount: AMOUNT, texts: CURRENCY_STATUS, needs_currency: true, announced: Never, reread: open(&["pending"], 35), has_silent_edits: true,
         // With asynchronous capture, a charge gets its balance transaction within an hour.
         lateness: SignedDuration::from_hours(1) }
     PAYOUTS "payouts" "payouts" ["payout"] "Payouts" {
         amount: AMOUNT, texts: CURRENCY_STATUS, events: &["payout."], reread: open(&["pending", "in_transit", "paid"], 14) }
     TOPUPS "topups" "topups" ["topup"] "Top-ups" {
-        amount: AMOUNT, texts: CURRENCY_STATUS, events: &["topup."], is_optional: true }
+        amount: AMOUNT, texts: CURRENCY_STATUS, events: &["topup."], has_silent_edits: true, is_optional: true }
     EVENTS "events" "events" ["event"] "Events" {
         volatile: &["pending_webhooks"], absence: Expired, announced: Never }
 
@@ -125,12 +127,13 @@ resources! {
     PAYMENT_METHODS "payment_methods" "payment_methods" ["payment_method"] "PaymentMethods" {
         takes_created: false, texts: &["customer"], absence: Unlisted, events: &["payment_method."], is_optional: true }
     SETUP_INTENTS "setup_intents" "setup_intents" ["setup_intent"] "SetupIntents" {
-        texts: &["status", "customer"], events: &["setup_intent."],
+        texts: &["status", "customer"], events: &["setup_intent."], has_silent_edits: true,
         reread: open(&["requires_payment_method", "requires_confirmation", "requires_action", "processing"], 7) }
     SETUP_ATTEMPTS "setup_attempts" "setup_attempts" ["setup_attempt"] "SetupIntents" {
         parent: under(Self::SETUP_INTENTS, "setup_intent"), takes_created: false, texts: &["status", "customer"], announced: ByParent }
     CHECKOUT_SESSIONS "checkout_sessions" "checkout/sessions" ["checkout.session"] "Checkout Sessions" {
-        amount: Some("amount_total"), texts: ALL_THREE, announced: Partly, events: &["checkout.session."], reread: open(&["open"], 7) }
+        amount: Some("amount_total"), texts: ALL_THREE, announced: Partly, events: &["checkout.session."],
+        has_silent_edits: true, reread: open(&["open"], 7) }
     CHECKOUT_SESSION_LINE_ITEMS "checkout_session_line_items" "checkout/sessions/{}/line_items" ["item"] "Checkout Sessions" {
         parent: under(Self::CHECKOUT_SESSIONS, "session"), takes_created: false, time: None, amount: Some("amount_total"),
         texts: &["currency"], announced: ByParent }
@@ -154,7 +157,7 @@ resources! {
         absence: Deleted, announced: ByParent }
     INVOICE_PAYMENTS "invoice_payments" "invoice_payments" ["invoice_payment"] "Invoices" {
         amount: Some("amount_paid"), texts: CURRENCY_STATUS, announced: Partly, events: &["invoice_payment."],
-        reread: open(&["open"], 35), is_optional: true }
+        reread: open(&["open"], 35), has_silent_edits: true, is_optional: true }
     INVOICEITEMS "invoiceitems" "invoiceitems" ["invoiceitem"] "Invoices" {
         time: Some("date"), amount: AMOUNT, texts: &["currency", "customer"], absence: Deleted, events: &["invoiceitem."],
         reread: Recent { days: 35 } }
@@ -172,9 +175,11 @@ resources! {
     PRODUCTS "products" "products" ["product"] "Products" {
         passes: ACTIVE_OR_NOT, absence: Deleted, events: &["product."] }
     PRICES "prices" "prices" ["price"] "Prices" {
-        passes: ACTIVE_OR_NOT, amount: Some("unit_amount"), texts: &["currency"], absence: Unlisted, events: &["price."] }
+        passes: ACTIVE_OR_NOT, amount: Some("unit_amount"), fractional_amount: Some("unit_amount_decimal"),
+        texts: &["currency"], absence: Unlisted, events: &["price."] }
     PLANS "plans" "plans" ["plan"] "Prices" {
-        passes: ACTIVE_OR_NOT, amount: AMOUNT, texts: &["currency"], absence: Deleted, events: &["plan."] }
+        passes: ACTIVE_OR_NOT, amount: AMOUNT, fractional_amount: Some("amount_decimal"),
+        texts: &["currency"], absence: Deleted, events: &["plan."] }
     COUPONS "coupons" "coupons" ["coupon"] "Coupons" {
         amount: Some("amount_off"), texts: &["currency"], absence: Deleted, events: &["coupon."], reread: Daily }
     PROMOTION_CODES "promotion_codes" "promotion_codes" ["promotion_code"] "Promotion Codes" {
@@ -227,5 +232,6 @@ resources! {
     ISSUING_DISPUTES "issuing_disputes" "issuing/disputes" ["issuing.dispute"] "Issuing Disputes" {
         amount: AMOUNT, texts: CURRENCY_STATUS, events: &["issuing_dispute."], is_optional: true }
     IDENTITY_VERIFICATION_SESSIONS "identity_verification_sessions" "identity/verification_sessions" ["identity.verification_session"] "Identity Verification Sessions" {
-        texts: &["status"], volatile: &["url", "client_secret"], events: &["identity.verification_session."], is_optional: true }
+        texts: &["status"], volatile: &["url", "client_secret"], events: &["identity.verification_session."],
+        has_silent_edits: true, is_optional: true }
 }

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use paysluice_flow::merge;
-use paysluice_http::Request;
+use paysluice_http::{Request, Response};
 
 use crate::{
     Absence, Chunks, Error, Query,
@@ -15,6 +16,7 @@ use crate::{
     plan::{ListPlan, Order, Reply},
     query::Span,
     resource::Parameters,
+    settling,
 };
 
 #[derive(Clone)]
@@ -23,6 +25,7 @@ struct Walk {
     /// What the requests for all pages share.
     request: Arc<Request>,
     reading: Arc<Reading>,
+    ready_at: Option<Timestamp>,
 }
 
 impl crate::Client {
@@ -35,17 +38,8 @@ impl crate::Client {
         order: Order,
     ) -> Chunks {
         let (spec, config) = (query.resource.0, &self.config);
-        let mut request = match spec.parent.zip(reading.parent.as_ref()) {
-            Some((_, parent)) if spec.path.contains("{}") => {
-                Request::get(spec.path.replace("{}", &segment(&parent.id)))
-            }
-            Some((link, parent)) => Request::get(spec.path).query(link.key, &parent.id),
-            None => Request::get(spec.path),
-        }
-        .query("limit", config.page_size);
-        let payout = query.payout.iter().map(|id| ("payout", id.as_str()));
-        let expansions = query.expand.iter().map(|it| ("expand[]", it.as_str()));
-        for (name, value) in pass.iter().copied().chain(payout).chain(expansions) {
+        let mut request = list_request(query, &reading).query("limit", config.page_size);
+        for (name, value) in pass {
             request = request.query(name, value);
         }
 
@@ -68,8 +62,52 @@ impl crate::Client {
             endpoint: Endpoint::new(self, spec.path, Target::list(query.resource)),
             request: Arc::new(request),
             reading: Arc::new(reading),
+            ready_at: query.ready_at,
         };
         merge::run(plan, walk, config.concurrency)
+    }
+}
+
+/// The request for a list, less its paging and its range.
+pub(crate) fn list_request(query: &Query, reading: &Reading) -> Request {
+    let spec = query.resource.0;
+    let mut request = match spec.parent.zip(reading.parent.as_ref()) {
+        Some((_, parent)) if spec.path.contains("{}") => {
+            Request::get(spec.path.replace("{}", &segment(&parent.id)))
+        }
+        Some((link, parent)) => Request::get(spec.path).query(link.key, &parent.id),
+        None => Request::get(spec.path),
+    };
+    if let Some(payout) = &query.payout {
+        request = request.query("payout", payout);
+    }
+    for field in &query.expand {
+        request = request.query("expand[]", field);
+    }
+    request
+}
+
+impl Walk {
+    /// Asks again if Stripe answered before the range was complete, and that is only moments away.
+    async fn send(&self, request: Request, slot: Slot) -> Result<Response, Error> {
+        let Some(ready_at) = self.ready_at else {
+            return self.endpoint.send(request, slot).await;
+        };
+        let too_early = |response: &Response| {
+            let now = response.date();
+            let now = now.unwrap_or_else(|| self.endpoint.client.http.now());
+            (response.status() == 200 && now < ready_at).then_some(now)
+        };
+        let response = self.endpoint.send(request.clone(), slot).await?;
+        let Some(now) = too_early(&response) else {
+            return Ok(response);
+        };
+        settling::wait_until(ready_at, now).await?;
+        let response = self.endpoint.get(request).await?;
+        match too_early(&response) {
+            None => Ok(response),
+            Some(_) => Err(settling::not_ready(ready_at)),
+        }
     }
 }
 
@@ -92,10 +130,15 @@ impl merge::Fetch<ListPlan> for Walk {
                 http = http.query(name, value);
             }
         }
-        let response = self.endpoint.send(http, slot).await?;
+        let response = self.send(http, slot).await?;
         let read = |body: paysluice_json::Value<'_>| Page::read(body, asked, &self.reading);
+        let mut page = self.endpoint.parse(&response, read);
+        // How Stripe refuses a cursor that has expired is not documented.
+        if self.reading.resource.absence() == Absence::Expired && request.starting_after.is_some() {
+            page = page.map_err(Error::blaming_the_cursor);
+        }
         Ok(Reply {
-            page: self.endpoint.parse(&response, read),
+            page,
             request,
             request_id: error::request_id(&response),
         })

@@ -1,7 +1,6 @@
-use std::{fs, time::Duration};
+use std::fs;
 
 use jiff::{Timestamp, tz::TimeZone};
-use paysluice_flow::ErrorKind;
 use paysluice_job::{Clients, Dataset, Error, Export, Job, TimeRange, Variables, parse_resource};
 
 use crate::{PAYPAL_ROWS, World, idle_variables, json_lines, run};
@@ -161,34 +160,6 @@ fn only_the_exported_provider_needs_credentials() {
         message.starts_with("PAYPAL_CLIENT_ID is unset"),
         "{message}"
     );
-}
-
-#[test]
-fn a_stripe_export_waits_until_its_end_is_a_minute_old_and_refuses_one_to_come() {
-    let delay = |what, until, now: &str| {
-        let flags = Flags {
-            until,
-            ..Flags::idle(what)
-        };
-        let delay = flags.export().unwrap().delay(now.parse().unwrap());
-        delay.map_err(|error| error.kind())
-    };
-    let (april, none, later) = (
-        Some("2026-04"),
-        Ok(Duration::ZERO),
-        Err(ErrorKind::TryLater),
-    );
-    for (until, now, expected) in [
-        (april, "2026-03-31T23:59:59Z", later),
-        (april, "2026-04-01T00:00:00Z", Ok(Duration::from_secs(60))),
-        (april, "2026-04-01T00:00:45Z", Ok(Duration::from_secs(15))),
-        (april, "2026-04-01T00:01:01Z", none),
-        (None, "2026-03-01T00:00:00Z", none),
-        (None, "2026-02-28T23:59:59Z", later),
-    ] {
-        assert_eq!(delay(STRIPE, until, now), expected, "{now}");
-        assert_eq!(delay(PAYPAL, until, now), none, "{now}");
-    }
 }
 
 #[test]

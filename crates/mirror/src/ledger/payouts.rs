@@ -12,6 +12,7 @@ use paysluice_stripe::{Client, Object, Query, Resource};
 use super::{rows, stripe::with_ids};
 use crate::{
     Error,
+    failures::Failures,
     run::Run,
     select::{all_cells, instant, texts},
 };
@@ -22,6 +23,8 @@ const SLACK_SECONDS: i64 = 86_400;
 const PATIENCE: SignedDuration = SignedDuration::from_hours(30 * 24);
 /// Payouts whose rows are read side by side.
 const AT_ONCE: usize = 8;
+/// More than these are an outage, and no longer about single payouts.
+const MOST_FAILURES_IN_A_ROW: usize = 2 * AT_ONCE;
 
 /// Every payout seen. `waiting_since` is its time until its rows are linked, and then null.
 pub(super) fn table() -> TableDef {
@@ -94,11 +97,11 @@ pub(crate) async fn link_payouts(run: &Run, client: &Client, now: Timestamp) -> 
     let Some((oldest, newest)) = seconds().min().zip(seconds().max()) else {
         return Ok(());
     };
-    let mut query = Query::new(Resource::PAYOUTS);
+    let mut query = Query::new(Resource::PAYOUTS).keeping_unreadable();
     query
         .created_gte((oldest - SLACK_SECONDS).max(0))?
         .created_lt(newest + SLACK_SECONDS)?;
-    let waiting: HashSet<_> = texts(&queued).collect();
+    let mut waiting: HashSet<_> = texts(&queued).collect();
     let (mut reconciled, mut manual) = (Vec::new(), Vec::new());
     let (mut payouts, mut parser) = (client.list(query), Parser::default());
     loop {
@@ -113,29 +116,46 @@ pub(crate) async fn link_payouts(run: &Run, client: &Client, now: Timestamp) -> 
         };
         if waiting.contains(payout.id.as_str()) {
             match reconciliation_status(&mut parser, &payout).as_deref() {
-                Some("completed") => reconciled.push(payout.id),
+                Some("completed") => reconciled.push(payout),
                 Some("in_progress") => {}
                 _ => manual.push(payout.id),
             }
         }
     }
 
-    // Oldest first: the rows of a payout that failed are paid out again by a later one.
     let mut lists = stream::iter(reconciled.into_iter().rev())
         .map(|payout| {
-            let ids = client.list(Query::of_payout(&payout)).map_ok(|row| row.id);
-            async { ids.try_collect::<Vec<_>>().await.map(|ids| (payout, ids)) }
+            let rows = client.list(Query::of_payout(&payout.id).keeping_unreadable());
+            async {
+                (
+                    payout,
+                    rows.map_ok(|row| row.id).try_collect::<Vec<_>>().await,
+                )
+            }
         })
         .buffered(AT_ONCE);
-    while let Some((payout, ids)) = lists.try_next().await? {
-        run.commit(link(&payout, ids)?).await?;
+    let (mut failures, mut failed_in_a_row) = (Failures::default(), 0);
+    while let Some((payout, ids)) = lists.next().await {
+        match ids {
+            Ok(ids) => {
+                failed_in_a_row = 0;
+                run.commit(link(&run.archive, &payout, ids).await?).await?;
+            }
+            Err(error) if failed_in_a_row == MOST_FAILURES_IN_A_ROW => return Err(error.into()),
+            Err(error) => {
+                failed_in_a_row += usize::from(error.is_retryable());
+                waiting.remove(payout.id.as_str());
+                let subject = format!("the rows of the payout `{}`", payout.id.escape_debug());
+                failures.add(subject, error.into());
+            }
+        }
     }
-    let too_old = queue().before("waiting_since", now.checked_sub(PATIENCE).unwrap_or(now));
-    run.commit(vec![
-        dequeue(Filter::all().one_of_texts("id", manual)),
-        dequeue(too_old),
-    ])
-    .await
+    let too_old = queue()
+        .before("waiting_since", now.checked_sub(PATIENCE).unwrap_or(now))
+        .one_of_texts("id", waiting);
+    let manual = Filter::all().one_of_texts("id", manual);
+    run.commit(vec![dequeue(manual), dequeue(too_old)]).await?;
+    failures.into_one().map_or(Ok(()), Err)
 }
 
 fn reconciliation_status(parser: &mut Parser, payout: &Object) -> Option<String> {
@@ -144,7 +164,17 @@ fn reconciliation_status(parser: &mut Parser, payout: &Object) -> Option<String>
     Some(status.optional_text().ok()??.into_owned())
 }
 
-fn link(payout: &str, ids: Vec<String>) -> Result<Vec<Change>, Error> {
+async fn link(
+    archive: &Archive,
+    payout: &Object,
+    mut ids: Vec<String>,
+) -> Result<Vec<Change>, Error> {
+    // The rows of a payout that failed are paid out again by a later one, which may be linked already.
+    if matches!(payout.status.as_deref(), Some("failed" | "canceled")) {
+        let linked = of(archive, ids.iter().map(String::as_str)).await?;
+        ids.retain(|id| !linked.contains_key(id));
+    }
+    let payout = payout.id.as_str();
     let own_rows = with_ids(ids.iter().map(String::as_str));
     let payouts = Column::Text(vec![Some(payout.to_owned()); ids.len()]);
     let sources = Column::Text(ids.into_iter().map(Some).collect());

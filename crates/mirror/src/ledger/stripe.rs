@@ -29,6 +29,16 @@ pub(crate) async fn name_stripe_account(
     Ok(has_table(archive, rows::NAME).await?.then_some(change))
 }
 
+/// Fails for the content of a balance transaction that [`derive`] would fail for.
+pub(crate) fn check_bookable(content: &str) -> Result<(), Error> {
+    let entry = Entry::from_stripe(&mut Parser::default(), None, content)?;
+    entry
+        .movement
+        .net()
+        .map_err(paysluice_ledger::Error::from)?;
+    Ok(())
+}
+
 /// The changes to the ledger that belong in one commit with these.
 pub(crate) async fn derive(archive: &Archive, changes: &[Change]) -> Result<Vec<Change>, Error> {
     let source = Resource::BALANCE_TRANSACTIONS.table();

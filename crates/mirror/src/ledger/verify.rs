@@ -34,7 +34,14 @@ pub(crate) async fn verify_stripe(
     let mut sources = slices(source, present(), "created", ["id", "content"]);
     while let Some(batches) = sources.next(archive).await? {
         for rows in batches {
-            let mends = unbooked(archive, &rows, findings).await?;
+            let mut found = Findings::default();
+            let mut mends = unbooked(archive, &rows, &mut found).await?;
+            // A sync that runs meanwhile may have linked a payout between two of these reads.
+            if !mends.is_empty() && !options.repair {
+                found = Findings::default();
+                mends = unbooked(archive, &rows, &mut found).await?;
+            }
+            findings.merge(found);
             if options.repair {
                 run.commit(mends).await?;
             }

@@ -87,9 +87,9 @@ fn is_same(resource: Resource, old: Row<'_>, new: Row<'_>) -> bool {
         .zip(new.0.row(new.1))
         .all(|cells| match cells {
             (Value::Json(old), Value::Json(new)) => {
-                resource.same_content(old, new)
+                resource.same_but_for_copies(old, new)
                 // PostgreSQL cannot hold the null character.
-                || resource.same_content(old, &new.replace("\\u0000", "\\ufffd"))
+                || resource.same_but_for_copies(old, &new.replace("\\u0000", "\\ufffd"))
             }
             (Value::Text(old), Value::Text(new)) => old == new || old == storable(new),
             (old, new) => old == new,

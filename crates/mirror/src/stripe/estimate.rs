@@ -6,6 +6,7 @@ use paysluice_store::State;
 use paysluice_stripe::Resource;
 
 use super::{
+    cost::PAGE,
     family::Family,
     feed::News,
     track::{DAY, look_back},
@@ -43,6 +44,7 @@ pub(crate) fn reads_a_month(
         let is_frequent = family.recent_refusal(now).is_none()
             && (family.is_named || may_be_open || track.is_listed_every_time(*resource, news, now));
         reads += resource.passes() as u64 * if is_frequent { syncs } else { syncs.min(DAYS) };
+        reads += track.sweeps.rows.div_ceil(PAGE as u64);
         // The first of them is counted above.
         reads += syncs * track.open_requests.saturating_sub(1) as u64;
         if *resource == Resource::BALANCE_TRANSACTIONS && is_frequent {

@@ -2,9 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use paysluice_stripe::Resource;
+
 use super::{
     spans::Spans,
-    track::{DAY, OVERLAP},
+    track::{DAY, lateness},
 };
 
 /// How long Stripe keeps events, less an hour in which to walk them.
@@ -47,24 +49,30 @@ impl Feed {
     /// The first second with events that may not have been acted on.
     pub(super) fn unsettled_from(&self) -> i64 {
         let unfinished = self.todo.iter().next().map_or(i64::MAX, |span| span.start);
-        unfinished.min(self.walked_at - OVERLAP)
+        unfinished.min(self.overlap_from())
     }
 
-    /// Plans the walk up to `now`. If Stripe has dropped some of it, everything is to be read again instead.
+    /// Events can appear late, so each walk begins a little before the end of the last.
+    fn overlap_from(&self) -> i64 {
+        self.walked_at - lateness(Resource::EVENTS)
+    }
+
+    /// Plans the walk up to `now`. If Stripe has dropped some of it, or the last walk went by a
+    /// clock that was ahead, everything is to be read again instead.
     pub(super) fn advance(&mut self, now: i64) {
-        if self.unsettled_from() < now - EVENTS_KEPT {
+        if !(now - EVENTS_KEPT..=now).contains(&self.unsettled_from()) {
             *self = Self {
                 held: self.held,
                 ..Self::new(now)
             };
         }
-        self.todo.add(self.walked_at - OVERLAP..now + 1);
+        self.todo.add(self.overlap_from()..now + 1);
         self.walked_at = self.walked_at.max(now);
     }
 
     /// Whether the next walk meets an event of this second again, even if this one comes to its end.
     pub(super) fn will_see_again(&self, created: i64) -> bool {
-        created >= self.walked_at - OVERLAP
+        created >= self.overlap_from()
     }
 }
 
@@ -81,6 +89,6 @@ mod tests {
         assert_eq!(feed.unknown_before, NOW);
         feed.advance(NOW + 31 * DAY);
         assert_eq!(feed.unknown_before, NOW + 31 * DAY);
-        assert_eq!(feed.unsettled_from(), NOW + 31 * DAY - OVERLAP);
+        assert_eq!(feed.unsettled_from(), NOW + 31 * DAY - 600);
     }
 }

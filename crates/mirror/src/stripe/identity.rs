@@ -4,7 +4,7 @@ use paysluice_schema::{Batch, Value};
 use paysluice_store::{Archive, Change, Filter, Select, State};
 use paysluice_stripe::{Absence, Client, Resource, Retrieved};
 
-use super::{family::Family, feed::EVENTS_KEPT, spans::time, tables};
+use super::{family::Family, feed::EVENTS_KEPT, reader::Stop, spans::time, tables};
 use crate::{
     Error, Provider, ledger,
     provider::state_key,
@@ -22,7 +22,7 @@ const LASTING_WITNESSES: usize = 3;
 pub(super) struct Checked {
     /// It asks for the archive's API version.
     pub(super) client: Client,
-    /// Stripe's clock.
+    /// Stripe's clock, by one reply.
     pub(super) now: i64,
     key: Key,
     /// The account's id, if the archive does not know it yet.
@@ -45,7 +45,14 @@ pub(super) async fn check(
     archive: &Archive,
     state: &State,
     client: &Client,
-) -> Result<Checked, Error> {
+) -> Result<Checked, Stop> {
+    // Until a list is stored, nothing ties the archive to an account that may have been mistyped.
+    let nothing = State::new();
+    let state = if Family::held(state)?.is_empty() {
+        &nothing
+    } else {
+        state
+    };
     let mode = if client.is_live() { "live" } else { "test" };
     let mut changes = Vec::from_iter(same_as_before(state, Provider::Stripe, "mode", mode)?);
 
@@ -56,14 +63,15 @@ pub(super) async fn check(
                 "the database holds Stripe's API version `{}`, but `api_version` is `{asked}`; \
                  leave that option out, or use another database, --schema or --prefix",
                 stored.escape_debug()
-            )));
+            ))
+            .into());
         }
-        (Some(stored), _) => client.pinned_to(stored)?,
+        (Some(stored), _) => client.pinned_to(stored).map_err(Error::from)?,
         (None, _) => client.clone(),
     };
     let identity = client.identity().await?;
     if let Some(version) = (identity.api_version).filter(|_| !state.contains_key(&version_key)) {
-        client = client.pinned_to(&version)?;
+        client = client.pinned_to(&version).map_err(Error::from)?;
         changes.push(Change::state(version_key, version));
     }
 
@@ -101,13 +109,17 @@ pub(super) async fn check(
 }
 
 impl Checked {
+    pub(super) fn is_same_key(&self) -> bool {
+        self.key == Key::Same
+    }
+
     /// Commits what has been learnt, with all that follows from a change of key.
     pub(super) async fn remember(&self, run: &Run) -> Result<(), Error> {
         let (archive, mut changes) = (&run.archive, self.changes.clone());
         if self.key != Key::Same {
             for mut family in Family::all(&archive.state().await?, &[], self.now)? {
                 if self.key == Key::Unproven {
-                    family.track.todo.add_all(&family.covered());
+                    family.track.todo.add_all(&family.history(self.now));
                 }
                 changes.extend(family.ask_anew()?);
             }

@@ -1,4 +1,5 @@
-//! Objects that are not final, and so may change with no event.
+//! Objects that may change with no event: those that are not final, and all recent ones of a list
+//! whose edits Stripe does not announce. Both are called open here.
 //!
 //! A sync that finds nothing new must stay cheap however many of them there are. It reads them all
 //! if its allowance of requests permits, or once a day; otherwise only the youngest.
@@ -12,10 +13,10 @@ use paysluice_stripe::{Reread, Resource};
 use super::{
     cost::{PAGE, Step},
     family::Family,
-    queue::{self, Wanted},
+    queue::{self, Reason, Wanted},
     spans::time,
     tables,
-    track::{Round, a_day_has_passed, look_back},
+    track::{RECENT, Round, a_day_has_passed, look_back},
 };
 use crate::{
     Error,
@@ -62,8 +63,9 @@ pub(super) async fn plan(
     };
     // Counted from the last reading, so that a change on an object's last day is not missed.
     let oldest = family.track.open_at - look_back;
+    let filters = filters(resource, family.track.open_at - RECENT);
     let most = OWN_REQUESTS + spare.0.load(Relaxed);
-    let mut open = youngest(run, resource, oldest, most * PAGE + 1).await?;
+    let mut open = youngest(run, resource, &filters, oldest, most * PAGE + 1).await?;
     let Some(&newest) = open.first() else {
         (family.track.open_at, family.track.open_requests) = (now, 0);
         return Ok(());
@@ -97,34 +99,44 @@ pub(super) async fn plan(
         OWN_REQUESTS
     };
     if is_affordable || a_day_has_passed(family.track.open_at, now) {
-        enqueue(run, resource, oldest).await?;
+        enqueue(run, resource, filters, oldest).await?;
         family.track.open_at = now;
-        run.commit(vec![family.remember_track()?]).await?;
+        run.commit(family.position()?).await?;
     } else if let Some(second) = affordable_from {
-        enqueue(run, resource, second).await?;
+        enqueue(run, resource, filters, second).await?;
     }
     Ok(())
 }
 
 /// One for each status, since the index gives the rows in order of time only within a status.
-fn filters(resource: Resource) -> Vec<Filter> {
-    let with_status = |status| tables::present().is("status", Value::Text(status));
-    match resource.reread() {
-        Reread::Open { statuses, .. } => statuses.iter().copied().map(with_status).collect(),
-        _ => vec![tables::present()],
+fn filters(resource: Resource, recent_from: i64) -> Vec<Filter> {
+    let (mut filters, mut older) = (Vec::new(), tables::present());
+    if resource.has_silent_edits() {
+        filters.push(tables::present().since("created", time(recent_from)));
+        older = older.before("created", time(recent_from));
     }
+    match resource.reread() {
+        Reread::Open { statuses, .. } => {
+            let with_status = |status: &&str| older.clone().is("status", Value::Text(status));
+            filters.extend(statuses.iter().map(with_status));
+        }
+        Reread::Recent { .. } => filters.push(older),
+        Reread::Nothing | Reread::Daily => {}
+    }
+    filters
 }
 
 /// When the `most` youngest were created, newest first.
 async fn youngest(
     run: &Run,
     resource: Resource,
+    filters: &[Filter],
     oldest: i64,
     most: usize,
 ) -> Result<Vec<i64>, Error> {
     let (table, mut seconds) = (tables::table(resource), Vec::new());
-    for filter in filters(resource) {
-        let select = Select::new(&table, filter.since("created", time(oldest))).limit(most);
+    for filter in filters {
+        let select = Select::new(&table, filter.clone().since("created", time(oldest))).limit(most);
         seconds.extend(tables::select_seconds(&run.archive, select).await?);
     }
     seconds.sort_unstable_by(|one, other| other.cmp(one));
@@ -132,7 +144,12 @@ async fn youngest(
     Ok(seconds)
 }
 
-async fn enqueue(run: &Run, resource: Resource, oldest: i64) -> Result<(), Error> {
+async fn enqueue(
+    run: &Run,
+    resource: Resource,
+    filters: Vec<Filter>,
+    oldest: i64,
+) -> Result<(), Error> {
     let wanted = |cells: [Value<'_>; 2]| match cells {
         [Value::Text(id), created] => Some(Wanted {
             resource,
@@ -142,7 +159,7 @@ async fn enqueue(run: &Run, resource: Resource, oldest: i64) -> Result<(), Error
         _ => None,
     };
     let table = tables::table(resource);
-    for filter in filters(resource) {
+    for filter in filters {
         let mut slices = Slices {
             table: &table,
             filter,
@@ -153,7 +170,8 @@ async fn enqueue(run: &Run, resource: Resource, oldest: i64) -> Result<(), Error
         };
         while let Some(rows) = slices.next(&run.archive).await? {
             let slice: Vec<_> = all_cells(&rows).filter_map(wanted).collect();
-            run.commit(vec![queue::add(&slice)?]).await?;
+            let queued = queue::add_missing(&run.archive, slice, Reason::Recheck).await?;
+            run.commit(vec![queued]).await?;
         }
     }
     Ok(())

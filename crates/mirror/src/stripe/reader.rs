@@ -1,6 +1,6 @@
 //! Reads a family's objects from Stripe, by range or by id, each with its children.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use futures_util::{
     Stream, StreamExt, TryStreamExt, future,
@@ -9,14 +9,15 @@ use futures_util::{
 use paysluice_flow::Chunk;
 use paysluice_schema::Value;
 use paysluice_store::{Archive, Select};
-use paysluice_stripe::{Client, Object, Query, Resource, Retrieved};
+use paysluice_stripe::{Absence, Client, Object, Query, Refusal, Resource, Retrieved};
 
 use super::{
     cost::PAGE,
+    objects::{Failure, Listing, Objects, Whole},
     spans::{Span, Spans, times},
     tables::{self, present},
 };
-use crate::Error;
+use crate::{Error, ledger};
 
 /// How many ranges, ids or parents of one list are read at once. The client sets the real limit.
 const AT_ONCE: usize = 20;
@@ -38,6 +39,10 @@ impl Stop {
     pub(super) fn is_refusal(&self) -> bool {
         matches!(self, Self::Stripe(error) if error.is_withheld())
     }
+
+    pub(super) fn is_bad_key(&self) -> bool {
+        matches!(self, Self::Stripe(error) if error.refusal() == Some(Refusal::BadKey))
+    }
 }
 
 impl From<Stop> for Error {
@@ -49,40 +54,18 @@ impl From<Stop> for Error {
     }
 }
 
-/// A top-level object with all its children.
-#[derive(Clone)]
-pub(super) struct Whole {
-    pub(super) id: String,
-    /// The objects for each member of the family. The first has only the object itself.
-    pub(super) members: Vec<Vec<Object>>,
-}
-
-impl Whole {
-    pub(super) fn object(&self) -> Option<&Object> {
-        self.members.first()?.first()
-    }
-
-    pub(super) fn second(&self) -> Option<i64> {
-        Some(self.object()?.created?.as_second())
-    }
-}
-
 /// The next part of a listing.
 #[derive(Default)]
 pub(super) struct Piece {
-    pub(super) found: Vec<Whole>,
+    pub(super) objects: Objects,
     /// The seconds whose last objects have now come.
     pub(super) complete: Spans,
     /// All that were listed in those seconds, in this piece or an earlier one.
     listed: HashSet<String>,
 }
 
-/// What fetching some ids gave.
-#[derive(Default)]
-pub(super) struct Fetched {
-    pub(super) found: Vec<Whole>,
-    pub(super) gone: Vec<String>,
-}
+/// A listing of several ranges. An error ends only its own range.
+pub(super) type Pieces = BoxStream<'static, Result<Piece, Stop>>;
 
 #[derive(Clone)]
 pub(super) struct Reader {
@@ -105,20 +88,20 @@ impl Reader {
     }
 
     /// Lists these seconds, in no order.
-    pub(super) fn list(&self, spans: &Spans) -> BoxStream<'static, Result<Piece, Stop>> {
+    pub(super) fn list(&self, spans: &Spans) -> Pieces {
         let lists: Vec<_> = spans.iter().map(|span| self.list_span(span)).collect();
         let pieces = stream::iter(lists.into_iter().rev()).flatten_unordered(AT_ONCE);
         gather(pieces, PAGES_A_COMMIT, |all: &mut Piece, piece| {
-            all.found.extend(piece.found);
+            all.objects.extend(piece.objects);
             all.complete.add_all(&piece.complete);
             all.listed.extend(piece.listed);
         })
     }
 
     /// Reads the list from its start until it reaches an object that is older than this second.
-    pub(super) fn newest(&self, second: i64) -> BoxStream<'static, Result<Vec<Whole>, Stop>> {
+    pub(super) fn newest(&self, second: i64) -> BoxStream<'static, Result<Objects, Stop>> {
         // Unlike `try_take_while`, this drops the list at its end, which stops it reading ahead.
-        let list = self.client.list(Query::new(self.resource));
+        let list = self.client.list(query(self.resource));
         let objects = stream::try_unfold(list, move |mut list| async move {
             let is_new = |it: &Object| it.created.is_none_or(|it| it.as_second() >= second);
             Ok(list.try_next().await?.filter(is_new).map(|it| (it, list)))
@@ -129,29 +112,17 @@ impl Reader {
             async move { reader.complete(object).await }
         };
         let wholes = objects.map_ok(complete).try_buffer_unordered(AT_ONCE);
-        gather(wholes, PAGES_A_COMMIT * PAGE, Vec::push)
+        gather(wholes, PAGES_A_COMMIT * PAGE, Objects::extend)
     }
 
-    pub(super) fn fetch(&self, ids: Vec<String>) -> BoxStream<'static, Result<Fetched, Stop>> {
+    pub(super) fn fetch(&self, ids: Vec<String>) -> BoxStream<'static, Result<Objects, Stop>> {
         let reader = self.clone();
-        let one = move |id: String| {
+        let one = move |id| {
             let reader = reader.clone();
-            async move {
-                Ok(match reader.client.retrieve(reader.resource, &id).await? {
-                    Retrieved::Found(object) => Ok(reader.complete(object).await?),
-                    Retrieved::Deleted | Retrieved::Gone => Err(id),
-                })
-            }
+            async move { reader.fetch_one(id).await }
         };
         let outcomes = stream::iter(ids).map(one).buffer_unordered(AT_ONCE);
-        gather(
-            outcomes,
-            AT_ONCE,
-            |all: &mut Fetched, outcome| match outcome {
-                Ok(whole) => all.found.push(whole),
-                Err(id) => all.gone.push(id),
-            },
-        )
+        gather(outcomes, AT_ONCE, Objects::extend)
     }
 
     /// The ids that are stored in the piece's complete seconds, but were not listed there.
@@ -174,8 +145,8 @@ impl Reader {
         Ok(ids)
     }
 
-    fn list_span(&self, span: Span) -> BoxStream<'static, Result<Piece, Stop>> {
-        let mut query = Query::new(self.resource);
+    fn list_span(&self, span: Span) -> Pieces {
+        let mut query = query(self.resource);
         if let Err(invalid) = (query.created_gte(span.start)).and_then(|it| it.created_lt(span.end))
         {
             return stream::iter([Err(Error::from(invalid).into())]).boxed();
@@ -191,27 +162,126 @@ impl Reader {
             let Some((objects, covered)) = pages.try_next().await? else {
                 return Ok(None);
             };
+            let mut piece = unfinished.piece(&objects, &covered);
             let wholes: Vec<_> = objects.into_iter().map(|it| reader.complete(it)).collect();
-            let found = stream::iter(wholes)
-                .buffer_unordered(AT_ONCE)
-                .try_collect()
-                .await?;
-            let piece = unfinished.piece(found, &covered);
+            let mut wholes = stream::iter(wholes).buffer_unordered(AT_ONCE);
+            while let Some(whole) = wholes.try_next().await? {
+                piece.objects.extend(whole);
+            }
+            drop(wholes);
             Ok(Some((piece, (reader, pages, unfinished))))
         })
         .boxed()
     }
 
-    async fn complete(&self, object: Object) -> Result<Whole, Stop> {
-        let children = self
-            .children
-            .iter()
-            .map(|&it| self.client.children(it, &object));
-        let mut members = future::try_join_all(children).await?;
-        let id = object.id.clone();
-        members.insert(0, vec![object]);
-        Ok(Whole { id, members })
+    async fn fetch_one(&self, id: String) -> Result<Objects, Stop> {
+        let mut objects = Objects::default();
+        match self.client.retrieve(self.resource, &id).await {
+            Ok(Retrieved::Found(object)) => return self.complete(object).await,
+            Ok(Retrieved::Deleted | Retrieved::Gone) => objects.gone.push(id),
+            Err(error) if self.resource == Resource::ACCOUNTS && error.status() == Some(403) => {
+                objects.departed.push(id);
+            }
+            Err(error) => objects.failed.push(failure(id, None, error)?),
+        }
+        Ok(objects)
     }
+
+    /// Reads an object's children. If some cannot be read, the object and the others still count.
+    async fn complete(&self, object: Object) -> Result<Objects, Stop> {
+        let (id, created) = (object.id.clone(), object.created.map(|it| it.as_second()));
+        let mut objects = Objects::default();
+        if let Err(error) = self.check(&object) {
+            objects.failed.push(Failure {
+                id,
+                created,
+                error,
+                may_hit_all: false,
+            });
+            return Ok(objects);
+        }
+        let queries: Vec<_> = self.children.iter().map(|&child| query(child)).collect();
+        let lists = queries
+            .iter()
+            .map(|it| self.client.served_children(it, &object));
+        let lists = future::join_all(Vec::from_iter(lists)).await;
+
+        let mut members = vec![Listing {
+            objects: vec![object],
+            is_complete: true,
+        }];
+        let mut first_error = None;
+        for (&child, list) in self.children.iter().zip(lists) {
+            let (listing, error) = match list {
+                Ok(Some(children)) => listing(child, children),
+                Ok(None) => (Listing::default(), None),
+                Err(error) => (Listing::default(), Some(error)),
+            };
+            members.push(listing);
+            first_error = first_error.or(error);
+        }
+        if let Some(error) = first_error {
+            objects.failed.push(failure(id.clone(), created, error)?);
+        }
+        objects.found.push(Whole { id, members });
+        Ok(objects)
+    }
+
+    /// Fails for an object that its table, or the ledger, could not take.
+    fn check(&self, object: &Object) -> Result<(), Error> {
+        match object.defect() {
+            Some(defect) => Err(defect.into()),
+            None if self.resource == Resource::BALANCE_TRANSACTIONS => {
+                ledger::check_bookable(&object.content)
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+fn query(resource: Resource) -> Query {
+    Query::new(resource).keeping_unreadable()
+}
+
+/// One object's failure, unless the key has stopped working.
+fn failure(
+    id: String,
+    created: Option<i64>,
+    error: paysluice_stripe::Error,
+) -> Result<Failure, Stop> {
+    if error.refusal() == Some(Refusal::BadKey) {
+        return Err(error.into());
+    }
+    Ok(Failure {
+        id,
+        created,
+        may_hit_all: error.is_retryable() || error.is_withheld(),
+        error: error.into(),
+    })
+}
+
+/// The readable children of one parent, each under an id of its own, and why any is not readable.
+fn listing(
+    child: Resource,
+    mut objects: Vec<Object>,
+) -> (Listing, Option<paysluice_stripe::Error>) {
+    let mut counts: HashMap<String, usize> = HashMap::new();
+    for object in &mut objects {
+        let count = counts.entry(object.id.clone()).or_default();
+        *count += 1;
+        if *count > 1 {
+            object.id = format!("{}#{count}", object.id);
+        }
+    }
+    let defect = objects.iter().find_map(Object::defect);
+    objects.retain(|object| object.defect().is_none());
+    // If children of a kind that is never deleted are all missing, Stripe has only stopped serving them.
+    let is_served = child.absence() != Absence::Never || !objects.is_empty();
+    let listing = Listing {
+        objects,
+        is_complete: is_served && defect.is_none(),
+    };
+    (listing, defect)
 }
 
 /// The seconds of a listing that are not complete yet, and what has been listed in them.
@@ -228,12 +298,14 @@ impl Unfinished {
         }
     }
 
-    fn piece(&mut self, found: Vec<Whole>, covered: &Span) -> Piece {
-        for whole in &found {
+    /// The piece for a page, as yet without its objects.
+    fn piece(&mut self, page: &[Object], covered: &Span) -> Piece {
+        for object in page {
+            let second = object.created.map(|time| time.as_second());
             self.listed
-                .entry(whole.second())
+                .entry(second)
                 .or_default()
-                .push(whole.id.clone());
+                .push(object.id.clone());
         }
         let complete = self.seconds.within(covered);
         self.seconds = self.seconds.without(&complete);
@@ -249,31 +321,28 @@ impl Unfinished {
             );
         }
         Piece {
-            found,
+            objects: Objects::default(),
             complete,
             listed,
         }
     }
 }
 
-/// Joins the items that are ready together. Those before an error still come, ahead of it.
+/// Joins the items that are ready together. Errors come after them.
 fn gather<T: Send + 'static, All: Default + Send + 'static>(
     items: impl Stream<Item = Result<T, Stop>> + Send + 'static,
     most: usize,
     add: fn(&mut All, T),
 ) -> BoxStream<'static, Result<All, Stop>> {
     let join = move |ready: Vec<Result<T, Stop>>| {
-        let (mut all, mut failure) = (None, None);
+        let (mut all, mut errors) = (None, Vec::new());
         for item in ready {
             match item {
                 Ok(item) => add(all.get_or_insert_default(), item),
-                Err(stop) => {
-                    failure = Some(Err(stop));
-                    break;
-                }
+                Err(stop) => errors.push(Err(stop)),
             }
         }
-        stream::iter(all.map(Ok).into_iter().chain(failure))
+        stream::iter(all.map(Ok).into_iter().chain(errors))
     };
     items.ready_chunks(most).flat_map(join).boxed()
 }

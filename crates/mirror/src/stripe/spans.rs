@@ -11,7 +11,7 @@ use crate::Coverage;
 pub(super) type Span = Range<i64>;
 
 pub(super) fn time(second: i64) -> Timestamp {
-    Timestamp::from_second(second.max(0)).unwrap_or(Timestamp::MAX)
+    Timestamp::from_second(second.clamp(0, Timestamp::MAX.as_second())).unwrap_or_default()
 }
 
 pub(super) fn times(span: &Span) -> Range<Timestamp> {

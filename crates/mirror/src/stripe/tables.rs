@@ -39,9 +39,7 @@ pub(super) fn rows(resource: Resource, objects: Vec<Object>) -> Result<Batch, Er
     Ok(Batch::new(table(resource).schema().clone(), columns)?)
 }
 
-/// Marks the rows that belong to these top-level objects.
-pub(super) fn mark_deleted(resource: Resource, owners: &[String]) -> Change {
-    let filter = Filter::all().one_of_texts(owner(resource), owners);
+pub(super) fn mark_deleted(resource: Resource, filter: Filter) -> Change {
     Change::set(&table(resource), filter, "deleted", Value::Bool(true))
 }
 

@@ -1,17 +1,25 @@
 //! Where one list stands, and which of its seconds a run must read. No I/O.
 
+use std::collections::BTreeSet;
+
 use paysluice_stripe::{Announced, Reread, Resource};
 use serde::{Deserialize, Serialize};
 
 use super::{
     feed::News,
     spans::{Span, Spans},
+    sweep::Sweeps,
 };
 
 pub(super) const DAY: i64 = 86_400;
 
-/// How late an object or an event may appear in its list, in seconds.
-pub(super) const OVERLAP: i64 = 600;
+/// For how long any object is read again where Stripe announces no edits.
+pub(super) const RECENT: i64 = 7 * DAY;
+
+/// How late an object may appear in its list, in seconds.
+pub(super) fn lateness(resource: Resource) -> i64 {
+    resource.lateness().as_secs()
+}
 
 /// A list with no new object for this long is idle.
 const IDLE_AFTER: i64 = 30 * DAY;
@@ -21,12 +29,13 @@ pub(super) fn a_day_has_passed(since: i64, now: i64) -> bool {
     now.saturating_sub(since) >= DAY - 1_800
 }
 
-/// For how many seconds after its creation an object may change with no event, if it is not final.
+/// For how many seconds after its creation an object may change with no event, and is read again for that.
 pub(super) fn look_back(resource: Resource) -> Option<i64> {
-    match resource.reread() {
+    let while_open = match resource.reread() {
         Reread::Open { days, .. } | Reread::Recent { days } => Some(i64::from(days) * DAY),
         Reread::Nothing | Reread::Daily => None,
-    }
+    };
+    while_open.max(resource.has_silent_edits().then_some(RECENT))
 }
 
 /// Whether its newest objects can be had without the rest. With no filter, that relies on the
@@ -59,13 +68,20 @@ pub(super) struct Track {
     /// Whether the next sync lists its newest objects in any case.
     #[serde(default)]
     pub(super) must_list: bool,
+    /// The nested lists that Stripe has served, and that are kept with it from then on.
+    pub(super) children: Option<BTreeSet<String>>,
+    #[serde(default)]
+    pub(super) sweeps: Sweeps,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Export {
-    since: i64,
-    until: Option<i64>,
-    began_at: i64,
+    pub(super) since: i64,
+    pub(super) until: Option<i64>,
+    pub(super) began_at: i64,
+    /// The nested lists that it was asked for.
+    #[serde(default)]
+    pub(super) named: Vec<String>,
 }
 
 /// What holds for all lists in one sync.
@@ -81,6 +97,17 @@ pub(super) struct Round {
     pub(super) news: News,
 }
 
+impl Round {
+    /// The same, for a list that an earlier sync was asked to start at this second.
+    pub(super) fn reaching_back_to(self, asked: Option<i64>) -> Self {
+        let asked = asked.filter(|&second| second <= self.now + 1);
+        Self {
+            since: self.since.into_iter().chain(asked).min(),
+            ..self
+        }
+    }
+}
+
 impl Track {
     /// The position of a list of which nothing is stored.
     pub(super) fn new(now: i64) -> Self {
@@ -92,7 +119,45 @@ impl Track {
         }
     }
 
-    /// Plans a sync: what is not `covered` yet, all of it again when that is due, and the newest.
+    pub(super) fn has_child(&self, child: Resource) -> bool {
+        self.children.iter().any(|all| all.contains(child.name()))
+    }
+
+    pub(super) fn add_child(&mut self, child: Resource) {
+        self.children
+            .get_or_insert_default()
+            .insert(child.name().to_owned());
+    }
+
+    /// Whether stored objects may have changed in ways that no event tells any more.
+    pub(super) fn has_missed_events(&self, round: Round) -> bool {
+        self.whole_at < round.unknown_before
+    }
+
+    /// Whether it was last listed whole a day ago or more.
+    pub(super) fn is_a_day_old(&self, now: i64) -> bool {
+        a_day_has_passed(self.whole_at, now)
+    }
+
+    /// Puts all of its `history` up for listing.
+    pub(super) fn list_whole(&mut self, history: &Spans, now: i64) {
+        self.todo.add_all(history);
+        self.whole_at = now;
+        self.sweeps = Sweeps::default();
+    }
+
+    /// Tells whether its times lie in the future, and takes them back if so. What appeared while
+    /// the clock was ahead is not known, so the list is then read whole.
+    pub(super) fn rewind(&mut self, now: i64) -> bool {
+        let is_ahead = self.listed_at > now + lateness(Resource::EVENTS);
+        if is_ahead {
+            (self.listed_at, self.open_at, self.whole_at) = (now, now, 0);
+            self.todo = self.todo.within(&(0..now + 1));
+        }
+        is_ahead
+    }
+
+    /// Plans a sync: what is not `covered` yet, and the newest.
     ///
     /// A list is `wanted` if the user named it or an event names a new object of it.
     /// If Stripe cannot filter it and only the newest are due, it gives the second that they start at.
@@ -110,15 +175,9 @@ impl Track {
         let since = since.unwrap_or(round.usual_since);
         self.since = Some(since);
 
-        let is_daily = resource.reread() == Reread::Daily || round.news == News::Never;
-        let is_stale = self.whole_at < round.unknown_before
-            || is_daily && a_day_has_passed(self.whole_at, now);
-        if is_stale && resource != Resource::EVENTS {
-            self.todo.add_all(covered);
-            self.whole_at = now;
-        }
         let earliest = earliest(resource, since, now);
-        (self.todo).add_all(&Spans::from(earliest..self.listed_at + 1).without(covered));
+        let missing = Spans::from(earliest..self.listed_at + 1).without(covered);
+        self.todo.add_all(&missing);
 
         // A request that is made anyway might as well reach the present.
         let mut glance = None;
@@ -132,9 +191,10 @@ impl Track {
             let is_up_to_date =
                 was_followed && self.todo.is_empty() && round.news == News::Complete;
             if resource.takes_created() {
-                self.todo.add(self.unsettled_from().max(earliest)..now + 1);
+                self.todo
+                    .add(self.unsettled_from(resource).max(earliest)..now + 1);
             } else if is_up_to_date && lists_its_newest_alone(resource) {
-                glance = Some(self.unsettled_from());
+                glance = Some(self.unsettled_from(resource));
             } else {
                 self.todo.add(0..now + 1);
             }
@@ -159,33 +219,32 @@ impl Track {
     }
 
     /// The first second in which objects may have appeared since the last listing.
-    pub(super) fn unsettled_from(&self) -> i64 {
-        (self.listed_at - OVERLAP).max(self.since.unwrap_or(0))
+    pub(super) fn unsettled_from(&self, resource: Resource) -> i64 {
+        (self.listed_at - lateness(resource)).max(self.since.unwrap_or(0))
     }
 
-    /// Plans the reading of a fixed range, and gives its seconds. The same export, begun within
-    /// a day, goes on.
-    pub(super) fn export(
-        &mut self,
-        resource: Resource,
-        since: i64,
-        until: Option<i64>,
-        now: i64,
-    ) -> Span {
-        let span = since..until.unwrap_or(now + 1);
-        let begun = self
-            .export
-            .filter(|it| it.until == until && it.since == since);
-        let begun = begun.filter(|it| now - it.began_at < DAY);
-        let from = begun.map_or(since, |it| since.max(it.began_at - OVERLAP));
-        self.todo.add(from..span.end);
+    /// Plans an export, for which the objects of the seconds `parents` are listed. The same export,
+    /// begun within a day, goes on.
+    pub(super) fn export(&mut self, resource: Resource, mut export: Export, parents: Span) {
+        let (now, mut from) = (export.began_at, parents.start);
+        let is_same = |it: &Export| {
+            (it.since, it.until, &it.named) == (export.since, export.until, &export.named)
+        };
+        if let Some(begun) = self.export.take().filter(is_same)
+            && now - begun.began_at < DAY
+        {
+            export.began_at = begun.began_at;
+            from = from.max(begun.began_at - lateness(resource));
+        }
+        self.todo.add(from..parents.end);
         self.forget_expired(resource, now);
-        self.export = begun.or(Some(Export {
-            since,
-            until,
-            began_at: now,
-        }));
-        span
+        self.export = Some(export);
+    }
+
+    /// The seconds of the export that has not come to its end.
+    pub(super) fn exported(&self) -> Spans {
+        let seconds = |it: &Export| (it.since..it.until.unwrap_or(i64::MAX)).into();
+        self.export.as_ref().map_or_else(Spans::default, seconds)
     }
 
     fn forget_expired(&mut self, resource: Resource, now: i64) {
@@ -246,7 +305,7 @@ mod tests {
         assert_eq!(listed(Resource::CUSTOMERS, &mut list, from(9_000)), []);
         assert_eq!(
             listed(Resource::CUSTOMERS, &mut list, from(1_000)),
-            [(1_000, 5_000), (NOW - OVERLAP, NOW + 61)]
+            [(1_000, 5_000), (NOW - 600, NOW + 61)]
         );
     }
 
@@ -257,11 +316,13 @@ mod tests {
             unknown_before: later,
             ..at(later)
         };
+        assert!(list.0.has_missed_events(round));
+        list.0.list_whole(&list.1, later);
         assert_eq!(
             listed(Resource::CUSTOMERS, &mut list, round),
             [(5_000, later + 1)]
         );
-        assert_eq!(listed(Resource::CUSTOMERS, &mut list, round), []);
+        assert!(!list.0.has_missed_events(round));
     }
 
     #[test]
@@ -276,11 +337,20 @@ mod tests {
     #[test]
     fn an_unfinished_export_goes_on_and_another_starts_over() {
         let mut track = Track::new(NOW);
-        track.export(Resource::CHARGES, 100, Some(900), NOW);
+        let export = |track: &mut Track, until, began_at| {
+            let export = Export {
+                since: 100,
+                until: Some(until),
+                began_at,
+                named: Vec::new(),
+            };
+            track.export(Resource::CHARGES, export, 100..until);
+        };
+        export(&mut track, 900, NOW);
         track.todo = (100..500).into();
-        track.export(Resource::CHARGES, 100, Some(900), NOW + 5);
+        export(&mut track, 900, NOW + 5);
         assert_eq!(track.todo, (100..500).into());
-        track.export(Resource::CHARGES, 100, Some(800), NOW + 9);
+        export(&mut track, 800, NOW + 9);
         assert_eq!(track.todo, (100..800).into());
     }
 }

@@ -1,20 +1,23 @@
 //! The walk of the events, which turns them into a queue of objects to read again.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
-use futures_util::TryStreamExt;
+use futures_util::{TryStreamExt, stream::Peekable};
 use paysluice_schema::{Batch, Column, Field, Schema, Type};
 use paysluice_store::{Archive, Change, Filter, Select, State, TableDef};
-use paysluice_stripe::{Client, Event, Resource};
+use paysluice_stripe::{Client, Effect, Event, Resource};
 
 use super::{
+    effects::Targets,
     family::Family,
     feed::Feed,
-    queue::{self, Wanted},
-    reader::{Reader, Stop, Whole},
-    spans::time,
+    objects::Whole,
+    queue::{self, Reason, Wanted},
+    reader::{Pieces, Reader, Stop},
+    spans::{Spans, time},
     tables,
-    track::Round,
+    track::{DAY, Round},
+    writing,
 };
 use crate::{Error, Provider, provider::state_key, run::Run, select::texts};
 
@@ -70,6 +73,7 @@ pub(super) fn events(client: &Client) -> Reader {
 pub(super) async fn walk(
     run: &Run,
     client: &Client,
+    mut pieces: Peekable<Pieces>,
     feed: &mut Feed,
     families: &mut [Family],
     round: Round,
@@ -77,37 +81,65 @@ pub(super) async fn walk(
     let keeps_events =
         |it: &&mut Family| it.resource == Resource::EVENTS && it.is_held && it.is_chosen;
     if let Some(family) = families.iter_mut().find(keeps_events) {
-        let covered = family.covered();
+        let (covered, round) = (family.covered(), round.reaching_back_to(family.asked_since));
         family.track.follow(Resource::EVENTS, &covered, true, round);
     }
-    let mut pieces = events(client).list(&feed.todo);
-    while let Some(mut piece) = pieces.try_next().await? {
-        let news = unseen(&run.archive, about_objects(client, &piece.found)?).await?;
+    let (targets, oldest) = (Targets::of(families), feed.unsettled_from());
+    while let Some(piece) = pieces.try_next().await? {
+        let mut news = unseen(&run.archive, about_objects(client, &piece.objects.found)).await?;
         feed.held = true;
         feed.todo = feed.todo.without(&piece.complete);
+        // A walk that takes over an hour can lose its oldest events.
+        if client
+            .clock()
+            .is_some_and(|now| oldest < now.as_second() - 30 * DAY)
+        {
+            feed.unknown_before = round.now;
+        }
         // Also an event that queues nothing is settled: its object is listed after it, if ever.
         let mut changes = vec![remember_seen(feed, &news)?, save(feed)?];
-        changes.push(queue::add(&changed(families, news))?);
-        if let Some(family) = families.iter_mut().find(keeps_events) {
-            let since = family.track.since.unwrap_or(0);
-            piece.found.retain(|event| event.second() >= Some(since));
-            changes
-                .extend(family.advance(piece.found, &piece.complete.within(&(since..i64::MAX)))?);
+
+        let effects = BTreeSet::from_iter(news.iter_mut().flat_map(|it| it.effects.drain(..)));
+        changes.push(targets.queue(&run.archive, &effects).await?);
+        for family in families.iter_mut().filter(|family| family.is_held) {
+            if effects.contains(&Effect::AddsTo(family.resource)) {
+                family.track.must_list = true;
+                changes.extend(family.position()?);
+            }
         }
+        let mut wanted = changed(families, news);
+        if let Some(family) = families.iter_mut().find(keeps_events) {
+            // Its follower tries them by id, and names them.
+            wanted.extend(piece.objects.failed.iter().map(|failure| Wanted {
+                resource: Resource::EVENTS,
+                id: failure.id.clone(),
+                created: None,
+            }));
+            family.note(&piece.objects.found);
+            family.advance(&piece.complete, &Spans::default());
+            let writes = writing::write(&run.archive, family, piece.objects, i64::MAX).await?;
+            changes.extend(writes.changes.into_iter().chain(family.position()?));
+        }
+        changes.push(queue::add(&wanted, Reason::Announced)?);
         run.commit(changes).await?;
     }
     Ok(())
 }
 
-/// The events that name an object of some list.
-pub(super) fn about_objects(client: &Client, listed: &[Whole]) -> Result<Vec<Event>, Error> {
-    let events = listed
-        .iter()
-        .filter_map(Whole::object)
-        .map(|it| client.event(it));
-    let mut events = events.collect::<Result<Vec<_>, _>>()?;
-    events.retain(|event| event.subject.is_some());
-    Ok(events)
+/// The events that tell of objects of some list.
+pub(super) fn about_objects(client: &Client, listed: &[Whole]) -> Vec<Event> {
+    let mut events = Vec::new();
+    for object in listed.iter().filter_map(Whole::object) {
+        match client.event(object) {
+            Ok(event) if event.subject.is_none() && event.effects.is_empty() => {}
+            Ok(event) => events.push(event),
+            Err(_) => tracing::warn!(
+                "Stripe's event `{}` does not say what has changed, so that change arrives within 30 days",
+                object.id.escape_debug()
+            ),
+        }
+    }
+    events
 }
 
 /// Those of the events that no sync has acted on.
@@ -130,7 +162,8 @@ pub(super) fn changed(families: &[Family], events: Vec<Event>) -> Vec<Wanted> {
             Some(parent) => (parent, None),
             None => (subject.id, subject.created.map(|it| it.as_second())),
         };
-        family.wants(created).then_some(Wanted {
+        let is_followed = created.is_none_or(|second| family.followed().contains(second));
+        is_followed.then_some(Wanted {
             resource: family.resource,
             id,
             created,

@@ -1,16 +1,22 @@
 //! Stripe's sync, export and verification.
 
 mod access;
+mod bad_items;
+mod clocks;
 mod convergence;
 mod cost;
 mod following;
+mod ranges;
+mod stale;
 mod verifying;
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 use paysluice_mirror::{Client, Ending, Endings, SyncOptions};
-use paysluice_sim::{Change, STRIPE_SECRET_KEY, Scenario, Simulator};
+use paysluice_sim::{
+    Change, STRIPE_SECRET_KEY, Scenario, Simulator, StripeResource, StripeScenario,
+};
 use paysluice_stripe::{Config, Connector, Resource};
 
 use crate::support::{Scratch, json_values};
@@ -37,6 +43,44 @@ pub(crate) fn client(sim: &Simulator) -> Client {
 
 fn simulator() -> Simulator {
     Simulator::new(Scenario::default())
+}
+
+/// One that serves every list.
+fn simulator_with(quirks: impl FnOnce(&mut StripeScenario)) -> Simulator {
+    let mut scenario = Scenario::default();
+    scenario.stripe.issuing = true;
+    quirks(&mut scenario.stripe);
+    Simulator::new(scenario)
+}
+
+/// One of the simulator's lists, with its nested lists and their names there.
+struct Family {
+    list: Resource,
+    path: &'static str,
+    is_deletable: bool,
+    nested: Vec<(Resource, &'static str)>,
+}
+
+impl Family {
+    fn all() -> impl Iterator<Item = Self> {
+        StripeResource::all().map(|served| {
+            let list: Resource = served.path.replace('/', "_").parse().unwrap();
+            let with_name = |child: Resource| {
+                let names = served.lists().filter(|name| child.name().ends_with(name));
+                (child, names.max_by_key(|name| name.len()).unwrap())
+            };
+            Self {
+                list,
+                path: served.path,
+                is_deletable: served.deletable,
+                nested: list.children().map(with_name).collect(),
+            }
+        })
+    }
+
+    fn resources(&self) -> impl Iterator<Item = Resource> {
+        [self.list].into_iter().chain(self.list.children())
+    }
 }
 
 fn days_ago(sim: &Simulator, days: i64) -> i64 {

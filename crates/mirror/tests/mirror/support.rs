@@ -149,6 +149,11 @@ pub(crate) fn any_fault() -> impl Strategy<Value = Fault> {
     ])
 }
 
+/// The same on every run, unless `cargo xtask soak` sets another.
+pub(crate) fn seed() -> u64 {
+    std::env::var("PAYSLUICE_SEED").map_or(1, |seed| seed.parse().unwrap())
+}
+
 /// Runs a seeded property, each case on a new database.
 pub(crate) fn for_any<S: Strategy>(
     cases: u32,
@@ -159,7 +164,7 @@ pub(crate) fn for_any<S: Strategy>(
     let mut runner = TestRunner::new(ProptestConfig {
         cases,
         max_shrink_iters: 200,
-        rng_seed: RngSeed::Fixed(1),
+        rng_seed: RngSeed::Fixed(seed()),
         failure_persistence: None,
         ..Default::default()
     });

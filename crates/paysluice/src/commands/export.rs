@@ -1,6 +1,5 @@
 //! `paysluice export`.
 
-use jiff::Timestamp;
 use paysluice_flow::Error;
 use paysluice_job::{Dataset, Destination, Export, Job, Variables, parse_resource};
 use paysluice_ledger::By;
@@ -88,7 +87,6 @@ async fn from_provider(
         Destination::Stream(out) => {
             let job = Job::export(&export, &clients, out)?;
             (context.terminal).say(format_args!("Exporting {} {range}", job.name()));
-            wait(&export, context).await?;
             context.drive(job).await
         }
         Destination::Database(address) => {
@@ -103,22 +101,9 @@ async fn from_provider(
                 resources,
             };
             (context.terminal).say(format_args!("Exporting {provider} {range} into {address}"));
-            wait(&export, context).await?;
             sync::once(Syncer::new(address, selection, options), context).await
         }
     }
-}
-
-async fn wait(export: &Export, context: &Context) -> Result<(), Error> {
-    let delay = export.delay(Timestamp::now())?;
-    if delay.is_zero() {
-        return Ok(());
-    }
-    let seconds = delay.as_secs() + 1;
-    context.terminal.say(format_args!(
-        "Waiting {seconds} s, since Stripe lists new objects late"
-    ));
-    (context.stop.unless_requested(tokio::time::sleep(delay))).await
 }
 
 async fn from_ledger(flags: LedgerFlags, context: &Context) -> Result<(), Error> {

@@ -116,7 +116,11 @@ async fn many_abandoned_payment_intents_are_read_daily_while_young_and_then_neve
     sim.advance(HOUR);
     // The account, the events, and the four youngest pages.
     assert_eq!(sync(&db, &sim, &options).await, 2 + 4);
-    assert_eq!(hourly_estimate(&db, &sim, &options).await, 720 * (2 + 4));
+    // The sweep adds one request a month for each page.
+    assert_eq!(
+        hourly_estimate(&db, &sim, &options).await,
+        720 * (2 + 4) + 15
+    );
     let edited = "SELECT id FROM stripe_payment_intents WHERE customer = 'cus_edited'";
     assert_eq!(db.rows(edited).await, [&*ids[1_150]]);
 
@@ -125,6 +129,9 @@ async fn many_abandoned_payment_intents_are_read_daily_while_young_and_then_neve
     assert!(sync(&db, &sim, &options).await <= 3 + 16);
     assert_equal(&db, &sim, "payment_intents").await;
     sim.advance(DAY);
+    // The account, the events, the newest, and the page whose turn in the sweep has come.
+    assert_eq!(sync(&db, &sim, &options).await, 3 + 1);
+    sim.advance(HOUR);
     assert_eq!(sync(&db, &sim, &options).await, 3);
 }
 

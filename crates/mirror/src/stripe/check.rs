@@ -1,0 +1,293 @@
+//! The verification of one family.
+
+use std::{
+    collections::{HashMap, HashSet},
+    hash::{BuildHasher, RandomState},
+};
+
+use futures_util::TryStreamExt;
+use jiff::Timestamp;
+use paysluice_store::{Filter, Select, State};
+use paysluice_stripe::{Absence, Announced, Client, Effect, Resource};
+
+use super::{
+    compare::{Difference, Kind, compare},
+    family::{Family, Member},
+    feed::EVENTS_KEPT,
+    objects::Objects,
+    queue,
+    reader::{Reader, Stop},
+    setbacks::Setbacks,
+    spans::{Spans, time},
+    tables,
+    track::look_back,
+    writing,
+};
+use crate::{Coverage, Error, Findings, Standing, VerifyOptions, run::Run};
+
+/// With more differences than this, a sync that runs meanwhile cannot be the cause of them all.
+const MOST_SECOND_LOOKS: usize = 1_000;
+
+/// A difference, unless a change since the last sync explains it. There may be millions, so it holds no text.
+pub(super) struct Suspect {
+    pub(super) resource: Resource,
+    pub(super) created: Timestamp,
+    pub(super) kind: Kind,
+    /// The hash of the top-level object's list and id.
+    owner: u64,
+    /// When that object was created, if Stripe's list has it.
+    owner_created: Option<i64>,
+}
+
+/// The top-level objects that are known to have changed since the last sync.
+pub(super) struct Excuses<'a> {
+    hasher: &'a RandomState,
+    owners: HashSet<u64>,
+}
+
+impl<'a> Excuses<'a> {
+    pub(super) fn new(hasher: &'a RandomState) -> Self {
+        Self {
+            hasher,
+            owners: HashSet::new(),
+        }
+    }
+
+    fn hash(&self, resource: Resource, id: &str) -> u64 {
+        self.hasher.hash_one((resource, id))
+    }
+
+    pub(super) fn add(&mut self, resource: Resource, id: &str) {
+        self.owners.insert(self.hash(resource, id));
+    }
+
+    pub(super) fn add_effects<'e>(&mut self, effects: impl IntoIterator<Item = &'e Effect>) {
+        for effect in effects {
+            if let Effect::Changes(list, id) | Effect::BringsAbout(list, id) = effect {
+                self.add(*list, id);
+            }
+        }
+    }
+
+    pub(super) fn take_from(&mut self, other: &mut Self) {
+        self.owners.extend(other.owners.drain());
+    }
+
+    pub(super) fn covers(&self, suspect: &Suspect) -> bool {
+        self.owners.contains(&suspect.owner)
+    }
+}
+
+pub(super) struct Check<'a> {
+    run: &'a Run,
+    client: &'a Client,
+    reader: Reader,
+    pub(super) family: &'a Family,
+    options: &'a VerifyOptions,
+    last_sync: Option<Timestamp>,
+    pub(super) compared: Findings,
+    pub(super) suspects: Vec<Suspect>,
+    /// The effects of the newer changes that it has met.
+    pub(super) excuses: Excuses<'a>,
+    pub(super) setbacks: Setbacks,
+}
+
+impl<'a> Check<'a> {
+    pub(super) fn new(
+        run: &'a Run,
+        client: &'a Client,
+        family: &'a Family,
+        options: &'a VerifyOptions,
+        state: &State,
+        hasher: &'a RandomState,
+    ) -> Result<Self, Error> {
+        Ok(Self {
+            run,
+            client,
+            reader: Reader::new(client, family.resource, family.resources()),
+            family,
+            options,
+            last_sync: Standing::of(&family.resource.table(), state)?.last_success,
+            compared: Findings::default(),
+            suspects: Vec::new(),
+            excuses: Excuses::new(hasher),
+            setbacks: Setbacks::default(),
+        })
+    }
+
+    /// Compares all that the family covers of the range. `existing` names the archive's tables.
+    pub(super) async fn read(&mut self, existing: &[String], now: i64) -> Result<(), Stop> {
+        let names: Vec<_> = self.family.resources().map(Resource::table).collect();
+        if let Some(table) = names.iter().find(|name| !existing.contains(name)) {
+            let problem = format!(
+                "the table `{table}` has been dropped; run `paysluice sync` to fill it again"
+            );
+            return Err(Error::failed(problem).into());
+        }
+        let mut spans = Spans(self.family.covered().0.within(&self.options.range()));
+        if self.family.reads_all_parents() {
+            spans.add_all(&self.family.history(now));
+        } else if self.family.resource == Resource::EVENTS {
+            spans = spans.within(&(now - EVENTS_KEPT..i64::MAX));
+        }
+        self.compare(&spans).await?;
+
+        // What a sync could not read is not covered, and must not pass for clean.
+        let failed = queue::failed(&self.run.archive, self.family.resource, MOST_SECOND_LOOKS);
+        let mut fetches = self.reader.fetch(failed.await?);
+        while let Some(objects) = fetches.try_next().await? {
+            self.setbacks.note(&objects);
+            self.setbacks.check_worth_going_on()?;
+        }
+        Ok(())
+    }
+
+    /// Keeps only the suspects that differ again. A sync that runs meanwhile may have stored a
+    /// state of an object that is newer than the one with which it was compared.
+    pub(super) async fn look_again(&mut self) -> Result<(), Stop> {
+        let seconds = self.suspects.iter().filter_map(|it| it.owner_created);
+        let spans = Spans::from(Vec::from_iter(
+            seconds.take(MOST_SECOND_LOOKS).map(|it| it..it + 1),
+        ));
+        if self.options.repair || spans.is_empty() || self.suspects.len() > MOST_SECOND_LOOKS {
+            return Ok(());
+        }
+        let (compared, mut first) = (self.compared.clone(), std::mem::take(&mut self.suspects));
+        // Each range of a list that Stripe does not filter would cost the whole list.
+        let outcome = match spans
+            .0
+            .span()
+            .filter(|_| !self.family.resource.takes_created())
+        {
+            Some(all) => self.compare(&Spans(Coverage::from_iter([all]))).await,
+            None => self.compare(&spans).await,
+        };
+        let again: HashSet<_> = self.suspects.iter().map(|it| it.owner).collect();
+        if outcome.is_ok() {
+            first.retain(|it| it.owner_created.is_none() || again.contains(&it.owner));
+        }
+        (self.compared, self.suspects) = (compared, first);
+        outcome
+    }
+
+    async fn compare(&mut self, spans: &Spans) -> Result<(), Stop> {
+        let (mut pieces, mut unlisted) = (self.reader.list(spans), Vec::new());
+        while let Some(piece) = pieces.try_next().await? {
+            unlisted.extend(self.reader.unlisted(&self.run.archive, &piece).await?);
+            self.judge(piece.objects, true).await?;
+        }
+        let mut fetches = self.reader.fetch(unlisted);
+        while let Some(objects) = fetches.try_next().await? {
+            self.judge(objects, false).await?;
+        }
+        Ok(())
+    }
+
+    async fn judge(&mut self, mut objects: Objects, are_listed: bool) -> Result<(), Stop> {
+        let (archive, resource) = (&self.run.archive, self.family.resource);
+        self.setbacks.note(&objects);
+        self.setbacks.check_worth_going_on()?;
+        if resource.absence() == Absence::Expired {
+            objects.gone = self.not_expired(objects.gone).await?;
+        }
+        // A sync has met these objects' events, and has yet to read them. It may do so at any
+        // moment, so the queue is read before the rows.
+        let queued = queue::untried(resource).one_of_texts("id", objects.answered());
+        let queued = queue::ids(archive, queued, objects.answered().count()).await?;
+        let queued = HashSet::<String>::from_iter(queued);
+
+        let mut differences = Vec::new();
+        for (index, member) in self.family.members.iter().enumerate() {
+            differences.extend(self.differences(index, member, &objects).await?);
+        }
+        if differences.is_empty() {
+            return Ok(());
+        }
+        let found = HashMap::<_, _>::from_iter(objects.found.iter().map(|it| (&it.id, it)));
+        for difference in &differences {
+            let whole = found.get(&difference.owner);
+            if queued.contains(&difference.owner) || self.is_newer_than_sync(difference) {
+                for object in whole.iter().flat_map(|whole| whole.all()) {
+                    self.excuses.add_effects(&self.client.effects(object));
+                }
+            } else {
+                self.suspects.push(Suspect {
+                    resource: difference.resource,
+                    created: difference.created.unwrap_or(Coverage::BEGINNING),
+                    kind: difference.kind,
+                    owner: self.excuses.hash(resource, &difference.owner),
+                    owner_created: whole.filter(|_| are_listed).and_then(|it| it.second()),
+                });
+            }
+        }
+        if self.options.repair {
+            let differing: HashSet<_> = differences.iter().map(|it| &it.owner).collect();
+            objects.found.retain(|whole| differing.contains(&whole.id));
+            let writes = writing::write(archive, self.family, objects, i64::MAX).await?;
+            self.run.commit(writes.changes).await?;
+        }
+        Ok(())
+    }
+
+    /// How one member's rows for these objects differ, as far as it covers them.
+    async fn differences(
+        &mut self,
+        index: usize,
+        member: &Member,
+        objects: &Objects,
+    ) -> Result<Vec<Difference>, Error> {
+        let (list, covered) = (
+            member.resource,
+            Spans(member.covered.0.within(&self.options.range())),
+        );
+        let counts =
+            |created: Option<Timestamp>| created.is_none_or(|it| covered.contains(it.as_second()));
+        let (mut owners, mut fresh) = (objects.gone.clone(), Vec::new());
+        for whole in &objects.found {
+            if let Some(listing) = whole.members.get(index).filter(|it| it.is_complete) {
+                owners.push(whole.id.clone());
+                fresh.extend_from_slice(&listing.objects);
+            }
+        }
+        let compared = fresh.iter().filter(|object| counts(object.created)).count();
+        self.compared.count_compared(&list.table(), compared);
+
+        let filter = Filter::all().one_of_texts(tables::owner(list), owners);
+        let stored = self
+            .run
+            .archive
+            .select(Select::new(&tables::table(list), filter));
+        let mut differences = compare(list, &stored.await?, &tables::rows(list, fresh)?);
+        differences.retain(|difference| counts(difference.created));
+        Ok(differences)
+    }
+
+    /// Of the stored events that Stripe does not know, those that it should still have by now.
+    async fn not_expired(&self, gone: Vec<String>) -> Result<Vec<String>, Error> {
+        let Some(now) = self.client.clock().filter(|_| !gone.is_empty()) else {
+            return Ok(Vec::new());
+        };
+        let young = Filter::all().since("created", time(now.as_second() - EVENTS_KEPT));
+        let young = Select::new(
+            &tables::table(Resource::EVENTS),
+            young.one_of_texts("id", gone),
+        );
+        tables::select_ids(&self.run.archive, young).await
+    }
+
+    /// Whether a difference that no event explains is one that the next sync is meant to find.
+    fn is_newer_than_sync(&self, difference: &Difference) -> bool {
+        let (resource, track) = (self.family.resource, &self.family.track);
+        let created_since = |second| difference.created >= Some(time(second));
+        match difference.kind {
+            Kind::Missing if resource.announced() == Announced::Always => self
+                .last_sync
+                .is_some_and(|sync| difference.created > Some(sync)),
+            Kind::Missing => created_since(track.unsettled_from(resource)),
+            Kind::Settled => {
+                look_back(resource).is_some_and(|it| created_since(track.open_at - it))
+            }
+            Kind::Extra | Kind::Changed => false,
+        }
+    }
+}

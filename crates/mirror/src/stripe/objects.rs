@@ -1,0 +1,71 @@
+//! What reading some of a family's objects gave.
+
+use paysluice_stripe::Object;
+
+use crate::Error;
+
+/// A top-level object with its children.
+#[derive(Clone)]
+pub(super) struct Whole {
+    pub(super) id: String,
+    /// One for each member of the family. The first has only the object itself.
+    pub(super) members: Vec<Listing>,
+}
+
+/// The objects that one list has for one top-level object.
+#[derive(Clone, Default)]
+pub(super) struct Listing {
+    pub(super) objects: Vec<Object>,
+    /// Whether a stored object that is not among these has been deleted.
+    pub(super) is_complete: bool,
+}
+
+impl Whole {
+    pub(super) fn object(&self) -> Option<&Object> {
+        self.members.first()?.objects.first()
+    }
+
+    pub(super) fn second(&self) -> Option<i64> {
+        Some(self.object()?.created?.as_second())
+    }
+
+    /// The object and its children.
+    pub(super) fn all(&self) -> impl Iterator<Item = &Object> {
+        self.members.iter().flat_map(|listing| &listing.objects)
+    }
+}
+
+/// A top-level object that could not be read, or not with all its children.
+pub(super) struct Failure {
+    pub(super) id: String,
+    pub(super) created: Option<i64>,
+    pub(super) error: Error,
+    /// Whether the cause could be one that all objects share, such as an outage.
+    pub(super) may_hit_all: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Objects {
+    pub(super) found: Vec<Whole>,
+    /// The ids that Stripe has deleted, or does not know.
+    pub(super) gone: Vec<String>,
+    /// The accounts that have left the platform. Their rows stay as they are.
+    pub(super) departed: Vec<String>,
+    /// One whose children failed is also among those found.
+    pub(super) failed: Vec<Failure>,
+}
+
+impl Objects {
+    pub(super) fn extend(&mut self, more: Self) {
+        self.found.extend(more.found);
+        self.gone.extend(more.gone);
+        self.departed.extend(more.departed);
+        self.failed.extend(more.failed);
+    }
+
+    /// The ids that Stripe has given an answer for.
+    pub(super) fn answered(&self) -> impl Iterator<Item = &String> {
+        let found = self.found.iter().map(|whole| &whole.id);
+        found.chain(&self.gone).chain(&self.departed)
+    }
+}

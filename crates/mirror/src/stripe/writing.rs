@@ -1,0 +1,122 @@
+//! Turns objects into the changes that store them, and leaves alone what has not changed.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use paysluice_schema::Value;
+use paysluice_store::{Archive, Change, Filter, Select};
+use paysluice_stripe::{Object, Resource};
+
+use super::{
+    family::Family,
+    objects::{Objects, Whole},
+    queue, tables,
+};
+use crate::{Error, select::all_cells};
+
+/// The contents of the rows that are not marked as deleted, by their top-level object and their id.
+type Stored = HashMap<(String, String), String>;
+
+#[derive(Default)]
+pub(super) struct Writes {
+    pub(super) changes: Vec<Change>,
+    /// The objects and children that differ from their rows, or that are new, by their top-level id.
+    pub(super) news: BTreeMap<String, Vec<Object>>,
+}
+
+/// Stores the objects that the family keeps, marks those that are gone, and takes all off the queue.
+///
+/// An object with no row is among the news only if it was created at `new_from` or later.
+pub(super) async fn write(
+    archive: &Archive,
+    family: &Family,
+    mut objects: Objects,
+    new_from: i64,
+) -> Result<Writes, Error> {
+    let answered: Vec<_> = objects.answered().cloned().collect();
+    let mut writes = Writes::default();
+    if answered.is_empty() {
+        return Ok(writes);
+    }
+    let kept = family.kept();
+    for (index, member) in family.resources().enumerate() {
+        let mut stored = stored(archive, member, &objects.found).await?;
+        let (mut rows, mut complete) = (Vec::new(), HashSet::new());
+        for Whole { id, members } in &mut objects.found {
+            let listing = members.get_mut(index).map(std::mem::take);
+            let listing = listing.unwrap_or_default();
+            complete.extend(listing.is_complete.then_some(&*id));
+            for mut object in listing.objects {
+                let created = object.created.map(|time| time.as_second());
+                let is_news = match stored.remove(&(id.clone(), object.id.clone())) {
+                    // With its stored links, which differ on every read, the row is equal and stays.
+                    Some(content) if member.same_content(&content, &object.content) => {
+                        object.content = content;
+                        false
+                    }
+                    Some(_) => true,
+                    None if created.is_some_and(|second| !kept.contains(second)) => continue,
+                    None => created.is_some_and(|second| second >= new_from),
+                };
+                if is_news {
+                    writes
+                        .news
+                        .entry(id.clone())
+                        .or_default()
+                        .push(object.clone());
+                }
+                rows.push(object);
+            }
+        }
+        stored.retain(|(owner, _), _| complete.contains(owner));
+        writes.changes.extend(mark_removed(member, stored));
+        if !objects.gone.is_empty() {
+            let gone = tables::present().one_of_texts(tables::owner(member), &objects.gone);
+            writes.changes.push(tables::mark_deleted(member, gone));
+        }
+        if !rows.is_empty() {
+            let (table, rows) = (tables::table(member), tables::rows(member, rows)?);
+            writes.changes.push(Change::Upsert { table, rows });
+        }
+    }
+    writes
+        .changes
+        .push(queue::remove(family.resource, &answered));
+    Ok(writes)
+}
+
+async fn stored(archive: &Archive, member: Resource, found: &[Whole]) -> Result<Stored, Error> {
+    if found.is_empty() {
+        return Ok(Stored::new());
+    }
+    let owner = tables::owner(member);
+    let filter = tables::present().one_of_texts(owner, found.iter().map(|whole| &whole.id));
+    let columns: &[&str] = match member.parent() {
+        Some(_) => &["id", "content", owner],
+        None => &["id", "content"],
+    };
+    let rows = archive.select(Select::new(&tables::table(member), filter).columns(columns));
+    let entry = |cells: [Value<'_>; 3]| match cells {
+        [Value::Text(id), Value::Json(content), parent] => {
+            let owner = if let Value::Text(parent) = parent {
+                parent
+            } else {
+                id
+            };
+            Some(((owner.to_owned(), id.to_owned()), content.to_owned()))
+        }
+        _ => None,
+    };
+    Ok(all_cells(&rows.await?).filter_map(entry).collect())
+}
+
+/// Marks the children that have left their parents.
+fn mark_removed(member: Resource, removed: Stored) -> impl Iterator<Item = Change> {
+    let mut by_parent: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for (parent, id) in removed.into_keys() {
+        by_parent.entry(parent).or_default().push(id);
+    }
+    by_parent.into_iter().map(move |(parent, ids)| {
+        let of_parent = Filter::all().is(tables::owner(member), Value::Text(&parent));
+        tables::mark_deleted(member, of_parent.one_of_texts("id", ids))
+    })
+}
