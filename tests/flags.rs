@@ -267,6 +267,6 @@ fn a_sync_tells_of_many_missing_permissions_in_one_line_and_of_an_outage_in_one(
     forbid(false);
     sandbox
         .sim
-        .fail_from(sandbox.requests() + 2, Fault::status(503));
+        .fail_from(sandbox.requests() + 4, Fault::status(503));
     sync("c.db").fails(75, &["stripe_charges", "stripe_refunds", "HTTP 503"]);
 }

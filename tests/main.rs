@@ -23,3 +23,4 @@ mod secrets;
 mod simulator;
 mod support;
 mod sync;
+mod unkind_stripe;

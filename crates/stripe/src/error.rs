@@ -260,7 +260,7 @@ impl Error {
                 "Run again later, or lower `max_requests_per_second` if other programs share the account's limit"
             }
             Cause::NotReady(_) => {
-                "Run again then, or give an earlier range, or one with no end to read up to now"
+                "Give an earlier range, or one with no end to read up to now, or run again then"
             }
             _ if self.is_retryable() => "Run again later",
             _ if self.refusal() == Some(Refusal::BadKey) => {

@@ -272,7 +272,15 @@ impl<'a> Follower<'a> {
 
     async fn fetch(&mut self, ids: Vec<String>) -> Result<(), Stop> {
         let mut fetches = self.reader.fetch(ids);
-        while let Some(objects) = fetches.try_next().await? {
+        let can_be_deleted = matches!(
+            self.family.resource.absence(),
+            Absence::Deleted | Absence::Unlisted
+        );
+        while let Some(mut objects) = fetches.try_next().await? {
+            // One answer must not take a payment out of the books. `verify` tells of such a row.
+            if !can_be_deleted {
+                objects.withdrawn.append(&mut objects.gone);
+            }
             self.store(objects, Vec::new()).await?;
         }
         Ok(())

@@ -49,8 +49,9 @@ pub(super) struct Objects {
     pub(super) found: Vec<Whole>,
     /// The ids that Stripe has deleted, or does not know.
     pub(super) gone: Vec<String>,
-    /// The accounts that have left the platform. Their rows stay as they are.
-    pub(super) departed: Vec<String>,
+    /// The ids whose rows stay as they are, though Stripe serves them no more, such as an account
+    /// that has left the platform.
+    pub(super) withdrawn: Vec<String>,
     /// One whose children failed is also among those found.
     pub(super) failed: Vec<Failure>,
 }
@@ -59,13 +60,13 @@ impl Objects {
     pub(super) fn extend(&mut self, more: Self) {
         self.found.extend(more.found);
         self.gone.extend(more.gone);
-        self.departed.extend(more.departed);
+        self.withdrawn.extend(more.withdrawn);
         self.failed.extend(more.failed);
     }
 
     /// The ids that Stripe has given an answer for.
     pub(super) fn answered(&self) -> impl Iterator<Item = &String> {
         let found = self.found.iter().map(|whole| &whole.id);
-        found.chain(&self.gone).chain(&self.departed)
+        found.chain(&self.gone).chain(&self.withdrawn)
     }
 }

@@ -180,7 +180,7 @@ impl Reader {
             Ok(Retrieved::Found(object)) => return self.complete(object).await,
             Ok(Retrieved::Deleted | Retrieved::Gone) => objects.gone.push(id),
             Err(error) if self.resource == Resource::ACCOUNTS && error.status() == Some(403) => {
-                objects.departed.push(id);
+                objects.withdrawn.push(id);
             }
             Err(error) => objects.failed.push(failure(id, None, error)?),
         }

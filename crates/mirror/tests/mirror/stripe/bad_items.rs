@@ -101,6 +101,29 @@ async fn an_id_that_fails_is_named_after_the_rest_and_tried_again() {
 }
 
 #[tokio::test]
+async fn a_404_for_a_kind_that_is_never_deleted_takes_no_row_out_of_the_ledger() {
+    let (db, sim) = (Scratch::sqlite(), simulator());
+    let options = only(&[Resource::BALANCE_TRANSACTIONS]);
+    let pending = Change::new()
+        .at(days_ago(&sim, 20))
+        .set("available_on", days_ago(&sim, -9));
+    let id = sim
+        .stripe()
+        .create("balance_transactions", pending)
+        .unwrap();
+    history(&sim, "balance_transactions", 150, (19, 10));
+    sync(&db, &sim, &options).await;
+    sim.refuse_stripe_path(
+        &format!("balance_transactions/{id}"),
+        404,
+        Some("resource_missing"),
+    );
+    sync(&db, &sim, &options).await;
+    assert_eq!(sim.stripe_reads()["balance_transactions/{}"], 1);
+    assert_eq!(db.rows("SELECT count(*) FROM ledger").await, ["151"]);
+}
+
+#[tokio::test]
 async fn an_outage_ends_the_fetching_soon() {
     let (db, sim, options) = (
         Scratch::sqlite(),
