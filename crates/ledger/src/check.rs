@@ -99,22 +99,27 @@ impl Obstacle {
             provider, currency, ..
         }: Book,
     ) -> String {
+        let more_balances = match provider {
+            Provider::PayPal => "sync again later, with a --since before the range",
+            // Stripe tells no past balance, so a later one proves nothing about earlier times.
+            Provider::Stripe => "sync with a --since before the account's first payment",
+        };
         match self {
             Self::NoReading => format!(
-                "no balance of {provider}'s is stored; sync, with credentials that may read it"
+                "no balance of {provider}'s is stored for these times; sync, with credentials that may read it"
             ),
             Self::OneReading => format!(
-                "only one balance of {provider}'s is stored, and not the whole history; sync again later"
+                "only one balance of {provider}'s is stored, and not the whole history; {more_balances}"
             ),
-            Self::OutsideReadings => {
-                format!("the range does not lie between two stored balances of {provider}'s")
-            }
+            Self::OutsideReadings => format!(
+                "the range does not lie between two stored balances of {provider}'s; {more_balances}"
+            ),
             Self::Unsettled(by) => format!(
                 "{provider}'s newest balance is {by} {currency} off, but it may not have listed \
                  every row yet; sync again {}",
                 match provider {
                     Provider::PayPal => "in a day",
-                    Provider::Stripe => "in 10 minutes",
+                    Provider::Stripe => "in an hour",
                 }
             ),
             Self::Busy => "too much moved while the balance was read; sync again when it is quieter, or run `paysluice verify`".to_owned(),

@@ -7,8 +7,8 @@ mod stripe;
 
 use paysluice_schema::Decimal;
 
-pub(crate) use self::{paypal::PAYPAL, stripe::STRIPE};
-use crate::Category;
+use self::{paypal::PAYPAL, stripe::STRIPE};
+use crate::{Category, Provider};
 
 /// Some codes that are booked alike.
 pub(crate) struct Rule {
@@ -38,11 +38,18 @@ const fn always(category: Category, meaning: &'static str, codes: &'static [&'st
     by_sign(category, category, meaning, codes)
 }
 
-pub(crate) fn category(rules: &[Rule], code: Option<&str>, gross: Decimal) -> Category {
-    match code.and_then(|code| rules.iter().find(|rule| rule.codes.contains(&code))) {
-        Some(rule) if gross < Decimal::ZERO => rule.money_out,
-        Some(rule) => rule.money_in,
-        None => Category::Other,
+impl Category {
+    /// The category of a row with this code of the provider's.
+    pub fn of(provider: Provider, code: Option<&str>, gross: Decimal) -> Self {
+        let rules = match provider {
+            Provider::PayPal => PAYPAL,
+            Provider::Stripe => STRIPE,
+        };
+        match code.and_then(|code| rules.iter().find(|rule| rule.codes.contains(&code))) {
+            Some(rule) if gross < Decimal::ZERO => rule.money_out,
+            Some(rule) => rule.money_in,
+            None => Self::Other,
+        }
     }
 }
 
@@ -61,6 +68,19 @@ mod tests {
     }
 
     #[test]
+    fn every_step_of_an_issued_cards_dispute_changes_its_purchases() {
+        for code in [
+            "issuing_dispute",
+            "issuing_dispute_provisional_credit",
+            "issuing_dispute_provisional_credit_reversal",
+            "issuing_dispute_fraud_liability_debit",
+        ] {
+            let found = Category::of(Provider::Stripe, Some(code), Decimal::ZERO);
+            assert_eq!(found, Category::Purchase, "{code}");
+        }
+    }
+
+    #[test]
     fn a_paypal_code_is_read_with_its_sign() {
         for (code, gross, expected) in [
             ("T0006", "40", Category::Sale),
@@ -69,9 +89,15 @@ mod tests {
             ("T1107", "5", Category::Purchase),
             ("T1101", "100", Category::Payout),
             ("T1110", "-40", Category::Hold),
+            ("T0020", "-3", Category::Tax),
+            ("T0022", "40", Category::Sale),
+            ("T0115", "-1", Category::Fee),
+            ("T0116", "-1", Category::Fee),
+            ("T0117", "-1", Category::Fee),
+            ("T2115", "40", Category::Hold),
             ("T0099", "40", Category::Other),
         ] {
-            let found = category(PAYPAL, Some(code), gross.parse().unwrap());
+            let found = Category::of(Provider::PayPal, Some(code), gross.parse().unwrap());
             assert_eq!(found, expected, "{code} {gross}");
         }
     }

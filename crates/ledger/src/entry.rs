@@ -27,7 +27,7 @@ impl fmt::Display for Book {
 }
 
 /// The part of an [`Entry`] that sums need. Amounts are signed by their effect on the balance.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Movement {
     /// The balance that moved.
     pub book: Book,
@@ -70,6 +70,8 @@ pub struct Entry {
     pub reference: Option<String>,
     /// Free text, perhaps a payer's.
     pub description: Option<String>,
+    /// The balance that it left, if its record tells.
+    pub ending_balance: Option<Decimal>,
 }
 
 impl fmt::Debug for Entry {

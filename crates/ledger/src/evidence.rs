@@ -4,9 +4,10 @@ use std::{
 };
 
 use jiff::{SignedDuration, Timestamp};
-use paysluice_schema::{Currency, Decimal};
+use paysluice_schema::{Currency, Decimal, DecimalError};
+use paysluice_stripe::Resource;
 
-use crate::Provider;
+use crate::{Provider, window::earlier};
 
 /// How long a movement usually takes, at most, to reach the balance.
 const MOMENT: SignedDuration = SignedDuration::from_secs(5);
@@ -23,6 +24,30 @@ pub struct Evidence {
     pub readings: Vec<Reading>,
 }
 
+impl Evidence {
+    /// Leaves out what the readings from `time` on do not need in order to be compared, each with
+    /// the one before. Gives the time from which rows still matter, unless all do.
+    pub fn narrow_to(&mut self, time: Timestamp) -> Option<Timestamp> {
+        let base = self.readings.iter().rposition(|it| it.at < time)?;
+        let since = earlier(
+            self.readings[base].certain_before,
+            self.provider.cut_off_lag(),
+        );
+        self.readings.drain(..base);
+        self.covered.retain(|covered| since < covered.end);
+        for covered in &mut self.covered {
+            covered.start = covered.start.max(since);
+        }
+        Some(since)
+    }
+
+    /// The covered range with whose rows a reading can be compared, and its position.
+    pub(crate) fn stretch_of(&self, reading: &Reading) -> Option<(usize, &Range<Timestamp>)> {
+        let mut stretches = self.covered.iter().enumerate();
+        stretches.find(|(_, covered)| covered.contains(&reading.certain_before))
+    }
+}
+
 /// An account's balances, as the provider gave them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reading {
@@ -32,6 +57,10 @@ pub struct Reading {
     pub certain_before: Timestamp,
     /// The balance in each currency. It is 0 in all others.
     pub amounts: BTreeMap<Currency, Decimal>,
+    /// PayPal's total balances, which also have what is withheld.
+    pub totals: BTreeMap<Currency, Decimal>,
+    /// What PayPal withheld, where it said.
+    pub withheld: BTreeMap<Currency, Decimal>,
     /// Whether the ledger led here from the reading before when this one was stored. If so, rows
     /// that the provider lists late cannot explain a difference.
     pub confirmed: bool,
@@ -46,11 +75,10 @@ impl Reading {
     ) -> Self {
         Self {
             at: *during.end(),
-            certain_before: during
-                .start()
-                .checked_sub(provider.doubt())
-                .unwrap_or(Timestamp::MIN),
+            certain_before: earlier(*during.start(), provider.doubt()),
             amounts: amounts.into_iter().collect(),
+            totals: BTreeMap::new(),
+            withheld: BTreeMap::new(),
             confirmed: false,
         }
     }
@@ -64,9 +92,22 @@ impl Reading {
             .max(self.certain_before)
     }
 
-    /// Whether it can be compared with the rows of this covered range.
-    pub(crate) fn is_about(&self, covered: &Range<Timestamp>) -> bool {
-        covered.start <= self.certain_before && self.certain_before <= covered.end
+    pub(crate) fn amount(&self, currency: Currency) -> Decimal {
+        self.amounts.get(&currency).copied().unwrap_or_default()
+    }
+
+    /// `None` if the reading has an amount in this currency and no total.
+    pub(crate) fn total(&self, currency: Currency) -> Option<Decimal> {
+        let unlisted = (!self.amounts.contains_key(&currency)).then_some(Decimal::ZERO);
+        self.totals.get(&currency).copied().or(unlisted)
+    }
+
+    /// The total less what is withheld, which no cut-off holds back. Without those, the amount.
+    pub(crate) fn not_withheld(&self, currency: Currency) -> Result<Decimal, DecimalError> {
+        match self.totals.get(&currency).zip(self.withheld.get(&currency)) {
+            Some((total, &withheld)) => total.checked_sub(withheld),
+            None => Ok(self.amount(currency)),
+        }
     }
 }
 
@@ -81,10 +122,19 @@ impl Provider {
     }
 
     /// How long after its own time a row may first be listed.
-    pub(crate) fn lateness(self) -> SignedDuration {
+    pub fn lateness(self) -> SignedDuration {
         match self {
             Self::PayPal => SignedDuration::from_hours(24),
-            Self::Stripe => SignedDuration::from_mins(10),
+            Self::Stripe => Resource::BALANCE_TRANSACTIONS.lateness(),
+        }
+    }
+
+    /// How far a balance that stops at a daily cut-off may trail the rows.
+    pub fn cut_off_lag(self) -> SignedDuration {
+        match self {
+            // A day is this long when the clocks go back.
+            Self::PayPal => SignedDuration::from_hours(25),
+            Self::Stripe => SignedDuration::ZERO,
         }
     }
 }

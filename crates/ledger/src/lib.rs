@@ -38,21 +38,30 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod booking;
+mod chain;
 mod check;
 mod codes;
+mod coverage;
 mod entry;
 mod error;
 mod evidence;
+mod findings;
 mod names;
 mod openings;
 mod paypal;
 mod periods;
 mod reconcile;
+mod sheet;
 mod statement;
 mod stripe;
 mod tally;
+mod trail;
+mod window;
 
+pub use booking::Bookings;
 pub use check::{Check, Obstacle, Outcome};
+pub use coverage::{Backlog, Coverage};
 pub use entry::{Book, Entry, Movement};
 pub use error::Error;
 pub use evidence::{Evidence, Reading};
@@ -60,5 +69,5 @@ pub use jiff::Timestamp;
 pub use names::{Balance, By, Category, Provider};
 pub use paysluice_json::Parser;
 pub use periods::Periods;
-pub use statement::{Basis, BookStatement, Coverage, Line, Statement, Sums};
-pub use tally::Tally;
+pub use statement::{Basis, BookStatement, Line, Statement, Sums};
+pub use tally::{Audit, Tally};

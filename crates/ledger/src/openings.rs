@@ -12,9 +12,11 @@ use jiff::Timestamp;
 use paysluice_schema::{Decimal, DecimalError};
 
 /// Up to this many rows in doubt, every combination of them is tried.
-const COMBINED: usize = 10;
+pub(crate) const COMBINED: usize = 10;
 /// Up to this many, every cut in time through them is tried.
 const KEPT: usize = 200;
+/// Up to this many sums, each combination of rows in doubt is tried with each cut-off.
+const CROSSED: usize = 100_000;
 
 /// The rows that one reading may or may not include.
 #[derive(Clone, Debug, Default)]
@@ -24,9 +26,15 @@ pub(crate) struct Doubt {
     close: Rows,
     /// The net of the others.
     expected: Decimal,
+    /// Those that it includes up to its cut-off, and lacks from there on.
+    near_cut_off: Vec<(Timestamp, Decimal)>,
 }
 
 impl Doubt {
+    pub(crate) fn add_near_cut_off(&mut self, time: Timestamp, net: Decimal) {
+        self.near_cut_off.push((time, net));
+    }
+
     pub(crate) fn add_close(&mut self, time: Timestamp, net: Decimal) -> Result<(), DecimalError> {
         self.close.add(time, net)?;
         self.all.add(time, net)
@@ -42,13 +50,13 @@ impl Doubt {
     }
 
     /// `rest` is the reading less the rows that it surely includes.
-    pub(crate) fn openings(self, rest: Decimal) -> Result<Openings, DecimalError> {
-        let expected = self
-            .close
-            .candidates(rest.checked_sub(self.expected)?)?
-            .tried;
-        let mut possible = self.all.candidates(rest)?;
-        possible.tried.extend(&expected);
+    pub(crate) fn openings(mut self, rest: Decimal) -> Result<Openings, DecimalError> {
+        self.near_cut_off.sort_by_key(|&(time, _)| time);
+        let expected = self.close.candidates(rest.checked_sub(self.expected)?)?;
+        let expected = expected.with_cut_offs(&self.near_cut_off)?;
+        let possible = self.all.candidates(rest)?;
+        let mut possible = possible.with_cut_offs(&self.near_cut_off)?;
+        possible.tried.extend(&expected.tried);
         Ok(Openings { possible, expected })
     }
 }
@@ -57,12 +65,31 @@ impl Doubt {
 #[derive(Clone, Debug)]
 pub(crate) struct Openings {
     possible: Candidates,
-    expected: BTreeSet<Decimal>,
+    expected: Candidates,
+}
+
+/// The opening balances that some readings all expect.
+#[derive(Clone, Debug)]
+pub(crate) struct Agreement(Candidates);
+
+impl Agreement {
+    /// The best guess.
+    pub(crate) fn opening(&self) -> Decimal {
+        self.0.likely
+    }
+
+    pub(crate) fn is_certain(&self) -> bool {
+        self.0.is_single()
+    }
+
+    pub(crate) fn shared_with(&self, later: &Self) -> Option<Self> {
+        self.0.intersection(&later.0).map(Self)
+    }
 }
 
 pub(crate) enum Comparison {
     /// With what the two allow together.
-    Agree(Openings),
+    Agree(Agreement, Openings),
     /// They fit only by an unexpected lag, perhaps the earlier one's. With what to go on from.
     MayAgree(Openings),
     Conflict,
@@ -72,13 +99,19 @@ pub(crate) enum Comparison {
 impl Openings {
     /// An account starts with nothing.
     pub(crate) fn zero() -> Self {
-        let expected = BTreeSet::from([Decimal::ZERO]);
-        let possible = Candidates {
-            tried: expected.clone(),
+        let zero = Candidates {
+            tried: BTreeSet::from([Decimal::ZERO]),
             exhaustive: true,
             likely: Decimal::ZERO,
         };
-        Self { possible, expected }
+        Self {
+            possible: zero.clone(),
+            expected: zero,
+        }
+    }
+
+    pub(crate) fn tells_more_than(&self, other: &Self) -> bool {
+        self.possible.exhaustive && !other.possible.exhaustive
     }
 
     /// The best guess.
@@ -97,7 +130,7 @@ impl Openings {
             };
         };
         let expected = if possible.is_single() {
-            &possible.tried
+            &possible
         } else {
             &later.expected
         };
@@ -105,8 +138,8 @@ impl Openings {
             expected: expected.clone(),
             possible,
         };
-        if !self.expected.is_disjoint(&later.expected) {
-            Comparison::Agree(together)
+        if let Some(shared) = self.expected.intersection(&later.expected) {
+            Comparison::Agree(Agreement(shared), together)
         } else if self.possible.is_single() {
             Comparison::Unknown
         } else {
@@ -191,20 +224,49 @@ impl Candidates {
         self.tried.iter().any(|opening| other.allows(opening))
     }
 
-    fn shared_with(&self, later: &Self) -> Option<Self> {
-        let shared = &self.tried & &later.tried;
+    fn intersection(&self, later: &Self) -> Option<Self> {
+        let tried = &self.tried & &later.tried;
         let mut guesses = [self.likely, later.likely].into_iter();
-        let likely = (guesses.find(|guess| shared.contains(guess))).or(shared.first().copied())?;
+        let likely = guesses.find(|guess| tried.contains(guess));
+        Some(Self {
+            likely: likely.or(tried.first().copied())?,
+            exhaustive: self.exhaustive && later.exhaustive
+                || self.is_single()
+                || later.is_single(),
+            tried,
+        })
+    }
+
+    fn shared_with(&self, later: &Self) -> Option<Self> {
+        let shared = self.intersection(later)?;
         // A match with a partial list may be chance, so it rules nothing out.
         let tried = match (self.exhaustive, later.exhaustive) {
-            (true, true) => shared,
+            (true, true) => shared.tried,
             (true, false) => self.tried.clone(),
             (false, _) => later.tried.clone(),
         };
         Some(Self {
             tried,
             exhaustive: self.exhaustive || later.exhaustive,
-            likely,
+            likely: shared.likely,
         })
+    }
+
+    /// Each of these less the first few of `rows`, however many.
+    fn with_cut_offs(mut self, rows: &[(Timestamp, Decimal)]) -> Result<Self, DecimalError> {
+        let mut openings: Vec<_> = self.tried.iter().copied().collect();
+        if openings.len() > 1 && openings.len().saturating_mul(rows.len()) > CROSSED {
+            let extremes = self.tried.first().into_iter().chain(self.tried.last());
+            openings = extremes.copied().chain([self.likely]).collect();
+            self.exhaustive = false;
+        }
+        for &(_, net) in rows {
+            self.likely = self.likely.checked_sub(net)?;
+            for opening in &mut openings {
+                *opening = opening.checked_sub(net)?;
+            }
+            self.tried.extend(&openings);
+        }
+        Ok(self)
     }
 }

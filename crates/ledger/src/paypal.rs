@@ -5,7 +5,7 @@ use paysluice_json::Parser;
 use paysluice_paypal::Transaction;
 use paysluice_schema::{Currency, Decimal};
 
-use crate::{Balance, Book, Category, Entry, Error, Movement, Provider, codes};
+use crate::{Balance, Book, Category, Entry, Error, Movement, Provider};
 
 impl Entry {
     /// Books one of PayPal's balance-affecting records, whatever its status.
@@ -50,6 +50,10 @@ impl Entry {
             code: record.event_code.clone(),
             reference: reference.clone().map(Cow::into_owned),
             description: description.clone().map(Cow::into_owned),
+            ending_balance: record
+                .ending_balance
+                .filter(|balance| balance.currency == currency)
+                .map(|balance| balance.amount),
         };
         let mut fee = record.fee.filter(|fee| fee.amount != Decimal::ZERO);
         let mut entries = Vec::new();
@@ -57,7 +61,7 @@ impl Entry {
             let own_fee = fee.take_if(|fee| fee.currency == gross.currency);
             let own_fee = own_fee.map_or(Decimal::ZERO, |fee| fee.amount);
             let category =
-                codes::category(codes::PAYPAL, record.event_code.as_deref(), gross.amount);
+                Category::of(Provider::PayPal, record.event_code.as_deref(), gross.amount);
             entries.push(entry(gross.currency, category, gross.amount, own_fee));
         }
         entries

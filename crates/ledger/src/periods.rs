@@ -35,6 +35,11 @@ impl Periods {
 
     /// The period that holds `time`, cut to the range.
     pub(crate) fn around(&self, time: Timestamp) -> Result<Range<Timestamp>, Error> {
+        Ok(overlap(&self.whole_around(time)?, &self.range()))
+    }
+
+    /// The period that holds `time`.
+    pub(crate) fn whole_around(&self, time: Timestamp) -> Result<Range<Timestamp>, Error> {
         let date = self.zone.to_datetime(time).date();
         let (first, length) = match self.by {
             By::Day => (date, 1.day()),
@@ -45,10 +50,7 @@ impl Periods {
             let midnight = |date: jiff::civil::Date| self.zone.to_timestamp(date.into());
             Ok(midnight(first)?..midnight(first.checked_add(length)?)?)
         };
-        Ok(overlap(
-            &period().map_err(|_| Error::Calendar)?,
-            &self.range(),
-        ))
+        period().map_err(|_| Error::Calendar)
     }
 
     /// The name of the period that holds `time`: `2026-03-01`, `2026-03` or `2026`.

@@ -1,222 +1,189 @@
-//! Follows one book from each of the provider's readings to the next.
+//! Compares one book with the provider's balances, in each way that those may be meant.
+//!
+//! PayPal's `available_balance` follows the rows, but may stop at a daily cut-off. Its total has no
+//! cut-off, but does not follow holds. The strictest reading of them that fits best is believed, so a
+//! cut-off is assumed only where it explains more than a missing or doubled row would.
 
-use std::ops::Range;
+use std::collections::HashMap;
 
-use jiff::Timestamp;
+use jiff::SignedDuration;
 use paysluice_schema::{Currency, Decimal, DecimalError};
 
 use crate::{
-    Evidence, Movement, Obstacle, Outcome, Reading,
-    openings::{Comparison, Doubt, Openings},
-    periods::overlap,
+    Evidence, Movement, Provider,
+    booking::Placement,
+    chain::{Chain, Link},
+    findings::Findings,
+    trail::Trail,
+    window::{Posting, Window, earlier},
 };
 
-/// One book's rows, summed between the readings.
+/// One book's rows, as far as its balances need them.
 #[derive(Debug)]
-pub(crate) struct Trail {
-    /// For each reading: the net of the rows that it is the first to include for sure, and those
-    /// that it may include.
-    steps: Vec<(Decimal, Doubt)>,
+pub(crate) struct Reconciler {
+    trails: Trails,
+    chain: Chain,
+    /// The rows whose time matters and is not known yet, with their ending balances.
+    unplaced: Vec<(Movement, Option<Decimal>)>,
 }
 
-impl Trail {
-    pub(crate) fn new(readings: &[Reading]) -> Self {
+#[derive(Clone, Debug)]
+struct Trails {
+    exact: Trail,
+    /// For a provider that may have a cut-off.
+    cut_off: Option<CutOff>,
+}
+
+#[derive(Clone, Debug)]
+struct CutOff {
+    available: Trail,
+    /// The rows that are no holds.
+    total: Trail,
+}
+
+/// What the balances say about a book, and about the times of its rows in doubt.
+pub(crate) struct Reconciled {
+    pub(crate) findings: Findings,
+    pub(crate) placement: Placement,
+    /// The rows that were kept back, by their number in the placement.
+    pub(crate) rows: Vec<(Movement, Option<Decimal>)>,
+}
+
+impl Reconciler {
+    pub(crate) fn new(evidence: &Evidence) -> Self {
+        let (exact, lag) = (
+            Trail::new(evidence, SignedDuration::ZERO),
+            evidence.provider.cut_off_lag(),
+        );
+        let cut_off = (!lag.is_zero()).then(|| CutOff {
+            available: Trail::new(evidence, lag),
+            total: exact.clone(),
+        });
         Self {
-            steps: vec![Default::default(); readings.len()],
+            trails: Trails { exact, cut_off },
+            chain: Chain::default(),
+            unplaced: Vec::new(),
         }
     }
 
-    pub(crate) fn add(&mut self, readings: &[Reading], row: &Movement) -> Result<(), DecimalError> {
-        let net = row.net()?;
-        let moved_by = row.changed_at.unwrap_or(row.occurred_at);
-        let first = readings.partition_point(|reading| reading.at < row.occurred_at);
-        for (reading, (certain, doubt)) in readings.iter().zip(&mut self.steps).skip(first) {
-            if moved_by < reading.certain_before {
-                *certain = certain.checked_add(net)?;
-                break;
-            }
-            if moved_by < reading.expected_before(row.book.provider) {
-                doubt.add_expected(row.occurred_at, net)?;
-            } else {
-                doubt.add_close(row.occurred_at, net)?;
-            }
+    /// Gives whether the row is kept back until its time is known. It is if it `straddles` two
+    /// periods, or a reading may or may not include it.
+    pub(crate) fn add(
+        &mut self,
+        evidence: &Evidence,
+        row: &Movement,
+        ending_balance: Option<Decimal>,
+        straddles: bool,
+    ) -> Result<bool, DecimalError> {
+        let posting = Posting::of(row)?;
+        let is_kept = evidence.provider == Provider::PayPal
+            && (straddles || is_near_a_reading(evidence, posting.window));
+        if let Some(after) = ending_balance {
+            self.chain.add(Link {
+                window: posting.window,
+                before: after.checked_sub(posting.net)?,
+                after,
+                number: is_kept.then_some(self.unplaced.len()),
+            });
         }
-        Ok(())
+        if is_kept {
+            self.unplaced.push((*row, ending_balance));
+        } else {
+            self.trails.add(&posting)?;
+        }
+        Ok(is_kept)
     }
 
-    pub(crate) fn follow(
+    pub(crate) fn finish(
         self,
         evidence: &Evidence,
         currency: Currency,
-    ) -> Result<Findings, DecimalError> {
-        let mut findings = Findings::default();
-        let mut summed = Decimal::ZERO;
-        let mut known = (evidence.covered.first())
-            .filter(|covered| covered.start == Timestamp::MIN)
-            .map(|_| Anchor {
-                at: Timestamp::MIN,
-                stretch: 0,
-                openings: Openings::zero(),
-            });
-        findings.anchors.extend(known.as_ref().map(Anchor::summary));
-        let mut previous = Timestamp::MIN;
-
-        for (reading, (certain, doubt)) in evidence.readings.iter().zip(self.steps) {
-            summed = summed.checked_add(certain)?;
-            let mut stretches = evidence.covered.iter().enumerate();
-            let Some((stretch, covered)) = stretches.find(|(_, range)| reading.is_about(range))
-            else {
-                continue;
-            };
-            findings.readings += 1;
-            let amount = reading.amounts.get(&currency).copied().unwrap_or_default();
-            let mut openings = doubt.openings(amount.checked_sub(summed)?)?;
-            let before = std::mem::replace(&mut previous, reading.at);
-
-            // Rows are missing in a gap of the coverage, so nothing is compared across one.
-            if let Some(anchor) = known.as_ref().filter(|anchor| anchor.stretch == stretch) {
-                let by = openings.likely().checked_sub(anchor.openings.likely())?;
-                let settled = (reading.confirmed && anchor.at == before)
-                    || covered.end.duration_since(reading.at) >= evidence.provider.lateness();
-                // A reading that neither agrees nor differs is passed over, if the anchor is the better.
-                let (verdict, next) = match anchor.openings.compare(&openings) {
-                    Comparison::Agree(shared) => (Verdict::Agrees, Some(shared)),
-                    Comparison::MayAgree(shared) => (Verdict::Open(Obstacle::Busy), Some(shared)),
-                    Comparison::Conflict if settled => (Verdict::Differs(by), Some(openings)),
-                    Comparison::Conflict => (Verdict::Open(Obstacle::Unsettled(by)), None),
-                    Comparison::Unknown => (Verdict::Open(Obstacle::Busy), None),
-                };
-                findings.legs.push(Leg {
-                    times: anchor.at..reading.at,
-                    verdict,
-                });
-                let Some(next) = next else { continue };
-                openings = next;
+    ) -> Result<Reconciled, DecimalError> {
+        let stated = self.unplaced.iter().map(|(row, _)| Posting::of(row));
+        let stated = stated.collect::<Result<Vec<_>, _>>()?;
+        let follow = |postings: &[Posting]| {
+            let mut trails = self.trails.clone();
+            postings.iter().try_for_each(|row| trails.add(row))?;
+            trails.follow(evidence, currency)
+        };
+        let places = self.chain.finish();
+        let mut postings = placed(&stated, &places);
+        let mut findings = follow(&postings)?;
+        // The stored balances outrank the rows' own.
+        if findings.misses() > 0 && !places.is_empty() {
+            let unchained = follow(&stated)?;
+            if unchained.misses() < findings.misses() {
+                (findings, postings) = (unchained, stated);
             }
-            let anchor = known.insert(Anchor {
-                at: reading.at,
-                stretch,
-                openings,
-            });
-            findings.anchors.push(anchor.summary());
         }
-        Ok(findings)
+        Ok(Reconciled {
+            placement: Placement::new(&postings, findings.fits())?,
+            findings,
+            rows: self.unplaced,
+        })
     }
 }
 
-/// The latest reading that later ones are compared with.
-struct Anchor {
-    at: Timestamp,
-    /// The position of its range in the coverage.
-    stretch: usize,
-    openings: Openings,
+fn is_near_a_reading(evidence: &Evidence, window: Window) -> bool {
+    let readings = &evidence.readings;
+    let next = readings.get(readings.partition_point(|it| it.at < window.earliest));
+    let lag = if window.is_brief() {
+        SignedDuration::ZERO
+    } else {
+        evidence.provider.cut_off_lag()
+    };
+    next.is_some_and(|reading| earlier(reading.at, lag) <= window.latest)
 }
 
-impl Anchor {
-    fn summary(&self) -> Footing {
-        Footing {
-            at: self.at,
-            stretch: self.stretch,
-            opening: self.openings.likely(),
+fn placed(rows: &[Posting], places: &HashMap<usize, Window>) -> Vec<Posting> {
+    let place = |(number, &row): (usize, &Posting)| match places.get(&number) {
+        Some(&window) => Posting {
+            window,
+            is_ordered: true,
+            ..row
+        },
+        None => row,
+    };
+    rows.iter().enumerate().map(place).collect()
+}
+
+impl Trails {
+    fn add(&mut self, row: &Posting) -> Result<(), DecimalError> {
+        if let Some(CutOff { available, total }) = &mut self.cut_off {
+            available.add(row)?;
+            if !row.is_hold {
+                total.add(row)?;
+            }
         }
-    }
-}
-
-struct Footing {
-    at: Timestamp,
-    stretch: usize,
-    opening: Decimal,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Verdict {
-    Agrees,
-    Differs(Decimal),
-    Open(Obstacle),
-}
-
-/// From one reading to a later one.
-struct Leg {
-    times: Range<Timestamp>,
-    verdict: Verdict,
-}
-
-/// What the readings say about one book.
-#[derive(Default)]
-pub(crate) struct Findings {
-    legs: Vec<Leg>,
-    anchors: Vec<Footing>,
-    readings: usize,
-}
-
-impl Findings {
-    /// The answer for the times in `range`.
-    pub(crate) fn outcome(&self, range: &Range<Timestamp>) -> Outcome {
-        let since = |leg: &Leg| Some(leg.times.start).filter(|&start| start != Timestamp::MIN);
-        let mut outcome = Outcome::Unchecked(match self.readings {
-            0 => Obstacle::NoReading,
-            1 if self.legs.is_empty() => Obstacle::OneReading,
-            _ => Obstacle::OutsideReadings,
-        });
-        // A leg of no length proves nothing.
-        for leg in self
-            .legs
-            .iter()
-            .filter(|leg| !overlap(&leg.times, range).is_empty())
-        {
-            let until = leg.times.end;
-            outcome = match (leg.verdict, outcome) {
-                (Verdict::Differs(by), _) => {
-                    return Outcome::Differs {
-                        by,
-                        since: since(leg),
-                        until,
-                    };
-                }
-                (Verdict::Agrees, Outcome::Reconciled { since, until: end })
-                    if end == leg.times.start =>
-                {
-                    Outcome::Reconciled { since, until }
-                }
-                (Verdict::Agrees, _) => Outcome::Reconciled {
-                    since: since(leg),
-                    until,
-                },
-                (Verdict::Open(_), Outcome::Reconciled { .. }) => outcome,
-                (Verdict::Open(obstacle), _) => Outcome::Unchecked(obstacle),
-            };
-        }
-        outcome
+        self.exact.add(row)
     }
 
-    /// What to add to the net of all earlier rows to get a balance in this range of the coverage.
-    /// It rests on the last reading up to `from`, or else the first after.
-    pub(crate) fn opening(&self, stretch: usize, from: Timestamp) -> Option<Decimal> {
-        let own = || {
-            self.anchors
-                .iter()
-                .filter(|anchor| anchor.stretch == stretch)
+    fn follow(self, evidence: &Evidence, currency: Currency) -> Result<Findings, DecimalError> {
+        let readings = || evidence.readings.iter();
+        let not_withheld = readings().map(|it| it.not_withheld(currency));
+        let not_withheld = not_withheld.collect::<Result<Vec<_>, _>>()?;
+        let strictest = self.exact.clone().follow(evidence, &not_withheld)?;
+        let Some(cut_off) = self.cut_off.filter(|_| strictest.misses() > 0) else {
+            return Ok(strictest);
         };
-        let nearest = own()
-            .rfind(|anchor| anchor.at <= from)
-            .or_else(|| own().next());
-        nearest.map(|anchor| anchor.opening)
-    }
 
-    /// Whether the ledger leads from a reading up to `time` to one after it, and has not gone
-    /// astray since `from`.
-    pub(crate) fn confirms(&self, from: Timestamp, time: Timestamp) -> bool {
-        let astray = |leg: &Leg| {
-            matches!(leg.verdict, Verdict::Differs(_))
-                && from < leg.times.end
-                && leg.times.start <= time
-        };
-        let spans = |leg: &Leg| leg.verdict == Verdict::Agrees && leg.times.contains(&time);
-        self.legs.iter().any(spans) && !self.legs.iter().any(astray)
-    }
+        let available: Vec<_> = readings().map(|it| it.amount(currency)).collect();
+        let lagging = || cut_off.available.clone().follow(evidence, &available);
+        let mut others = vec![(self.exact.follow(evidence, &available)?, 0)];
+        let totals = readings().map(|it| it.total(currency));
+        if let Some(totals) = totals.collect::<Option<Vec<_>>>() {
+            let totals = cut_off.total.follow(evidence, &totals)?;
+            others.push((lagging()?.with_cut_off(Some(totals)), 0));
+        }
+        // One miss could as well be a wrong row, so with no total to tell it must explain two.
+        others.push((lagging()?.with_cut_off(None), 1));
 
-    /// Whether the ledger leads to the reading of this time.
-    pub(crate) fn reaches(&self, reading: &Reading) -> bool {
-        (self.legs.iter()).any(|leg| leg.times.end == reading.at && leg.verdict == Verdict::Agrees)
+        let mut best = (strictest.misses(), strictest);
+        for (findings, handicap) in others {
+            if findings.misses() + handicap < best.0 {
+                best = (findings.misses() + handicap, findings);
+            }
+        }
+        Ok(best.1)
     }
 }

@@ -3,7 +3,7 @@ use std::ops::Range;
 use jiff::Timestamp;
 use paysluice_schema::{Decimal, DecimalError};
 
-use crate::{Category, Check, Movement, Periods, Provider};
+use crate::{Bookings, Category, Check, Coverage, Movement, Periods};
 
 /// The ledger's sums, and how far they can be trusted.
 #[derive(Clone, Debug)]
@@ -15,18 +15,8 @@ pub struct Statement {
     pub coverage: Vec<Coverage>,
     /// One for each provider and currency, in that order.
     pub books: Vec<BookStatement>,
-}
-
-/// The times for which the ledger holds all of a provider's rows.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Coverage {
-    /// Whose rows.
-    pub provider: Provider,
-    /// In order. [`Timestamp::MIN`] is the account's first day.
-    pub covered: Vec<Range<Timestamp>>,
-    /// Whether a range was asked for that is not wholly covered.
-    pub falls_short: bool,
+    /// To which time each row was taken to belong.
+    pub bookings: Bookings,
 }
 
 /// The sums of one balance in one currency.
@@ -49,11 +39,11 @@ pub struct Line {
     pub label: String,
     /// Its times, cut to the range asked for.
     pub times: Range<Timestamp>,
-    /// Whether the ledger does not cover all of those times.
+    /// Whether the range cuts the period, or the ledger may lack some of its rows.
     pub partial: bool,
     /// The balance before its first row, if any reading tells.
     pub opening: Option<Decimal>,
-    /// How far `opening` can be trusted.
+    /// How far `opening` and `closing` can be trusted.
     pub basis: Basis,
     /// Its rows.
     pub sums: Sums,
@@ -61,14 +51,14 @@ pub struct Line {
     pub closing: Option<Decimal>,
 }
 
-/// What an opening balance rests on.
+/// What a line's balances rest on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Basis {
-    /// The ledger leads from a known balance, through this one, to another of the provider's.
+    /// The ledger leads from a known balance, through these, to another of the provider's.
     Confirmed,
-    /// It was worked out from one known balance, so it proves nothing.
+    /// They were worked out from a known balance, and at least one has nothing to vouch for it.
     Derived,
-    /// There is none.
+    /// There are none.
     Unknown,
 }
 

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use paysluice_json::{Field, Kind, Parser, Value};
 use paysluice_schema::{Currency, Decimal};
 
-use crate::{Balance, Book, Entry, Error, Movement, Provider, codes};
+use crate::{Balance, Book, Category, Entry, Error, Movement, Provider};
 
 impl Entry {
     /// Books the JSON of one of Stripe's balance transactions.
@@ -59,7 +59,7 @@ impl Entry {
             occurred_at: Timestamp::from_second(created.required()?.integer()?)
                 .map_err(|_| Error::Field("created"))?,
             changed_at: None,
-            category: codes::category(codes::STRIPE, code.as_deref(), gross),
+            category: Category::of(Provider::Stripe, code.as_deref(), gross),
             gross,
             // Stripe counts a fee as positive when it is charged.
             fee: -fee.optional().map(units).transpose()?.unwrap_or_default(),
@@ -71,6 +71,7 @@ impl Entry {
             code: code.map(Cow::into_owned),
             reference: expandable_id(source)?,
             description: description.optional_text()?.map(Cow::into_owned),
+            ending_balance: None,
         })
     }
 
@@ -93,7 +94,6 @@ fn expandable_id(mut field: Field<'_>) -> Result<Option<String>, Error> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Category;
 
     fn book(fields: &str) -> Result<Entry, Error> {
         let content = format!(r#"{{"id":"txn_1","created":1767225600,{fields}}}"#);

@@ -4,42 +4,30 @@ use jiff::Timestamp;
 use paysluice_schema::Decimal;
 
 use crate::{
-    Balance, Basis, Book, BookStatement, Check, Coverage, Error, Evidence, Line, Movement,
-    Obstacle, Outcome, Periods, Provider, Statement, Sums,
-    periods::overlap,
-    reconcile::{Findings, Trail},
+    Backlog, Balance, Book, BookStatement, Bookings, Check, Coverage, Error, Evidence, Movement,
+    Obstacle, Outcome, Periods, Provider, Statement, findings::Findings, reconcile::Reconciler,
+    sheet::Sheet, window::Window,
 };
 
-/// Sums the ledger in one pass. Its memory follows the periods and readings, not the rows.
+/// Sums the ledger in one pass. Its memory follows the periods and readings and the rows close to
+/// them, not all rows.
 #[derive(Debug)]
 pub struct Tally {
-    periods: Periods,
+    calendar: Calendar,
     evidence: [Evidence; Provider::ALL.len()],
-    books: BTreeMap<Book, Running>,
-    /// The period of the last row, which is usually that of the next.
-    current: Range<Timestamp>,
+    backlogs: BTreeMap<Provider, Backlog>,
+    books: BTreeMap<Book, (Reconciler, Sheet)>,
 }
 
-/// One book's sums so far.
-#[derive(Debug)]
-struct Running {
-    trail: Trail,
-    /// The net of the rows before the range.
-    earlier: Decimal,
-    /// By the period's start.
-    periods: BTreeMap<Timestamp, Sums>,
-    total: Sums,
-}
-
-impl Running {
-    fn new(evidence: &Evidence) -> Self {
-        Self {
-            trail: Trail::new(&evidence.readings),
-            earlier: Decimal::ZERO,
-            periods: BTreeMap::new(),
-            total: Sums::default(),
-        }
-    }
+/// How a provider's rows and readings fit together, in every currency.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Audit {
+    /// For each reading, whether the rows lead to it from the one before. See
+    /// [`Reading::confirmed`](crate::Reading::confirmed).
+    pub confirmed: Vec<bool>,
+    /// From each reading to a later one that differs from it. They may overlap.
+    pub differing: Vec<Range<Timestamp>>,
 }
 
 impl Tally {
@@ -68,15 +56,23 @@ impl Tally {
                     balance: Balance::Payments,
                     currency,
                 };
-                books.entry(book).or_insert_with(|| Running::new(own));
+                books.entry(book).or_insert_with(|| new_book(own));
             }
         }
         Self {
-            periods,
+            calendar: Calendar {
+                periods,
+                current: Timestamp::MAX..Timestamp::MAX,
+            },
             evidence,
+            backlogs: BTreeMap::new(),
             books,
-            current: Timestamp::MAX..Timestamp::MAX,
         }
+    }
+
+    /// Says that the ledger is meant to hold this provider's rows, and which it may still lack.
+    pub fn expect(&mut self, provider: Provider, backlog: Backlog) {
+        self.backlogs.insert(provider, backlog);
     }
 
     /// Adds one row. Their order does not matter.
@@ -84,24 +80,26 @@ impl Tally {
     /// # Errors
     /// If a sum is beyond DECIMAL(38,9), or the row's time beyond the calendar.
     pub fn add(&mut self, row: &Movement) -> Result<(), Error> {
+        self.add_in_order(row, None)
+    }
+
+    /// Adds one row with its [`ending_balance`](crate::Entry::ending_balance), which helps to tell
+    /// when a changed row moved the balance. Such rows must come by `occurred_at`, and within a second
+    /// in the provider's order.
+    ///
+    /// # Errors
+    /// As [`Tally::add`].
+    pub fn add_in_order(
+        &mut self,
+        row: &Movement,
+        ending_balance: Option<Decimal>,
+    ) -> Result<(), Error> {
         let evidence = &self.evidence[row.book.provider as usize];
-        let book = self
-            .books
-            .entry(row.book)
-            .or_insert_with(|| Running::new(evidence));
-        book.trail.add(&evidence.readings, row)?;
-        let range = self.periods.range();
-        if row.occurred_at < range.start {
-            book.earlier = book.earlier.checked_add(row.net()?)?;
-        } else if row.occurred_at < range.end {
-            if !self.current.contains(&row.occurred_at) {
-                self.current = self.periods.around(row.occurred_at)?;
-            }
-            book.periods
-                .entry(self.current.start)
-                .or_default()
-                .add(row)?;
-            book.total.add(row)?;
+        let book = self.books.entry(row.book);
+        let (reconciler, sheet) = book.or_insert_with(|| new_book(evidence));
+        let straddles = self.calendar.divides(Window::of(row), evidence)?;
+        if !reconciler.add(evidence, row, ending_balance, straddles)? {
+            self.calendar.book(sheet, row, row.occurred_at, evidence)?;
         }
         Ok(())
     }
@@ -110,156 +108,124 @@ impl Tally {
     ///
     /// # Errors
     /// As [`Tally::add`].
-    pub fn finish(self) -> Result<Statement, Error> {
-        let mut books = Vec::new();
-        for (book, running) in self.books {
-            let evidence = &self.evidence[book.provider as usize];
-            books.extend(running.finish(book, evidence, &self.periods)?);
+    pub fn finish(mut self) -> Result<Statement, Error> {
+        let (mut coverages, mut books) = (Vec::new(), Vec::new());
+        let mut bookings = Bookings::default();
+        for evidence in &self.evidence {
+            let (provider, periods) = (evidence.provider, self.calendar.periods.clone());
+            let backlog = self.backlogs.remove(&provider);
+            let mut is_held =
+                backlog.is_some() || !evidence.covered.is_empty() || !evidence.readings.is_empty();
+            let (covered, backlog) = (evidence.covered.clone(), backlog.unwrap_or_default());
+            let coverage = Coverage::new(provider, covered, backlog, &periods);
+
+            let own = self.books.extract_if(.., |it, _| it.provider == provider);
+            for (book, (reconciler, mut sheet)) in own {
+                let mut reconciled = reconciler.finish(evidence, book.currency)?;
+                for (number, (row, ending_balance)) in reconciled.rows.iter().enumerate() {
+                    let time = reconciled.placement.time(number, row);
+                    self.calendar.book(&mut sheet, row, time, evidence)?;
+                    bookings.add(row, *ending_balance, time);
+                }
+                let mut outcome = reconciled.findings.outcome(&periods.range());
+                if book.balance != Balance::Payments {
+                    reconciled.findings = Findings::default();
+                    outcome = Outcome::Unchecked(Obstacle::SideBalance);
+                }
+                if let Some((lines, total)) = sheet.finish(&periods, &coverage, &reconciled)? {
+                    is_held = true;
+                    books.push(BookStatement {
+                        check: Check { book, outcome },
+                        lines,
+                        total,
+                    });
+                }
+            }
+            coverages.extend(is_held.then_some(coverage));
         }
-        let coverage = (self.evidence.into_iter())
-            .filter(|own| {
-                !own.covered.is_empty()
-                    || !own.readings.is_empty()
-                    || books
-                        .iter()
-                        .any(|of| of.check.book.provider == own.provider)
-            })
-            .map(|own| Coverage {
-                provider: own.provider,
-                falls_short: falls_short(&own.covered, &self.periods),
-                covered: own.covered,
-            })
-            .collect();
         Ok(Statement {
-            periods: self.periods,
-            coverage,
+            periods: self.calendar.periods,
+            coverage: coverages,
             books,
+            bookings,
         })
     }
 
-    /// For each of a provider's readings, whether the rows lead to it from the one before, in
-    /// every currency. See [`Reading::confirmed`](crate::Reading::confirmed).
+    /// Compares one provider's rows with its readings.
     ///
     /// # Errors
     /// If a sum is beyond DECIMAL(38,9).
-    pub fn confirmations(self, provider: Provider) -> Result<Vec<bool>, Error> {
+    pub fn audit(self, provider: Provider) -> Result<Audit, Error> {
         let evidence = &self.evidence[provider as usize];
-        let mut confirmed = vec![true; evidence.readings.len()];
-        for (book, running) in self.books {
+        let mut audit = Audit {
+            confirmed: vec![true; evidence.readings.len()],
+            differing: Vec::new(),
+        };
+        for (book, (reconciler, _)) in self.books {
             if (book.provider, book.balance) == (provider, Balance::Payments) {
-                let findings = running.trail.follow(evidence, book.currency)?;
-                for (so_far, reading) in confirmed.iter_mut().zip(&evidence.readings) {
+                let findings = reconciler.finish(evidence, book.currency)?.findings;
+                for (so_far, reading) in audit.confirmed.iter_mut().zip(&evidence.readings) {
                     *so_far &= findings.reaches(reading);
                 }
+                audit.differing.extend(findings.differing());
             }
         }
-        Ok(confirmed)
+        Ok(audit)
     }
 }
 
-impl Running {
-    /// `None` if the book has neither rows nor coverage in the range.
-    fn finish(
-        mut self,
-        book: Book,
+fn new_book(evidence: &Evidence) -> (Reconciler, Sheet) {
+    (Reconciler::new(evidence), Sheet::default())
+}
+
+/// Sorts times into periods.
+#[derive(Debug)]
+struct Calendar {
+    periods: Periods,
+    /// The period of the last row, which is usually that of the next.
+    current: Range<Timestamp>,
+}
+
+impl Calendar {
+    /// The period that holds `time`, or all that lies on its side of the range.
+    fn around(&mut self, time: Timestamp) -> Result<Range<Timestamp>, Error> {
+        let range = self.periods.range();
+        if time < range.start {
+            return Ok(Timestamp::MIN..range.start);
+        }
+        if time >= range.end {
+            return Ok(range.end..Timestamp::MAX);
+        }
+        if !self.current.contains(&time) {
+            self.current = self.periods.around(time)?;
+        }
+        Ok(self.current.clone())
+    }
+
+    /// Whether a period, the range or the coverage starts or ends within the window.
+    fn divides(&mut self, window: Window, evidence: &Evidence) -> Result<bool, Error> {
+        if window.is_instant() {
+            return Ok(false);
+        }
+        let edges = evidence.covered.iter().flat_map(|it| [it.start, it.end]);
+        let mut edges = edges.chain([self.around(window.earliest)?.end]);
+        Ok(edges.any(|edge| window.straddles(edge)))
+    }
+
+    fn book(
+        &mut self,
+        sheet: &mut Sheet,
+        row: &Movement,
+        time: Timestamp,
         evidence: &Evidence,
-        periods: &Periods,
-    ) -> Result<Option<BookStatement>, Error> {
-        let range = periods.range();
-        let (findings, outcome) = if book.balance == Balance::Payments {
-            let findings = self.trail.follow(evidence, book.currency)?;
-            let outcome = findings.outcome(&range);
-            (findings, outcome)
-        } else {
-            (
-                Findings::default(),
-                Outcome::Unchecked(Obstacle::SideBalance),
-            )
-        };
-        let mut covered = evidence
-            .covered
-            .iter()
-            .map(|covered| overlap(covered, &range));
-        if self.periods.is_empty()
-            && let Some(last) = covered.rfind(|covered| !covered.is_empty())
-        {
-            let last_second = last.end.checked_sub(jiff::SignedDuration::from_secs(1));
-            let period = periods.around(last_second.unwrap_or(last.start).max(last.start))?;
-            self.periods.insert(period.start, Sums::default());
+    ) -> Result<(), Error> {
+        let range = self.periods.range();
+        if time < range.start {
+            sheet.add_earlier(row)?;
+        } else if time < range.end {
+            let is_covered = evidence.covered.iter().any(|it| it.contains(&time));
+            sheet.add(row, self.around(time)?.start, is_covered)?;
         }
-
-        let line = |label, times: Range<Timestamp>, earlier: Decimal, sums: Sums| {
-            let parts = (evidence
-                .covered
-                .iter()
-                .map(|covered| overlap(covered, &times))
-                .enumerate())
-            .filter(|(_, part)| !part.is_empty());
-            // Across a gap in the coverage, no balance follows from the rows.
-            let (opening, part) = match parts.collect::<Vec<_>>().as_slice() {
-                [(stretch, part)] => (findings.opening(*stretch, range.start), Some(part.clone())),
-                _ => (None, None),
-            };
-            let opening = opening
-                .map(|opening| opening.checked_add(earlier))
-                .transpose()?;
-            let basis = match (opening, &part) {
-                (Some(_), Some(part)) if findings.confirms(range.start, part.start) => {
-                    Basis::Confirmed
-                }
-                (Some(_), _) => Basis::Derived,
-                (None, _) => Basis::Unknown,
-            };
-            let closing = opening
-                .map(|opening| opening.checked_add(sums.net))
-                .transpose()?;
-            let partial = part.as_ref() != Some(&times);
-            Ok::<_, Error>(Line {
-                label,
-                times,
-                partial,
-                opening,
-                basis,
-                sums,
-                closing,
-            })
-        };
-        let mut lines = Vec::new();
-        let mut earlier = self.earlier;
-        for (start, sums) in self.periods {
-            lines.push(line(
-                periods.label(start),
-                periods.around(start)?,
-                earlier,
-                sums,
-            )?);
-            earlier = earlier.checked_add(sums.net)?;
-        }
-        let (Some(first), Some(last)) = (lines.first(), lines.last()) else {
-            return Ok(None);
-        };
-        let times =
-            periods.since.unwrap_or(first.times.start)..periods.until.unwrap_or(last.times.end);
-        let total = line("total".to_owned(), times, self.earlier, self.total)?;
-        Ok(Some(BookStatement {
-            check: Check { book, outcome },
-            lines,
-            total,
-        }))
+        Ok(())
     }
-}
-
-/// An end that was not asked for is wherever the coverage ends.
-fn falls_short(covered: &[Range<Timestamp>], periods: &Periods) -> bool {
-    if periods.since.is_none() && periods.until.is_none() {
-        return false;
-    }
-    let (Some(first), Some(last)) = (covered.first(), covered.last()) else {
-        return true;
-    };
-    let asked = periods.since.unwrap_or(first.start)..periods.until.unwrap_or(last.end);
-    asked.is_empty()
-        || !covered
-            .iter()
-            .any(|covered| overlap(covered, &asked) == asked)
 }

@@ -1,21 +1,32 @@
 //! The `ledger` table: kept with its sources, checked against the providers' balances, and read.
 
 mod balances;
+mod differences;
+mod export;
 mod extent;
+mod first_row;
 mod payouts;
+mod paypal_balances;
 mod read;
 mod readings;
 mod rows;
 mod stripe;
+mod upgrade;
 mod verify;
 
-pub use self::read::{LedgerSource, reconcile, statement};
 pub(crate) use self::{
-    balances::{StripeBalance, note_paypal_balances},
+    balances::StripeBalance,
+    differences::differing_stretches,
     extent::{booked, remember_unbooked, source, unbooked},
     payouts::link_payouts,
+    paypal_balances::note_paypal_balances,
     readings::forget_balances,
     rows::{paypal_rows, table},
     stripe::{check_bookable, derive, name_stripe_account, stripe_tables},
+    upgrade::upgrade,
     verify::verify_stripe,
+};
+pub use self::{
+    export::LedgerSource,
+    read::{reconcile, statement},
 };

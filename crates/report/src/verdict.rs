@@ -1,7 +1,7 @@
 //! Whether a statement can be relied on.
 
 use paysluice_flow::{Error, ErrorKind};
-use paysluice_ledger::{Coverage, Statement};
+use paysluice_ledger::{Check, Coverage, Provider, Statement};
 
 use crate::words::describe_coverage;
 
@@ -11,15 +11,21 @@ use crate::words::describe_coverage;
 /// [`ErrorKind::Failed`] if a book differs from its provider's balances; else as [`require_covered`].
 pub fn require_sound(statement: &Statement) -> Result<(), Error> {
     let checks = statement.books.iter().map(|book| book.check);
-    let differing = checks.filter(|check| check.differs());
-    let differing: Vec<_> = differing.map(|check| check.to_string()).collect();
+    let differing: Vec<_> = checks.filter(Check::differs).collect();
     if differing.is_empty() {
         return require_covered(&statement.coverage);
     }
-    Err(Error::failed(format!(
-        "{}; `paysluice verify --repair` reads the rows again",
-        differing.join("; ")
-    )))
+    let mut parts: Vec<_> = differing.iter().map(Check::to_string).collect();
+    parts.push("`paysluice verify --repair` reads the rows again".to_owned());
+    let is_paypal = |check: &Check| check.book.provider == Provider::PayPal;
+    if differing.iter().any(is_paypal) {
+        parts.push(
+            "if that finds nothing, sync PayPal up to now with an earlier --since, as a payment \
+             may be listed outside the times in which it moved the balance"
+                .to_owned(),
+        );
+    }
+    Err(Error::failed(parts.join("; ")))
 }
 
 /// Demands that the ledger covers the range that was asked for.
@@ -27,15 +33,24 @@ pub fn require_sound(statement: &Statement) -> Result<(), Error> {
 /// # Errors
 /// [`ErrorKind::TryLater`] if it falls short for any provider.
 pub fn require_covered(coverage: &[Coverage]) -> Result<(), Error> {
-    let short = coverage.iter().filter(|own| own.falls_short);
-    let short: Vec<_> = short.map(describe_coverage).collect();
+    let short: Vec<_> = coverage.iter().filter(|own| own.falls_short).collect();
     if short.is_empty() {
         return Ok(());
     }
+    let facts: Vec<_> = short.iter().copied().map(describe_coverage).collect();
+    let advice = match short.iter().find(|own| own.covered.is_empty()) {
+        Some(own) if own.provider == Provider::Stripe => {
+            "Sync it to its end, with balance_transactions among its resources"
+        }
+        Some(_) => "Sync it to its end",
+        None => {
+            "Choose a range within that (--since alone ends where the sync does), or sync more of \
+             what the provider still has"
+        }
+    };
     let message = format!(
-        "the database does not cover the whole range. {} Choose a range within that (--since alone \
-         ends where the sync does), or sync more of what the provider still has",
-        short.join(" ")
+        "the database does not cover the whole range. {} {advice}",
+        facts.join(" ")
     );
     Err(Error::new(ErrorKind::TryLater, message))
 }

@@ -69,7 +69,7 @@ pub(crate) fn scope(statement: &Statement) -> String {
     )
 }
 
-/// One sentence on the times for which the ledger holds all of a provider's rows.
+/// The times for which the ledger holds all of a provider's rows.
 pub(crate) fn describe_coverage(coverage: &Coverage) -> String {
     let ranges: Vec<_> = (coverage.covered.iter())
         .map(|range| match range.start {
@@ -82,7 +82,15 @@ pub(crate) fn describe_coverage(coverage: &Coverage) -> String {
     if ranges.is_empty() {
         return format!("{} is not fully synced for any time.", coverage.provider);
     }
-    format!("{} is synced {}.", coverage.provider, ranges.join(" and "))
+    let provider = coverage.provider;
+    let mut text = format!("{provider} is synced {}.", ranges.join(" and "));
+    if coverage.is_unfinished {
+        text += " Its sync has not finished.";
+    }
+    for times in &coverage.unsettled {
+        text += &format!(" {provider} may still list rows from {} on.", times.start);
+    }
+    text
 }
 
 /// What the marks in the statement's grids mean.
@@ -93,8 +101,13 @@ pub(crate) fn notes(statement: &Statement) -> Vec<String> {
         notes.push("The ledger has no rows for this range.".to_owned());
     }
     if lines().any(|line| line.partial) {
+        let periods = &statement.periods;
+        let cause = match periods.since.or(periods.until) {
+            Some(_) => "the range or the sync",
+            None => "the sync",
+        };
         notes.push(format!(
-            "{PARTIAL} Partial: the sync does not cover the whole period."
+            "{PARTIAL} Partial: {cause} does not cover the whole period."
         ));
     }
     if lines().any(|line| line.basis == Basis::Derived) {

@@ -11,8 +11,11 @@ pub(crate) const STRIPE: &[Rule] = &[
     ]),
     always(Sale, "A platform's share of a connected account's payment", &["platform_earning"]),
     always(Purchase, "Spending with issued cards, and Stripe Climate", &[
-        "issuing_transaction", "issuing_dispute", "contribution", "climate_order_purchase",
-        "climate_order_refund",
+        "issuing_transaction", "contribution", "climate_order_purchase", "climate_order_refund",
+    ]),
+    always(Purchase, "Spending with issued cards that is disputed: given back, for now or for good, or charged again", &[
+        "issuing_dispute", "issuing_dispute_provisional_credit",
+        "issuing_dispute_provisional_credit_reversal", "issuing_dispute_fraud_liability_debit",
     ]),
     always(Refund, "Money given back, less refunds that bounced", &[
         "refund", "refund_failure", "platform_earning_refund",

@@ -241,10 +241,10 @@ fn a_fresh_reading_waits_for_late_rows_unless_it_was_once_confirmed() {
             .reading("02-01", "17")
     };
     assert_eq!(
-        fresh("02-01T00:09:59").outcome(),
+        fresh("02-01T00:59:59").outcome(),
         Outcome::Unchecked(Obstacle::Unsettled(amount("7")))
     );
-    assert_eq!(fresh("02-01T00:10:00").outcome().name(), "differs");
+    assert_eq!(fresh("02-01T01:00:00").outcome().name(), "differs");
 
     let mut confirmed = fresh("02-01");
     confirmed.evidence.readings[0].confirmed = true;

@@ -1,18 +1,13 @@
-//! The ledger as a statement, or as the source of a pipeline.
+//! The ledger as a statement.
 
-use futures_util::{StreamExt, TryStreamExt};
+use futures_util::TryStreamExt;
 use jiff::Timestamp;
-use paysluice_flow::{Event, Events, Source, Traffic};
-use paysluice_ledger::{Check, Periods, Provider, Statement, Tally};
-use paysluice_schema::Schema;
+use paysluice_ledger::{Audit, Check, Evidence, Periods, Provider, Statement, Tally};
+use paysluice_schema::Value;
 use paysluice_store::{Address, Archive, Filter, Select};
 
-use super::{readings, rows};
-use crate::{
-    Error,
-    run::is_book_keeping,
-    select::{between, has_table},
-};
+use super::{extent, readings, rows, upgrade};
+use crate::{Error, provider::owns, select::has_table};
 
 /// Sums the ledger and checks it against the stored balances. It reads only the database, as it
 /// is at one moment.
@@ -21,8 +16,9 @@ use crate::{
 /// If the database fails, has no ledger, or holds a row that no sync can have written.
 pub async fn statement(address: &Address, periods: Periods) -> Result<Statement, Error> {
     let archive = open(address).await?;
-    let tally = empty_tally(&archive, periods).await?;
-    Ok(add_rows(&archive, Filter::all(), tally).await?.finish()?)
+    let mut tally = empty_tally(&archive, periods).await?;
+    add_rows(&archive, Filter::all(), &mut tally).await?;
+    Ok(tally.finish()?)
 }
 
 /// Whether each provider and currency adds up in this range. A database with no ledger has none.
@@ -46,35 +42,73 @@ pub async fn reconcile(
     Ok(books.iter().map(|book| book.check).collect())
 }
 
-async fn empty_tally(archive: &Archive, periods: Periods) -> Result<Tally, Error> {
-    let mut evidence = Vec::new();
-    for provider in Provider::ALL {
-        evidence.push(readings::evidence(archive, provider).await?);
+/// Compares a provider's readings with its rows: all, or those that moved the balance from `since` on.
+pub(super) async fn audit(
+    archive: &Archive,
+    evidence: Evidence,
+    since: Option<Timestamp>,
+) -> Result<Audit, Error> {
+    let (provider, mut own) = (evidence.provider, rows::of(evidence.provider));
+    let mut tally = Tally::new(Periods::default(), vec![evidence]);
+    if let Some(since) = since {
+        let straddling = rows::straddling(own.clone(), since);
+        add_rows(archive, straddling, &mut tally).await?;
+        own = own.since("occurred_at", since);
     }
-    Ok(Tally::new(periods, evidence))
+    add_rows(archive, own, &mut tally).await?;
+    Ok(tally.audit(provider)?)
+}
+
+pub(super) async fn empty_tally(archive: &Archive, periods: Periods) -> Result<Tally, Error> {
+    let (state, tables) = (archive.state().await?, archive.tables().await?);
+    let (mut evidence, mut backlogs) = (Vec::new(), Vec::new());
+    for provider in Provider::ALL {
+        let own = readings::evidence(archive, provider).await?;
+        if tables.iter().any(|table| owns(provider, table)) {
+            backlogs.push((provider, extent::backlog(&own, &state)?));
+        }
+        evidence.push(own);
+    }
+    let mut tally = Tally::new(periods, evidence);
+    for (provider, backlog) in backlogs {
+        tally.expect(provider, backlog);
+    }
+    Ok(tally)
 }
 
 pub(super) async fn add_rows(
     archive: &Archive,
     filter: Filter,
-    mut tally: Tally,
-) -> Result<Tally, Error> {
-    let mut batches = archive.scan(Select::new(&rows::table(), filter).columns(&rows::MOVEMENT));
-    while let Some(batch) = batches.try_next().await? {
-        for row in 0..batch.len() {
-            let movement = rows::movement(&batch, row).ok_or_else(|| {
-                Error::failed(
-                    "a row of the ledger has an unknown provider, category or currency, or a net \
-                     that is not its gross plus its fee; run `paysluice verify --repair`",
-                )
-            })?;
-            tally.add(&movement)?;
+    tally: &mut Tally,
+) -> Result<(), Error> {
+    let columns = [&rows::MOVEMENT[..], &["code"]].concat();
+    let select = |filter| Select::new(&rows::table(), filter).columns(&columns);
+    // Only PayPal's rows have a cell, and only their order matters.
+    let in_any_order = select(filter.clone().is("_cell", Value::Null));
+    let in_order = select(filter.not_null("_cell"))
+        .ascending("occurred_at")
+        .ascending("_cell")
+        .ascending("_position");
+    for select in [in_any_order, in_order] {
+        let mut batches = upgrade::scan(archive, select);
+        while let Some(batch) = batches.try_next().await? {
+            for row in 0..batch.len() {
+                let (movement, balance) = rows::movement(&batch, row).ok_or_else(damaged)?;
+                tally.add_in_order(&movement, balance)?;
+            }
         }
     }
-    Ok(tally)
+    Ok(())
 }
 
-async fn open(address: &Address) -> Result<Archive, Error> {
+fn damaged() -> Error {
+    Error::failed(
+        "a row of the ledger has an unknown provider, category or currency, or a net that is not \
+         its gross plus its fee; run `paysluice verify --repair`",
+    )
+}
+
+pub(super) async fn open(address: &Address) -> Result<Archive, Error> {
     let archive = Archive::snapshot(address).await?;
     if !has_table(&archive, rows::NAME).await? {
         return Err(Error::failed(
@@ -82,69 +116,4 @@ async fn open(address: &Address) -> Result<Archive, Error> {
         ));
     }
     Ok(archive)
-}
-
-/// The ledger's rows in a range, oldest first, without the book-keeping columns.
-#[derive(Debug)]
-pub struct LedgerSource {
-    archive: Archive,
-    select: Select,
-    schema: Schema,
-    coverage: Vec<paysluice_ledger::Coverage>,
-}
-
-impl LedgerSource {
-    /// Opens the database for reading. Only the range of `periods` matters.
-    ///
-    /// # Errors
-    /// If the database fails or has no ledger.
-    pub async fn open(address: &Address, periods: Periods) -> Result<Self, Error> {
-        let (archive, table) = (open(address).await?, rows::table());
-        let public = table
-            .schema()
-            .fields()
-            .iter()
-            .filter(|field| !is_book_keeping(&field.name));
-        let schema = table.schema().with_fields(public.cloned());
-        let filter = between(Filter::all(), "occurred_at", periods.since, periods.until);
-        let select = Select::new(&table, filter)
-            .columns(&schema.names().collect::<Vec<_>>())
-            .ascending("occurred_at")
-            .ascending("provider")
-            .ascending("source_id");
-        let coverage = empty_tally(&archive, periods).await?.finish()?.coverage;
-        Ok(Self {
-            archive,
-            select,
-            schema,
-            coverage,
-        })
-    }
-
-    /// What the ledger holds of each provider, and whether that is all of the range.
-    pub fn coverage(&self) -> &[paysluice_ledger::Coverage] {
-        &self.coverage
-    }
-}
-
-impl Source for LedgerSource {
-    fn name(&self) -> String {
-        rows::NAME.to_owned()
-    }
-
-    fn schema(&self) -> &Schema {
-        &self.schema
-    }
-
-    fn read(&self) -> Events {
-        let batches = self.archive.scan(self.select.clone());
-        batches
-            .map_ok(Event::Batch)
-            .map_err(|error| Error::from(error).into())
-            .boxed()
-    }
-
-    fn traffic(&self) -> Traffic {
-        Traffic::default()
-    }
 }

@@ -3,21 +3,23 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use paysluice_ledger::{Evidence, Periods, Provider, Reading, Tally};
-use paysluice_schema::{Batch, Column, Field, Schema, Type, Value};
-use paysluice_store::{Archive, Change, Filter, Select, TableDef};
+use paysluice_ledger::{Evidence, Provider, Reading};
+use paysluice_schema::{Batch, Column, Currency, Decimal, Field, Schema, Type, Value};
+use paysluice_store::{Archive, Change, Select, TableDef};
 
-use super::{booked, read};
+use super::{
+    differences, first_row, read,
+    rows::{self, of},
+};
 use crate::{
     Coverage, Error,
-    run::Run,
     select::{all_cells, has_table},
 };
 
 const NAME: &str = "_balances";
 
 /// One row for each reading and currency; one with no currency for a reading that has none.
-fn table() -> TableDef {
+pub(super) fn table() -> TableDef {
     let fields = [
         Field::required("provider", Type::Text),
         Field::required("as_of", Type::Timestamp),
@@ -25,17 +27,18 @@ fn table() -> TableDef {
         Field::nullable("amount", Type::Decimal),
         Field::required("certain_before", Type::Timestamp),
         Field::required("confirmed", Type::Bool),
+        Field::nullable("total", Type::Decimal),
+        Field::nullable("withheld", Type::Decimal),
     ];
     TableDef::new(NAME, Schema::new(fields))
-}
-
-fn of(provider: Provider) -> Filter {
-    Filter::all().is("provider", Value::Text(provider.name()))
+        .added(&["total", "withheld"])
+        .identified_by(&["provider", "as_of", "currency"])
 }
 
 /// What the archive covers of a provider, and the balances that it holds.
 pub(super) async fn evidence(archive: &Archive, provider: Provider) -> Result<Evidence, Error> {
-    let mut covered = booked(provider, &archive.state().await?)?.ranges().to_vec();
+    let known = first_row::known_times(provider, &archive.state().await?)?;
+    let mut covered = known.ranges().to_vec();
     if let Some(first) = covered
         .first_mut()
         .filter(|first| first.start <= Coverage::BEGINNING)
@@ -53,21 +56,24 @@ pub(super) async fn evidence(archive: &Archive, provider: Provider) -> Result<Ev
                 amount,
                 Value::Timestamp(certain_before),
                 confirmed,
+                total,
+                withheld,
             ] = cells
             else {
                 return Err(damaged());
             };
-            let confirmed = confirmed == Value::Bool(true);
-            let reading = readings.entry(at).or_insert(Reading {
-                at,
-                certain_before,
-                amounts: BTreeMap::new(),
-                confirmed,
-            });
-            if let (Value::Text(currency), Value::Decimal(amount)) = (currency, amount) {
-                reading
-                    .amounts
-                    .insert(currency.parse().map_err(|_| damaged())?, amount);
+            let reading = readings
+                .entry(at)
+                .or_insert_with(|| Reading::new(provider, at..=at, []));
+            // Format 1 allowed less time for Stripe's late rows.
+            reading.certain_before = reading.certain_before.min(certain_before);
+            reading.confirmed = confirmed == Value::Bool(true);
+            if let Value::Text(currency) = currency {
+                let currency = currency.parse().map_err(|_| damaged())?;
+                let money = |cell| Some((currency, rows::amount(cell)?));
+                reading.amounts.extend(money(amount));
+                reading.totals.extend(money(total));
+                reading.withheld.extend(money(withheld));
             }
         }
     }
@@ -97,18 +103,16 @@ pub(crate) async fn forget_balances(
     Ok(has_table(archive, NAME).await?.then_some(change))
 }
 
-/// Stores `new` readings beside those of `evidence`, and removes the ones of the times `unwanted`.
-pub(super) async fn store(
-    run: &Run,
+/// The changes that store `new` readings beside those of `evidence`, and remove the ones of the
+/// times `unwanted`. It makes their table if that is missing.
+pub(super) async fn changes(
+    archive: &Archive,
     mut evidence: Evidence,
     new: Vec<Reading>,
     mut unwanted: Vec<Timestamp>,
-) -> Result<(), Error> {
-    let (provider, archive) = (evidence.provider, &run.archive);
+) -> Result<Vec<Change>, Error> {
+    let provider = evidence.provider;
     let times: Vec<_> = new.iter().map(|reading| reading.at).collect();
-    let Some(&earliest) = times.iter().min() else {
-        return Ok(());
-    };
     unwanted.extend(&times);
     evidence
         .readings
@@ -117,75 +121,50 @@ pub(super) async fn store(
     evidence.readings.sort_by_key(|reading| reading.at);
 
     // Only the rows since the reading before are summed, so the cost follows what is new.
-    let mut rows = of(provider);
-    if let Some(base) = evidence
-        .readings
-        .iter()
-        .rposition(|reading| reading.at < earliest)
-    {
-        evidence.readings.drain(..base);
-        let since = evidence.readings[0].certain_before;
-        evidence.covered.retain(|covered| since < covered.end);
-        evidence
-            .covered
-            .iter_mut()
-            .for_each(|covered| covered.start = covered.start.max(since));
-        rows = rows.since("occurred_at", since);
-    }
+    let since = times.iter().min().and_then(|&it| evidence.narrow_to(it));
     let mut readings = evidence.readings.clone();
-    let tally = read::add_rows(
-        archive,
-        rows,
-        Tally::new(Periods::default(), vec![evidence]),
-    )
-    .await?;
-    for (reading, confirmed) in readings.iter_mut().zip(tally.confirmations(provider)?) {
+    let audit = read::audit(archive, evidence, since).await?;
+    for (reading, confirmed) in readings.iter_mut().zip(audit.confirmed) {
         reading.confirmed = confirmed;
     }
     readings.retain(|reading| times.contains(&reading.at));
 
     archive.create(&[table()]).await?;
-    let filter = of(provider).one_of(
-        "as_of",
-        Column::Timestamp(unwanted.into_iter().map(Some).collect()),
-    );
-    run.commit(vec![Change::Replace {
+    let unwanted = Column::Timestamp(unwanted.into_iter().map(Some).collect());
+    let mut changes = vec![Change::Replace {
         table: table(),
-        filter,
+        filter: of(provider).one_of("as_of", unwanted),
         rows: vec![batch(provider, &readings)?],
-    }])
-    .await
+    }];
+    if !audit.differing.is_empty() {
+        changes.push(differences::suspect(provider, true));
+    }
+    Ok(changes)
 }
 
 fn batch(provider: Provider, readings: &[Reading]) -> Result<Batch, Error> {
     let mut rows = Vec::new();
     for reading in readings {
-        rows.extend(reading.amounts.iter().map(|money| (reading, Some(money))));
+        rows.extend(reading.amounts.keys().map(|&it| (reading, Some(it))));
         rows.extend(reading.amounts.is_empty().then_some((reading, None)));
     }
+    let times = |time: fn(&Reading) -> Timestamp| {
+        Column::Timestamp(rows.iter().map(|(it, _)| Some(time(it))).collect())
+    };
+    let amounts = |part: fn(&Reading) -> &BTreeMap<Currency, Decimal>| {
+        let amount = |&(it, currency): &(_, Option<_>)| part(it).get(&currency?).copied();
+        Column::Decimal(rows.iter().map(amount).collect())
+    };
+    let currencies = rows.iter().map(|(_, it)| it.map(|it| it.to_string()));
     let columns = [
         Column::Text(vec![Some(provider.name().to_owned()); rows.len()]),
-        Column::Timestamp(rows.iter().map(|(reading, _)| Some(reading.at)).collect()),
-        Column::Text(
-            rows.iter()
-                .map(|(_, money)| money.map(|(currency, _)| currency.to_string()))
-                .collect(),
-        ),
-        Column::Decimal(
-            rows.iter()
-                .map(|(_, money)| money.map(|(_, &amount)| amount))
-                .collect(),
-        ),
-        Column::Timestamp(
-            rows.iter()
-                .map(|(reading, _)| Some(reading.certain_before))
-                .collect(),
-        ),
-        Column::Bool(
-            rows.iter()
-                .map(|(reading, _)| Some(reading.confirmed))
-                .collect(),
-        ),
+        times(|reading| reading.at),
+        Column::Text(currencies.collect()),
+        amounts(|reading| &reading.amounts),
+        times(|reading| reading.certain_before),
+        Column::Bool(rows.iter().map(|(it, _)| Some(it.confirmed)).collect()),
+        amounts(|reading| &reading.totals),
+        amounts(|reading| &reading.withheld),
     ];
     Ok(Batch::new(table().schema().clone(), columns)?)
 }

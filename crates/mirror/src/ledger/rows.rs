@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use paysluice_ledger::{Balance, Book, Category, Entry, Movement, Parser, Provider};
 use paysluice_paypal::Transaction;
-use paysluice_schema::{Batch, Column, Field, Schema, Type, Value};
-use paysluice_store::TableDef;
+use paysluice_schema::{Batch, Column, Decimal, Field, Schema, Type, Value};
+use paysluice_store::{Filter, TableDef};
 
 use crate::{
     Error,
@@ -14,7 +14,7 @@ use crate::{
 pub(super) const NAME: &str = "ledger";
 
 /// What [`movement`] reads.
-pub(super) const MOVEMENT: [&str; 9] = [
+pub(super) const MOVEMENT: [&str; 10] = [
     "provider",
     "_balance",
     "currency",
@@ -24,6 +24,7 @@ pub(super) const MOVEMENT: [&str; 9] = [
     "gross",
     "fee",
     "net",
+    "_ending_balance",
 ];
 
 pub(crate) fn table() -> TableDef {
@@ -45,11 +46,27 @@ pub(crate) fn table() -> TableDef {
         Field::nullable("_balance", Type::Text),
         Field::nullable("_changed_at", Type::Timestamp),
         Field::nullable("_cell", Type::Timestamp),
+        // PayPal's order within the cell.
+        Field::nullable("_position", Type::Int),
+        Field::nullable("_ending_balance", Type::Decimal),
     ]);
     TableDef::new(NAME, schema.with_repeating_rows())
+        .added(&["_position", "_ending_balance"])
+        .identified_by(&["provider", "source_id", "occurred_at", "code", "currency"])
         .index(&["occurred_at"])
         .index(&["source_id"])
         .index(&["_cell"])
+        .index(&["_changed_at"])
+}
+
+/// A provider's rows, here or among the balances.
+pub(super) fn of(provider: Provider) -> Filter {
+    Filter::all().is("provider", Value::Text(provider.name()))
+}
+
+/// Keeps the rows that began before `time` and changed from then on.
+pub(super) fn straddling(rows: Filter, time: Timestamp) -> Filter {
+    rows.since("_changed_at", time).before("occurred_at", time)
 }
 
 /// The rows for PayPal's balance-affecting records of one cell.
@@ -79,6 +96,7 @@ pub(super) fn batch<'a>(
     let nets = movements()
         .map(|row| row.net().map(Some))
         .collect::<Result<_, _>>();
+    let positions = (0..).take(entries.len());
     let columns = [
         text(&|entry| Some(entry.movement.book.provider.name())),
         text(&|entry| entry.account.as_deref()),
@@ -99,12 +117,28 @@ pub(super) fn batch<'a>(
         }),
         Column::Timestamp(movements().map(|row| row.changed_at).collect()),
         Column::Timestamp(vec![cell; entries.len()]),
+        Column::Int(positions.map(|it| cell.and(Some(it))).collect()),
+        Column::Decimal(entries.iter().map(|entry| entry.ending_balance).collect()),
     ];
     Ok(Batch::new(table().schema().clone(), columns)?)
 }
 
-/// Reads one row of the columns [`MOVEMENT`]. `None` if no sync can have written it.
-pub(super) fn movement(batch: &Batch, row: usize) -> Option<Movement> {
+/// Some of a batch's columns, in this order.
+pub(super) fn columns<'a>(
+    batch: &Batch,
+    names: impl IntoIterator<Item = &'a str>,
+) -> Result<Batch, Error> {
+    let schema = batch.schema();
+    let positions = names.into_iter().filter_map(|name| schema.position(name));
+    let (fields, columns): (Vec<_>, Vec<_>) = positions
+        .map(|at| (schema.fields()[at].clone(), batch.columns()[at].clone()))
+        .unzip();
+    Ok(Batch::new(schema.with_fields(fields), columns)?)
+}
+
+/// Reads one row of the columns [`MOVEMENT`], with its ending balance. `None` if no sync can have
+/// written it.
+pub(super) fn movement(batch: &Batch, row: usize) -> Option<(Movement, Option<Decimal>)> {
     let [
         Value::Text(provider),
         balance,
@@ -115,6 +149,7 @@ pub(super) fn movement(batch: &Batch, row: usize) -> Option<Movement> {
         Value::Decimal(gross),
         Value::Decimal(fee),
         Value::Decimal(net),
+        ending_balance,
     ] = cells(batch, row)
     else {
         return None;
@@ -134,7 +169,14 @@ pub(super) fn movement(batch: &Batch, row: usize) -> Option<Movement> {
         gross,
         fee,
     };
-    (movement.net() == Ok(net)).then_some(movement)
+    (movement.net() == Ok(net)).then_some((movement, amount(ending_balance)))
+}
+
+pub(super) fn amount(cell: Value<'_>) -> Option<Decimal> {
+    match cell {
+        Value::Decimal(amount) => Some(amount),
+        _ => None,
+    }
 }
 
 impl From<paysluice_ledger::Error> for Error {

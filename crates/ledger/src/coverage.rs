@@ -1,0 +1,73 @@
+//! Whether the ledger holds all the rows of the times asked for.
+
+use std::ops::Range;
+
+use jiff::Timestamp;
+
+use crate::{Periods, Provider, periods::overlap};
+
+/// What the ledger may still lack of a provider, beside the gaps in what it covers.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Backlog {
+    /// How far back a sync set out to read.
+    pub wanted_since: Option<Timestamp>,
+    /// How far forward a first sync set out to read.
+    pub wanted_until: Option<Timestamp>,
+    /// Covered times that were read so soon that the provider may still list rows in them.
+    pub unsettled: Vec<Range<Timestamp>>,
+}
+
+/// The times for which the ledger holds all of a provider's rows.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Coverage {
+    /// Whose rows.
+    pub provider: Provider,
+    /// In order. [`Timestamp::MIN`] is the account's first day.
+    pub covered: Vec<Range<Timestamp>>,
+    /// The parts of those in which the provider may still list rows late.
+    pub unsettled: Vec<Range<Timestamp>>,
+    /// Whether a sync has not come as far as it set out to.
+    pub is_unfinished: bool,
+    /// Whether rows of the range that was asked for may be missing. An open end of the range is as
+    /// far as a sync has come or set out to.
+    pub falls_short: bool,
+}
+
+impl Coverage {
+    pub(crate) fn new(
+        provider: Provider,
+        covered: Vec<Range<Timestamp>>,
+        backlog: Backlog,
+        periods: &Periods,
+    ) -> Self {
+        let mut coverage = Self {
+            provider,
+            covered,
+            unsettled: backlog.unsettled,
+            is_unfinished: false,
+            falls_short: true,
+        };
+        if let (Some(first), Some(last)) = (coverage.covered.first(), coverage.covered.last()) {
+            let start = first.start.min(backlog.wanted_since.unwrap_or(first.start));
+            let end = last.end.max(backlog.wanted_until.unwrap_or(last.end));
+            coverage.is_unfinished = (start, end) != (first.start, last.end);
+            let asked = periods.since.unwrap_or(start)..periods.until.unwrap_or(end);
+            coverage.falls_short = match periods.until {
+                Some(_) => !coverage.is_whole(&asked),
+                None => !coverage.has(&asked),
+            };
+        }
+        coverage
+    }
+
+    /// Whether these times are covered, and no row can still be listed in them.
+    pub(crate) fn is_whole(&self, times: &Range<Timestamp>) -> bool {
+        let mut unsettled = self.unsettled.iter();
+        self.has(times) && unsettled.all(|it| overlap(it, times).is_empty())
+    }
+
+    fn has(&self, times: &Range<Timestamp>) -> bool {
+        !times.is_empty() && self.covered.iter().any(|it| overlap(it, times) == *times)
+    }
+}
