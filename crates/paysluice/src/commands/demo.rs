@@ -19,7 +19,7 @@ const SHOP: Shop = Shop {
     days: 364,
     ..Shop::YEAR
 };
-/// The lists that the shop uses.
+/// The lists that follow the shop's money.
 const RESOURCES: [&str; 6] = [
     "payment_intents",
     "charges",

@@ -15,7 +15,7 @@ const DAY: i64 = 24 * HOUR;
 /// A shop's size and age. The scenario's seed decides the rest.
 ///
 /// Its sales lead to refunds, disputes, holds and conversions, and each month brings fees,
-/// purchases and payouts. It goes on at the same pace as time passes.
+/// purchases and payouts. On Stripe it also has subscribers and two connected accounts. It goes on at the same pace as time passes.
 ///
 /// ```
 /// use paysluice_sim::{Scenario, Shop, Simulator};
@@ -86,6 +86,7 @@ impl Trade {
             planned: 0,
             till: stripe::Till::default(),
         };
+        trade.after(0, stripe::open);
         trade.plan_sales();
         trade.plan_month();
         trade

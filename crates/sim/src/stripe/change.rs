@@ -18,6 +18,7 @@ use crate::Mistake;
 #[must_use]
 pub struct Change {
     pub(super) fields: Map<String, Value>,
+    unset: Vec<&'static str>,
     lists: Vec<(String, ListChange)>,
     pub(super) at: Option<i64>,
     pub(super) silent: bool,
@@ -49,6 +50,12 @@ impl Change {
     /// takes its id, and then shows that object as it is at each read.
     pub fn set(mut self, field: &str, value: impl Into<Value>) -> Self {
         self.fields.insert(field.into(), value.into());
+        self
+    }
+
+    /// Gives a field that was set its typical value again.
+    pub(crate) fn unset(mut self, field: &'static str) -> Self {
+        self.unset.push(field);
         self
     }
 
@@ -144,6 +151,9 @@ impl Change {
         age: i64,
     ) -> Result<(), Mistake> {
         record.revision += 1;
+        for &name in &self.unset {
+            record.fields.remove(name);
+        }
         record.fields.extend(self.fields.clone());
         record.payout = self.payout.clone().or(record.payout.take());
         for (name, change) in &self.lists {

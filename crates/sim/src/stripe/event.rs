@@ -168,7 +168,11 @@ impl<'a> View<'a> {
                 let lists = RESOURCES[key.place].nested();
                 let lists =
                     lists.filter(|it| it.shown == Shown::Always && before.items != after.items);
-                let names = after.fields.keys().map(String::as_str);
+                let unset = before
+                    .fields
+                    .keys()
+                    .filter(|it| !after.fields.contains_key(*it));
+                let names = after.fields.keys().chain(unset).map(String::as_str);
                 let names = names.chain(lists.map(|list| list.name));
                 (self.render(key, before), names.collect())
             }

@@ -8,6 +8,7 @@ mod money;
 mod paypal;
 mod resources;
 mod shapes;
+mod shop;
 mod stripe;
 mod transport;
 mod unkind;

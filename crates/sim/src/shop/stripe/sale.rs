@@ -1,0 +1,182 @@
+//! One sale: a plain payment, a Checkout session, a seller's, or a new subscription.
+
+use serde_json::{Value, json};
+
+use super::catalog::{PERCENT_OFF, redeem};
+use super::payment::{Intent, Payment};
+use super::{Customer, Party, now, percent_of, subscription};
+use crate::shop::{DAY, Trade};
+use crate::{Change, Mistake, Simulator};
+
+const FIRST_ORDER: u32 = 1_000;
+const LINES: &str = "line_items";
+
+pub(in crate::shop) fn sell(trade: &mut Trade, sim: &Simulator) -> Result<(), Mistake> {
+    let sale = trade.draw_sale("KWD");
+    let seller = match (sale.currency, trade.random.below(20)) {
+        ("USD", 0 | 1) => return subscription::start(trade, sim),
+        ("USD", 2 | 3) => Party::Roaster,
+        ("USD", 4) => Party::Potter,
+        _ => Party::Shop,
+    };
+    let mut payment = Payment {
+        seller,
+        currency: sale.currency.to_lowercase(),
+        amount: sale.amount,
+        flat_fee: sale.flat_fee,
+        description: sale.goods,
+        order_id: Some(next_order_id(trade)),
+        ..Payment::default()
+    };
+    if payment.merchant() == Party::Shop {
+        let customer = pick_customer(trade, sim)?;
+        payment.customer = Some(customer.id.clone());
+        if seller == Party::Shop && trade.random.one_in(3) {
+            return check_out(payment, &customer, trade, sim);
+        }
+    }
+    let intent = payment.intend(trade, sim)?;
+    pay(intent, trade, sim, |_, _| Ok(()))
+}
+
+fn next_order_id(trade: &mut Trade) -> String {
+    trade.till.orders += 1;
+    (FIRST_ORDER + trade.till.orders).to_string()
+}
+
+fn pick_customer(trade: &mut Trade, sim: &Simulator) -> Result<Customer, Mistake> {
+    if trade.till.customers.is_empty() || trade.random.one_in(4) {
+        let customer = Customer::create(trade, sim)?;
+        trade.till.customers.push(customer.clone());
+        return Ok(customer);
+    }
+    let index = trade.random.below(trade.till.customers.len() as u64);
+    Ok(trade.till.customers[index as usize].clone())
+}
+
+/// The buyer pays, perhaps at a second attempt, and `then` follows.
+fn pay(
+    intent: Intent,
+    trade: &mut Trade,
+    sim: &Simulator,
+    then: impl FnOnce(&mut Trade, &Simulator) -> Result<(), Mistake> + Send + 'static,
+) -> Result<(), Mistake> {
+    let mut wait = 0;
+    if trade.random.one_in(12) {
+        intent.decline(trade, sim)?;
+        wait = trade.between(20, 600);
+    }
+    trade.after(wait, |trade, sim| {
+        intent.succeed(trade, sim)?;
+        then(trade, sim)
+    });
+    Ok(())
+}
+
+fn check_out(
+    mut payment: Payment,
+    customer: &Customer,
+    trade: &mut Trade,
+    sim: &Simulator,
+) -> Result<(), Mistake> {
+    if trade.random.one_in(5) {
+        let order_id = Some(next_order_id(trade));
+        let mut cart = Payment {
+            order_id,
+            ..payment.clone()
+        };
+        let abandoned = open_session(&mut cart, customer, false, trade, sim)?;
+        trade.after(DAY, move |trade, sim| {
+            close_session(&abandoned, now(trade).set("status", "expired"), sim)
+        });
+    }
+    let has_code = trade.random.one_in(8);
+    let session = open_session(&mut payment, customer, has_code, trade, sim)?;
+    let wait = trade.between(30, 300);
+    trade.after(wait, move |trade, sim| {
+        let intent = payment.intend(trade, sim)?;
+        let link = now(trade).set("payment_intent", &*intent.id);
+        sim.stripe().update("checkout/sessions", &session, link)?;
+        pay(intent, trade, sim, move |trade, sim| {
+            let complete = now(trade).set("status", "complete");
+            close_session(&session, complete.set("payment_status", "paid"), sim)
+        })
+    });
+    Ok(())
+}
+
+/// Takes any discount off the payment, adds any tax to it, and returns the session's id.
+fn open_session(
+    payment: &mut Payment,
+    customer: &Customer,
+    has_code: bool,
+    trade: &Trade,
+    sim: &Simulator,
+) -> Result<String, Mistake> {
+    let (stripe, subtotal) = (sim.stripe(), payment.amount);
+    let share = |amount, percent| percent_of(amount, percent, &payment.currency);
+    let discount = share(subtotal, if has_code { PERCENT_OFF } else { 0 });
+    let taxable = subtotal - discount;
+    let tax = customer
+        .tax_rate
+        .as_ref()
+        .map_or(0, |rate| share(taxable, rate.percent));
+    payment.amount = taxable + tax;
+    let totals = json!({ "amount_discount": discount, "amount_shipping": 0, "amount_tax": tax });
+    let mut session = now(trade)
+        .set("currency", &*payment.currency)
+        .set("customer", &*customer.id)
+        .set("metadata", json!({ "order_id": payment.order_id }))
+        .set("amount_subtotal", subtotal)
+        .set("amount_total", payment.amount)
+        .set("total_details", totals)
+        .set_item(LINES, 0, "description", payment.description)
+        .set_item(LINES, 0, "amount_discount", discount)
+        .set_item(LINES, 0, "amount_tax", tax)
+        .set_item(LINES, 0, "amount_subtotal", subtotal)
+        .set_item(LINES, 0, "amount_total", payment.amount);
+    if let Some(rate) = &customer.tax_rate {
+        let taxes = json!([{
+            "amount": tax, "rate": stripe.object("tax_rates", &rate.id)?,
+            "taxability_reason": "standard_rated", "taxable_amount": taxable,
+        }]);
+        session = session.set_item(LINES, 0, "taxes", taxes);
+    }
+    let id = stripe.create("checkout/sessions", session)?;
+    if has_code {
+        apply_code(&id, customer, discount, trade, sim)?;
+    }
+    Ok(id)
+}
+
+fn apply_code(
+    session: &str,
+    customer: &Customer,
+    amount: i64,
+    trade: &Trade,
+    sim: &Simulator,
+) -> Result<(), Mistake> {
+    let (stripe, catalog) = (sim.stripe(), &trade.till.catalog);
+    let (coupon, code) = (&catalog.sale_coupon, &catalog.promotion_code);
+    let discount = now(trade)
+        .set("checkout_session", session)
+        .set("customer", &*customer.id);
+    let discount = redeem(coupon, Some(code), discount, trade, sim)?;
+    let applied = json!([{ "amount": amount, "discount": stripe.object("discounts", &discount)? }]);
+    let change = now(trade)
+        .set(
+            "discounts",
+            json!([{ "coupon": coupon, "promotion_code": code }]),
+        )
+        .set_item(LINES, 0, "discounts", applied);
+    stripe
+        .update("checkout/sessions", session, change)
+        .map(drop)
+}
+
+fn close_session(id: &str, change: Change, sim: &Simulator) -> Result<(), Mistake> {
+    let closed = change.set("url", Value::Null);
+    sim.stripe()
+        .update("checkout/sessions", id, closed)
+        .map(drop)
+}

@@ -1,0 +1,169 @@
+//! Subscriptions: their start, each month's renewal, and their end.
+
+use jiff::ToSpan;
+use serde_json::{Value, json};
+
+use super::catalog::{DISCOUNT_MONTHS, Price, redeem};
+use super::{Customer, invoice, now};
+use crate::history::civil;
+use crate::shop::Trade;
+use crate::{Mistake, Simulator};
+
+const ITEMS: &str = "items";
+
+#[derive(Clone)]
+pub(super) struct Subscription {
+    pub(super) id: String,
+    pub(super) customer: Customer,
+    pub(super) payment_method: String,
+    pub(super) items: Vec<Item>,
+    pub(super) discount: Option<String>,
+    /// How many times it has been renewed.
+    pub(super) cycle: i64,
+    start: i64,
+}
+
+#[derive(Clone)]
+pub(super) struct Item {
+    pub(super) id: String,
+    pub(super) price: Price,
+    pub(super) quantity: i64,
+}
+
+pub(super) fn start(trade: &mut Trade, sim: &Simulator) -> Result<(), Mistake> {
+    let (stripe, customer) = (sim.stripe(), Customer::create(trade, sim)?);
+    let card = now(trade).items("payment_methods", 1);
+    stripe.update("customers", &customer.id, card)?;
+    let payment_method = stripe
+        .item_ids("customers", &customer.id, "payment_methods")?
+        .concat();
+
+    let prices = choose_prices(trade);
+    let tax_rates: Value = customer.tax_rate.iter().map(|rate| &*rate.id).collect();
+    let mut change = now(trade)
+        .set("customer", &*customer.id)
+        .set("default_payment_method", &*payment_method)
+        .set("default_tax_rates", tax_rates)
+        .items(ITEMS, prices.len());
+    for (index, (price, quantity)) in prices.iter().enumerate() {
+        change = change
+            .set_item(ITEMS, index, "price", &*price.id)
+            .set_item(ITEMS, index, "quantity", *quantity)
+            .set_item(
+                ITEMS,
+                index,
+                "current_period_end",
+                months_after(trade.now, 1),
+            );
+    }
+    let id = stripe.create("subscriptions", change)?;
+    let ids = stripe.item_ids("subscriptions", &id, ITEMS)?.into_iter();
+    let items = ids.zip(prices).map(|(id, (price, quantity))| Item {
+        id,
+        price,
+        quantity,
+    });
+    let mut subscription = Subscription {
+        id,
+        customer,
+        payment_method,
+        items: items.collect(),
+        discount: None,
+        cycle: 0,
+        start: trade.now,
+    };
+    if trade.random.one_in(3) {
+        subscription.grant_discount(trade, sim)?;
+    }
+    subscription.bill(trade, sim)
+}
+
+/// With the quantity of each.
+fn choose_prices(trade: &mut Trade) -> Vec<(Price, i64)> {
+    let (is_wholesale, bags) = (trade.random.one_in(3), trade.between(2, 12));
+    let catalog = &trade.till.catalog;
+    match is_wholesale {
+        true => vec![
+            (catalog.wholesale.clone(), bags),
+            (catalog.labels.clone(), bags * 200),
+        ],
+        false => vec![(catalog.club.clone(), 1)],
+    }
+}
+
+impl Subscription {
+    /// When a cycle begins.
+    pub(super) fn boundary(&self, cycle: i64) -> i64 {
+        months_after(self.start, cycle)
+    }
+
+    fn grant_discount(&mut self, trade: &Trade, sim: &Simulator) -> Result<(), Mistake> {
+        let discount = now(trade)
+            .set("customer", &*self.customer.id)
+            .set("subscription", &*self.id)
+            .set("end", self.boundary(DISCOUNT_MONTHS));
+        let id = redeem(
+            &trade.till.catalog.subscriber_coupon,
+            None,
+            discount,
+            trade,
+            sim,
+        )?;
+        let discounted = now(trade).set("discounts", [&*id]);
+        sim.stripe().update("subscriptions", &self.id, discounted)?;
+        self.discount = Some(id);
+        Ok(())
+    }
+
+    /// Invoices the cycle that begins now, and plans its end.
+    fn bill(self, trade: &mut Trade, sim: &Simulator) -> Result<(), Mistake> {
+        invoice::draft(&self, trade, sim)?;
+        let wait = self.boundary(self.cycle + 1) - trade.now;
+        trade.after(wait, |trade, sim| match trade.random.one_in(8) {
+            true => self.cancel(trade, sim),
+            false => self.renew(trade, sim),
+        });
+        Ok(())
+    }
+
+    fn renew(mut self, trade: &mut Trade, sim: &Simulator) -> Result<(), Mistake> {
+        self.cycle += 1;
+        let mut change = now(trade);
+        if let Some(discount) = self.discount.take_if(|_| self.cycle == DISCOUNT_MONTHS) {
+            sim.stripe().delete("discounts", &discount, now(trade))?;
+            change = change.set("discounts", json!([]));
+        }
+        for index in 0..self.items.len() {
+            change = change
+                .set_item(ITEMS, index, "current_period_start", trade.now)
+                .set_item(
+                    ITEMS,
+                    index,
+                    "current_period_end",
+                    self.boundary(self.cycle + 1),
+                );
+        }
+        sim.stripe().update("subscriptions", &self.id, change)?;
+        self.bill(trade, sim)
+    }
+
+    fn cancel(self, trade: &Trade, sim: &Simulator) -> Result<(), Mistake> {
+        let details = json!({
+            "comment": null, "feedback": "unused", "feedback_option": null,
+            "reason": "cancellation_requested",
+        });
+        let canceled = now(trade)
+            .set("status", "canceled")
+            .set("canceled_at", trade.now)
+            .set("ended_at", trade.now)
+            .set("cancellation_details", details);
+        sim.stripe()
+            .update("subscriptions", &self.id, canceled)
+            .map(drop)
+    }
+}
+
+fn months_after(second: i64, months: i64) -> i64 {
+    let later = civil(second).saturating_add(months.months());
+    later.duration_since(civil(0)).as_secs()
+}
