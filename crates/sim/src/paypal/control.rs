@@ -82,6 +82,11 @@ impl PayPalAccount {
         *lock(&self.0.0.paypal.omission) = (seconds, answers);
     }
 
+    /// Makes the next page's `last_refreshed_datetime` this many seconds too late, or too early.
+    pub fn misstate_horizon(&self, seconds: i64) {
+        *lock(&self.0.0.paypal.horizon_error) = seconds;
+    }
+
     /// Changes [`PayPalScenario::lag`](crate::PayPalScenario::lag). What was ready stays ready.
     pub fn set_lag(&self, lag: Duration) {
         self.0.0.paypal.set_lag(lag, self.0.now());

@@ -47,6 +47,8 @@ pub(crate) struct PayPal {
     lag: Mutex<(Duration, i64)>,
     /// Seconds whose rows are left out, and of how many more answers.
     omission: Mutex<(Range<i64>, u32)>,
+    /// By how many seconds the next page misstates how far the report reaches.
+    horizon_error: Mutex<i64>,
 }
 
 struct Gate {
@@ -66,6 +68,7 @@ impl PayPal {
             }),
             lag: Mutex::new((scenario.lag, i64::MIN)),
             omission: Mutex::default(),
+            horizon_error: Mutex::default(),
             scenario,
         }
     }

@@ -122,6 +122,13 @@ impl Movement {
         self.raw(field, &json!(text).to_string())
     }
 
+    /// Sets a field of `transaction_info` that tells a part of the amount, such as
+    /// `sales_tax_amount`.
+    pub fn part(self, field: &str, amount: i64) -> Self {
+        let json = money(&self.currency, amount).to_string();
+        self.raw(field, &json)
+    }
+
     /// Sets a field of `transaction_info` to this JSON, byte for byte. The row keeps its place in
     /// the report and its effect on the balance, whatever the text says.
     ///
@@ -153,6 +160,11 @@ impl Movement {
     /// Whether another party is involved, as in payments and refunds.
     pub(super) fn has_payer(&self) -> bool {
         self.code.starts_with("T00") || matches!(&*self.code, "T1106" | "T1107" | "T1300")
+    }
+
+    /// Whether goods go to the payer.
+    pub(super) fn is_shipped(&self) -> bool {
+        self.fields.contains_key("shipping_amount")
     }
 
     /// Whether the money stays in the total balance, as withheld.

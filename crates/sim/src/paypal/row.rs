@@ -186,6 +186,7 @@ pub(super) struct Renderer {
     spelling: TimeSpelling,
     random: Random,
     sale: Variant,
+    shipment: Variant,
     refund: Variant,
     withdrawal: Variant,
     authorization: Variant,
@@ -197,6 +198,7 @@ impl Renderer {
             spelling,
             random,
             sale: variant(&[SALE, PAYER, SHIPPING, CART]),
+            shipment: variant(&[SALE, PAYER, SHIPPING]),
             refund: variant(&[REFUND, PAYER]),
             withdrawal: variant(&[WITHDRAWAL, NO_PAYER]),
             authorization: variant(&[AUTHORIZATION, PAYER, SHIPPING, CART]),
@@ -238,12 +240,14 @@ impl Renderer {
         balances: bool,
         out: &mut String,
     ) {
-        let row = self.draw(entry);
         let chosen = statement.chosen(entry);
+        let serial = chosen.map_or(entry.serial, |it| it.payer);
+        let row = self.draw(Entry { serial, ..entry });
         let variant = match entry.kind {
             Kind::Sale => &self.sale,
             Kind::Refund => &self.refund,
             Kind::Authorization => &self.authorization,
+            Kind::Chosen if chosen.is_some_and(|it| it.movement.is_shipped()) => &self.shipment,
             Kind::Chosen if chosen.is_some_and(|it| it.movement.has_payer()) => &self.refund,
             Kind::Chosen | Kind::Withdrawal => &self.withdrawal,
         };

@@ -122,6 +122,7 @@ pub(super) fn page(paypal: &PayPal, call: &Call) -> Result<String, Refusal> {
         }
         body.push_str("],");
     }
+    let horizon = horizon.saturating_add(std::mem::take(&mut *lock(&paypal.horizon_error)));
     let [start, end, horizon] =
         [search.start, end, horizon].map(|second| scenario.time_spelling.echo(second));
     let (page, pages) = (search.page, total.div_ceil(search.page_size));

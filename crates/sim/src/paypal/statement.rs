@@ -29,6 +29,8 @@ pub(super) struct Chosen {
     pub(super) id: String,
     pub(super) movement: Movement,
     pub(super) booking: Option<Booking>,
+    /// The serial number that decides its payer: that of the first row of its story.
+    pub(super) payer: u32,
 }
 
 /// How a row moved the balance.
@@ -209,7 +211,10 @@ impl Statement {
         };
         self.insert(entry);
         let booking = self.post(&movement, entry);
+        let is_related = |it: &&Chosen| it.id == id || Some(&it.id) == movement.reference.as_ref();
+        let related = self.chosen.iter().rfind(is_related);
         self.chosen.push(Chosen {
+            payer: related.map_or(entry.serial, |it| it.payer),
             id,
             movement,
             booking,

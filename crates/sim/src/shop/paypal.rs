@@ -1,6 +1,7 @@
 //! The shop's business on PayPal.
 
-use super::{DAY, Sale, Trade, in_dollars};
+use super::{DAY, HOUR, Sale, Trade, in_dollars};
+use crate::history::civil;
 use crate::{Mistake, Movement, Settlement, Simulator};
 
 fn add(trade: &Trade, sim: &Simulator, movement: Movement) -> String {
@@ -20,7 +21,7 @@ pub(super) fn sell(trade: &mut Trade, sim: &Simulator) -> Result<(), Mistake> {
         currency, amount, ..
     } = sale;
     let fee = amount * 349 / 10_000 + sale.flat_fee;
-    let payment = Movement::new("T0006", currency, amount).subject(sale.goods);
+    let payment = order(trade, &sale);
     let charged = payment.clone().fee(-fee);
     if currency == "GBP" {
         let (id, net) = (add(trade, sim, charged), amount - fee);
@@ -67,12 +68,63 @@ pub(super) fn sell(trade: &mut Trade, sim: &Simulator) -> Result<(), Mistake> {
             add(trade, sim, related("T2107", fee - amount));
             add_later(trade, wait, related("T2108", amount - fee));
         }
+        // A rolling reserve, which is withheld over the end of a month.
+        19..22 => {
+            add(trade, sim, related("T2103", -amount / 10));
+            add_later(trade, 45 * DAY, related("T2104", amount / 10));
+        }
         _ => {}
     }
     Ok(())
 }
 
+/// A payment whose amount includes shipping and, in dollars and euros, sales tax.
+fn order(trade: &Trade, sale: &Sale) -> Movement {
+    let number = trade.now % 100_000_000;
+    let shipping = sale.flat_fee * 15;
+    let payment = Movement::new("T0006", sale.currency, sale.amount)
+        .subject(sale.goods)
+        .text("custom_field", &format!("order-{number}"))
+        .text("invoice_id", &format!("INV-{number}"))
+        .part("shipping_amount", shipping);
+    let percent = match sale.currency {
+        "USD" => 8,
+        "EUR" => 19,
+        _ => return payment,
+    };
+    let tax = (sale.amount - shipping) * percent / (100 + percent);
+    payment.part("sales_tax_amount", tax)
+}
+
+/// A withdrawal that begins in the month's last seconds or hours, and completes in the next.
+fn plan_withdrawal(trade: &mut Trade, month: i8) {
+    let days = i64::from(civil(trade.now).days_in_month());
+    let until_next_month = days * DAY - trade.now.rem_euclid(DAY);
+    let is_instant = month % 2 == 0;
+    let wait = until_next_month - if is_instant { 0 } else { 5 * HOUR };
+    trade.after(wait, move |trade, sim| {
+        let balances = sim.paypal().balances(trade.now);
+        let amount = balances.get("USD").map_or(0, |it| it.available) / 10_000 * 1_000;
+        if amount <= 0 {
+            return Ok(());
+        }
+        let withdrawal = Movement::new("T0403", "USD", -amount);
+        if is_instant {
+            let at_midnight = withdrawal.at(trade.now - 2).updated(trade.now);
+            sim.paypal().add(at_midnight);
+        } else {
+            let id = add(trade, sim, withdrawal.status('P'));
+            trade.after(2 * DAY, move |trade, sim| {
+                let paypal = sim.paypal();
+                paypal.settle_at(&id, 'S', Settlement::SecondRow, trade.now)
+            });
+        }
+        Ok(())
+    });
+}
+
 pub(super) fn chores(trade: &mut Trade, sim: &Simulator, month: i8) {
+    plan_withdrawal(trade, month);
     let usd = |code, amount| Movement::new(code, "USD", amount);
     let cost = trade.between(4_000, 25_000);
     let purchase = add(trade, sim, usd("T0006", -cost).subject("Packaging"));

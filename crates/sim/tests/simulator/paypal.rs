@@ -5,7 +5,7 @@ use hyper::Request;
 use jiff::Timestamp;
 use paysluice_sim::{
     FilterClock, History, Movement, PayPalRateLimit, PayPalRow, PayPalScenario, Reading,
-    RowBalances, Scenario, Shape, Simulator, TimeSpelling,
+    RowBalances, Scenario, Shape, Shop, Simulator, TimeSpelling,
 };
 use serde_json::{Value, json};
 use tokio::time::sleep;
@@ -434,4 +434,47 @@ async fn rows_can_be_left_out_of_some_answers_or_vanish_or_change_unannounced() 
         .unwrap();
     let answer = search(&sim, NEW_YEAR, NEW_YEAR + DAY, "").await;
     assert!(answer.text().contains(r#""transaction_note":"\ud83d""#));
+}
+
+#[tokio::test]
+async fn the_shop_has_orders_from_many_countries_and_money_on_its_way_when_a_month_ends() {
+    let sim = Simulator::new(Scenario {
+        shop: Some(Shop::YEAR),
+        ..Scenario::default()
+    });
+    let rows = parsed(sim.paypal_rows(0, i64::MAX));
+    let with_code = |code| {
+        let has_code =
+            move |row: &&Value| row["transaction_info"]["transaction_event_code"] == code;
+        rows.iter().filter(has_code)
+    };
+    let countries = with_code("T0006").filter_map(|row| row["payer_info"]["country_code"].as_str());
+    assert!(countries.collect::<std::collections::BTreeSet<_>>().len() > 5);
+
+    let mut taxed = 0;
+    for refund in with_code("T1107") {
+        let id = &refund["transaction_info"]["paypal_reference_id"];
+        let mut sales = with_code("T0006");
+        let sale = sales
+            .find(|it| it["transaction_info"]["transaction_id"] == *id)
+            .unwrap();
+        assert_eq!(refund["payer_info"], sale["payer_info"]);
+        assert_eq!(
+            sale["shipping_info"]["address"]["country_code"],
+            sale["payer_info"]["country_code"]
+        );
+        let info = &sale["transaction_info"];
+        assert!(info["custom_field"].is_string() && info["invoice_id"].is_string());
+        assert!(info["shipping_amount"].is_object());
+        taxed += usize::from(info["sales_tax_amount"].is_object());
+    }
+    assert!(taxed > 0);
+
+    let month = |row: &Value, time| row["transaction_info"][time].as_str().unwrap()[..7].to_owned();
+    assert!(with_code("T0403").any(|row| {
+        month(row, "transaction_initiation_date") != month(row, "transaction_updated_date")
+    }));
+    assert!(with_code("T0403").any(|row| row["transaction_info"]["transaction_status"] == "P"));
+    let withheld = sim.paypal().balances(NEW_YEAR);
+    assert!(withheld.values().any(|balance| balance.withheld > 0));
 }
