@@ -18,6 +18,7 @@ mod jobs;
 mod ledger;
 mod network;
 mod overwriting;
+mod paypal;
 mod plain_server;
 mod secrets;
 mod simulator;

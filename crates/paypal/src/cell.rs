@@ -1,11 +1,6 @@
 //! The report cut along a fixed grid, so that an archive can replace whole cells.
-//!
-//! A row belongs to the cell of the time that PayPal filters by, since only a window around that
-//! time finds it again. Which time that is, PayPal does not say; the first row for which it matters
-//! is looked up in a tiny window. Times too close for a window to tell apart count as the update time,
-//! and a read reaches past its ends by that much.
 
-use std::ops::Range;
+use std::{mem, ops::Range};
 
 use futures_util::{
     StreamExt, TryStreamExt,
@@ -14,19 +9,12 @@ use futures_util::{
 use jiff::Timestamp;
 
 use crate::{
-    Chunks, Client, Error, Query, Records, Transaction,
+    Chunks, Client, Error, Records, Transaction,
     error::{BadPage, Cause},
-    query,
+    place::{CLOSE, MARGIN, Placer},
     time::at,
-    window::Span,
+    window::OVERLAP,
 };
-
-/// Two times at most this many seconds apart are close.
-const CLOSE: i64 = 2;
-/// How far past its ends a read's windows go, so that a close time lies strictly inside them.
-const MARGIN: i64 = CLOSE + 1;
-/// How far past its end a read may have to ask, with the window around a row.
-pub(crate) const REACH: i64 = MARGIN + CLOSE;
 
 /// One hour of UTC.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -38,6 +26,13 @@ impl Cell {
     /// The cell in which a time lies.
     pub fn of(time: Timestamp) -> Self {
         Self::of_second(time.as_second())
+    }
+
+    /// The cell of a row with these times, if they are too close for it to matter which of them
+    /// PayPal filters by.
+    pub fn of_close_times(initiated: Timestamp, updated: Timestamp) -> Option<Self> {
+        let gap = updated.as_second() - initiated.as_second();
+        (gap.abs() <= CLOSE).then(|| Self::of(initiated))
     }
 
     /// Its first moment.
@@ -63,37 +58,46 @@ pub struct CellRows {
     pub covered: Range<Timestamp>,
     /// The rows in PayPal's order, each with its cell. A cell that none names is empty.
     pub rows: Vec<(Cell, Transaction)>,
+    /// The rows that are left out. Each comes no later than the first of its times.
+    pub unreadable: Vec<Unreadable>,
+}
+
+/// A row of the report that is malformed, or has no time that places it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Unreadable {
+    /// Its `transaction_id`.
+    pub id: Option<String>,
+    /// Where in the read it lies: its cell, or the window that gave it.
+    pub times: Range<Timestamp>,
+    /// What is wrong with which row, without anything else that the row holds.
+    pub problem: String,
 }
 
 /// A read by cells, oldest first. Dropping it cancels the read. It ends after its first error.
 pub type Cells = BoxStream<'static, Result<CellRows, Error>>;
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum FilteredBy {
-    Initiation,
-    Update,
-}
 
 impl Client {
     /// Reads a range, cut to whole seconds, so that a row has the same cell in every read that has it.
     ///
     /// The end is exclusive, and at most [`Report::readable_until`](crate::Report::readable_until).
     /// Adjacent reads neither overlap nor leave a gap, also inside a cell. It costs a request for each
-    /// 31 days or page, and up to two more once in a client's life.
+    /// 31 days or page, and up to two more once in a client's life. A bad row does not end it.
     pub fn cells(&self, range: Range<Timestamp>, records: Records) -> Cells {
         let range = range.start.as_second()..range.end.as_second();
-        let span = Span {
-            start: range.start - MARGIN,
-            end: range.end + MARGIN,
-        };
-        let sorter = Sorter {
-            chunks: self.chunks(rough(span, records)),
+        let placer = Placer {
             client: self.clone(),
             records,
-            span,
-            done_until: range.start,
             range,
+        };
+        let sorter = Sorter {
+            chunks: self.rough(placer.span(), records),
+            reached: placer.span().start,
+            done_until: placer.range.start,
+            placer,
             waiting: Vec::new(),
+            unplaced: Vec::new(),
+            unreadable: Vec::new(),
         };
         let step = |mut sorter: Sorter| async move {
             Ok(sorter.next().await?.map(|cells| (cells, sorter)))
@@ -102,106 +106,84 @@ impl Client {
     }
 }
 
-fn rough(span: Span, records: Records) -> Query {
-    Query::of(query::Range::Rough(span)).records(records)
-}
-
 struct Sorter {
-    client: Client,
-    records: Records,
+    placer: Placer,
     chunks: Chunks,
-    range: Range<i64>,
-    /// The range with its margins.
-    span: Span,
+    /// The start of the window that is being read.
+    reached: i64,
     done_until: i64,
     /// Rows of cells that are not complete yet.
     waiting: Vec<(Cell, Transaction)>,
+    /// Rows that may lie anywhere in the window that is being read.
+    unplaced: Vec<Transaction>,
+    unreadable: Vec<Unreadable>,
 }
 
 impl Sorter {
     async fn next(&mut self) -> Result<Option<CellRows>, Error> {
-        while self.done_until < self.range.end {
+        let end = self.placer.range.end;
+        while self.done_until < end {
             let chunk = self.chunks.try_next().await?;
             let chunk = chunk.ok_or(Error::new(Cause::Lost, None))?;
             for row in chunk.rows {
-                match self.place(&row).await? {
-                    second if !self.range.contains(&second) => {}
-                    second if second < self.done_until => return Err(outside_window()),
-                    second => self.waiting.push((Cell::of_second(second), row)),
-                }
+                self.sort(row).await?;
             }
-            let reached = chunk
-                .mark
-                .map_or(self.span.start, |it| it.covered.end.as_second());
+            let reached = chunk.mark.map(|mark| mark.covered.end.as_second());
+            let Some(reached) = reached.filter(|&reached| reached > self.reached) else {
+                continue;
+            };
+            self.reached = reached;
+            for row in mem::take(&mut self.unplaced) {
+                self.leave_out(row, self.done_until..reached + OVERLAP + MARGIN);
+            }
             let complete_until = match reached - MARGIN {
-                second if second >= self.range.end => self.range.end,
+                second if second >= end => end,
                 second => Cell::of_second(second).0,
             };
             if complete_until > self.done_until {
-                let covered = at(self.done_until)..at(complete_until);
-                let complete = self
-                    .waiting
-                    .extract_if(.., |(cell, _)| cell.0 < complete_until);
-                let rows = complete.collect();
-                self.done_until = complete_until;
-                return Ok(Some(CellRows { covered, rows }));
+                return Ok(Some(self.take_until(complete_until)));
             }
         }
         Ok(None)
     }
 
-    /// A second that decides the row's cell, and whether the row is in the range.
-    async fn place(&mut self, row: &Transaction) -> Result<i64, Error> {
-        let [initiated, updated] = [row.initiated, row.updated].map(|it| Some(it?.as_second()));
-        let (initiated, updated) = (initiated.or(updated), updated.or(initiated));
-        let (initiated, updated) = initiated.zip(updated).ok_or_else(outside_window)?;
-        let was_asked_for = |second| (self.span.start..=self.span.end).contains(&second);
-        let outcome = |second| (Cell::of_second(second), self.range.contains(&second));
-        Ok(match (was_asked_for(initiated), was_asked_for(updated)) {
-            (false, false) => return Err(outside_window()),
-            _ if (updated - initiated).abs() <= CLOSE => updated,
-            (true, false) => initiated,
-            (false, true) => updated,
-            _ if outcome(initiated) == outcome(updated) => updated,
-            _ => match filtered_by(&self.client, self.records, row, [updated, initiated]).await? {
-                FilteredBy::Initiation => initiated,
-                FilteredBy::Update => updated,
-            },
-        })
+    async fn sort(&mut self, row: Transaction) -> Result<(), Error> {
+        let range = self.placer.range.clone();
+        let outcome = |second| (Cell::of_second(second), range.contains(&second));
+        match self.placer.second(&row, outcome).await? {
+            None => self.unplaced.push(row),
+            Some(second) if !range.contains(&second) => {}
+            Some(second) if second < self.done_until => self.unplaced.push(row),
+            Some(second) => {
+                let cell = Cell::of_second(second);
+                match row.flaw {
+                    Some(_) => self.leave_out(row, cell.0..cell.end().as_second()),
+                    None => self.waiting.push((cell, row)),
+                }
+            }
+        }
+        Ok(())
     }
-}
 
-/// Looks for a row around each of its two times, which are not close.
-async fn filtered_by(
-    client: &Client,
-    records: Records,
-    row: &Transaction,
-    seconds: [i64; 2],
-) -> Result<FilteredBy, Error> {
-    let known = &client.shared.filtered_by;
-    if let Some(&known) = known.get() {
-        return Ok(known);
+    fn leave_out(&mut self, row: Transaction, seconds: Range<i64>) {
+        let range = &self.placer.range;
+        let why = row
+            .flaw
+            .as_ref()
+            .map_or(BadPage::OutsideWindow, |it| it.why);
+        self.unreadable.push(Unreadable {
+            problem: format!("in {}, {why}", row.label()),
+            times: at(seconds.start.max(range.start))..at(seconds.end.min(range.end)),
+            id: row.id,
+        });
     }
-    for (second, by) in seconds
-        .into_iter()
-        .zip([FilteredBy::Update, FilteredBy::Initiation])
-    {
-        // The shortest span that is cut into any part; the other time lies outside it.
-        let around = Span {
-            start: second - 1,
-            end: second + CLOSE,
-        };
-        let rows: Vec<_> = client
-            .transactions(rough(around, records))
-            .try_collect()
-            .await?;
-        if rows.contains(row) {
-            return Ok(*known.get_or_init(|| by));
+
+    fn take_until(&mut self, second: i64) -> CellRows {
+        let complete = self.waiting.extract_if(.., |(cell, _)| cell.0 < second);
+        CellRows {
+            rows: complete.collect(),
+            unreadable: mem::take(&mut self.unreadable),
+            covered: at(mem::replace(&mut self.done_until, second))..at(second),
         }
     }
-    Err(Error::new(Cause::RowChanged, None))
-}
-
-fn outside_window() -> Error {
-    Error::new(BadPage::OutsideWindow.into(), None)
 }

@@ -1,6 +1,9 @@
 use std::sync::{Arc, Mutex, OnceLock};
 
-use futures_util::stream::BoxStream;
+use futures_util::{
+    StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
 use jiff::Timestamp;
 use paysluice_flow::{Chunk, Layout, Source, Traffic, merge};
 use paysluice_http::{Pacer, Usage};
@@ -9,12 +12,13 @@ use paysluice_oauth::Tokens;
 use tokio::sync::Semaphore;
 
 use crate::{
-    Config, Error, Query, Transaction,
-    cell::{self, FilteredBy},
+    Config, Error, Query, Records, Transaction,
     error::Cause,
     exchange::Search,
     page::{Answer, PageRequest},
+    place::{self, FilteredBy, Placer},
     plan::ReportPlan,
+    query,
     source::ReportSource,
     time::at,
     window::Span,
@@ -23,6 +27,8 @@ use crate::{
 const DAY: i64 = 86_400;
 /// How far PayPal says that its report trails the clock, in seconds.
 const PROMISED_LAG: i64 = 3 * 3_600;
+/// Two replies whose clocks differ by more seconds than this cast doubt on each other.
+const CLOCKS_AGREE: i64 = DAY;
 
 /// The rows of a report, oldest window first. Dropping it cancels the read. It ends after its first error.
 pub type Transactions = BoxStream<'static, Result<Transaction, Error>>;
@@ -98,6 +104,37 @@ impl Client {
 
     /// The same read in pieces. Once a chunk has come, so has every row in its `mark.covered`.
     pub fn chunks(&self, query: Query) -> Chunks {
+        let step = move |(client, mut chunks): (Self, Chunks)| async move {
+            let Some(mut chunk) = chunks.try_next().await? else {
+                return Ok(None);
+            };
+            let whole = chunk.mark.as_ref().and_then(|mark| mark.whole.as_ref());
+            if let Some(whole) = whole.filter(|_| query.is_split()) {
+                let placer = Placer {
+                    client: client.clone(),
+                    records: query.records,
+                    range: whole.start.as_second()..whole.end.as_second(),
+                };
+                placer.trim(&mut chunk).await?;
+            }
+            for row in &chunk.rows {
+                if let Some(flaw) = &row.flaw {
+                    return Err(row.error(flaw.why, flaw.debug_id.clone()));
+                }
+            }
+            Ok(Some((chunk, (client, chunks))))
+        };
+        let start = (self.clone(), self.windows(query));
+        stream::try_unfold(start, step).fuse().boxed()
+    }
+
+    /// Any span, with flawed rows, and with no word on the rows at its very ends.
+    pub(crate) fn rough(&self, span: Span, records: Records) -> Chunks {
+        self.windows(Query::of(query::Range::Rough(span)).records(records))
+    }
+
+    /// All that the query's windows hold.
+    fn windows(&self, query: Query) -> Chunks {
         let config = &self.shared.config;
         let is_split = query.is_split();
         let concurrency = if is_split {
@@ -122,14 +159,32 @@ impl Client {
     /// # Errors
     /// If PayPal refuses, has no report yet, or its answer cannot be trusted.
     pub async fn report(&self) -> Result<Report, Error> {
+        let (first, clock_before) = self.ask_for_report().await?;
+        let jump = first.now.as_second() - clock_before.as_second();
+        if first.horizon <= clock_before && jump.abs() <= CLOCKS_AGREE {
+            return Ok(first);
+        }
+        // One of two replies has a wrong time, or the earlier one is merely old. A horizon that is
+        // too early only delays rows, while one that is too late could skip some.
+        let (second, _) = self.ask_for_report().await?;
+        Ok(Report {
+            horizon: first.horizon.min(second.horizon),
+            readable_until: first.readable_until.min(second.readable_until),
+            ..second
+        })
+    }
+
+    /// One reply's word, and PayPal's clock in the reply before it.
+    async fn ask_for_report(&self) -> Result<(Report, Timestamp), Error> {
         let search = Search::single(self);
         let mut not_ready = Error::new(Cause::NotReady { reaches: None }, None);
         // Only a window that PayPal has data for is answered: the report may lag, or be new.
         for age in [7 * DAY, 90 * DAY, DAY / 2] {
             // It waits for the token, whose response tells PayPal's clock.
             let slot = search.slot().await?;
+            let clock_before = self.http.now();
             let asked = PageRequest {
-                span: Span::probe(self.http.now().as_second() - age),
+                span: Span::probe(clock_before.as_second() - age),
                 number: 1,
                 size: 1,
             };
@@ -139,15 +194,17 @@ impl Client {
                     // A guess that is too late shows in the end that a window's answer echoes.
                     let promised = now.as_second() - PROMISED_LAG;
                     let horizon = page.edition.horizon.unwrap_or(promised);
-                    return Ok(Report {
+                    let report = Report {
                         account_number: page.account,
                         horizon: at(horizon),
-                        readable_until: at(horizon - cell::REACH),
+                        readable_until: at(horizon - place::REACH),
                         now,
-                    });
+                    };
+                    return Ok((report, clock_before));
                 }
                 Ok((Answer::TooLarge { .. }, _)) => {}
-                Err(error) if error.is_not_ready() => not_ready = error,
+                // The window is too old only if the clock that chose it was far behind.
+                Err(error) if error.is_not_ready() || error.is_too_old() => not_ready = error,
                 Err(error) => return Err(error),
             }
         }

@@ -5,7 +5,7 @@ use paysluice_flow::ErrorKind;
 use paysluice_oauth::InvalidGrant;
 use paysluice_schema::DecimalError;
 
-/// Why a read ended early. It holds no credential and nothing from a row.
+/// Why a read ended early. It holds no credential, and of a row only its id.
 #[derive(Clone, Debug)]
 pub struct Error {
     pub(crate) cause: Cause,
@@ -29,6 +29,8 @@ pub(crate) enum Cause {
         status: u16,
         name: Option<&'static str>,
     },
+    #[error("the request for a token was answered with HTTP 404")]
+    NoTokenEndpoint,
     #[error("PayPal's token cannot be used: {0}")]
     BadToken(InvalidGrant),
     #[error("PayPal answered with an error, HTTP {status}{}", spaced(*name))]
@@ -38,6 +40,8 @@ pub(crate) enum Cause {
     },
     #[error("PayPal's response cannot be trusted: {0}")]
     BadPage(#[from] BadPage),
+    #[error("PayPal's response cannot be trusted: in {row}, {why}")]
+    BadRow { row: String, why: BadPage },
     #[error(
         "PayPal's report is not available for all of the range yet{}",
         reaches.map(|time| format!(": it reaches {time}")).unwrap_or_default()
@@ -91,9 +95,9 @@ pub(crate) enum BadPage {
     TotalPages,
     #[error("a page has {found} rows where its totals call for {expected}")]
     RowCount { expected: u32, found: usize },
-    #[error("a row at an end of the range has no time that places it on either side")]
+    #[error("there is no time that places it on either side of an end of the range")]
     Unplaceable,
-    #[error("a row has no time inside the window that gave it")]
+    #[error("there is no time inside the window that gave it")]
     OutsideWindow,
     #[error("a balance has no `total_balance`, or mixes currencies")]
     Balance,
@@ -121,12 +125,8 @@ impl Error {
         matches!(self.cause, Cause::Refused { status: 403, .. })
     }
 
-    /// Whether PayPal gave a token, and then answered that it has no such report for this account.
-    pub fn is_not_found(&self) -> bool {
-        matches!(self.cause, Cause::Refused { status: 404, .. })
-    }
-
-    /// The HTTP status with which PayPal refused the request, if that is the cause.
+    /// The HTTP status with which PayPal refused the request, if that is the cause. A 404 is always
+    /// about a report: for a token it only means that the request did not reach PayPal's API.
     pub fn status(&self) -> Option<u16> {
         match self.cause {
             Cause::Refused { status, .. } | Cause::TokenRefused { status, .. } => Some(status),
@@ -179,6 +179,10 @@ impl Error {
             (Cause::RereadsRanOut | Cause::RowChanged, _) => {
                 "The report was being refreshed; run again"
             }
+            (Cause::BadRow { .. }, _) => {
+                "Ask PayPal's support about that transaction, or read the times before and after it"
+            }
+            (Cause::NoTokenEndpoint, _) => "Check `api_base_url` and any proxy on the way",
             (Cause::NoHorizon, _) => "Give the range an end",
             (Cause::Transport(paysluice_http::Error::TooLarge(_)), _) => {
                 "Lower `page_size` or raise `max_response_bytes`"

@@ -92,11 +92,17 @@ impl Search {
             .query("page_size", page.size)
             .query("page", page.number);
         let response = self.send(&request, slot).await?;
-        self.read(
+        let (mut answer, debug_id) = self.read(
             &response,
             |body| Answer::read(body, page),
             |envelope, now| Answer::refusal(response.status(), envelope, page.span, now),
-        )
+        )?;
+        if let Answer::Page(page) = &mut answer {
+            for flaw in page.rows.iter_mut().filter_map(|row| row.flaw.as_mut()) {
+                flaw.debug_id.clone_from(&debug_id);
+            }
+        }
+        Ok((answer, debug_id))
     }
 
     /// The last response to a request, whatever its status, unless retries ran out.
@@ -215,7 +221,10 @@ fn refused(status: u16, name: Option<&'static str>) -> Cause {
 }
 
 fn token_refused(status: u16, name: Option<&'static str>) -> Cause {
-    Cause::TokenRefused { status, name }
+    match status {
+        404 => Cause::NoTokenEndpoint,
+        _ => Cause::TokenRefused { status, name },
+    }
 }
 
 fn explain(response: &Response, refusal: Refusal) -> Error {

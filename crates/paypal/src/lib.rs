@@ -47,6 +47,7 @@ mod envelope;
 mod error;
 mod exchange;
 mod page;
+mod place;
 mod plan;
 mod query;
 mod retry;
@@ -57,7 +58,7 @@ mod transaction;
 mod window;
 
 pub use balances::{Balance, Balances};
-pub use cell::{Cell, CellRows, Cells};
+pub use cell::{Cell, CellRows, Cells, Unreadable};
 pub use client::{Chunks, Client, Report, Transactions};
 pub use config::{Config, SANDBOX};
 pub use error::Error;

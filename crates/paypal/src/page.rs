@@ -28,7 +28,7 @@ pub(crate) enum Answer {
     TooLarge { total_items: Option<u64> },
 }
 
-/// A page that is valid as a whole.
+/// A page whose head and number of rows are valid. A row may have a flaw.
 #[derive(Debug)]
 pub(crate) struct Page {
     pub(crate) account: Arc<str>,
@@ -161,8 +161,8 @@ impl<'a> Head<'a> {
         } else {
             let items = self.details.required()?.items()?;
             items
-                .map(|item| Transaction::read(item, &self.account))
-                .collect::<Result<_, _>>()?
+                .map(|item| Transaction::read_or_salvage(item, &self.account))
+                .collect()
         };
         if rows.len() != expected as usize {
             return Err(BadPage::RowCount {

@@ -14,10 +14,11 @@ use crate::{
     Error, Query, Transaction,
     error::{BadPage, Cause},
     page::{Answer, PageRequest},
+    place::CLOSE,
     query::Range,
     seam::Seams,
     time::at,
-    window::{self, OVERLAP, Role, Span, Verdict, Window},
+    window::{self, Role, Span, Verdict, Window},
 };
 
 #[derive(Clone, Copy)]
@@ -68,8 +69,8 @@ impl ReportPlan {
             Range::Window(span) => plan.insert(0, [span], Role::Whole),
             Range::Rough(span) => plan.insert(0, span.into_longest_parts(), Role::Part),
             Range::Split { start, end } => {
-                plan.insert(0, [Span::probe(start)], Role::StartProbe);
-                plan.insert(1, end.map(Span::probe), Role::EndProbe);
+                plan.insert(0, [Span::probe(start)], Role::Probe);
+                plan.insert(1, end.map(Span::probe), Role::Probe);
             }
         }
         plan
@@ -101,7 +102,7 @@ impl ReportPlan {
         let Some(index) = self.windows.iter().position(|it| it.id == ticket.window) else {
             return Ok(());
         };
-        let page = match answer {
+        let mut page = match answer {
             Answer::Page(page) => page,
             Answer::TooLarge { total_items } => return self.cut(index, total_items),
         };
@@ -122,6 +123,11 @@ impl ReportPlan {
             Verdict::GiveUp => return Err(Cause::RereadsRanOut),
         }
         window.page_count = page.edition.total_items.div_ceil(self.page_size).max(1);
+        if window.role == Role::Probe {
+            for row in &mut page.rows {
+                row.require_time_in(window.span);
+            }
+        }
         window.put(ticket.page.number, page.rows);
         if self.is_probing {
             self.go_on_probing(page.edition.horizon)?;
@@ -148,20 +154,17 @@ impl ReportPlan {
     fn go_on_probing(&mut self, horizon: Option<i64>) -> Result<(), Cause> {
         let Some(end) = self.end else {
             let horizon = horizon.ok_or(Cause::NoHorizon)?;
-            let end = horizon - OVERLAP;
+            let end = horizon - CLOSE;
             if end <= self.start {
                 return Err(Cause::NotReady {
                     reaches: Some(at(horizon)),
                 });
             }
             self.end = Some(end);
-            self.insert(1, [Span::probe(end)], Role::EndProbe);
+            self.insert(1, [Span::probe(end)], Role::Probe);
             return Ok(());
         };
         if self.windows.iter().all(Window::is_complete) {
-            self.windows
-                .iter()
-                .try_for_each(|probe| self.seams.learn_edge(probe))?;
             let start = self.start;
             self.insert(1, Span { start, end }.into_longest_parts(), Role::Part);
             self.is_probing = false;

@@ -3,21 +3,16 @@
 //! Rows have no key, so they are told apart by their content. PayPal does not say whether a window
 //! includes either of its ends, or which of a row's two times it goes by; nothing here depends on that.
 
-use std::{
-    collections::{HashMap, HashSet},
-    mem,
-};
+use std::{collections::HashMap, mem};
 
 use crate::{
     Transaction,
-    error::BadPage,
-    window::{OVERLAP, Role, Span, Window},
+    place::{CLOSE, MARGIN},
+    window::Span,
 };
 
 #[derive(Default)]
 pub(crate) struct Seams {
-    /// Rows that the probes found to lie before the start or from the end on.
-    outside: HashSet<String>,
     /// Copies that the window before had near its end, less those met again in this one.
     before: HashMap<String, usize>,
     /// Copies that this window has near its end.
@@ -25,29 +20,10 @@ pub(crate) struct Seams {
 }
 
 impl Seams {
-    /// Notes which rows of a complete probe lie outside the range.
-    pub(crate) fn learn_edge(&mut self, probe: &Window) -> Result<(), BadPage> {
-        let Span { start, end } = probe.span;
-        for row in probe.waiting.values().flatten() {
-            let mut seconds = [row.updated, row.initiated]
-                .into_iter()
-                .flatten()
-                .map(|it| it.as_second());
-            let second = seconds
-                .find(|it| (start..=end).contains(it))
-                .ok_or(BadPage::Unplaceable)?;
-            let is_before_edge = second < start + OVERLAP;
-            if is_before_edge == (probe.role == Role::StartProbe) {
-                self.outside.insert(row.content.clone());
-            }
-        }
-        Ok(())
-    }
-
-    /// Drops from a page the rows that lie outside the range or have left with the window before.
+    /// Drops from a page the rows that have left with the window before.
     pub(crate) fn sift(&mut self, rows: &mut Vec<Transaction>, window: Span) {
         // The two probes of a very short range overlap by more than two parts do.
-        let shared_with_next = window.end - 2 * OVERLAP..=window.end;
+        let shared_with_next = window.end - MARGIN - CLOSE..=window.end;
         rows.retain(|row| {
             let may_come_again = [row.initiated, row.updated]
                 .iter()
@@ -60,7 +36,7 @@ impl Seams {
                     *copies -= 1;
                     false
                 }
-                _ => !self.outside.contains(&row.content),
+                _ => true,
             }
         });
     }

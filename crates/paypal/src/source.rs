@@ -1,10 +1,11 @@
 //! The report as a table.
 
+use futures_util::StreamExt;
 use jiff::Timestamp;
 use paysluice_flow::{Chunk, Events, Layout, Source, Traffic};
 use paysluice_schema::{Batch, Column, Field, Money, Schema, ShapeError, Type};
 
-use crate::{Client, Query, Transaction, time};
+use crate::{Client, Error, Query, Transaction, error::BadPage, time};
 
 pub(crate) struct ReportSource {
     client: Client,
@@ -101,6 +102,16 @@ fn columns(mut rows: Vec<Transaction>, layout: Layout) -> [Column; 11] {
     ]
 }
 
+/// The contract allows only codes of three letters.
+fn check_currencies(row: &Transaction) -> Result<(), Error> {
+    for (name, money) in [("transaction_amount", row.amount), ("fee_amount", row.fee)] {
+        if money.is_some_and(|money| money.currency.as_str().len() != 3) {
+            return Err(row.error(BadPage::Currency(name), None));
+        }
+    }
+    Ok(())
+}
+
 impl Source for ReportSource {
     fn name(&self) -> String {
         "PayPal transactions".into()
@@ -112,7 +123,14 @@ impl Source for ReportSource {
 
     fn read(&self) -> Events {
         let (schema, layout) = (self.schema.clone(), self.layout);
-        Chunk::events(self.client.chunks(self.query), move |rows| {
+        let chunks = self.client.chunks(self.query).map(move |chunk| {
+            let chunk = chunk?;
+            if layout == Layout::Contract {
+                chunk.rows.iter().try_for_each(check_currencies)?;
+            }
+            Ok::<_, Error>(chunk)
+        });
+        Chunk::events(chunks, move |rows| {
             Batch::new(schema.clone(), columns(rows, layout))
         })
     }

@@ -4,7 +4,15 @@ use jiff::Timestamp;
 use paysluice_json::{Field, Parser, Value};
 use paysluice_schema::Money;
 
-use crate::{Error, error::BadPage, time};
+use crate::{
+    Error,
+    error::{BadPage, Cause},
+    time,
+    window::Span,
+};
+
+/// PayPal's ids have up to 24 characters. Longer text in their place could be anything.
+const LONGEST_SHOWN_ID: usize = 32;
 
 /// One row of the report. `Debug` shows only its id.
 #[derive(Clone, PartialEq, Eq)]
@@ -32,6 +40,15 @@ pub struct Transaction {
     pub ending_balance: Option<Money>,
     /// The whole row as PayPal sent it, less the white space between tokens.
     pub content: String,
+    /// No row with a flaw leaves this crate.
+    pub(crate) flaw: Option<Box<Flaw>>,
+}
+
+/// What is wrong with a row, and which response it came in.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Flaw {
+    pub(crate) why: BadPage,
+    pub(crate) debug_id: Option<String>,
 }
 
 impl Transaction {
@@ -46,7 +63,65 @@ impl Transaction {
         row.map_err(|why| Error::new(why.into(), None))
     }
 
-    pub(crate) fn read(item: Value<'_>, account_number: &Arc<str>) -> Result<Self, BadPage> {
+    /// How a message names it, such as `the transaction 4XK20917RM553081B`.
+    pub fn label(&self) -> String {
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
+        let is_id =
+            |id: &&str| (1..=LONGEST_SHOWN_ID).contains(&id.len()) && id.bytes().all(is_plain);
+        match self.id.as_deref().filter(is_id) {
+            Some(id) => format!("the transaction {id}"),
+            None => "a transaction with no usable id".into(),
+        }
+    }
+
+    /// The error for a read that cannot leave a row out.
+    pub(crate) fn error(&self, why: BadPage, debug_id: Option<String>) -> Error {
+        let row = self.label();
+        Error::new(Cause::BadRow { row, why }, debug_id)
+    }
+
+    /// Gives the row a flaw, unless one of its times lies in the window that gave it.
+    pub(crate) fn require_time_in(&mut self, window: Span) {
+        let mut times = self.initiated.into_iter().chain(self.updated);
+        if !times.any(|time| window.contains(time.as_second())) {
+            self.flaw.get_or_insert(Flaw::new(BadPage::Unplaceable));
+            (self.initiated, self.updated) = (None, None);
+        }
+    }
+
+    /// A malformed row keeps what names and places it.
+    pub(crate) fn read_or_salvage(item: Value<'_>, account_number: &Arc<str>) -> Self {
+        let why = match Self::read(item, account_number) {
+            Ok(row) => return row,
+            Err(why) => why,
+        };
+        let field = |name| {
+            let [info] = item.fields(["transaction_info"]).ok()?;
+            let [field] = info.optional()?.fields([name]).ok()?;
+            Some(field)
+        };
+        let id = field("transaction_id").and_then(|id| id.optional_text().ok()?);
+        let time = |name| optional_time(field(name)?).ok();
+        // PayPal may filter by the time that cannot be read, so the other alone places nothing.
+        let times = time("transaction_initiation_date").zip(time("transaction_updated_date"));
+        let (initiated, updated) = times.unwrap_or_default();
+        Self {
+            account_number: account_number.clone(),
+            id: id.map(Cow::into_owned),
+            reference_id: None,
+            event_code: None,
+            status: None,
+            initiated,
+            updated,
+            amount: None,
+            fee: None,
+            ending_balance: None,
+            content: item.json().to_owned(),
+            flaw: Some(Flaw::new(why)),
+        }
+    }
+
+    fn read(item: Value<'_>, account_number: &Arc<str>) -> Result<Self, BadPage> {
         let [info] = item.fields(["transaction_info"])?;
         let [
             id,
@@ -81,6 +156,16 @@ impl Transaction {
             fee: optional_money(fee)?,
             ending_balance: ending_balance(info.required()?),
             content: item.json().to_owned(),
+            flaw: None,
+        })
+    }
+}
+
+impl Flaw {
+    fn new(why: BadPage) -> Box<Self> {
+        Box::new(Self {
+            why,
+            debug_id: None,
         })
     }
 }

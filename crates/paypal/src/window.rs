@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::Transaction;
+use crate::{
+    Transaction,
+    place::{CLOSE, MARGIN},
+};
 
 /// The longest window that PayPal serves, in seconds.
 pub(crate) const LONGEST: i64 = 31 * 86_400;
@@ -23,12 +26,17 @@ pub(crate) struct Span {
 }
 
 impl Span {
-    /// The window that decides which rows lie on which side of an end of the range.
+    /// The window that has every row with close times on both sides of an end of the range.
     pub(crate) fn probe(edge: i64) -> Self {
         Self {
-            start: edge - OVERLAP,
-            end: edge + OVERLAP,
+            start: edge - MARGIN,
+            end: edge + CLOSE,
         }
+    }
+
+    /// Whether a row of this second may be in the window.
+    pub(crate) fn contains(self, second: i64) -> bool {
+        (self.start..=self.end).contains(&second)
     }
 
     /// Overlapping windows from start to end, each as long as PayPal allows.
@@ -60,8 +68,8 @@ impl Span {
 pub(crate) enum Role {
     /// The contract's one window, whose pages leave as they come.
     Whole,
-    StartProbe,
-    EndProbe,
+    /// A few seconds around an end of a split range.
+    Probe,
     /// A part of a split range, whose pages leave once all are there.
     Part,
 }

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
-    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
 };
 
 use jiff::Timestamp;
@@ -10,93 +10,114 @@ use paysluice_json::Parser;
 use paysluice_schema::{Batch, Column, Value};
 use paysluice_store::{Archive, Change, Filter, Select, TableDef};
 
-use super::{
-    CELL, POSITION,
-    position::{Digests, day_of},
-};
+use super::{CELL, POSITION, clock::day_of, doubts::Digests};
 use crate::{
     Differences, Error,
     canonical::{push_json, push_text},
     select::instant,
 };
 
+/// Book-keeping that is no difference: one missing row shifts the positions of the rest, and format
+/// 1 has neither column in the ledger.
+const UNCOMPARED: [&str; 2] = [POSITION, "_ending_balance"];
+
 /// One table's rows in some cells, as PayPal has them now and as the database does.
 pub(super) struct Comparison {
     pub(super) table: TableDef,
+    id_column: &'static str,
     /// PayPal's rows, by the start of their cell.
     fresh: BTreeMap<Timestamp, Batch>,
+    stored: Vec<Batch>,
     /// What is left on each side once equal rows are paired off.
     pub(super) only_fresh: Vec<Unmatched>,
-    only_stored: Vec<Unmatched>,
+    pub(super) only_stored: Vec<Unmatched>,
+    /// The cells whose rows or book-keeping differ.
+    outdated: BTreeSet<Timestamp>,
     /// Of all stored cells, and of PayPal's recent ones.
     pub(super) stored_digests: Digests,
     pub(super) fresh_digests: Digests,
 }
 
+#[derive(Clone)]
 pub(super) struct Unmatched {
     pub(super) cell: Timestamp,
-    /// Its place in its batch.
-    pub(super) row: usize,
     pub(super) id: Option<String>,
+    /// Its place in its cell, or among all the stored rows.
+    pub(super) index: usize,
+    /// The same whenever this table has a row with this id in this cell, unmatched on this side.
+    pub(super) fingerprint: u64,
 }
+
+/// A batch, and a place in it.
+type Row<'a> = (&'a Batch, usize);
 
 impl Comparison {
     /// Compares `fresh` with the stored rows that `cells` finds.
     pub(super) async fn new(
         archive: &Archive,
-        (table, id_column): (TableDef, &str),
+        table: TableDef,
+        id_column: &'static str,
         cells: Filter,
         fresh: BTreeMap<Timestamp, Batch>,
         recent_from: Timestamp,
     ) -> Result<Self, Error> {
         let stored = archive.select(Select::new(&table, cells)).await?;
-        let [cell_at, id_at] = [CELL, id_column].map(|name| table.schema().position(name));
-        let cell_of = |(batch, row): (&Batch, usize)| instant(batch.row(row).nth(cell_at?)?);
-        let unmatched = |(batch, row): (&Batch, usize)| {
-            let cell = cell_of((batch, row))?;
-            let id = match batch.row(row).nth(id_at?)? {
-                Value::Text(id) => Some(id.to_owned()),
-                _ => None,
-            };
-            Some(Unmatched { cell, row, id })
+        let cell_of = |row| instant(value(row, CELL)).unwrap_or_default();
+        let unmatched = |row, index, is_stored: bool| {
+            let (cell, id) = (cell_of(row), text(row, id_column));
+            Unmatched {
+                fingerprint: hash((table.name(), cell.as_second(), id, is_stored)),
+                id: id.map(str::to_owned),
+                cell,
+                index,
+            }
         };
 
         let mut parser = Parser::default();
         let (mut stored_digests, mut fresh_digests) = (Digests::new(), Digests::new());
+        let (mut stored_in_full, mut fresh_in_full) = (Digests::new(), Digests::new());
         let mut waiting: HashMap<_, Vec<_>> = HashMap::new();
-        for row in stored.iter().flat_map(rows) {
+        for (index, row) in stored.iter().flat_map(rows).enumerate() {
             let values = spelled(&mut parser, row);
-            add_to(
-                &mut stored_digests,
-                cell_of(row).unwrap_or_default(),
-                &values,
-            );
-            waiting.entry(values).or_default().push(row);
+            let digest = hash(&values);
+            add_to(&mut stored_digests, cell_of(row), digest);
+            add_to(&mut stored_in_full, cell_of(row), in_full(digest, row));
+            waiting.entry(values).or_default().push((index, row));
         }
         let mut only_fresh = Vec::new();
         for (&cell, batch) in &fresh {
             let is_recent = cell >= recent_from;
-            for row in rows(batch) {
+            for (index, row) in rows(batch).enumerate() {
                 // A backfill has nothing to compare with, and need not spell its old rows.
                 if is_recent || !waiting.is_empty() {
                     let values = spelled(&mut parser, row);
+                    let digest = hash(&values);
                     if is_recent {
-                        add_to(&mut fresh_digests, cell, &values);
+                        add_to(&mut fresh_digests, cell, digest);
                     }
+                    add_to(&mut fresh_in_full, cell, in_full(digest, row));
                     if waiting.get_mut(&values).and_then(Vec::pop).is_some() {
                         continue;
                     }
                 }
-                only_fresh.extend(unmatched(row));
+                only_fresh.push(unmatched(row, index, false));
             }
         }
+        let left = waiting.into_values().flatten();
+        let only_stored = left.map(|(index, row)| unmatched(row, index, true));
+        let is_outdated = |cell: &Timestamp| {
+            stored_in_full.get(&cell.as_second()) != fresh_in_full.get(&cell.as_second())
+        };
         Ok(Self {
             only_fresh,
+            only_stored: only_stored.collect(),
+            outdated: fresh.keys().copied().filter(is_outdated).collect(),
             stored_digests,
             fresh_digests,
-            only_stored: (waiting.into_values().flatten().filter_map(unmatched)).collect(),
             table,
+            id_column,
             fresh,
+            stored,
         })
     }
 
@@ -105,17 +126,37 @@ impl Comparison {
         self.fresh.values().map(Batch::len).sum()
     }
 
+    /// The ids of PayPal's rows.
+    pub(super) fn ids(&self) -> impl Iterator<Item = &str> {
+        let all = self.fresh.values().flat_map(rows);
+        all.filter_map(|row| text(row, self.id_column))
+    }
+
+    /// The stored rows that PayPal lacks, and has no new rows of the same id in place of.
+    pub(super) fn vanished(&self) -> Vec<Unmatched> {
+        let mut surplus: HashMap<_, i64> = HashMap::new();
+        for row in &self.only_stored {
+            *surplus.entry(&row.id).or_default() += 1;
+        }
+        for row in &self.only_fresh {
+            surplus.entry(&row.id).and_modify(|count| *count -= 1);
+        }
+        let has_vanished = |row: &&Unmatched| surplus.get(&row.id) > Some(&0);
+        self.only_stored
+            .iter()
+            .filter(has_vanished)
+            .cloned()
+            .collect()
+    }
+
     /// The differences of each day. Two rows with one id count as one that changed.
     pub(super) fn count(
         &self,
-        is_excused: impl Fn(&Unmatched) -> bool,
+        counts: impl Fn(&Unmatched) -> bool,
     ) -> impl Iterator<Item = (Timestamp, Differences)> {
         let mut sides: HashMap<_, [u64; 2]> = HashMap::new();
-        for (side, rows) in [&self.only_fresh, &self.only_stored]
-            .into_iter()
-            .enumerate()
-        {
-            for row in (rows.iter()).filter(|row| !is_excused(row)) {
+        for (side, rows) in [(0, &self.only_fresh), (1, &self.only_stored)] {
+            for row in rows.iter().filter(|row| counts(row)) {
                 sides.entry((day_of(row.cell).start, &row.id)).or_default()[side] += 1;
             }
         }
@@ -129,39 +170,79 @@ impl Comparison {
         })
     }
 
-    /// Replaces the cells that differ, if any does.
-    pub(super) fn into_change(mut self) -> Option<Change> {
-        let unmatched = self.only_fresh.iter().chain(&self.only_stored);
-        let cells: BTreeSet<_> = unmatched.map(|row| row.cell).collect();
-        (!cells.is_empty()).then(|| Change::Replace {
+    /// Replaces the cells that differ, if any does. The stored rows `kept` stay beside PayPal's.
+    pub(super) fn into_change(mut self, kept: &[Unmatched]) -> Option<Change> {
+        let is_kept: BTreeSet<_> = kept.iter().map(|row| row.index).collect();
+        let mut cells = self.outdated;
+        // The positions in an answer that lacks a row are not worth a write.
+        for row in kept {
+            cells.remove(&row.cell);
+        }
+        let dropped = self
+            .only_stored
+            .iter()
+            .filter(|row| !is_kept.contains(&row.index));
+        cells.extend(dropped.chain(&self.only_fresh).map(|row| row.cell));
+        if cells.is_empty() {
+            return None;
+        }
+        let fresh = cells.iter().filter_map(|cell| self.fresh.remove(cell));
+        let mut batches: Vec<_> = fresh.collect();
+        for (index, row @ (batch, place)) in self.stored.iter().flat_map(rows).enumerate() {
+            let is_replaced = || instant(value(row, CELL)).is_some_and(|it| cells.contains(&it));
+            if is_kept.contains(&index) && is_replaced() {
+                batches.push(batch.take(&[place]));
+            }
+        }
+        let cells = Column::Timestamp(cells.into_iter().map(Some).collect());
+        Some(Change::Replace {
             table: self.table,
-            rows: (cells.iter().filter_map(|cell| self.fresh.remove(cell))).collect(),
-            filter: Filter::all().one_of(
-                CELL,
-                Column::Timestamp(cells.into_iter().map(Some).collect()),
-            ),
+            rows: batches,
+            filter: Filter::all().one_of(CELL, cells),
         })
     }
 }
 
-/// Another build may hash otherwise, which only makes `verify` excuse less until the next sync.
-fn add_to(digests: &mut Digests, cell: Timestamp, row: &str) {
-    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(row);
+/// Another build may hash otherwise, which only makes `verify` excuse less until the next sync, and
+/// keeps vanished rows for one more.
+fn hash(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+}
+
+pub(super) fn add_to(digests: &mut Digests, cell: Timestamp, hash: u64) {
     let digest = digests.entry(cell.as_second()).or_default();
     *digest = digest.wrapping_add(hash);
 }
 
-fn rows(batch: &Batch) -> impl Iterator<Item = (&Batch, usize)> {
+/// A row's digest, with its book-keeping.
+fn in_full(digest: u64, row: Row<'_>) -> u64 {
+    let [position, balance] = UNCOMPARED.map(|name| value(row, name));
+    hash((digest, format!("{position:?} {balance:?}")))
+}
+
+fn rows(batch: &Batch) -> impl Iterator<Item = Row<'_>> {
     (0..batch.len()).map(move |row| (batch, row))
 }
 
-/// The row's values, spelled alike whichever database they have been through. One missing row
-/// shifts the positions of the rest, so they are left out.
-fn spelled(parser: &mut Parser, (batch, row): (&Batch, usize)) -> String {
+fn value<'a>((batch, row): Row<'a>, column: &str) -> Value<'a> {
+    let position = batch.schema().position(column);
+    let value = position.and_then(|position| batch.row(row).nth(position));
+    value.unwrap_or(Value::Null)
+}
+
+fn text<'a>(row: Row<'a>, column: &str) -> Option<&'a str> {
+    match value(row, column) {
+        Value::Text(text) => Some(text),
+        _ => None,
+    }
+}
+
+/// The row's values, spelled alike whichever database they have been through.
+fn spelled(parser: &mut Parser, (batch, row): Row<'_>) -> String {
     let mut spelling = String::new();
     for (name, value) in batch.schema().names().zip(batch.row(row)) {
         match value {
-            _ if name == POSITION => {}
+            _ if UNCOMPARED.contains(&name) => {}
             Value::Null => spelling.push('-'),
             Value::Text(text) => push_text(&mut spelling, text),
             Value::Json(json) => push_json(&mut spelling, parser, json),

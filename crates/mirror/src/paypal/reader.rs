@@ -1,115 +1,153 @@
 //! Reads cells, and replaces those that differ together with the position that they reach.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::{collections::HashSet, mem, ops::Range};
 
 use jiff::Timestamp;
-use paysluice_paypal::{Cell, Client, Report, Transaction};
-use paysluice_schema::{Batch, Column, Field, Type, Value};
-use paysluice_store::{Filter, Select, TableDef};
+use paysluice_flow::ErrorKind;
+use paysluice_paypal::Client;
+use paysluice_schema::Value;
+use paysluice_store::{Filter, Select};
 
 use super::{
-    CELL, POSITION, TRANSACTIONS,
-    compare::Comparison,
-    position::{Clock, Digests, Position, day_of},
-    stretch::{Stretch, Stretches},
+    CELL, ID, STATUS,
+    bad_rows::BadRows,
+    clock::{Clock, day_of},
+    compare::Unmatched,
+    examine::Examined,
+    format_1,
+    position::Position,
+    stretch::Stretches,
+    table,
 };
 use crate::{Coverage, Error, ledger, run::Run, select::times};
 
-const ID: &str = "transaction_id";
-const STATUS: &str = "transaction_status";
-
-fn table() -> TableDef {
-    let report = Transaction::schema();
-    let own = [(CELL, Type::Timestamp), (POSITION, Type::Int)];
-    let own = own.map(|(name, ty)| Field::required(name, ty));
-    let schema = report.with_fields(report.fields().iter().cloned().chain(own));
-    (TableDef::new(TRANSACTIONS, schema).index(&[CELL]))
-        .index(&[ID])
-        .index(&[STATUS, CELL])
-}
-
-/// Some cells, compared with the database.
-pub(super) struct Examined {
-    times: Range<Timestamp>,
-    /// One for each row of the report, by cell.
-    pub(super) traces: BTreeMap<Timestamp, Vec<Trace>>,
-    /// The report, and the ledger.
-    pub(super) tables: [Comparison; 2],
-}
-
-impl Examined {
-    /// One side's checksums, over both tables.
-    pub(super) fn digests(&self, side: fn(&Comparison) -> &Digests) -> Digests {
-        let mut both = Digests::new();
-        for (&cell, &digest) in self.tables.iter().flat_map(side) {
-            let sum = both.entry(cell).or_default();
-            *sum = sum.wrapping_add(digest);
-        }
-        both
-    }
-}
-
-/// What a row says of when it changed, and of where an earlier state of it may be.
-pub(super) struct Trace {
-    pub(super) id: Option<String>,
-    reference: Option<String>,
-    initiated: Option<Timestamp>,
-    pub(super) changed: Option<Timestamp>,
-}
-
-impl Trace {
-    fn of(row: &Transaction) -> Self {
-        Self {
-            id: row.id.clone(),
-            reference: row.reference_id.clone(),
-            initiated: row.initiated,
-            changed: row.updated.max(row.initiated),
-        }
-    }
-}
+/// How often one catch-up goes back to times whose answers were in doubt.
+const MOST_REPEATS: usize = 8;
 
 pub(super) struct Reader<'a> {
-    run: &'a Run,
-    client: &'a Client,
+    pub(super) run: &'a Run,
+    pub(super) client: &'a Client,
     pub(super) clock: Clock,
     pub(super) position: Position,
-    /// What this run has stored.
+    pub(super) bad: BadRows,
+    /// What this run has stored, or is not to read.
     pub(super) done: Coverage,
+    /// What this run is to read once more.
+    again: Coverage,
+    /// The ids of the rows that this run has replaced by a newer state.
+    pub(super) changed_ids: HashSet<String>,
 }
 
 impl<'a> Reader<'a> {
-    pub(super) async fn open(
-        run: &'a Run,
-        client: &'a Client,
-        report: &Report,
-    ) -> Result<Self, Error> {
-        run.archive.create(&[table(), ledger::table()]).await?;
-        let clock = Clock::new(report.now, report.readable_until);
+    /// A reader that must not store anything.
+    pub(super) async fn new(run: &'a Run, client: &'a Client, clock: Clock) -> Result<Self, Error> {
         Ok(Self {
             position: Position::of(&run.archive.state().await?, &clock)?,
             run,
             client,
             clock,
+            bad: BadRows::default(),
             done: Coverage::default(),
+            again: Coverage::default(),
+            changed_ids: HashSet::new(),
         })
     }
 
-    /// Reads the cells of these times, oldest first, and stores what `keep` accepts.
-    pub(super) async fn read(
-        &mut self,
-        wanted: &Coverage,
-        mut keep: impl FnMut(&Examined, &Position) -> bool,
-    ) -> Result<(), Error> {
-        for times in self.position.whole_cells(wanted).ranges() {
-            let mut stretches = Stretches::new(self.client, times.clone());
-            while let Some(stretch) = stretches.next().await? {
-                let examined = self.examine(stretch).await?;
-                if keep(&examined, &self.position) {
-                    self.store(examined).await?;
+    /// Makes the tables that are missing, and brings those of format 1 up to date.
+    pub(super) async fn for_writing(
+        run: &'a Run,
+        client: &'a Client,
+        clock: Clock,
+    ) -> Result<Self, Error> {
+        run.archive.create(&[table(), ledger::table()]).await?;
+        format_1::upgrade(run, &clock).await?;
+        Self::new(run, client, clock).await
+    }
+
+    /// Reads what is missing from `start` on, and all that has been read and may have changed.
+    pub(super) async fn catch_up(&mut self, start: Timestamp) -> Result<(), Error> {
+        for _ in 0..=MOST_REPEATS {
+            // New rows point to more cells.
+            loop {
+                let due = self.position.due(start, &self.clock).without(&self.done);
+                if due.ranges().is_empty() {
+                    break;
                 }
+                self.read(&due).await?;
             }
+            let again = mem::take(&mut self.again).shared_with(&self.position.read);
+            if again.ranges().is_empty() {
+                return Ok(());
+            }
+            self.read(&again.within(&self.clock.served)).await?;
+        }
+        let message = "PayPal's answers for the same times keep changing; run again later";
+        Err(Error::new(ErrorKind::TryLater, message))
+    }
+
+    /// Reads and stores the cells of these times, oldest first.
+    pub(super) async fn read(&mut self, wanted: &Coverage) -> Result<(), Error> {
+        let mut stretches = self.stretches(wanted);
+        while let Some(examined) = self.examine_next(&mut stretches).await? {
+            self.store(examined, |_| false).await?;
         }
         Ok(())
+    }
+
+    /// Makes these times due, even if this run has read them.
+    pub(super) fn doubt(&mut self, times: &Coverage) {
+        self.position.unsettle(times);
+        self.done = self.done.without(times);
+    }
+
+    pub(super) fn stretches(&self, wanted: &Coverage) -> Stretches {
+        Stretches::new(self.client, &self.position.whole_cells(wanted))
+    }
+
+    pub(super) async fn examine_next(
+        &mut self,
+        stretches: &mut Stretches,
+    ) -> Result<Option<Examined>, Error> {
+        let Some(stretch) = stretches.next().await? else {
+            return Ok(None);
+        };
+        let examined = Examined::new(&self.run.archive, stretch, &self.clock, &mut self.bad);
+        examined.await.map(Some)
+    }
+
+    /// Gives the rows that stay although PayPal lacks them. It has lacked the `confirmed` ones before.
+    pub(super) async fn store(
+        &mut self,
+        examined: Examined,
+        confirmed: impl Fn(&Unmatched) -> bool,
+    ) -> Result<Vec<Unmatched>, Error> {
+        let times = examined.times.clone();
+        self.note_changed_ids(&examined);
+        let vanished = self.keep_vanished(&examined, confirmed).await?;
+        let is_first_read = !self.done.gaps(&times).ranges().is_empty();
+        if vanished.is_news || (examined.reads_disagree && is_first_read) {
+            self.again.add(times.clone());
+        }
+        let digests = examined.digests(|table| &table.fresh_digests);
+        self.position
+            .note_read(&times, digests, &self.bad.times, &self.clock);
+        self.done.add(times.clone());
+
+        let pointed_to = self.pointed_to(&examined).await?;
+        self.position.unsettle(&pointed_to.without(&self.done));
+        // A row that this run has kept may turn out to have moved here.
+        let elsewhere = pointed_to.without(&Coverage::from_iter([times]));
+        for days in elsewhere.shared_with(&self.done).ranges() {
+            if self.position.doubts.has_vanished(days) {
+                self.again.add(days.clone());
+            }
+        }
+
+        let tables = examined.tables.into_iter().zip(&vanished.kept);
+        let rows = tables.filter_map(|(table, kept)| table.into_change(kept));
+        let changes = rows.chain(self.position.changes()).collect();
+        self.run.commit(changes).await?;
+        Ok(vanished.kept.concat())
     }
 
     /// The days within these times that hold a pending row.
@@ -118,77 +156,30 @@ impl<'a> Reader<'a> {
         self.days_with(pending.within(CELL, times)).await
     }
 
-    async fn examine(&self, stretch: Stretch) -> Result<Examined, Error> {
-        let (table, times) = (table(), stretch.times);
-        let (mut traces, mut report, mut movements) =
-            (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
-        for (cell, rows) in stretch.all {
-            traces.insert(cell, rows.iter().map(Trace::of).collect());
-            let own = [
-                Column::Timestamp(vec![Some(cell); rows.len()]),
-                Column::Int((0..).take(rows.len()).map(Some).collect()),
-            ];
-            let batch = Transaction::batch(rows)?;
-            let columns = batch.columns().iter().cloned().chain(own.map(Into::into));
-            report.insert(cell, Batch::new(table.schema().clone(), columns)?);
-        }
-        for (cell, rows) in stretch.balance_affecting {
-            movements.insert(cell, ledger::paypal_rows(cell, &rows)?);
-        }
-        let cells = Filter::all().within(CELL, &(Cell::of(times.start).start()..times.end));
-        let (archive, recent) = (&self.run.archive, self.clock.recent_from());
-        let tables = [
-            Comparison::new(archive, (table, ID), cells.clone(), report, recent).await?,
-            Comparison::new(
-                archive,
-                (ledger::table(), "source_id"),
-                cells,
-                movements,
-                recent,
-            )
-            .await?,
-        ];
-        Ok(Examined {
-            times,
-            traces,
-            tables,
-        })
-    }
-
-    async fn store(&mut self, examined: Examined) -> Result<(), Error> {
-        let pointed_to = self.pointed_to(&examined).await?;
-        let digests = examined.digests(|table| &table.fresh_digests);
-        self.position
-            .note_read(&examined.times, digests, &self.clock);
-        self.done.add(examined.times);
-        self.position.unsettle(&pointed_to.without(&self.done));
-        let rows = (examined.tables.into_iter()).filter_map(Comparison::into_change);
-        (self
-            .run
-            .commit(rows.chain(self.position.changes()).collect()))
-        .await
+    fn note_changed_ids(&mut self, examined: &Examined) {
+        let [report, _] = &examined.tables;
+        let old: HashSet<_> = report.only_stored.iter().map(|row| &row.id).collect();
+        let changed = report.only_fresh.iter().filter(|row| old.contains(&row.id));
+        self.changed_ids
+            .extend(changed.filter_map(|row| row.id.clone()));
     }
 
     /// A changed row may stay, move or appear twice, so each new one casts doubt on the day when
     /// it began, and on those that hold its id or the one that it refers to.
     async fn pointed_to(&self, examined: &Examined) -> Result<Coverage, Error> {
         let [report, _] = &examined.tables;
-        let news = (report.only_fresh.iter())
-            .filter_map(|new| examined.traces.get(&new.cell)?.get(new.row))
-            .filter(|row| {
-                row.changed
-                    .is_some_and(|time| self.position.may_be_news(time))
-            });
-        let news: Vec<_> = news.collect();
+        let is_news = |time| self.position.may_be_news(time);
+        let new_rows = report.only_fresh.iter();
+        let news: Vec<_> = new_rows
+            .filter_map(|new| examined.traces.get(&new.cell)?.get(new.index))
+            .filter(|row| row.changed.is_some_and(is_news))
+            .collect();
         if news.is_empty() {
             return Ok(Coverage::default());
         }
-        let ids: Vec<_> = (news
-            .iter()
-            .flat_map(|row| [&row.id, &row.reference])
-            .flatten())
-        .collect();
-        let mut days = self.days_with(Filter::all().one_of_texts(ID, ids)).await?;
+        let ids = news.iter().flat_map(|row| [&row.id, &row.reference]);
+        let with_ids = Filter::all().one_of_texts(ID, ids.flatten());
+        let mut days = self.days_with(with_ids).await?;
         for began in news.iter().filter_map(|row| row.initiated) {
             days.add(day_of(began));
         }

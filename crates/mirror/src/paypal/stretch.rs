@@ -1,12 +1,16 @@
 //! PayPal's two reads, of all records and of those that moved the balance, joined cell by cell.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    mem,
+    ops::Range,
+};
 
 use futures_util::TryStreamExt;
 use jiff::Timestamp;
-use paysluice_paypal::{Cells, Client, Records, Transaction};
+use paysluice_paypal::{Cells, Client, Records, Transaction, Unreadable};
 
-use crate::Error;
+use crate::{Coverage, Error};
 
 /// Rows in PayPal's order, by the start of their cell. Empty cells are left out.
 pub(super) type ByCell = BTreeMap<Timestamp, Vec<Transaction>>;
@@ -16,9 +20,18 @@ pub(super) struct Stretch {
     pub(super) times: Range<Timestamp>,
     pub(super) all: ByCell,
     pub(super) balance_affecting: ByCell,
+    /// What either read has left out since the stretch before.
+    pub(super) unreadable: Vec<Unreadable>,
 }
 
+/// The stretches of some times, oldest first.
 pub(super) struct Stretches {
+    client: Client,
+    waiting: VecDeque<Range<Timestamp>>,
+    current: Option<BothReads>,
+}
+
+struct BothReads {
     left: Range<Timestamp>,
     reads: [Read; 2],
 }
@@ -27,14 +40,37 @@ struct Read {
     cells: Cells,
     reached: Timestamp,
     rows: ByCell,
+    unreadable: Vec<Unreadable>,
 }
 
 impl Stretches {
-    pub(super) fn new(client: &Client, times: Range<Timestamp>) -> Self {
+    pub(super) fn new(client: &Client, times: &Coverage) -> Self {
+        Self {
+            client: client.clone(),
+            waiting: times.ranges().iter().cloned().collect(),
+            current: None,
+        }
+    }
+
+    pub(super) async fn next(&mut self) -> Result<Option<Stretch>, Error> {
+        if self.current.as_ref().is_none_or(|it| it.left.is_empty()) {
+            let times = self.waiting.pop_front();
+            self.current = times.map(|times| BothReads::new(&self.client, times));
+        }
+        match &mut self.current {
+            Some(reads) => reads.next().await.map(Some),
+            None => Ok(None),
+        }
+    }
+}
+
+impl BothReads {
+    fn new(client: &Client, times: Range<Timestamp>) -> Self {
         let read = |records| Read {
             cells: client.cells(times.clone(), records),
             reached: times.start,
             rows: ByCell::new(),
+            unreadable: Vec::new(),
         };
         Self {
             reads: [Records::All, Records::BalanceAffecting].map(read),
@@ -43,18 +79,17 @@ impl Stretches {
     }
 
     /// Only a read that is behind goes on, so the other holds at most one window.
-    pub(super) async fn next(&mut self) -> Result<Option<Stretch>, Error> {
-        if self.left.is_empty() {
-            return Ok(None);
-        }
+    async fn next(&mut self) -> Result<Stretch, Error> {
         let (start, [all, moving]) = (self.left.start, &mut self.reads);
         tokio::try_join!(all.pass(start), moving.pass(start))?;
         self.left.start = all.reached.min(moving.reached);
-        Ok(Some(Stretch {
+        all.unreadable.append(&mut moving.unreadable);
+        Ok(Stretch {
             times: start..self.left.start,
             all: all.take_before(self.left.start),
             balance_affecting: moving.take_before(self.left.start),
-        }))
+            unreadable: mem::take(&mut all.unreadable),
+        })
     }
 }
 
@@ -64,6 +99,7 @@ impl Read {
             let cut_short = || Error::failed("the read of PayPal stopped before its end");
             let more = self.cells.try_next().await?.ok_or_else(cut_short)?;
             self.reached = more.covered.end;
+            self.unreadable.extend(more.unreadable);
             for (cell, row) in more.rows {
                 self.rows.entry(cell.start()).or_default().push(row);
             }
@@ -73,6 +109,6 @@ impl Read {
 
     fn take_before(&mut self, time: Timestamp) -> ByCell {
         let later = self.rows.split_off(&time);
-        std::mem::replace(&mut self.rows, later)
+        mem::replace(&mut self.rows, later)
     }
 }

@@ -5,6 +5,7 @@
 mod ledger;
 mod paypal;
 mod paypal_convergence;
+mod paypal_faults;
 mod renewal;
 mod rounds;
 #[path = "../../../store/tests/loads/sql.rs"]

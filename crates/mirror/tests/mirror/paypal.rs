@@ -11,7 +11,7 @@ use crate::support::{
     DAY, Scratch, in_both_databases, json_values, pause_after_requests, paypal_client,
 };
 
-fn days_ago(sim: &Simulator, days: i64) -> Timestamp {
+pub(crate) fn days_ago(sim: &Simulator, days: i64) -> Timestamp {
     Timestamp::from_second(sim.now().as_second() - days * 86_400).unwrap()
 }
 
@@ -22,12 +22,12 @@ pub(crate) fn since(sim: &Simulator, days: i64) -> SyncOptions {
     }
 }
 
-fn sale(sim: &Simulator, days: i64) -> Movement {
+pub(crate) fn sale(sim: &Simulator, days: i64) -> Movement {
     Movement::new("T0006", "EUR", 4000).at(days_ago(sim, days).as_second())
 }
 
 /// A shop with one sale on each of these days, and their ids. Its report goes by update time.
-fn shop<const N: usize>(days: [i64; N]) -> (Simulator, [String; N]) {
+pub(crate) fn shop<const N: usize>(days: [i64; N]) -> (Simulator, [String; N]) {
     let mut scenario = Scenario::default();
     scenario.paypal.reading = Reading::ALL[4];
     let sim = Simulator::new(scenario);
@@ -35,7 +35,7 @@ fn shop<const N: usize>(days: [i64; N]) -> (Simulator, [String; N]) {
     (sim, ids)
 }
 
-async fn stored_ids(db: &Scratch) -> Vec<String> {
+pub(crate) async fn stored_ids(db: &Scratch) -> Vec<String> {
     let sql = "SELECT transaction_id FROM paypal_transactions ORDER BY _cell, _position";
     db.rows(sql).await
 }
@@ -168,7 +168,8 @@ async fn a_change_after_the_last_sync_is_no_difference_and_the_next_sync_follows
 #[tokio::test]
 async fn a_pending_row_that_settles_silently_is_followed_at_once_or_when_old_within_a_day() {
     let (db, (sim, [])) = (Scratch::sqlite(), shop([]));
-    let ids = [100, 20].map(|days| sim.paypal().add(sale(&sim, days).status('P').unbooked()));
+    // Their money has moved already, so no balance tells of the change.
+    let ids = [100, 20].map(|days| sim.paypal().add(sale(&sim, days).status('P')));
     let client = paypal_client(&sim);
     db.sync(&client, &since(&sim, 110)).await;
     for id in &ids {

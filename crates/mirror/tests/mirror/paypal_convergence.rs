@@ -3,9 +3,12 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use paysluice_mirror::{Extent, SyncOptions};
+use paysluice_mirror::{Extent, SyncOptions, VerifyOptions};
 use paysluice_sim::{Fault, Movement, PayPalRow, Reading, Scenario, Settlement, Simulator};
-use proptest::{prelude::*, sample::Index};
+use proptest::{
+    prelude::*,
+    sample::{Index, select},
+};
 
 use crate::{
     paypal::{assert_equal, since},
@@ -15,14 +18,17 @@ use crate::{
 const HOUR: i64 = 3600;
 /// How far the rows of the first sync reach back.
 const HISTORY_HOURS: i64 = 20 * 24;
-const LOOK_BACK_HOURS: i64 = 7 * 24;
+/// A moment so recent is within the look-back, even at the start of its day.
+const RECENT_HOURS: i64 = 5 * 24;
 const LONGEST_LAG_HOURS: u64 = 72;
+const WEEK: Duration = Duration::from_hours(7 * 24);
 
 #[derive(Clone, Debug)]
 enum Step {
     /// A sale that PayPal reports only now. Beyond the look-back, nothing tells of it.
     Sale {
         at: Moment,
+        updated_after: i64,
         is_pending: bool,
     },
     Twins {
@@ -32,6 +38,16 @@ enum Step {
         sale: Index,
         how: Settlement,
         is_denied: bool,
+    },
+    /// A row changes or vanishes, and nothing tells of it.
+    Silently {
+        sale: Index,
+        vanishes: bool,
+    },
+    /// PayPal leaves all rows, or those of one day, out of so many answers.
+    Omit {
+        day: Option<Moment>,
+        answers: u32,
     },
     Pass {
         hours: u64,
@@ -43,13 +59,15 @@ enum Step {
         export: Option<(Moment, Moment)>,
         mishap: Mishap,
     },
+    Repair,
 }
 
-/// So many hours ago, perhaps moved to within seconds of the next midnight.
+/// So many hours ago, perhaps moved to within two seconds of the start of that hour or day.
 #[derive(Clone, Copy, Debug)]
 struct Moment {
     hours_ago: i64,
-    from_midnight: Option<i64>,
+    /// The length of an hour or a day, and the seconds from its start.
+    from_edge: Option<(i64, i64)>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -62,22 +80,29 @@ enum Mishap {
 impl Moment {
     fn second(self, sim: &Simulator) -> i64 {
         let second = sim.now().as_second() - self.hours_ago * HOUR;
-        let midnight = (second / (24 * HOUR) + 1) * 24 * HOUR;
-        (self.from_midnight).map_or(second, |offset| {
-            (midnight + offset).min(sim.now().as_second())
-        })
+        let near_edge = |(length, offset)| second / length * length + offset;
+        let second = self.from_edge.map_or(second, near_edge);
+        second.min(sim.now().as_second())
     }
 }
 
 fn moment(hours: i64) -> impl Strategy<Value = Moment> {
-    (0..hours, prop::option::of(-2..=2_i64)).prop_map(|(hours_ago, from_midnight)| Moment {
+    let from_edge = (select(vec![HOUR, 24 * HOUR]), -2..=2_i64);
+    let parts = (0..hours, prop::option::weighted(0.8, from_edge));
+    parts.prop_map(|(hours_ago, from_edge)| Moment {
         hours_ago,
-        from_midnight,
+        from_edge,
     })
 }
 
 fn sale(hours: i64) -> impl Strategy<Value = Step> {
-    (moment(hours), any::<bool>()).prop_map(|(at, is_pending)| Step::Sale { at, is_pending })
+    let updated_after = select(vec![0, 0, 1, 2, 2, 3, 4, 30 * HOUR]);
+    let parts = (moment(hours), updated_after, any::<bool>());
+    parts.prop_map(|(at, updated_after, is_pending)| Step::Sale {
+        at,
+        updated_after,
+        is_pending,
+    })
 }
 
 fn step() -> impl Strategy<Value = Step> {
@@ -87,21 +112,21 @@ fn step() -> impl Strategy<Value = Step> {
         (1..120_u32).prop_map(|polls| Mishap::Crash { polls }),
     ];
     let export = prop::option::weighted(0.2, (moment(HISTORY_HOURS), moment(HISTORY_HOURS)));
+    let omission = (prop::option::of(moment(HISTORY_HOURS)), 1..9_u32);
     let ways = [
         Settlement::InPlace,
         Settlement::Moved,
         Settlement::SecondRow,
     ];
-    let settle = (
-        any::<Index>(),
-        prop::sample::select(ways.to_vec()),
-        any::<bool>(),
-    );
+    let settle = (any::<Index>(), select(ways.to_vec()), any::<bool>());
     prop_oneof![
-        4 => sale(LOOK_BACK_HOURS - 1),
+        4 => sale(RECENT_HOURS),
         1 => sale(HISTORY_HOURS),
-        2 => moment(LOOK_BACK_HOURS - 1).prop_map(|at| Step::Twins { at }),
+        2 => moment(RECENT_HOURS).prop_map(|at| Step::Twins { at }),
         8 => settle.prop_map(|(sale, how, is_denied)| Step::Settle { sale, how, is_denied }),
+        1 => any::<(Index, bool)>().prop_map(|(sale, vanishes)| Step::Silently { sale, vanishes }),
+        1 => omission.prop_map(|(day, answers)| Step::Omit { day, answers }),
+        1 => Just(Step::Repair),
         5 => prop_oneof![1..48_u64, 48..900_u64].prop_map(|hours| Step::Pass { hours }),
         1 => (3..=LONGEST_LAG_HOURS).prop_map(|hours| Step::Lag { hours }),
         8 => (export, mishap).prop_map(|(export, mishap)| Step::Run { export, mishap }),
@@ -112,27 +137,33 @@ fn story() -> impl Strategy<Value = (Reading, Vec<Step>)> {
     let history = prop::collection::vec(sale(HISTORY_HOURS), 1..8);
     let steps = (history, prop::collection::vec(step(), 4..24));
     let steps = steps.prop_map(|(history, later)| [history, later].concat());
-    (prop::sample::select(Reading::ALL.to_vec()), steps)
+    (select(Reading::ALL.to_vec()), steps)
 }
 
 async fn converges(db: Scratch, (reading, steps): (Reading, Vec<Step>)) {
     let mut scenario = Scenario::default();
     scenario.paypal.reading = reading;
     let sim = Simulator::new(scenario);
-    let (follow, paypal) = (since(&sim, HISTORY_HOURS / 24 + 1), sim.paypal());
+    let (follow, paypal) = (since(&sim, HISTORY_HOURS / 24 + 2), sim.paypal());
     let (mut sales, mut has_run, mut has_silent_change) = (Vec::new(), false, false);
     let mut last_fault = 0;
     for step in steps {
         match step {
-            Step::Sale { at, is_pending } => {
-                let sale = Movement::new("T0006", "EUR", 4000).at(at.second(&sim));
+            Step::Sale {
+                at,
+                updated_after,
+                is_pending,
+            } => {
+                let updated = sim.now().as_second().min(at.second(&sim) + updated_after);
+                let sale = Movement::new("T0006", "EUR", 4000);
+                let sale = sale.at(at.second(&sim)).updated(updated);
                 let sale = if is_pending {
                     sale.status('P').unbooked()
                 } else {
                     sale.fee(-155)
                 };
                 sales.push((paypal.add(sale), is_pending));
-                has_silent_change |= has_run && at.hours_ago >= LOOK_BACK_HOURS;
+                has_silent_change |= has_run && at.hours_ago >= RECENT_HOURS;
             }
             Step::Twins { at } => sim.add_paypal_row(PayPalRow {
                 copies: 2,
@@ -154,7 +185,29 @@ async fn converges(db: Scratch, (reading, steps): (Reading, Vec<Step>)) {
                 paypal.settle(&id, status, how).unwrap();
                 sales.extend((status == 'S').then_some((id, false)));
             }
-            Step::Settle { .. } => {}
+            Step::Silently { sale, vanishes } if !sales.is_empty() => {
+                let (id, _) = sales.remove(sale.index(sales.len()));
+                let other = Movement::new("T0006", "EUR", 4000).subject("Other");
+                match vanishes {
+                    true => paypal.remove(&id).unwrap(),
+                    false => paypal.rewrite(&id, other).unwrap(),
+                }
+                has_silent_change |= has_run;
+            }
+            Step::Settle { .. } | Step::Silently { .. } => {}
+            Step::Omit { day, answers } => {
+                let start = day.map(|day| day.second(&sim));
+                paypal.omit(start.map_or(0..i64::MAX, |it| it..it + 24 * HOUR), answers);
+                has_silent_change = true;
+            }
+            Step::Repair => {
+                let options = VerifyOptions {
+                    repair: true,
+                    ..Default::default()
+                };
+                // There may be nothing to repair yet, or a fault that an earlier run did not reach.
+                let _ = paysluice_mirror::verify(&db.address, &paypal_client(&sim), &options).await;
+            }
             Step::Pass { hours } => sim.advance(Duration::from_hours(hours)),
             Step::Lag { hours } => paypal.set_lag(Duration::from_hours(hours)),
             Step::Run { export, mishap } => {
@@ -176,11 +229,17 @@ async fn converges(db: Scratch, (reading, steps): (Reading, Vec<Step>)) {
         sim.fail(request, Fault::Delay(Duration::ZERO));
     }
 
+    paypal.omit(0..0, 0);
+    paypal.set_lag(Duration::from_hours(3));
     sim.advance(Duration::from_hours(LONGEST_LAG_HOURS) + DAY);
     let client = paypal_client(&sim);
     db.sync(&client, &follow).await;
     if has_silent_change {
-        db.verify(&client, true).await;
+        // The sweep takes four weeks, and a row that has vanished one more sync.
+        for pause in [WEEK, WEEK, WEEK, WEEK, DAY] {
+            sim.advance(pause);
+            db.sync(&client, &follow).await;
+        }
     }
     assert_equal(&db, &sim).await;
     assert_eq!(db.verify(&client, false).await.differences, [].into());
@@ -197,11 +256,11 @@ fn fixed(sim: &Simulator, (one, other): (Moment, Moment)) -> SyncOptions {
 }
 
 #[test]
-fn one_clean_sync_converges_and_a_repair_mends_silent_changes_in_sqlite() {
+fn one_clean_sync_converges_and_the_sweep_finds_silent_changes_in_sqlite() {
     for_any(32, story(), async || Scratch::sqlite(), converges);
 }
 
 #[test]
-fn one_clean_sync_converges_and_a_repair_mends_silent_changes_in_postgres() {
+fn one_clean_sync_converges_and_the_sweep_finds_silent_changes_in_postgres() {
     for_any(4, story(), Scratch::postgres, converges);
 }

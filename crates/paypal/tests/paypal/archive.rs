@@ -2,9 +2,9 @@
 
 use std::{ops::Range, time::Duration};
 
-use paysluice_paypal::{Cell, Client, Query, Records, TryStreamExt};
+use paysluice_paypal::{Cell, Client, Layout, Query, Records, TryStreamExt};
 use paysluice_sim::{
-    FilterClock, History, Movement, PayPalRow, Reading, Scenario, Shape, Simulator,
+    FilterClock, History, Movement, PayPalRow, Reading, Scenario, Settlement, Shape, Simulator,
 };
 use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
 
@@ -114,7 +114,7 @@ async fn a_row_is_in_the_cell_of_the_time_that_paypal_filters_by_unless_its_time
             FilterClock::Update => line,
         };
         for (initiated, updated, cell, has_lookup) in [
-            (line - 1, line + 1, line, false),
+            (line - 1, line + 1, T0, false),
             (line - 1, line + 2, by_filter, true),
             (line - 3, line, by_filter, true),
             (line + 9, line + 99, line, false),
@@ -152,14 +152,14 @@ async fn a_row_with_one_time_far_outside_the_range_needs_no_lookup() {
 
 #[tokio::test(start_paused = true)]
 async fn a_cell_does_not_leave_before_a_row_that_the_next_window_may_give_it() {
-    // The second window starts near a grid line, and may give a row whose close update time is before it.
+    // The second window starts near a grid line, and may give a row whose close initiation time is before it.
     let line = T0 + 31 * DAY;
     let mut scenario = scenario([PayPalRow {
-        updated: line - 1,
+        initiated: line - 1,
         ..PayPalRow::at(line + 1)
     }]);
     scenario.paypal.reading = Reading {
-        clock: FilterClock::Initiation,
+        clock: FilterClock::Update,
         start_inclusive: true,
         end_inclusive: false,
     };
@@ -292,4 +292,95 @@ async fn a_row_tells_its_ending_balance_unless_that_cannot_be_read() {
     let balances = rows.map_ok(|row| row.ending_balance.map(|it| it.amount.to_string()));
     let balances: Vec<_> = balances.try_collect().await.unwrap();
     assert_eq!(balances, [Some("38.45".into()), None, None, None]);
+}
+
+async fn contents(client: &Client, range: Range<i64>) -> Result<Vec<String>, String> {
+    let rows = client.transactions(split(range.start, range.end));
+    let rows = rows.map_ok(|row| row.content).try_collect().await;
+    rows.map_err(|error| error.to_string())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_range_has_the_same_rows_in_a_file_and_in_cells_whatever_lies_at_its_ends() {
+    for (reading, edge) in Reading::ALL.into_iter().zip([T0, T0 + 60].repeat(4)) {
+        let near = edge - 5..edge + 6;
+        let begun_at = |initiated| {
+            near.clone().map(move |updated| PayPalRow {
+                updated,
+                ..PayPalRow::at(initiated)
+            })
+        };
+        let mut scenario = scenario(near.clone().flat_map(begun_at));
+        scenario.paypal.reading = reading;
+        let sim = Simulator::new(scenario);
+        let lengths = [1, 2, 3, 4, DAY].into_iter();
+        for range in lengths.flat_map(|length| [edge - length..edge, edge..edge + length]) {
+            let mut in_file = contents(&client(&sim, 500), range.clone()).await.unwrap();
+            let in_cells = cells(&client(&sim, 500), range.clone()).await;
+            let mut in_cells: Vec<_> = in_cells.into_iter().map(|(_, row)| row).collect();
+            in_file.sort();
+            in_cells.sort();
+            assert!(in_file == in_cells, "{reading:?} {range:?}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_row_that_changes_between_the_exports_of_two_months_is_in_one_of_them() {
+    for reading in &Reading::ALL[..4] {
+        let mut scenario = scenario([]);
+        scenario.paypal.reading = *reading;
+        let sim = Simulator::new(scenario);
+        let sale = Movement::new("T0006", "EUR", 4000).at(T0 - 2).updated(T0);
+        let (id, client) = (sim.paypal().add(sale), client(&sim, 500));
+        let before = contents(&client, T0 - DAY..T0).await.unwrap();
+        sim.paypal().settle(&id, 'V', Settlement::Moved).unwrap();
+        let after = contents(&client, T0..T0 + DAY).await.unwrap();
+        assert_eq!([before.len(), after.len()], [1, 0], "{reading:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_bad_row_is_named_and_fails_only_a_read_that_must_have_it() {
+    let sale = Movement::new("T0006", "EUR", 4000).at(T0 + HOUR);
+    let no_number = r#"{"currency_code":"EUR","value":"PLANTED"}"#;
+    for (field, json, times) in [
+        ("fee_amount", no_number, T0 + HOUR..T0 + 2 * HOUR),
+        (
+            "transaction_status",
+            r#""S","transaction_status":"P""#,
+            T0 + HOUR..T0 + 2 * HOUR,
+        ),
+        ("transaction_updated_date", r#""PLANTED""#, T0..T0 + DAY),
+    ] {
+        let sim = Simulator::new(Scenario::default());
+        let bad = sim.paypal().add(sale.clone().raw(field, json));
+        sim.paypal().add(sale.clone());
+        let client = client(&sim, 1);
+        let is_named = |text: &str| text.contains(&bad) && !text.contains("PLANTED");
+
+        let pieces = client.cells(at(T0)..at(T0 + DAY), Records::All);
+        let pieces: Vec<_> = pieces.try_collect().await.unwrap();
+        let left_out = &pieces[0].unreadable[0];
+        assert_eq!(pieces[0].rows.len(), 1);
+        assert_eq!(left_out.times, at(times.start)..at(times.end));
+        assert!(is_named(&left_out.problem), "{left_out:?}");
+
+        let error = contents(&client, T0..T0 + DAY).await.unwrap_err();
+        assert!(is_named(&error) && error.contains("debug id"), "{error}");
+        let just_before = contents(&client, T0..T0 + HOUR).await;
+        assert_eq!(just_before.is_ok(), times.start > T0);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_the_contract_refuses_a_currency_of_four_letters() {
+    let sim = Simulator::new(Scenario::default());
+    let id = sim.paypal().add(Movement::new("T0006", "USDC", 1).at(T0));
+    for (layout, is_refused) in [(Layout::Typed, false), (Layout::Contract, true)] {
+        let source = client(&sim, 500).source(split(T0, T0 + DAY), layout);
+        let outcome = source.read().try_collect::<Vec<_>>().await;
+        let names_it = outcome.err().map(|error| error.to_string().contains(&id));
+        assert_eq!(names_it, is_refused.then_some(true));
+    }
 }

@@ -116,7 +116,7 @@ async fn a_row_with_only_one_time_has_the_cell_of_that_time() {
 }
 
 #[tokio::test]
-async fn a_row_that_fits_no_cell_of_its_window_fails_the_read() {
+async fn a_row_that_fits_no_cell_of_its_window_is_told_with_the_times_of_that_window() {
     // The last lies in the range, but in cells that have left before its window comes.
     for row in [[None; 2], [Some(0); 2], [Some(T0); 2]] {
         let (client, _server) = scripted(move |start, end| {
@@ -124,8 +124,14 @@ async fn a_row_that_fits_no_cell_of_its_window_fails_the_read() {
             page(start, end, &rows)
         })
         .await;
-        let error = cells(&client, T0 + 40 * DAY).await.unwrap_err();
-        assert_says(&error, "no time inside the window");
+        let pieces = client.cells(at(T0)..at(T0 + 40 * DAY), Records::All);
+        let pieces: Vec<_> = pieces.try_collect().await.unwrap();
+        assert!(pieces.iter().all(|piece| piece.rows.is_empty()));
+        let [left_out] = &pieces[1].unreadable[..] else {
+            panic!("{pieces:?}")
+        };
+        assert_eq!(left_out.times, pieces[1].covered);
+        assert!(left_out.problem.contains("no time inside the window"));
     }
 }
 

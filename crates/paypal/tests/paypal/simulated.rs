@@ -87,7 +87,7 @@ proptest! {
                 let sim = Simulator::new(scenario);
                 let mut config = config(&sim, page_size);
                 config.concurrency(concurrency).unwrap();
-                let is_crowded = |start| rows(&sim, start, start + 5).len() > result_cap;
+                let is_crowded = |start| rows(&sim, start, start + 6).len() > result_cap;
                 let has_crowd = held.iter().any(|row| is_crowded(row.initiated) || is_crowded(row.updated));
                 match read(config, split(T0, T0 + length)).await {
                     Ok(read) => assert!(read == rows(&sim, T0, T0 + length), "{reading:?}"),

@@ -1,0 +1,138 @@
+//! A stretch of PayPal's report as the rows of both tables, compared with the stored ones.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    ops::Range,
+    slice,
+};
+
+use jiff::Timestamp;
+use paysluice_paypal::{Cell, Transaction};
+use paysluice_schema::{Batch, Column};
+use paysluice_store::{Archive, Filter};
+
+use super::{
+    CELL, ID, LEDGER_ID,
+    bad_rows::BadRows,
+    clock::{Clock, cell_of},
+    compare::Comparison,
+    doubts::Digests,
+    stretch::Stretch,
+    table,
+};
+use crate::{Error, ledger};
+
+pub(super) struct Examined {
+    pub(super) times: Range<Timestamp>,
+    /// One for each row of the report, by cell.
+    pub(super) traces: BTreeMap<Timestamp, Vec<Trace>>,
+    /// The report, and the ledger.
+    pub(super) tables: [Comparison; 2],
+    /// Whether one of the two reads shows that the other lacks rows.
+    pub(super) reads_disagree: bool,
+}
+
+/// What a row says of when it changed, and of where an earlier state of it may be.
+pub(super) struct Trace {
+    pub(super) id: Option<String>,
+    pub(super) reference: Option<String>,
+    pub(super) initiated: Option<Timestamp>,
+    pub(super) changed: Option<Timestamp>,
+}
+
+impl Examined {
+    /// What cannot be stored goes to `bad`.
+    pub(super) async fn new(
+        archive: &Archive,
+        stretch: Stretch,
+        clock: &Clock,
+        bad: &mut BadRows,
+    ) -> Result<Self, Error> {
+        let reads_disagree = reads_disagree(&stretch);
+        for row in stretch.unreadable {
+            bad.add(row.id, row.times, row.problem);
+        }
+        let (table, times) = (table(), stretch.times);
+        let (mut traces, mut report) = (BTreeMap::new(), BTreeMap::new());
+        for (cell, rows) in stretch.all {
+            traces.insert(cell, rows.iter().map(Trace::of).collect());
+            let own = [
+                Column::Timestamp(vec![Some(cell); rows.len()]),
+                Column::Int((0..).take(rows.len()).map(Some).collect()),
+            ];
+            let batch = Transaction::batch(rows)?;
+            let columns = batch.columns().iter().cloned().chain(own.map(Into::into));
+            report.insert(cell, Batch::new(table.schema().clone(), columns)?);
+        }
+        let mut booked = BTreeMap::new();
+        for (cell, rows) in stretch.balance_affecting {
+            booked.insert(cell, book(cell, rows, bad)?);
+        }
+        let cells = Filter::all().within(CELL, &(Cell::of(times.start).start()..times.end));
+        let recent = clock.recent_from();
+        let tables = [
+            Comparison::new(archive, table, ID, cells.clone(), report, recent).await?,
+            Comparison::new(archive, ledger::table(), LEDGER_ID, cells, booked, recent).await?,
+        ];
+        Ok(Self {
+            times,
+            traces,
+            tables,
+            reads_disagree,
+        })
+    }
+
+    /// One side's checksums, over both tables.
+    pub(super) fn digests(&self, side: fn(&Comparison) -> &Digests) -> Digests {
+        let mut both = Digests::new();
+        for (&cell, &digest) in self.tables.iter().flat_map(side) {
+            let sum = both.entry(cell).or_default();
+            *sum = sum.wrapping_add(digest);
+        }
+        both
+    }
+}
+
+impl Trace {
+    fn of(row: &Transaction) -> Self {
+        Self {
+            id: row.id.clone(),
+            reference: row.reference_id.clone(),
+            initiated: row.initiated,
+            changed: row.updated.max(row.initiated),
+        }
+    }
+}
+
+/// The ledger's rows for a cell, less those of the records that it cannot take.
+fn book(cell: Timestamp, mut rows: Vec<Transaction>, bad: &mut BadRows) -> Result<Batch, Error> {
+    if let Ok(batch) = ledger::paypal_rows(cell, &rows) {
+        return Ok(batch);
+    }
+    rows.retain(|row| {
+        let Err(error) = ledger::paypal_rows(cell, slice::from_ref(row)) else {
+            return true;
+        };
+        let problem = format!("in {}, {error}", row.label());
+        bad.add(row.id.clone(), cell_of(cell), problem);
+        false
+    });
+    ledger::paypal_rows(cell, &rows)
+}
+
+/// Every row that moved the balance is among all rows, and a completed payment has moved it.
+fn reads_disagree(stretch: &Stretch) -> bool {
+    let mut all = stretch.all.values().flatten();
+    if stretch.balance_affecting.is_empty() {
+        return all.any(|row| {
+            let is_payment = row
+                .event_code
+                .as_ref()
+                .is_some_and(|it| it.starts_with("T00"));
+            is_payment && row.status.as_deref() == Some("S")
+        });
+    }
+    let ids: HashSet<_> = all.map(|row| &row.id).collect();
+    let mut moving = stretch.balance_affecting.values().flatten();
+    moving.any(|row| !ids.contains(&row.id))
+}
