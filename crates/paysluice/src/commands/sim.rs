@@ -15,7 +15,7 @@ use paysluice_sim::{
 use self::{paypal::PayPalFlags, stripe::StripeFlags};
 use crate::Context;
 
-/// These keep the simulator under about a gigabyte.
+/// These keep a history under about one gigabyte, and a shop at about three.
 const MAX_RECORDS: i64 = 20_000_000;
 const MAX_SALES: i64 = 200_000;
 const HOUR: i64 = 3_600;

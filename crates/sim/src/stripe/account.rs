@@ -33,6 +33,8 @@ pub(crate) struct Account {
     pub(super) quirks: Quirks,
     /// The ids of the connected accounts that have left this platform.
     pub(super) departed: BTreeSet<String>,
+    /// The clock's second at the latest write, whatever that write is dated to.
+    pub(super) written_at: i64,
     book: Arc<Book>,
 }
 
@@ -91,6 +93,7 @@ impl Account {
             collections: collections.collect(),
             quirks,
             departed: BTreeSet::new(),
+            written_at: 0,
             book: Arc::default(),
         }
     }

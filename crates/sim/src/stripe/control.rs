@@ -284,8 +284,10 @@ impl StripeAccount {
     }
 
     fn write<T>(&self, write: impl FnOnce(&mut Account) -> T) -> T {
+        let now = self.now();
         let mut account = lock(&self.account);
         let account = Arc::make_mut(&mut account);
+        account.written_at = now;
         let outcome = write(account);
         account.sort();
         outcome

@@ -12,6 +12,7 @@ use super::event_types::{self, Carries, UPCOMING, Verb};
 use super::json::Json;
 use super::view::View;
 
+pub(super) const EVENT_LIFE_SECONDS: i64 = 30 * 86_400;
 const OLD_VERSION: &str = "2020-08-27";
 
 #[derive(Clone)]
@@ -78,6 +79,10 @@ impl Account {
     }
 
     pub(super) fn push_event(&mut self, name: &'static str, entry: Option<Item>, write: &Write) {
+        // No read can see such an event, and its snapshot would be kept for ever.
+        if write.time < self.written_at - EVENT_LIFE_SECONDS {
+            return;
+        }
         let snapshot = self.record(write.key);
         let embedded = self.embedded_in(&snapshot);
         let event = Event {

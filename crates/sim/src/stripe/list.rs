@@ -5,13 +5,13 @@ use serde_json::Value;
 use super::catalog::{BALANCE_TRANSACTIONS, EVENTS, Nested, RESOURCES};
 use super::collection::{Key, Record};
 use super::error::Refusal;
+use super::event::EVENT_LIFE_SECONDS;
 use super::expand;
 use super::json::{Json, Layout};
 use super::view::{EMBEDDED, View, envelope};
 use crate::exchange::Form;
 
 const OBJECT_BYTES: usize = 4_096;
-const EVENT_LIFE_SECONDS: i64 = 30 * 86_400;
 const MAX_EVENT_TYPES: usize = 20;
 
 /// A path, a field and the value of it that hides an object unless a filter names that field.
