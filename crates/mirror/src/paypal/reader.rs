@@ -85,7 +85,7 @@ impl<'a> Reader<'a> {
         Err(Error::new(ErrorKind::TryLater, message))
     }
 
-    /// Reads and stores the cells of these times, oldest first.
+    /// Reads and stores the cells of these times.
     pub(super) async fn read(&mut self, wanted: &Coverage) -> Result<(), Error> {
         let mut stretches = self.stretches(wanted);
         while let Some(examined) = self.examine_next(&mut stretches).await? {

@@ -1,10 +1,6 @@
 //! PayPal's two reads, of all records and of those that moved the balance, joined cell by cell.
 
-use std::{
-    collections::{BTreeMap, VecDeque},
-    mem,
-    ops::Range,
-};
+use std::{collections::BTreeMap, mem, ops::Range};
 
 use futures_util::TryStreamExt;
 use jiff::Timestamp;
@@ -24,10 +20,11 @@ pub(super) struct Stretch {
     pub(super) unreadable: Vec<Unreadable>,
 }
 
-/// The stretches of some times, oldest first.
+/// The stretches of some times. The newest range comes first, so that an old one which PayPal fails
+/// to serve holds up no new row; each range is read from its start.
 pub(super) struct Stretches {
     client: Client,
-    waiting: VecDeque<Range<Timestamp>>,
+    waiting: Vec<Range<Timestamp>>,
     current: Option<BothReads>,
 }
 
@@ -47,14 +44,14 @@ impl Stretches {
     pub(super) fn new(client: &Client, times: &Coverage) -> Self {
         Self {
             client: client.clone(),
-            waiting: times.ranges().iter().cloned().collect(),
+            waiting: times.ranges().to_vec(),
             current: None,
         }
     }
 
     pub(super) async fn next(&mut self) -> Result<Option<Stretch>, Error> {
         if self.current.as_ref().is_none_or(|it| it.left.is_empty()) {
-            let times = self.waiting.pop_front();
+            let times = self.waiting.pop();
             self.current = times.map(|times| BothReads::new(&self.client, times));
         }
         match &mut self.current {

@@ -77,6 +77,16 @@ enum Mishap {
     Crash { polls: u32 },
 }
 
+impl Step {
+    /// Whether it can change what an earlier run has read, with nothing to tell of it.
+    fn is_silent(&self) -> bool {
+        match self {
+            Self::Sale { at, .. } => at.hours_ago >= RECENT_HOURS,
+            other => matches!(other, Self::Silently { .. } | Self::Omit { .. }),
+        }
+    }
+}
+
 impl Moment {
     fn second(self, sim: &Simulator) -> i64 {
         let second = sim.now().as_second() - self.hours_ago * HOUR;
@@ -135,8 +145,12 @@ fn step() -> impl Strategy<Value = Step> {
 
 fn story() -> impl Strategy<Value = (Reading, Vec<Step>)> {
     let history = prop::collection::vec(sale(HISTORY_HOURS), 1..8);
-    let steps = (history, prop::collection::vec(step(), 4..24));
-    let steps = steps.prop_map(|(history, later)| [history, later].concat());
+    let steps = (history, prop::collection::vec(step(), 4..24), any::<bool>());
+    let steps = steps.prop_map(|(history, mut later, is_all_announced)| {
+        // Such a story must converge in one sync, with no help from the sweep.
+        later.retain(|step| !(is_all_announced && step.is_silent()));
+        [history, later].concat()
+    });
     (select(Reading::ALL.to_vec()), steps)
 }
 
@@ -148,6 +162,7 @@ async fn converges(db: Scratch, (reading, steps): (Reading, Vec<Step>)) {
     let (mut sales, mut has_run, mut has_silent_change) = (Vec::new(), false, false);
     let mut last_fault = 0;
     for step in steps {
+        has_silent_change |= (has_run && step.is_silent()) || matches!(step, Step::Omit { .. });
         match step {
             Step::Sale {
                 at,
@@ -163,7 +178,6 @@ async fn converges(db: Scratch, (reading, steps): (Reading, Vec<Step>)) {
                     sale.fee(-155)
                 };
                 sales.push((paypal.add(sale), is_pending));
-                has_silent_change |= has_run && at.hours_ago >= RECENT_HOURS;
             }
             Step::Twins { at } => sim.add_paypal_row(PayPalRow {
                 copies: 2,
@@ -192,13 +206,11 @@ async fn converges(db: Scratch, (reading, steps): (Reading, Vec<Step>)) {
                     true => paypal.remove(&id).unwrap(),
                     false => paypal.rewrite(&id, other).unwrap(),
                 }
-                has_silent_change |= has_run;
             }
             Step::Settle { .. } | Step::Silently { .. } => {}
             Step::Omit { day, answers } => {
                 let start = day.map(|day| day.second(&sim));
                 paypal.omit(start.map_or(0..i64::MAX, |it| it..it + 24 * HOUR), answers);
-                has_silent_change = true;
             }
             Step::Repair => {
                 let options = VerifyOptions {

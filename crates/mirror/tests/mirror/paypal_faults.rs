@@ -527,3 +527,16 @@ async fn book_keeping_that_format_1_lacks_is_no_difference_and_a_read_fills_it()
     let filled = "SELECT _position, _ending_balance FROM ledger ORDER BY _cell";
     assert_eq!(db.rows(filled).await, ["0|40", "0|80"]);
 }
+
+#[tokio::test]
+async fn an_old_day_that_paypal_fails_to_serve_holds_up_no_new_row() {
+    let (db, (sim, [])) = (Scratch::sqlite(), shop([]));
+    let pending = sim.paypal().add(sale(&sim, 20).status('P'));
+    first_sync(&db, &sim, 25).await;
+    let new = sim.paypal().add(sale(&sim, 1));
+    // The token, the report's end and both reads of one range are served.
+    sim.fail_from(sim.stats().requests() + 5, Fault::status(500));
+    let endings = db.try_sync(&paypal_client(&sim), &since(&sim, 25)).await;
+    failure(&endings.unwrap());
+    assert_eq!(stored_ids(&db).await, [pending, new]);
+}
