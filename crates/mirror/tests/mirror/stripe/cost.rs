@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use paysluice_mirror::{Mirror, Progress, SyncOptions};
-use paysluice_sim::{Change, Fault, STRIPE_SECRET_KEY, Simulator};
+use paysluice_sim::{Change, Fault, STRIPE_SECRET_KEY, Scenario, Shop, Simulator};
 use paysluice_stripe::Resource;
 
 use super::{
@@ -98,6 +98,26 @@ async fn a_small_shops_hourly_sync_fits_in_10_000_reads_a_month_and_the_estimate
         month <= 10_000 && estimate.abs_diff(month) < month / 10,
         "{month}, estimated {estimate}"
     );
+}
+
+#[tokio::test]
+async fn the_simulated_shops_hourly_sync_fits_in_10_000_reads_a_month() {
+    let shop = Some(Shop {
+        sales: 200,
+        days: 100,
+    });
+    let sim = Simulator::new(Scenario {
+        shop,
+        ..Scenario::default()
+    });
+    let (db, options) = (Scratch::sqlite(), SyncOptions::default());
+    sync(&db, &sim, &options).await;
+    let mut requests = 0;
+    for _ in 0..24 {
+        sim.advance(HOUR);
+        requests += sync(&db, &sim, &options).await;
+    }
+    assert!(requests * 30 <= 10_000, "{}", requests * 30);
 }
 
 #[tokio::test]
