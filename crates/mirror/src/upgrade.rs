@@ -2,13 +2,16 @@
 
 use paysluice_store::Archive;
 
-use crate::{Error, stripe};
+use crate::{Error, ledger, stripe};
 
 /// Every writer calls this first. It does nothing to a database that is new or has format 2.
 pub(crate) async fn upgrade(archive: &Archive) -> Result<(), Error> {
     if !archive.needs_upgrade().await? {
         return Ok(());
     }
-    let (tables, changes) = stripe::upgrade(archive).await?;
+    let (mut tables, mut changes) = stripe::upgrade(archive).await?;
+    let (ledger_tables, ledger_changes) = ledger::upgrade(archive).await?;
+    tables.extend(ledger_tables);
+    changes.extend(ledger_changes);
     Ok(archive.upgrade(&tables, changes).await?)
 }

@@ -15,6 +15,7 @@ use crate::{
 
 /// What Stripe has under an id.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[allow(clippy::large_enum_variant, reason = "nearly every value is `Found`")]
 pub enum Retrieved {
     /// The object as it is now.
     Found(Object),

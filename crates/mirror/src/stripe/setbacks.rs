@@ -80,7 +80,7 @@ impl Setbacks {
         let named = Vec::from_iter(others.take(MOST_IDS_NAMED).map(quoted)).join(", ");
         let others = match self.ids.len() - 1 {
             0 => String::new(),
-            ..=MOST_IDS_NAMED => format!(" Nor could {named}."),
+            1..=MOST_IDS_NAMED => format!(" Nor could {named}."),
             count => format!(" Nor could {named} and {} more.", count - MOST_IDS_NAMED),
         };
         let message = format!(
