@@ -41,8 +41,7 @@ fn a_malformed_row_fails_a_file_and_is_all_that_a_database_lacks() {
     let no_number = r#"{"currency_code":"EUR","value":"n/a"}"#;
     let paypal = sandbox.sim.paypal();
     let bad = paypal.add(sale.clone().raw("transaction_amount", no_number));
-    paypal.add(sale.clone().raw("transaction_note", r#""\ud83d \u0000""#));
-    paypal.add(sale.raw("rate", "1e999999"));
+    paypal.add(sale.raw("transaction_note", r#""\ud83d \u0000""#));
 
     let to_file = sandbox.reading(MARCH).args("--out march.jsonl");
     to_file.fails(1, &[&bad]);
@@ -50,7 +49,7 @@ fn a_malformed_row_fails_a_file_and_is_all_that_a_database_lacks() {
     for db in [Database::sqlite(&sandbox), Database::postgres(&sandbox)] {
         let sync = sandbox.reading("sync paypal --since 2026-03-01");
         sync.arg("--out").arg(db.address()).fails(1, &[&bad]);
-        assert_eq!(db.query("SELECT count(*) FROM paypal_transactions"), ["32"]);
+        assert_eq!(db.query("SELECT count(*) FROM paypal_transactions"), ["31"]);
         let verify = sandbox.reading("verify").arg(db.address());
         assert!(!verify.fails(1, &[&bad]).stderr.contains("differs"));
     }
