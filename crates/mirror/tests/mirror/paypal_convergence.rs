@@ -115,6 +115,18 @@ fn sale(hours: i64) -> impl Strategy<Value = Step> {
     })
 }
 
+/// A sale that is begun in a day's last seconds and updated in the next day's first.
+fn straddling_sale() -> impl Strategy<Value = Step> {
+    (0..HISTORY_HOURS, 1..=2_i64, 0..=1_i64).prop_map(|(hours_ago, before, after)| Step::Sale {
+        at: Moment {
+            hours_ago,
+            from_edge: Some((24 * HOUR, -before)),
+        },
+        updated_after: before + after,
+        is_pending: false,
+    })
+}
+
 fn step() -> impl Strategy<Value = Step> {
     let mishap = prop_oneof![
         Just(Mishap::None),
@@ -144,7 +156,15 @@ fn step() -> impl Strategy<Value = Step> {
 }
 
 fn story() -> impl Strategy<Value = (Reading, Vec<Step>)> {
-    let history = prop::collection::vec(sale(HISTORY_HOURS), 1..8);
+    let past_sale = prop_oneof![sale(HISTORY_HOURS), straddling_sale()];
+    let history = (prop::collection::vec(past_sale, 1..8), any::<bool>());
+    let history = history.prop_map(|(mut sales, is_synced)| {
+        sales.extend(is_synced.then_some(Step::Run {
+            export: None,
+            mishap: Mishap::None,
+        }));
+        sales
+    });
     let steps = (history, prop::collection::vec(step(), 4..24), any::<bool>());
     let steps = steps.prop_map(|(history, mut later, is_all_announced)| {
         // Such a story must converge in one sync, with no help from the sweep.
@@ -269,7 +289,7 @@ fn fixed(sim: &Simulator, (one, other): (Moment, Moment)) -> SyncOptions {
 
 #[test]
 fn one_clean_sync_converges_and_the_sweep_finds_silent_changes_in_sqlite() {
-    for_any(32, story(), async || Scratch::sqlite(), converges);
+    for_any(48, story(), async || Scratch::sqlite(), converges);
 }
 
 #[test]
