@@ -16,6 +16,7 @@ mod format_1;
 mod formats;
 mod jobs;
 mod ledger;
+mod ledger_ranges;
 mod network;
 mod overwriting;
 mod paypal;

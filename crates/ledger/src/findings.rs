@@ -13,7 +13,7 @@ use crate::{
     periods::overlap, window::SECOND,
 };
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Findings {
     legs: Vec<Leg>,
     runs: Vec<Run>,
@@ -25,6 +25,7 @@ pub(crate) struct Findings {
 }
 
 /// From one reading to a later one.
+#[derive(Clone)]
 struct Leg {
     times: Range<Timestamp>,
     verdict: Verdict,
@@ -38,12 +39,14 @@ pub(crate) enum Verdict {
 }
 
 /// Legs in a row that agree on the opening.
+#[derive(Clone)]
 struct Run {
     times: Range<Timestamp>,
     agreement: Agreement,
 }
 
 /// A reading that balances can be worked out from.
+#[derive(Clone)]
 pub(crate) struct Footing {
     pub(crate) at: Timestamp,
     /// The position of its range in the coverage.
@@ -54,6 +57,7 @@ pub(crate) struct Footing {
 }
 
 /// What the rows that a reading may or may not include must add up to.
+#[derive(Clone)]
 pub(crate) struct Fit {
     pub(crate) at: Timestamp,
     pub(crate) net_in_doubt: Decimal,

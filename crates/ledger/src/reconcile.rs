@@ -4,7 +4,7 @@
 //! cut-off, but does not follow holds. The strictest reading of them that fits best is believed, so a
 //! cut-off is assumed only where it explains more than a missing or doubled row would.
 
-use std::collections::HashMap;
+use std::{cmp, collections::HashMap};
 
 use jiff::SignedDuration;
 use paysluice_schema::{Currency, Decimal, DecimalError};
@@ -162,28 +162,23 @@ impl Trails {
         let readings = || evidence.readings.iter();
         let not_withheld = readings().map(|it| it.not_withheld(currency));
         let not_withheld = not_withheld.collect::<Result<Vec<_>, _>>()?;
-        let strictest = self.exact.clone().follow(evidence, &not_withheld)?;
-        let Some(cut_off) = self.cut_off.filter(|_| strictest.misses() > 0) else {
-            return Ok(strictest);
+        let mut best = self.exact.follow(evidence, &not_withheld)?;
+        let Some(cut_off) = self.cut_off.filter(|_| best.misses() > 0) else {
+            return Ok(best);
         };
 
         let available: Vec<_> = readings().map(|it| it.amount(currency)).collect();
-        let lagging = || cut_off.available.clone().follow(evidence, &available);
-        let mut others = vec![(self.exact.follow(evidence, &available)?, 0)];
+        let lagging = cut_off.available.follow(evidence, &available)?;
         let totals = readings().map(|it| it.total(currency));
         if let Some(totals) = totals.collect::<Option<Vec<_>>>() {
             let totals = cut_off.total.follow(evidence, &totals)?;
-            others.push((lagging()?.with_cut_off(Some(totals)), 0));
+            let with_totals = lagging.clone().with_cut_off(Some(totals));
+            best = cmp::min_by_key(best, with_totals, Findings::misses);
         }
-        // One miss could as well be a wrong row, so with no total to tell it must explain two.
-        others.push((lagging()?.with_cut_off(None), 1));
-
-        let mut best = (strictest.misses(), strictest);
-        for (findings, handicap) in others {
-            if findings.misses() + handicap < best.0 {
-                best = (findings.misses() + handicap, findings);
-            }
+        // One miss could as well be a wrong row, so with no total to tell, a cut-off must explain two.
+        if lagging.misses() + 1 < best.misses() {
+            best = lagging.with_cut_off(None);
         }
-        Ok(best.1)
+        Ok(best)
     }
 }

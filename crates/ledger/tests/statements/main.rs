@@ -2,6 +2,9 @@
 
 #![cfg(test)]
 
+mod cut_off;
+mod periods;
+
 use std::ops::Range;
 
 use jiff::tz::TimeZone;

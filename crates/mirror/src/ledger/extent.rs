@@ -93,11 +93,11 @@ type Goal = (Option<Timestamp>, Option<Timestamp>);
 
 /// PayPal is read oldest first, so a first run that failed falls short of what was ready then.
 fn paypal_goal(standing: &Standing, state: &State) -> Result<Goal, Error> {
-    let time = |name| {
-        let key = format!("{}.{name}", paypal::TRANSACTIONS);
-        remembered(state, &key, |text| text.parse::<Timestamp>().ok())
-    };
-    let (since, first_ready) = (time("since")?, time("first_ready")?);
+    let time = |key| remembered(state, key, |text| text.parse::<Timestamp>().ok());
+    // The second key is that of format 1.
+    let starts = [time("paypal.since")?, time("paypal_transactions.since")?];
+    let since = starts.into_iter().flatten().min();
+    let first_ready = time("paypal_transactions.first_ready")?;
     let last_run = standing.last_success.or(first_ready);
     let served_from = last_run.and_then(|it| it.checked_sub(PAYPAL_KEEPS - PAYPAL_MARGIN).ok());
     let is_meant_to_reach_it = since.is_some() || standing.last_success.is_none();
@@ -115,10 +115,11 @@ struct ListGoal {
 }
 
 fn stripe_goal(standing: &Standing, state: &State) -> Result<Goal, Error> {
-    let key = format!("{}.position", source(Provider::Stripe));
-    let goal = remembered(state, &key, |text| serde_json::from_str(text).ok())?;
+    let key = |name| format!("{}.{name}", source(Provider::Stripe));
+    let asked_since = remembered(state, &key("asked_since"), |text| text.parse().ok())?;
+    let goal = remembered(state, &key("position"), |it| serde_json::from_str(it).ok())?;
     let ListGoal { since, todo } = goal.unwrap_or_default();
-    let starts = [since, todo.first().map(|span| span.start)];
+    let starts = [asked_since, since, todo.first().map(|span| span.start)];
     // A later sync that has not come to its end leaves the ledger no worse than one that is due.
     let end = todo.last().filter(|_| standing.last_success.is_none());
     let time = |second| Timestamp::from_second(second).ok();

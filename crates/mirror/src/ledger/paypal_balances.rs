@@ -117,6 +117,10 @@ impl<'a> Inquiry<'a> {
         })
     }
 
+    fn is_covered(&self, time: Timestamp) -> bool {
+        self.evidence.covered.iter().any(|it| it.contains(&time))
+    }
+
     fn is_recent(&self, time: Timestamp) -> bool {
         let last = self.stored().last();
         last.is_some_and(|last| last.at.duration_since(time) < LOOK_BACK)
@@ -153,7 +157,7 @@ impl<'a> Inquiry<'a> {
                     let at = balances.as_of;
                     self.answered_later.extend((at != time).then_some(time));
                     // One from beyond the coverage is of use only to a later sync.
-                    if self.evidence.covered.iter().any(|it| it.contains(&at)) {
+                    if self.is_covered(at) {
                         needing_old.remove(&time);
                     }
                     new.insert(at, reading(&balances));
@@ -170,9 +174,12 @@ impl<'a> Inquiry<'a> {
         }
 
         let kept = needing_old.iter().filter_map(|&it| self.reading_for(it));
-        let kept: BTreeSet<_> = kept.map(|reading| reading.at).collect();
-        let stored = self.stored().iter().map(|reading| reading.at);
-        let unwanted = stored.filter(|at| !kept.contains(at)).collect();
+        let mut kept: BTreeSet<_> = kept.map(|reading| reading.at).collect();
+        let stored = || self.stored().iter().map(|reading| reading.at);
+        if needing_old == self.wanted {
+            kept.extend(stored().rfind(|&at| self.is_covered(at)));
+        }
+        let unwanted = stored().filter(|at| !kept.contains(at)).collect();
         let (archive, new) = (&self.run.archive, new.into_values().collect());
         let mut changes = readings::changes(archive, self.evidence.clone(), new, unwanted).await?;
         let later = self.answered_later.iter().map(Timestamp::to_string);

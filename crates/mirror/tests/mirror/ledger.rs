@@ -1,5 +1,9 @@
 //! The ledger against the simulator's shop, whose balances come from books of its own.
 
+mod balances;
+mod booking;
+mod format_1;
+
 use std::{collections::BTreeMap, future::poll_fn, pin::pin, time::Duration};
 
 use paysluice_ledger::{Check, Obstacle, Outcome, Periods, Provider, Statement};
