@@ -77,6 +77,26 @@ fn a_payment_that_paypal_booked_when_it_was_updated_is_in_that_month() {
 }
 
 #[test]
+fn a_payment_that_is_listed_before_the_start_and_booked_after_it_gets_advice_that_helps() {
+    let (sandbox, sync) = (
+        Sandbox::new(Scenario::default()),
+        "sync paypal --out books.db",
+    );
+    let sale = Movement::new("T0006", "USD", 700).at(second("2026-01-20T12:00:00Z"));
+    let sale = sale.updated(second("2026-02-02T12:00:00Z"));
+    sandbox.sim.paypal().add(sale);
+    sandbox.reading(sync).args("--since 2026-02").succeeds();
+    let report_fails = sandbox.paysluice("report books.db");
+    report_fails.fails(1, &["differs by 7 USD", "an earlier --since"]);
+    let verified = sandbox.reading("verify books.db").run();
+    verified.exited(1).said("an earlier --since");
+
+    sandbox.reading(sync).args("--since 2026-01").succeeds();
+    assert_eq!(export(&sandbox, "--month 2026-02", "net"), ["7"]);
+    report(&sandbox, "");
+}
+
+#[test]
 fn the_rows_of_one_second_are_exported_in_paypals_order() {
     let sandbox = Sandbox::new(Scenario::default());
     let ids = ["M", "Z", "A", "Q"];

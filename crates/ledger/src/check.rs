@@ -69,6 +69,13 @@ impl Check {
         matches!(self.outcome, Outcome::Differs { .. })
     }
 
+    /// What may end a difference although every stored row is as the provider lists it.
+    pub fn remedy(&self) -> Option<&'static str> {
+        let remedy = "sync PayPal up to now with an earlier --since, as a payment may be listed \
+                      outside the times in which it moved the balance";
+        (self.differs() && self.book.provider == Provider::PayPal).then_some(remedy)
+    }
+
     /// The answer in words, without the book's name.
     pub fn verdict(&self) -> String {
         let Book {

@@ -69,7 +69,11 @@ impl Verification {
             }
         }
         for check in checks.iter().filter(|check| check.differs()) {
-            round.fail(check.book, Error::failed(check.verdict()));
+            let why = match check.remedy().filter(|_| differing == 0 || options.repair) {
+                Some(remedy) => format!("{}; {remedy}", check.verdict()),
+                None => check.verdict(),
+            };
+            round.fail(check.book, Error::failed(why));
         }
         Self {
             round,

@@ -17,14 +17,8 @@ pub fn require_sound(statement: &Statement) -> Result<(), Error> {
     }
     let mut parts: Vec<_> = differing.iter().map(Check::to_string).collect();
     parts.push("`paysluice verify --repair` reads the rows again".to_owned());
-    let is_paypal = |check: &Check| check.book.provider == Provider::PayPal;
-    if differing.iter().any(is_paypal) {
-        parts.push(
-            "if that finds nothing, sync PayPal up to now with an earlier --since, as a payment \
-             may be listed outside the times in which it moved the balance"
-                .to_owned(),
-        );
-    }
+    let remedy = differing.iter().find_map(Check::remedy);
+    parts.extend(remedy.map(|remedy| format!("if that finds nothing, {remedy}")));
     Err(Error::failed(parts.join("; ")))
 }
 
@@ -38,14 +32,18 @@ pub fn require_covered(coverage: &[Coverage]) -> Result<(), Error> {
         return Ok(());
     }
     let facts: Vec<_> = short.iter().copied().map(describe_coverage).collect();
-    let advice = match short.iter().find(|own| own.covered.is_empty()) {
+    let is_unsynced = |own: &&Coverage| own.covered.is_empty();
+    let advice = match short.iter().copied().find(is_unsynced) {
         Some(own) if own.provider == Provider::Stripe => {
-            "Sync it to its end, with balance_transactions among its resources"
+            "Sync Stripe to its end, with balance_transactions among its resources"
         }
-        Some(_) => "Sync it to its end",
+        Some(_) => "Sync PayPal to its end",
+        None if short.iter().any(|own| own.is_unfinished) => {
+            "Run the sync again to finish it, or choose a range within that"
+        }
         None => {
             "Choose a range within that (--since alone ends where the sync does), or sync more of \
-             what the provider still has"
+             what the provider still has, once the range's end is some hours past"
         }
     };
     let message = format!(

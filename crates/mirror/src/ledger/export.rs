@@ -43,7 +43,8 @@ impl LedgerSource {
         }
         // Only the balances tell whether such a row is in the range.
         if straddling > 0 {
-            read::add_rows(&archive, rows::of(Provider::PayPal), &mut tally).await?;
+            let paypals = read::in_order(read::movements(rows::of(Provider::PayPal)));
+            read::add_rows(&archive, paypals, &mut tally).await?;
         }
         let statement = tally.finish()?;
         Ok(Self {

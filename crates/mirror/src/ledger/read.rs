@@ -7,7 +7,11 @@ use paysluice_schema::Value;
 use paysluice_store::{Address, Archive, Filter, Select};
 
 use super::{extent, readings, rows, upgrade};
-use crate::{Error, provider::owns, select::has_table};
+use crate::{
+    Error,
+    provider::owns,
+    select::{between, has_table},
+};
 
 /// Sums the ledger and checks it against the stored balances. It reads only the database, as it
 /// is at one moment.
@@ -17,7 +21,11 @@ use crate::{Error, provider::owns, select::has_table};
 pub async fn statement(address: &Address, periods: Periods) -> Result<Statement, Error> {
     let archive = open(address).await?;
     let mut tally = empty_tally(&archive, periods).await?;
-    add_rows(&archive, Filter::all(), &mut tally).await?;
+    // Only PayPal's rows have a cell. This way a row of no known provider is seen too.
+    let without_cell = Filter::all().is("_cell", Value::Null);
+    add_rows(&archive, movements(without_cell), &mut tally).await?;
+    let with_cell = Filter::all().not_null("_cell");
+    add_rows(&archive, in_order(movements(with_cell)), &mut tally).await?;
     Ok(tally.finish()?)
 }
 
@@ -48,14 +56,20 @@ pub(super) async fn audit(
     evidence: Evidence,
     since: Option<Timestamp>,
 ) -> Result<Audit, Error> {
-    let (provider, mut own) = (evidence.provider, rows::of(evidence.provider));
+    let provider = evidence.provider;
     let mut tally = Tally::new(Periods::default(), vec![evidence]);
-    if let Some(since) = since {
-        let straddling = rows::straddling(own.clone(), since);
-        add_rows(archive, straddling, &mut tally).await?;
-        own = own.since("occurred_at", since);
+    let begun_since = movements(between(rows::of(provider), "occurred_at", since, None));
+    let selects = match (provider, since) {
+        (Provider::Stripe, _) => vec![begun_since],
+        (Provider::PayPal, None) => vec![in_order(begun_since)],
+        (Provider::PayPal, Some(since)) => {
+            let begun_before = movements(rows::straddling(rows::of(provider), since));
+            vec![begun_before, in_order(begun_since)]
+        }
+    };
+    for select in selects {
+        add_rows(archive, select, &mut tally).await?;
     }
-    add_rows(archive, own, &mut tally).await?;
     Ok(tally.audit(provider)?)
 }
 
@@ -76,26 +90,28 @@ pub(super) async fn empty_tally(archive: &Archive, periods: Periods) -> Result<T
     Ok(tally)
 }
 
+/// The columns that [`add_rows`] needs.
+pub(super) fn movements(filter: Filter) -> Select {
+    let columns = [&rows::MOVEMENT[..], &["code"]].concat();
+    Select::new(&rows::table(), filter).columns(&columns)
+}
+
+/// The order in which a tally needs PayPal's rows.
+pub(super) fn in_order(select: Select) -> Select {
+    let order = ["occurred_at", "_cell", "_position"];
+    order.into_iter().fold(select, Select::ascending)
+}
+
 pub(super) async fn add_rows(
     archive: &Archive,
-    filter: Filter,
+    movements: Select,
     tally: &mut Tally,
 ) -> Result<(), Error> {
-    let columns = [&rows::MOVEMENT[..], &["code"]].concat();
-    let select = |filter| Select::new(&rows::table(), filter).columns(&columns);
-    // Only PayPal's rows have a cell, and only their order matters.
-    let in_any_order = select(filter.clone().is("_cell", Value::Null));
-    let in_order = select(filter.not_null("_cell"))
-        .ascending("occurred_at")
-        .ascending("_cell")
-        .ascending("_position");
-    for select in [in_any_order, in_order] {
-        let mut batches = upgrade::scan(archive, select);
-        while let Some(batch) = batches.try_next().await? {
-            for row in 0..batch.len() {
-                let (movement, balance) = rows::movement(&batch, row).ok_or_else(damaged)?;
-                tally.add_in_order(&movement, balance)?;
-            }
+    let mut batches = upgrade::scan(archive, movements);
+    while let Some(batch) = batches.try_next().await? {
+        for row in 0..batch.len() {
+            let (movement, ending_balance) = rows::movement(&batch, row).ok_or_else(damaged)?;
+            tally.add_in_order(&movement, ending_balance)?;
         }
     }
     Ok(())
