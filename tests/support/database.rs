@@ -19,12 +19,15 @@ impl Database {
         Self::Sqlite(sandbox.path("books.db"))
     }
 
+    /// The PostgreSQL database at this URL.
+    pub(crate) fn at(sandbox: &Sandbox, url: String) -> Self {
+        let runtime = sandbox.runtime.handle().clone();
+        Self::Postgres { url, runtime }
+    }
+
     /// A new, empty database on the test server.
     pub(crate) fn postgres(sandbox: &Sandbox) -> Self {
-        let at = |url| Self::Postgres {
-            url,
-            runtime: sandbox.runtime.handle().clone(),
-        };
+        let at = |url| Self::at(sandbox, url);
         let (server, name) = (from_xtask("PAYSLUICE_TEST_POSTGRES_URL"), sandbox.name());
         at(server.clone()).execute(&format!("CREATE DATABASE \"{name}\""));
         at(server.replace("/postgres?", &format!("/{name}?")))

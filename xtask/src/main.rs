@@ -6,6 +6,7 @@ mod bench;
 mod dist;
 #[cfg(test)]
 mod layers;
+mod pgbouncer;
 mod postgres;
 mod python;
 mod release;

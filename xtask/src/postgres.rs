@@ -3,8 +3,7 @@
 use std::{
     env,
     fs::{self, File},
-    io::{Read, Write},
-    os::unix::fs::{OpenOptionsExt, chown},
+    io::Read,
     path::{Path, PathBuf},
     process::Command,
 };
@@ -14,20 +13,18 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, 
 use tempfile::TempDir;
 
 use crate::{
-    servers::{Server, command_in, free_port},
+    servers::{Server, command_in, free_port, hand_over, server_user, write_private},
     shell::{output, root},
 };
 
-const USER: &str = "paysluice";
+pub(crate) const USER: &str = "paysluice";
 /// The role that logs in with a certificate. A test that wants it creates it.
 const CERTIFIED_USER: &str = "certified";
 const FETCHED: &str = "postgresql=17";
-/// The ids of `nobody`, since PostgreSQL refuses to run as root.
-const NOBODY: (u32, u32) = (65534, 65534);
 
 pub(crate) struct Postgres {
-    /// A superuser's URL, for libpq as it is and for JDBC with `jdbc:` in front.
-    pub(crate) url: String,
+    pub(crate) port: u16,
+    pub(crate) password: String,
     /// The authority that signed the server's certificate, which names `localhost` only.
     /// It also signed `client.crt`, which lies beside it with `client.key`.
     pub(crate) authority: PathBuf,
@@ -39,14 +36,8 @@ impl Postgres {
     pub(crate) fn start(durable: bool) -> Result<Self> {
         let folder = TempDir::with_prefix("paysluice-postgres-")?;
         let home = folder.path().to_owned();
-        let user = rustix::process::geteuid().is_root().then_some(NOBODY);
-        let hand_over = |path: &Path| chown(path, user.map(|ids| ids.0), user.map(|ids| ids.1));
-        let write = |name: &str, text: &str| {
-            let mut options = File::options();
-            let options = options.write(true).create_new(true).mode(0o600);
-            options.open(home.join(name))?.write_all(text.as_bytes())?;
-            hand_over(&home.join(name))
-        };
+        let user = server_user();
+        let write = |name: &str, text: &str| write_private(&home.join(name), text);
         hand_over(&home)?;
         let programs = own_programs(&home, user).map_or_else(|| fetched_programs(&home), Ok)?;
 
@@ -75,7 +66,8 @@ impl Postgres {
         );
         fs::write(home.join("data/pg_hba.conf"), rules)?;
 
-        let port = free_port()?.to_string();
+        let number = free_port()?;
+        let port = number.to_string();
         let mut postgres = Command::new(programs.join("postgres"));
         postgres.args(["-D", "data", "-h", "127.0.0.1", "-p", &port, "--ssl=on"]);
         postgres
@@ -88,10 +80,22 @@ impl Postgres {
         ping.args(["-h", "127.0.0.1", "-p", &port, "-U", USER, "-d", "postgres"]);
         server.wait_until(|| output(&mut ping).is_ok())?;
         Ok(Self {
-            url: format!("postgresql://127.0.0.1:{port}/postgres?user={USER}&password={password}"),
+            port: number,
+            password,
             authority: home.join("authority.crt"),
             _server: server,
         })
+    }
+
+    /// A superuser's URL, for libpq as it is and for JDBC with `jdbc:` in front.
+    pub(crate) fn url(&self) -> String {
+        self.url_at(self.port)
+    }
+
+    /// The same through a pooler at this port.
+    pub(crate) fn url_at(&self, port: u16) -> String {
+        let password = &self.password;
+        format!("postgresql://127.0.0.1:{port}/postgres?user={USER}&password={password}")
     }
 }
 

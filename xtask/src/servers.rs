@@ -4,7 +4,10 @@ use std::{
     fs::{self, File},
     io::{self, Write},
     net::{Ipv4Addr, TcpListener, TcpStream},
-    os::unix::process::CommandExt,
+    os::unix::{
+        fs::{OpenOptionsExt, chown},
+        process::CommandExt,
+    },
     path::Path,
     process::{Child, Command, Stdio},
     thread,
@@ -73,6 +76,27 @@ impl Drop for Server {
         // `wait` closes the standard input first.
         let _ = self.watcher.wait();
     }
+}
+
+/// The ids of `nobody` if we are root, as whom PostgreSQL and PgBouncer refuse to run.
+pub(crate) fn server_user() -> Option<(u32, u32)> {
+    rustix::process::geteuid()
+        .is_root()
+        .then_some((65534, 65534))
+}
+
+/// Gives a file or folder to [`server_user`].
+pub(crate) fn hand_over(path: &Path) -> io::Result<()> {
+    let (user, group) = server_user().unzip();
+    chown(path, user, group)
+}
+
+/// Makes a file that only [`server_user`] can read.
+pub(crate) fn write_private(path: &Path, text: &str) -> io::Result<()> {
+    let mut options = File::options();
+    let options = options.write(true).create_new(true).mode(0o600);
+    options.open(path)?.write_all(text.as_bytes())?;
+    hand_over(path)
 }
 
 /// A command that starts in `folder`, because another user may be unable to enter the checkout.

@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{postgres::Postgres, python, s3::S3, shell::cargo};
+use crate::{pgbouncer::PgBouncer, postgres::Postgres, python, s3::S3, shell::cargo};
 
 pub(crate) fn run(arguments: &[OsString]) -> Result<ExitCode> {
     let names_package = (arguments.iter().filter_map(|argument| argument.to_str()))
@@ -28,6 +28,7 @@ pub(crate) fn run(arguments: &[OsString]) -> Result<ExitCode> {
 pub(crate) fn with_servers(command: &mut Command) -> Result<ExitCode> {
     let python = python::environment("test")?;
     let postgres = Postgres::start(false).context("cannot start PostgreSQL")?;
+    let pgbouncer = PgBouncer::start(&postgres).context("cannot start PgBouncer")?;
     let s3 = S3::start(&python).context("cannot start the S3 server")?;
     // The developer's own settings must not redirect or change a test.
     for (name, _) in std::env::vars_os() {
@@ -37,7 +38,8 @@ pub(crate) fn with_servers(command: &mut Command) -> Result<ExitCode> {
         }
     }
     let status = command
-        .env("PAYSLUICE_TEST_POSTGRES_URL", &postgres.url)
+        .env("PAYSLUICE_TEST_POSTGRES_URL", postgres.url())
+        .env("PAYSLUICE_TEST_PGBOUNCER_URL", &pgbouncer.url)
         .env("PAYSLUICE_TEST_POSTGRES_CA", &postgres.authority)
         .env("PAYSLUICE_TEST_S3_ENDPOINT", &s3.endpoint)
         .env("PAYSLUICE_TEST_PYTHON", &python)

@@ -84,6 +84,14 @@ mod tests {
     }
 
     #[test]
+    fn keys_that_jsonb_makes_equal_count_once() {
+        assert_eq!(
+            spelled(r#"{"\ud83d":1,"\u0000":"\udc9b"}"#),
+            spelled("{\"\u{fffd}\": \"\u{fffd}\"}"),
+        );
+    }
+
+    #[test]
     fn different_values_are_spelled_differently() {
         let values = r#"1 "1" [1] [[1]] [1,2] [2,1] [12] [[1],2] [[1,2]] ["a","b"] ["ab"] {"a":"b"}
             ["a\u0000\"b"] {"a":{},"b":1} {"a":{"b":1}} {} [] null "null" nul "nul""#;

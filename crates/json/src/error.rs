@@ -32,9 +32,6 @@ pub enum Problem {
     /// The value is no integer, or the type asked for cannot hold it.
     #[error("is not a whole number in the expected range")]
     NotAnInteger,
-    /// The string holds half of a surrogate pair.
-    #[error("is not valid Unicode")]
-    NotUnicode,
 }
 
 impl fmt::Display for Error {

@@ -16,6 +16,7 @@
 pub mod canonical;
 mod compact;
 mod error;
+mod escapes;
 mod mask;
 mod parser;
 mod value;

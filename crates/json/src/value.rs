@@ -1,9 +1,8 @@
 use std::{borrow::Cow, fmt, iter, ops::Range, str::FromStr};
 
 use memchr::memchr;
-use simd_json::Node as TapeNode;
 
-use crate::{Error, Problem, compact::Document};
+use crate::{Error, Problem, compact::Document, escapes::unescape};
 
 /// The six kinds of JSON value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,22 +106,15 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// The string, unescaped.
+    /// The string, unescaped. Half of a surrogate pair, which is what is left of an emoji that was
+    /// cut in two, becomes U+FFFD.
     ///
     /// # Errors
-    /// If this is no string, or holds half of a surrogate pair.
+    /// If this is no string.
     pub fn text(self) -> Result<Cow<'a, str>, Error> {
         let quoted = self.expect_kind(Kind::String)?.json();
-        if memchr(b'\\', quoted.as_bytes()).is_none() {
-            return Ok(Cow::Borrowed(quoted.trim_matches('"')));
-        }
-        match simd_json::to_tape(&mut quoted.as_bytes().to_vec())
-            .as_ref()
-            .map(|tape| &tape.0[..])
-        {
-            Ok([TapeNode::String(text)]) => Ok(Cow::Owned((*text).to_owned())),
-            _ => Err(self.error(Problem::NotUnicode)),
-        }
+        let inside = quoted.strip_prefix('"').and_then(|it| it.strip_suffix('"'));
+        Ok(unescape(inside.unwrap_or_default()))
     }
 
     /// The integer. One with a fraction or an exponent is none.

@@ -46,8 +46,15 @@ proptest! {
         if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(&tight) {
             prop_assert!(value.items().unwrap().map(|item| item.json()).eq(items.iter().map(|item| item.get())));
         }
-        let decoded = serde_json::from_str::<String>(&tight).ok();
-        prop_assert_eq!(value.text().ok().map(|text| text.into_owned()), decoded);
+        let text = value.text().ok().map(|text| text.into_owned());
+        match serde_json::from_str::<String>(&tight) {
+            Ok(decoded) => prop_assert_eq!(text, Some(decoded)),
+            // serde_json refuses a string only for half of a surrogate pair.
+            Err(_) => {
+                let is_replaced = text.map(|text| text.contains(char::REPLACEMENT_CHARACTER));
+                prop_assert_eq!(is_replaced, tight.starts_with('"').then_some(true));
+            }
+        }
     }
 
     #[test]
@@ -91,6 +98,21 @@ fn a_field_that_is_read_may_not_appear_twice_under_any_spelling() {
             .integer(),
         Ok(2)
     );
+}
+
+#[test]
+fn half_of_a_surrogate_pair_reads_as_the_replacement_character_and_stays_in_the_json() {
+    let mut parser = Parser::default();
+    for (json, text) in [
+        (r#""thanks \ud83d""#, "thanks \u{fffd}"),
+        (r#""\udc9b\ud83d\n""#, "\u{fffd}\u{fffd}\n"),
+        (r#""\ud83d\uD83D\udc9b!""#, "\u{fffd}💛!"),
+        (r#""\ud83d\u0041 \ud83dé""#, "\u{fffd}A \u{fffd}é"),
+        (r#""\\ud83d\u0000\"""#, "\\ud83d\0\""),
+    ] {
+        let value = parser.parse(json.as_bytes()).unwrap();
+        assert_eq!((value.json(), &*value.text().unwrap()), (json, text));
+    }
 }
 
 #[test]

@@ -64,6 +64,11 @@ pub(crate) trait Connection: Send {
     /// Makes sure that the table's schema exists.
     async fn create_schema(&mut self, table: &TableName) -> Result<(), Error>;
 
+    /// Undoes what the server's defaults have done to a table that was just created.
+    async fn fit_new_table(&mut self, _table: &TableName) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// Runs exactly one statement, and tells whether it gave any row.
     async fn execute(&mut self, statement: &str) -> Result<bool, Error>;
 

@@ -34,6 +34,8 @@ pub enum ErrorKind {
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    /// Whether the role lacks a privilege.
+    is_denied: bool,
 }
 
 impl Error {
@@ -41,6 +43,7 @@ impl Error {
         Self {
             kind,
             message: message.into(),
+            is_denied: false,
         }
     }
 
@@ -50,6 +53,22 @@ impl Error {
 
     pub(crate) fn failed(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Failed, message)
+    }
+
+    pub(crate) fn denied(message: impl Into<String>) -> Self {
+        Self {
+            is_denied: true,
+            ..Self::failed(message)
+        }
+    }
+
+    /// Says what was refused and what to do, in place of a bare lack of a privilege.
+    pub(crate) fn if_denied(self, message: impl Into<String>) -> Self {
+        if self.is_denied {
+            Self::failed(message)
+        } else {
+            self
+        }
     }
 
     pub(crate) fn locked() -> Self {

@@ -9,6 +9,9 @@ use crate::{
     table::Table,
 };
 
+const MAY_NOT_CREATE: &str = "permission denied: the role may not create the table there; write it as \
+    `schema.name` with a schema that the role owns, or grant the role CREATE";
+
 /// A checked [`Target`].
 #[derive(Clone)]
 pub(crate) enum Plan {
@@ -92,21 +95,21 @@ async fn open_table(table: &Table, connection: &mut dyn Connection) -> Result<()
     {
         existing.check_deletion_stays_inside()?;
     }
-    let statements = match (table.schema_mode, existing) {
+    match (table.schema_mode, existing) {
         (SchemaMode::CreateWhenMissing | SchemaMode::Recreate, None) => {
-            connection.create_schema(&table.name).await?;
-            vec![table.create_statement()]
+            let created = create(table, connection).await;
+            created.map_err(|error| error.if_denied(MAY_NOT_CREATE))?;
         }
         // Dropping it would make PostgreSQL's readers wait for the whole load.
-        (SchemaMode::Recreate, Some(old)) if old.is_as_created(table) => vec![delete.clone()],
+        (SchemaMode::Recreate, Some(old)) if old.is_as_created(table) => {
+            connection.execute(&delete).await?;
+        }
         (SchemaMode::Recreate, Some(_)) => {
-            vec![format!("DROP TABLE {name}"), table.create_statement()]
+            connection.execute(&format!("DROP TABLE {name}")).await?;
+            create(table, connection).await?;
         }
         (SchemaMode::ErrorWhenMissing, None) => return Err(missing()),
-        _ => Vec::new(),
-    };
-    for statement in &statements {
-        connection.execute(statement).await?;
+        _ => {}
     }
     for (number, statement) in (1..).zip(&table.custom_statements) {
         (connection.execute(statement).await)
@@ -124,6 +127,12 @@ async fn open_table(table: &Table, connection: &mut dyn Connection) -> Result<()
         ));
     }
     Ok(())
+}
+
+async fn create(table: &Table, connection: &mut dyn Connection) -> Result<(), Error> {
+    connection.create_schema(&table.name).await?;
+    connection.execute(&table.create_statement()).await?;
+    connection.fit_new_table(&table.name).await
 }
 
 async fn insert(

@@ -49,7 +49,14 @@ fn compact(text: &str) -> (String, usize) {
 fn check(value: Value<'_>) {
     let json = value.json();
     let text = value.text().ok();
-    assert_eq!(text, serde_json::from_str(json).ok());
+    match serde_json::from_str::<String>(json) {
+        Ok(decoded) => assert_eq!(text.as_deref(), Some(&*decoded)),
+        // serde_json refuses a string only for half of a surrogate pair.
+        Err(_) => assert_eq!(
+            text.map(|text| text.contains(char::REPLACEMENT_CHARACTER)),
+            json.starts_with('"').then_some(true)
+        ),
+    }
     assert_eq!(value.boolean().ok(), serde_json::from_str(json).ok());
     match value.kind() {
         Kind::Array => {

@@ -77,8 +77,12 @@ impl<'a> Trial<'a> {
     }
 
     fn fill(&self, text: &str) -> String {
-        let postgres = self.postgres.as_ref().map_or("", |server| &server.url);
-        (text.replace("{sim}", &self.sim.url)).replace("{postgres}", postgres)
+        let postgres = self
+            .postgres
+            .as_ref()
+            .map(Postgres::url)
+            .unwrap_or_default();
+        (text.replace("{sim}", &self.sim.url)).replace("{postgres}", &postgres)
     }
 
     /// Nothing of the developer's environment, such as a real key or a proxy, reaches a program.

@@ -1,16 +1,21 @@
 //! What one transaction does to an archive, in either database.
 
 use super::{
-    Change, Filter, Select, State, TableDef, layout::Layout, reading::Gathered,
+    Change, Filter, Select, State, TableDef, cannot_create, layout::Layout, reading::Gathered,
     session::Transaction, state, statements::Names, writing::write,
 };
 use crate::Error;
+
+const NOT_THE_OWNER: &str =
+    "only the table's owner may add this version's columns; sync once as that role";
 
 /// All that one transaction is to do.
 pub(crate) struct Commit {
     pub(super) names: Names,
     /// Whether the table of state is known to exist.
     pub(super) is_founded: bool,
+    /// Whether the privileges of the tables that exist have been looked at.
+    pub(super) is_fit_for_hosting: bool,
     pub(super) tables: Tables,
     pub(super) changes: Vec<Change>,
 }
@@ -35,10 +40,15 @@ impl Commit {
         };
         if !self.is_founded || !matches!(self.tables, Tables::Keep) {
             let state = editor.take_turn().await?;
+            if !self.is_fit_for_hosting && !matches!(self.tables, Tables::Keep) {
+                editor.fit_for_hosting(&state).await?;
+            }
             match &self.tables {
                 Tables::Keep => {}
                 Tables::Create(tables) => editor.create_missing(tables, &state).await?,
-                Tables::Upgrade(_) if !editor.names.layout.is_format_1 => return Ok(Vec::new()),
+                Tables::Upgrade(_) if !editor.names.layout.is_format_1 => {
+                    return Ok(editor.warnings);
+                }
                 Tables::Upgrade(tables) => editor.upgrade(tables, &state).await?,
             }
         }
@@ -64,7 +74,8 @@ impl<T: Transaction> Editor<'_, T> {
     /// Founds the archive if there is none.
     async fn take_turn(&mut self) -> Result<State, Error> {
         let (table, name) = (state::table(), self.names.of(state::NAME));
-        self.transaction.make_room(&name).await?;
+        let room = self.transaction.make_room(&name).await;
+        room.map_err(|error| cannot_create(error, &name))?;
         if self.transaction.describe(&name).await?.is_none() {
             self.create(&table).await?;
             self.change(&Change::state(state::FORMAT_KEY, state::FORMAT))
@@ -77,6 +88,14 @@ impl<T: Transaction> Editor<'_, T> {
         state::check_format(&state, &name.name)?;
         self.names.layout = Layout::of(&state);
         Ok(state)
+    }
+
+    async fn fit_for_hosting(&mut self, state: &State) -> Result<(), Error> {
+        let tables = state::owned(state).chain([state::NAME]);
+        let tables: Vec<_> = tables.map(|name| self.names.of(name)).collect();
+        let warnings = self.transaction.fit_for_hosting(&tables).await?;
+        self.warnings.extend(warnings);
+        Ok(())
     }
 
     async fn create_missing(&mut self, tables: &[TableDef], state: &State) -> Result<(), Error> {
@@ -100,7 +119,11 @@ impl<T: Transaction> Editor<'_, T> {
     }
 
     async fn create(&mut self, table: &TableDef) -> Result<(), Error> {
-        self.transaction.execute(self.names.create(table)?).await?;
+        let name = self.names.of(&table.name);
+        let created = self.transaction.execute(self.names.create(table)?).await;
+        created.map_err(|error| cannot_create(error, &name))?;
+        // What the server's defaults gave to a new table is no news to warn of.
+        self.transaction.fit_for_hosting(&[name]).await?;
         for statement in self.names.create_indexes(table, |_| true)? {
             self.transaction.execute(statement).await?;
         }
@@ -114,7 +137,7 @@ impl<T: Transaction> Editor<'_, T> {
             if let Some(table) = tables.iter().find(|table| table.name == name) {
                 let step = format!("upgrading `{}`", self.names.of(name).name);
                 let added = self.add_columns(table).await;
-                added.map_err(|error| error.during(step))?;
+                added.map_err(|error| error.if_denied(NOT_THE_OWNER).during(step))?;
             }
         }
         self.change(&Change::state(state::FORMAT_KEY, state::FORMAT))

@@ -36,10 +36,14 @@ pub use self::{
 use self::{
     commit::Tables,
     layout::Layout,
-    session::{Access, Session},
+    session::{Access, Claim, Session},
     statements::Names,
 };
-use crate::{Error, ErrorKind, fit::Existing};
+use crate::{
+    Error, ErrorKind,
+    fit::Existing,
+    sql::{Dialect, TableName},
+};
 
 /// A server takes a moment to notice that a lock's holder has died.
 const CLAIM_PATIENCE: Duration = Duration::from_secs(1);
@@ -64,12 +68,14 @@ struct Known {
     layout: Option<Layout>,
     /// The tables that have been found fit to read.
     checked: HashSet<String>,
+    /// Whether the tables' privileges have been looked at.
+    is_fit_for_hosting: bool,
 }
 
 impl Archive {
     /// Opens an archive for writing, new or not, and takes the lock named `writer`, which ends with
-    /// the last clone or the process. Writers of other names may work at the same time.
-    /// Nothing is created before the first commit.
+    /// the last clone or the process; behind a pooler, within a minute of a kill. Writers of other
+    /// names may work at the same time. Nothing that stays is created before the first commit.
     ///
     /// # Errors
     /// [`ErrorKind::Unavailable`] if the lock is taken; [`ErrorKind::Mismatch`] if the format is newer.
@@ -77,12 +83,18 @@ impl Archive {
         let archive = Self::connect(address, Access::Write).await?;
         let anchor = archive.names.of(state::NAME);
         let deadline = Instant::now() + CLAIM_PATIENCE;
-        while !(archive.session.lock().await.try_claim(&anchor, writer)).await? {
+        loop {
+            let claim = archive
+                .session
+                .lock()
+                .await
+                .try_claim(&anchor, writer)
+                .await?;
+            if claim == Claim::Taken {
+                break;
+            }
             if Instant::now() >= deadline {
-                let message = format!(
-                    "another run is writing the {writer} tables; run again when it has finished"
-                );
-                return Err(Error::new(ErrorKind::Unavailable, message));
+                return Err(busy(writer, claim));
             }
             sleep(CLAIM_POLL).await;
         }
@@ -200,6 +212,9 @@ impl Archive {
     /// Makes those of these tables that are missing, and forgets their keys of state, `NAME.*`:
     /// a table that someone dropped starts afresh.
     ///
+    /// In PostgreSQL it also takes all privileges on the archive's tables from `anon`, `authenticated`
+    /// and PUBLIC, except where a table has row security, and gives each table a replica identity.
+    ///
     /// # Errors
     /// [`ErrorKind::Mismatch`], with nothing made, if one is not the archive's or has been altered.
     pub async fn create(&self, tables: &[TableDef]) -> Result<(), Error> {
@@ -220,7 +235,8 @@ impl Archive {
                 None => missing.push(definition.clone()),
             }
         }
-        if missing.is_empty() {
+        let has_privileges = names.dialect == Dialect::Postgres && self.is_founded();
+        if missing.is_empty() && (!has_privileges || self.known().is_fit_for_hosting) {
             return Ok(());
         }
         self.transact(Tables::Create(missing), Vec::new()).await
@@ -267,18 +283,21 @@ impl Archive {
         }
         let mut session = self.session.lock().await;
         let is_founded = self.is_founded();
-        let keeps_layout = is_founded && matches!(tables, Tables::Keep);
+        let keeps_tables = matches!(tables, Tables::Keep);
+        let is_fit_for_hosting = self.known().is_fit_for_hosting;
         let commit = Commit {
             names: self.names(),
             is_founded,
+            is_fit_for_hosting,
             tables,
             changes,
         };
         for warning in session.transact(commit).await? {
             tracing::warn!("{warning}");
         }
+        self.known().is_fit_for_hosting |= !keeps_tables;
         drop(session);
-        if !keeps_layout {
+        if !is_founded || !keeps_tables {
             self.state().await?;
         }
         Ok(())
@@ -298,6 +317,24 @@ impl fmt::Debug for Archive {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Archive({})", self.address)
     }
+}
+
+fn busy(writer: &str, claim: Claim) -> Error {
+    let mut message =
+        format!("another run is writing the {writer} tables; run again when it has finished");
+    if claim == Claim::Leased {
+        message += ", or in a minute if it was killed";
+    }
+    Error::new(ErrorKind::Unavailable, message)
+}
+
+/// Explains an error from creating this table or its schema.
+pub(crate) fn cannot_create(error: Error, table: &TableName) -> Error {
+    let schema = table.schema.as_deref().unwrap_or_default().escape_debug();
+    error.if_denied(format!(
+        "permission denied: the role may not create tables in the schema `{schema}`; have a schema \
+         made for it, as in `CREATE SCHEMA payments AUTHORIZATION the_role`, and name that with --schema"
+    ))
 }
 
 fn absent(address: &Address) -> Error {

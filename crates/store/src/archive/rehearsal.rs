@@ -1,6 +1,6 @@
 //! Finds out whether a sync could write, in a transaction that is rolled back.
 
-use super::{Address, Archive, state};
+use super::{Address, Archive, cannot_create, state};
 use crate::{Error, sql::TableName};
 
 impl Archive {
@@ -18,14 +18,17 @@ impl Archive {
         let rehearsal = async {
             connection.begin_rehearsal().await?;
             let table = connection.resolve(&table).await?;
-            connection.create_schema(&table).await?;
             let (name, key) = (table.quoted(), state::FORMAT_KEY);
-            let statement = if is_founded {
-                format!("DELETE FROM {name} WHERE \"key\" = '{key}'")
-            } else {
-                format!("CREATE TABLE IF NOT EXISTS {name} (\"key\" text)")
+            if is_founded {
+                let statement = format!("DELETE FROM {name} WHERE \"key\" = '{key}'");
+                return connection.execute(&statement).await.map(drop);
+            }
+            let created = async {
+                connection.create_schema(&table).await?;
+                let statement = format!("CREATE TABLE IF NOT EXISTS {name} (\"key\" text)");
+                connection.execute(&statement).await.map(drop)
             };
-            connection.execute(&statement).await.map(drop)
+            created.await.map_err(|error| cannot_create(error, &table))
         };
         let outcome = rehearsal.await;
         connection.roll_back().await;

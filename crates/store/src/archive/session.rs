@@ -27,6 +27,16 @@ pub(crate) enum Parameter {
     List(Column),
 }
 
+/// What has come of asking for a writer's lock.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Claim {
+    Taken,
+    /// A run that is alive has it.
+    Locked,
+    /// A run has it for a while yet, even if that run was killed.
+    Leased,
+}
+
 /// A connection that lasts for many transactions. Any call may be dropped midway.
 #[async_trait]
 pub(crate) trait Session: Send {
@@ -34,12 +44,12 @@ pub(crate) trait Session: Send {
     async fn locate(&mut self, table: &TableName) -> Result<TableName, Error>;
 
     /// Takes a lock that ends with the session, unless another session has it.
-    async fn try_claim(&mut self, table: &TableName, purpose: &str) -> Result<bool, Error>;
+    async fn try_claim(&mut self, table: &TableName, purpose: &str) -> Result<Claim, Error>;
 
     async fn inspect(&mut self, table: &TableName) -> Result<Option<Existing>, Error>;
 
     /// Closes what can be opened again without losing the lock.
-    async fn rest(&mut self) {}
+    async fn rest(&mut self);
 
     /// Applies all of the commit or none. Gives the warnings that it has for the user.
     async fn transact(&mut self, commit: Commit) -> Result<Vec<String>, Error>;
@@ -61,6 +71,12 @@ pub(crate) trait Transaction {
     /// Comes before tables are created or altered beside this one: makes its schema, and others
     /// wait their turn.
     async fn make_room(&mut self, table: &TableName) -> Result<(), Error>;
+
+    /// Keeps a server from opening those of these tables that exist to the public, and from
+    /// refusing their updates. Gives warnings about privileges that they had.
+    async fn fit_for_hosting(&mut self, _tables: &[TableName]) -> Result<Vec<String>, Error> {
+        Ok(Vec::new())
+    }
 
     async fn describe(&mut self, table: &TableName) -> Result<Option<Existing>, Error>;
 

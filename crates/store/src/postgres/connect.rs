@@ -4,7 +4,7 @@ use tokio::time::timeout;
 use tokio_postgres::{Config, error::SqlState, types::Type};
 
 use super::{
-    KEEPALIVE, Postgres, Settings, error, password_file,
+    KEEPALIVE, Postgres, Settings, error, options, password_file, pooler,
     session::ServerSession,
     wire::{Dialer, Wire},
 };
@@ -38,13 +38,16 @@ impl Driver for Settings {
 
     async fn open_session(&self, access: Access) -> Result<Box<dyn Session>, Error> {
         let (_, postgres) = self.reach().await?;
-        Ok(Box::new(ServerSession::open(postgres, access).await?))
+        Ok(Box::new(
+            ServerSession::open(postgres, self.clone(), access).await?,
+        ))
     }
 }
 
 impl Settings {
-    async fn reach(&self) -> Result<(Identity, Postgres), Error> {
-        let mut wire = (timeout(self.connect_timeout, self.log_in()).await).map_err(|_| {
+    pub(super) async fn reach(&self) -> Result<(Identity, Postgres), Error> {
+        let login = timeout(self.connect_timeout, self.log_in()).await;
+        let (mut wire, options) = login.map_err(|_| {
             let message =
                 "the server did not answer in time; check the host, the port and any firewall";
             Error::new(ErrorKind::Unavailable, message)
@@ -52,7 +55,8 @@ impl Settings {
         let parameters = [(&self.search_path as _, Type::TEXT)];
         let call = wire.client.query_typed_one(IDENTITY, &parameters);
         let row = wire.watch(call).await?;
-        wire.server_process = row.try_get(3)?;
+        let process = row.try_get(3)?;
+        wire.server_process = Some(process);
         let encoding: &str = row.try_get(2)?;
         if !["UTF8", "SQL_ASCII"].contains(&encoding) {
             return Err(Error::mismatch(format!(
@@ -66,13 +70,35 @@ impl Settings {
                 (row.try_get::<_, &str>(1)?, &self.options, self.tls.mode)
             ),
         };
-        let search_path = self.search_path.clone();
-        Ok((identity, Postgres { wire, search_path }))
+        let postgres = Postgres {
+            is_pooled: !options.is_empty() || pooler::is_pooled(&wire.client, process).await,
+            wire,
+            search_path: self.search_path.clone(),
+            options,
+        };
+        Ok((identity, postgres))
     }
 
-    async fn log_in(&self) -> Result<Wire, Error> {
+    /// Also gives the statements that stand in for `options`, if a pooler has refused those.
+    async fn log_in(&self) -> Result<(Wire, String), Error> {
+        let options = self.options.as_deref();
+        let outcome = self.dial(options).await?;
+        if let Err(refusal) = &outcome
+            && error::is_unsupported_parameter(refusal)
+            && let Some(statements) = options.and_then(options::as_statements)
+        {
+            return Ok((self.dial(None).await??, statements));
+        }
+        Ok((outcome?, String::new()))
+    }
+
+    /// The inner error is the server's.
+    async fn dial(
+        &self,
+        options: Option<&str>,
+    ) -> Result<Result<Wire, tokio_postgres::Error>, Error> {
         let mut dialer = Dialer {
-            config: self.config(),
+            config: self.config(options),
             tls: self.tls.connector()?,
             connect_timeout: self.connect_timeout,
             silence_timeout: self.silence_timeout,
@@ -87,10 +113,10 @@ impl Settings {
             dialer.config.ssl_mode(second);
             outcome = dialer.dial().await.or(outcome);
         }
-        Ok(outcome?)
+        Ok(outcome)
     }
 
-    fn config(&self) -> Config {
+    fn config(&self, options: Option<&str>) -> Config {
         let mut config = Config::new();
         config
             .host(&self.host)
@@ -102,7 +128,7 @@ impl Settings {
             .target_session_attrs(self.target)
             .keepalives_idle(KEEPALIVE)
             .keepalives_interval(KEEPALIVE);
-        if let Some(options) = &self.options {
+        if let Some(options) = options {
             config.options(options);
         }
         let password = self.password.clone().or_else(|| {

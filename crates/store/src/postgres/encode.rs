@@ -32,6 +32,21 @@ pub(super) fn wire_type(ty: paysluice_schema::Type) -> Type {
     }
 }
 
+fn array_of(ty: &Type) -> Type {
+    match *ty {
+        Type::BOOL => Type::BOOL_ARRAY,
+        Type::INT8 => Type::INT8_ARRAY,
+        Type::FLOAT8 => Type::FLOAT8_ARRAY,
+        Type::NUMERIC => Type::NUMERIC_ARRAY,
+        Type::DATE => Type::DATE_ARRAY,
+        Type::TIMESTAMPTZ => Type::TIMESTAMPTZ_ARRAY,
+        Type::TIMESTAMP => Type::TIMESTAMP_ARRAY,
+        Type::JSON => Type::JSON_ARRAY,
+        Type::JSONB => Type::JSONB_ARRAY,
+        _ => Type::TEXT_ARRAY,
+    }
+}
+
 /// Encodes values, and counts those that it had to change.
 #[derive(Default)]
 pub(super) struct Encoder {
@@ -56,8 +71,13 @@ impl Encoder {
         out[start..start + 4].copy_from_slice(&length.to_be_bytes());
     }
 
-    /// One array of the cells of all these parts of a column.
-    pub(super) fn array(&mut self, column: usize, parts: &[&Column], ty: &Type) -> Parameter {
+    /// One array of the cells of all these parts of a column, and its type.
+    pub(super) fn array(
+        &mut self,
+        column: usize,
+        parts: &[&Column],
+        ty: &Type,
+    ) -> (Parameter, Type) {
         let length: usize = parts.iter().map(|part| part.len()).sum();
         let mut array = Vec::new();
         // One dimension that may hold nulls, its type, its length and its first index.
@@ -69,10 +89,11 @@ impl Encoder {
                 self.cell(&mut array, column, part.get(row), ty);
             }
         }
-        Parameter {
+        let array = Parameter {
             bytes: Some(array),
             format: Format::Binary,
-        }
+        };
+        (array, array_of(ty))
     }
 
     /// Text goes as text, so that the server can read it as whatever type the statement implies.

@@ -24,7 +24,7 @@ impl From<tokio_postgres::Error> for Error {
             SqlState::INDETERMINATE_DATATYPE => "; add a cast, as in `?::text`",
             _ => "",
         };
-        Self::new(kind(code), format!("{}{advice}", refusal.message()))
+        refused(code, format!("{}{advice}", refusal.message()))
     }
 }
 
@@ -34,9 +34,22 @@ pub(super) fn withheld(error: tokio_postgres::Error) -> Error {
         None => transport(&error),
         Some(refusal) => match *refusal.code() {
             SqlState::LOCK_NOT_AVAILABLE | SqlState::T_R_DEADLOCK_DETECTED => Error::locked(),
-            _ => Error::new(kind(refusal.code()), describe(refusal)),
+            _ => refused(refusal.code(), describe(refusal)),
         },
     }
+}
+
+fn refused(code: &SqlState, message: String) -> Error {
+    match *code {
+        SqlState::INSUFFICIENT_PRIVILEGE => Error::denied(message),
+        _ => Error::new(kind(code), message),
+    }
+}
+
+/// How PgBouncer refuses `options`.
+pub(super) fn is_unsupported_parameter(error: &tokio_postgres::Error) -> bool {
+    let refusal = error.as_db_error();
+    refusal.is_some_and(|it| it.message().starts_with("unsupported startup parameter"))
 }
 
 pub(super) fn is_tls(error: &tokio_postgres::Error) -> bool {
@@ -65,7 +78,6 @@ fn transport(error: &tokio_postgres::Error) -> Error {
 
 fn kind(code: &SqlState) -> ErrorKind {
     match code.code().as_bytes() {
-        b"42501" => ErrorKind::Failed,
         b"53300" | b"55P03" | [b'0', b'8', ..] | [b'4', b'0', ..] | [b'5', b'7', b'P', ..] => {
             ErrorKind::Unavailable
         }
@@ -86,11 +98,15 @@ fn describe(refusal: &DbError) -> String {
         "25001" | "2D000" => "the statement cannot run inside the load's transaction",
         "25006" => "the database is read-only",
         "2BP01" => "a view or another object depends on what would be dropped",
-        "42501" => "the user lacks a privilege that the load needs",
+        "42501" => "the user lacks a privilege that the run needs",
         "42601" => "PostgreSQL finds a syntax error",
         "42P10" => "the table has no unique key that an upsert can use",
         "53100" => "the server's disk is full",
         "53300" => "the server has too many connections",
+        "55000" if refusal.routine() == Some("CheckCmdReplicaIdentity") => {
+            "the table is published and has no replica identity, which its owner can give it with \
+             ALTER TABLE … REPLICA IDENTITY FULL"
+        }
         "57014" => "the statement was cancelled or ran out of time",
         _ if code.starts_with("57P") => "the server is starting or stopping",
         _ if code.starts_with("22") => "a value is not valid for its type",

@@ -4,7 +4,11 @@ mod catalog;
 mod connect;
 mod encode;
 mod error;
+mod hosting;
+mod lease;
+mod options;
 mod password_file;
+mod pooler;
 mod session;
 mod settings;
 mod text;
@@ -13,17 +17,17 @@ mod transaction;
 mod wire;
 mod write;
 
-use std::time::Duration;
+use std::{slice, time::Duration};
 
 use async_trait::async_trait;
-use futures_util::TryFutureExt;
+use futures_util::{TryFutureExt, future::try_join};
 use paysluice_schema::Batch;
 use tokio_postgres::{
     Row,
     types::{ToSql, Type},
 };
 
-use self::{error::withheld, wire::Wire};
+use self::{error::withheld, wire::Wire, write::Copying};
 use crate::{
     Error, ErrorKind,
     connection::{Connection, LOCK_TIMEOUT, Written},
@@ -38,10 +42,11 @@ pub(crate) use settings::Settings;
 const KEEPALIVE: Duration = Duration::from_secs(15);
 
 /// READ COMMITTED lets a load that waited for a lock see, and delete, what its holder wrote.
-const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL TIME ZONE 0";
+const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
 
 /// The connection is idle whenever the source is slow, which is no reason to end it.
 /// The server's default compression would take most of the time of loading `content`.
+/// A statement should end, and free its locks, when its client has gone; not every system can tell.
 const CONFIGURE: &str = "
     SELECT pg_backend_pid(), count(set_config(name, wanted, $1))
     FROM pg_settings, LATERAL (SELECT CASE
@@ -52,6 +57,7 @@ const CONFIGURE: &str = "
         WHEN name = 'lock_timeout' AND setting = '0' THEN $3
         WHEN source <> 'default' THEN NULL
         WHEN name IN ('tcp_keepalives_idle', 'tcp_keepalives_interval') THEN $4
+        WHEN name = 'client_connection_check_interval' AND version() LIKE '%linux%' THEN '1s'
         WHEN name = 'default_toast_compression' AND 'lz4' = ANY (enumvals) THEN 'lz4'
     END) AS choice (wanted) WHERE wanted IS NOT NULL";
 
@@ -59,16 +65,28 @@ const SCHEMA_OF: &str = "
     SELECT coalesce((SELECT n.nspname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
         WHERE c.oid = to_regclass($1)), current_schema())::text";
 
+/// The client library keeps the statements with which it has looked up a user's type.
+const LEFT_PREPARED: &str = "
+    SELECT coalesce(string_agg(format('DEALLOCATE %I', name), ';'), '') FROM pg_prepared_statements
+    WHERE prepare_time >= now() AND name ~ $1";
+/// The names that it gives to statements.
+const OUR_STATEMENTS: &str = "^s[0-9]+$";
+
 /// How long settings last.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Scope {
     Transaction,
+    /// Never behind a pooler, where other programs get the session.
     Session,
 }
 
 struct Postgres {
     wire: Wire,
     search_path: Option<String>,
+    /// Whether each transaction may have another of the server's sessions.
+    is_pooled: bool,
+    /// Statements for each transaction, in place of the `options` that a pooler has refused.
+    options: String,
 }
 
 impl Postgres {
@@ -85,7 +103,9 @@ impl Postgres {
         self.wire.watch(call).await
     }
 
-    async fn configure(&mut self, scope: Scope) -> Result<(), Error> {
+    /// Runs `opening`, which begins a transaction unless the scope is the session, and makes our
+    /// settings, in one round trip.
+    async fn configure(&mut self, opening: &str, scope: Scope) -> Result<(), Error> {
         let is_local = scope == Scope::Transaction;
         let [lock_timeout, keepalive] =
             [LOCK_TIMEOUT, KEEPALIVE].map(|time| format!("{}s", time.as_secs()));
@@ -95,9 +115,14 @@ impl Postgres {
             (&lock_timeout, Type::TEXT),
             (&keepalive, Type::TEXT),
         ];
-        let call = self.wire.client.query_typed_one(CONFIGURE, &parameters);
+        let (client, opening) = (&self.wire.client, format!("{opening}; {}", self.options));
+        let calls = try_join(
+            client.batch_execute(&opening).map_err(withheld),
+            client.query_typed_one(CONFIGURE, &parameters).err_into(),
+        );
+        let ((), row) = self.wire.watch(calls).await?;
         // Behind a pooler, each transaction may have another process.
-        self.wire.server_process = self.wire.watch(call).await?.try_get(0)?;
+        self.wire.server_process = row.try_get(0)?;
         Ok(())
     }
 
@@ -105,6 +130,10 @@ impl Postgres {
     async fn lock_name(&self, name: &str) -> Result<(), Error> {
         let sql = "SELECT pg_advisory_xact_lock(hashtextextended('paysluice ' || $1, 0))";
         self.ask(sql, name).await.map(drop)
+    }
+
+    async fn has_table(&mut self, table: &TableName) -> Result<bool, Error> {
+        Ok(self.describe(table).await?.is_some())
     }
 
     async fn has_schema(&self, name: &str) -> Result<bool, Error> {
@@ -116,8 +145,7 @@ impl Postgres {
 #[async_trait]
 impl Connection for Postgres {
     async fn begin(&mut self) -> Result<(), Error> {
-        self.run(BEGIN).await?;
-        self.configure(Scope::Transaction).await
+        self.configure(BEGIN, Scope::Transaction).await
     }
 
     async fn resolve(&mut self, table: &TableName) -> Result<TableName, Error> {
@@ -126,7 +154,10 @@ impl Connection for Postgres {
         }
         let row = self.ask(SCHEMA_OF, &table.quoted()).await?;
         let schema = row.try_get::<_, Option<String>>(0)?.ok_or_else(|| {
-            Error::mismatch("no schema on the search path exists; write the table as `schema.name`")
+            Error::mismatch(
+                "no schema on the search path exists, or the role may use none; name one with \
+                 --schema, or in a job write the table as `schema.name`",
+            )
         })?;
         Ok(TableName {
             schema: Some(schema),
@@ -151,10 +182,16 @@ impl Connection for Postgres {
             self.lock_name(&quote(schema)).await?;
             if !self.has_schema(schema).await? {
                 let sql = format!("CREATE SCHEMA {}", quote(schema));
-                self.wire.watch(self.wire.client.execute(&sql, &[])).await?;
+                self.wire
+                    .watch(self.wire.client.batch_execute(&sql))
+                    .await?;
             }
         }
         Ok(())
+    }
+
+    async fn fit_new_table(&mut self, table: &TableName) -> Result<(), Error> {
+        self.fit_for_hosting(slice::from_ref(table)).await.map(drop)
     }
 
     async fn execute(&mut self, statement: &str) -> Result<bool, Error> {
@@ -170,7 +207,13 @@ impl Connection for Postgres {
         existing: &Existing,
         batches: Vec<Batch>,
     ) -> Result<Written, Error> {
-        let calls = write::insert(&self.wire.client, table, existing, &batches);
+        let calls = write::insert(
+            &self.wire.client,
+            table,
+            existing,
+            &batches,
+            Copying::Allowed,
+        );
         self.wire.watch(calls).await
     }
 
@@ -180,6 +223,10 @@ impl Connection for Postgres {
     }
 
     async fn prepare(&mut self) -> Result<(), Error> {
+        if self.is_pooled {
+            let row = self.ask(LEFT_PREPARED, OUR_STATEMENTS).await?;
+            self.run(row.try_get(0)?).await?;
+        }
         self.run("SET CONSTRAINTS ALL IMMEDIATE").await
     }
 
@@ -197,7 +244,11 @@ impl Connection for Postgres {
     }
 
     async fn roll_back(self: Box<Self>) {
-        self.wire.cancel().await;
+        // The client library does not wait for a request to cancel to be passed on, and that crashes
+        // PgBouncer 1.18.
+        if !self.is_pooled {
+            self.wire.cancel().await;
+        }
         self.wire.hang_up().await;
     }
 }

@@ -56,6 +56,7 @@ const UNSUPPORTED: [&str; 11] = [
 /// Variables that choose another server or demand a check that we do not make.
 const UNSUPPORTED_VARIABLES: [&str; 4] = ["PGHOSTADDR", "PGSERVICE", "PGSSLCRL", "PGSSLCRLDIR"];
 
+#[derive(Clone)]
 pub(crate) struct Settings {
     /// A name, an address, or the folder of a Unix socket.
     pub(super) host: String,

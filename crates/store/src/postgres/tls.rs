@@ -52,6 +52,7 @@ impl Mode {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Tls {
     pub(super) mode: Mode,
     /// The file of trusted certificates that the user named.

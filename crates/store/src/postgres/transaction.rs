@@ -10,7 +10,7 @@ use super::{
     Postgres, catalog,
     encode::{self, Encoder, wire_type},
     error::withheld,
-    write::{self, IS_AT_ADDRESS},
+    write::{self, Copying, IS_AT_ADDRESS},
 };
 use crate::{
     Error,
@@ -62,6 +62,10 @@ impl Transaction for ServerTransaction<'_> {
         self.server.create_schema(table).await
     }
 
+    async fn fit_for_hosting(&mut self, tables: &[TableName]) -> Result<Vec<String>, Error> {
+        self.server.fit_for_hosting(tables).await
+    }
+
     async fn describe(&mut self, table: &TableName) -> Result<Option<Existing>, Error> {
         self.server.describe(table).await
     }
@@ -111,7 +115,12 @@ impl Transaction for ServerTransaction<'_> {
         batches: &[Batch],
     ) -> Result<(), Error> {
         let wire = &self.server.wire;
-        let calls = write::insert(&wire.client, table, existing, batches);
+        let copying = if self.server.is_pooled {
+            Copying::Avoided
+        } else {
+            Copying::Allowed
+        };
+        let calls = write::insert(&wire.client, table, existing, batches, copying);
         warn_of_changes(table, wire.watch(calls).await?);
         Ok(())
     }
@@ -158,26 +167,11 @@ pub(super) async fn start(server: &Postgres, statement: &Statement) -> Result<Ro
                 let ty = wire_type(column.ty());
                 (encoder.parameter(0, column.get(0), &ty), ty)
             }
-            Parameter::List(column) => {
-                let ty = wire_type(column.ty());
-                (encoder.array(0, &[column], &ty), array_of(&ty))
-            }
+            Parameter::List(column) => encoder.array(0, &[column], &wire_type(column.ty())),
         }
     };
     let parameters: Vec<_> = statement.parameters.iter().map(encode).collect();
     let wire = &server.wire;
     let call = wire.client.query_typed_raw(&statement.sql, parameters);
     wire.watch(async { call.await.map_err(withheld) }).await
-}
-
-fn array_of(ty: &Type) -> Type {
-    match *ty {
-        Type::BOOL => Type::BOOL_ARRAY,
-        Type::INT8 => Type::INT8_ARRAY,
-        Type::FLOAT8 => Type::FLOAT8_ARRAY,
-        Type::NUMERIC => Type::NUMERIC_ARRAY,
-        Type::DATE => Type::DATE_ARRAY,
-        Type::TIMESTAMPTZ => Type::TIMESTAMPTZ_ARRAY,
-        _ => Type::TEXT_ARRAY,
-    }
 }

@@ -3,7 +3,7 @@
 use std::pin::pin;
 
 use bytes::{BufMut, Bytes};
-use futures_util::{SinkExt, future::try_join_all};
+use futures_util::{SinkExt, TryStreamExt, future::try_join_all};
 use paysluice_schema::{Batch, Column, Field};
 use tokio_postgres::{
     Client,
@@ -63,16 +63,25 @@ impl Route {
     }
 }
 
+/// The client library prepares a COPY under a name. If that is dropped midway and the connection
+/// goes on, the statement stays on a session that a pooler gives to others.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Copying {
+    Allowed,
+    Avoided,
+}
+
 pub(super) async fn insert(
     client: &Client,
     table: &Table,
     existing: &Existing,
     batches: &[Batch],
+    copying: Copying,
 ) -> Result<Written, Error> {
     let mut insertion = Insertion::new(table, existing, batches)?;
     // COPY neither converts nor upserts, passes over rules and refuses row-level security.
     let is_direct = insertion.routes.iter().all(|route| route.is_direct);
-    let can_copy = existing.is_plain && !table.upsert && is_direct;
+    let can_copy = copying == Copying::Allowed && existing.is_plain && !table.upsert && is_direct;
     let rows = if can_copy {
         insertion.by_copy(client).await
     } else {
@@ -111,9 +120,20 @@ pub(super) async fn update(
         arrays.len()
     );
     Ok(Written {
-        rows: client.execute_raw(&sql, arrays).await.map_err(withheld)?,
+        rows: execute(client, &sql, arrays).await.map_err(withheld)?,
         changes: insertion.encoder.changes,
     })
+}
+
+/// Takes one round trip, and leaves nothing prepared.
+async fn execute(
+    client: &Client,
+    sql: &str,
+    parameters: Vec<(Parameter, Type)>,
+) -> Result<u64, tokio_postgres::Error> {
+    let mut rows = pin!(client.query_typed_raw(sql, parameters).await?);
+    while rows.try_next().await?.is_some() {}
+    Ok(rows.rows_affected().unwrap_or(0))
 }
 
 struct Insertion<'a> {
@@ -164,11 +184,11 @@ impl<'a> Insertion<'a> {
 
     async fn by_arrays(&mut self, client: &Client) -> Result<u64, tokio_postgres::Error> {
         let arrays = self.arrays();
-        client.execute_raw(&self.array_statement(), arrays).await
+        execute(client, &self.array_statement(), arrays).await
     }
 
     /// One for each column.
-    fn arrays(&mut self) -> Vec<Parameter> {
+    fn arrays(&mut self) -> Vec<(Parameter, Type)> {
         let mut arrays = Vec::new();
         for (at, route) in self.routes.iter().enumerate() {
             let parts = self.batches.iter().map(|batch| &*batch.columns()[at]);

@@ -30,7 +30,7 @@ use crate::{
     archive::{
         Commit,
         reading::Gathered,
-        session::{Access, Parameter, Session, Statement},
+        session::{Access, Claim, Parameter, Session, Statement},
     },
     fit::Existing,
     sql::TableName,
@@ -176,11 +176,11 @@ impl Session for FileSession {
         Ok(table.clone())
     }
 
-    async fn try_claim(&mut self, table: &TableName, purpose: &str) -> Result<bool, Error> {
+    async fn try_claim(&mut self, table: &TableName, purpose: &str) -> Result<Claim, Error> {
         let mut link = self.link.lock().await;
         let suffix = format!(".{}.{purpose}.lock", table.name);
         link.claim = Draft::claim(&link.settings.path, &suffix)?;
-        Ok(link.claim.is_some())
+        Ok(link.claim.as_ref().map_or(Claim::Locked, |_| Claim::Taken))
     }
 
     async fn inspect(&mut self, table: &TableName) -> Result<Option<Existing>, Error> {

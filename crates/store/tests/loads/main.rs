@@ -6,6 +6,8 @@ mod archive_file;
 mod configuration;
 mod connecting;
 mod guarantees;
+mod hosting;
+mod pooler;
 mod postgres;
 mod silence;
 mod sql;

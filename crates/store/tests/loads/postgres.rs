@@ -1,7 +1,5 @@
 //! What only PostgreSQL has: binary values, schemas, and text that it cannot hold.
 
-use std::{fs, sync::Arc};
-
 use paysluice_schema::{Batch, Column, Field, Schema, Type};
 use paysluice_store::{Target, Transactions};
 use proptest::{
@@ -93,10 +91,7 @@ async fn a_domain_or_a_time_that_would_round_is_refused() {
 #[tokio::test]
 async fn nul_and_half_surrogates_are_replaced_and_reported() {
     let db = Scratch::postgres().await;
-    let log = db.folder.path().join("log");
-    let writer = Arc::new(fs::File::create(&log).unwrap());
-    let _log =
-        tracing::subscriber::set_default(tracing_subscriber::fmt().with_writer(writer).finish());
+    let log = Log::start();
     let schema = Schema::new([
         Field::nullable("name", Type::Text),
         Field::nullable("content", Type::Json),
@@ -114,7 +109,7 @@ async fn nul_and_half_surrogates_are_replaced_and_reported() {
         let rows = db.rows("DELETE FROM t RETURNING *").await;
         assert_eq!(rows, ["Ada\u{fffd}|\"\u{fffd}\"", "\\u0000|\"\u{fffd}\""]);
     }
-    let log = fs::read_to_string(log).unwrap();
+    let log = log.text();
     for warning in [
         "1 value(s) of column `name`",
         "2 value(s) of column `content`",

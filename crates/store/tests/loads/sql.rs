@@ -41,11 +41,16 @@ impl Sql {
     /// A session that looks for its tables in `schema`, and the server's URL.
     pub(crate) async fn server(schema: &str) -> (Self, String) {
         let url = from_xtask("PAYSLUICE_TEST_POSTGRES_URL");
-        let (client, connection) = tokio_postgres::connect(&url, NoTls).await.unwrap();
+        let sql = Self::connect(&url).await;
+        sql.run(&format!("SET search_path = {schema}; SET TIME ZONE 0"))
+            .await;
+        (sql, url)
+    }
+
+    pub(crate) async fn connect(url: &str) -> Self {
+        let (client, connection) = tokio_postgres::connect(url, NoTls).await.unwrap();
         tokio::spawn(connection);
-        let setup = format!("SET search_path = {schema}; SET TIME ZONE 0");
-        client.batch_execute(&setup).await.unwrap();
-        (Self::Server(client), url)
+        Self::Server(client)
     }
 
     pub(crate) async fn run(&self, sql: &str) {

@@ -1,12 +1,13 @@
 //! Scratch databases, read through their own clients.
 
-use std::{fs, path::PathBuf};
+use std::{fs, path::PathBuf, sync::Arc};
 
 use paysluice_schema::{Batch, Column, Field, Schema, Type};
 use paysluice_store::{
     DataMode, Database, Error, ErrorKind, Load, Login, TableOptions, Target, Transactions,
 };
-use tempfile::TempDir;
+use tempfile::{NamedTempFile, TempDir};
+use tracing::subscriber::{DefaultGuard, set_default};
 
 use crate::sql::Sql;
 pub(crate) use crate::sql::{from_xtask, in_both_databases};
@@ -41,6 +42,31 @@ impl Scratch {
         db.run(&format!("CREATE SCHEMA {schema}; SET lock_timeout = '5s'"))
             .await;
         db
+    }
+
+    /// A database of its own, which the URL reaches through PgBouncer, and the test's SQL directly.
+    pub(crate) async fn pooled() -> Self {
+        let mut db = Self::sqlite();
+        let server = from_xtask("PAYSLUICE_TEST_POSTGRES_URL");
+        let create = format!("CREATE DATABASE {}", db.unique);
+        Sql::connect(&server).await.run(&create).await;
+        db.sql = Sql::connect(&db.in_own_database(&server)).await;
+        let pooler = from_xtask("PAYSLUICE_TEST_PGBOUNCER_URL");
+        db.url = format!("jdbc:{}", db.in_own_database(&pooler));
+        db
+    }
+
+    pub(crate) fn in_own_database(&self, url: &str) -> String {
+        url.replace("/postgres?", &format!("/{}?", self.unique))
+    }
+
+    /// Only its URL is of use, which leads straight to this pooled database.
+    pub(crate) fn without_pooler(&self) -> Self {
+        let server = from_xtask("PAYSLUICE_TEST_POSTGRES_URL");
+        Self {
+            url: format!("jdbc:{}", self.in_own_database(&server)),
+            ..Self::sqlite()
+        }
     }
 
     /// Makes the URL that of a new role, which has the schema's name and may use it but not create
@@ -103,6 +129,27 @@ impl Scratch {
 
     pub(crate) fn open_file(&self) -> rusqlite::Connection {
         rusqlite::Connection::open(self.path()).unwrap()
+    }
+}
+
+/// What this thread logs until it is dropped.
+pub(crate) struct Log {
+    file: NamedTempFile,
+    _subscriber: DefaultGuard,
+}
+
+impl Log {
+    pub(crate) fn start() -> Self {
+        let file = NamedTempFile::new().unwrap();
+        let subscriber = tracing_subscriber::fmt().with_writer(Arc::new(file.reopen().unwrap()));
+        Self {
+            file,
+            _subscriber: set_default(subscriber.finish()),
+        }
+    }
+
+    pub(crate) fn text(&self) -> String {
+        fs::read_to_string(&self.file).unwrap()
     }
 }
 
