@@ -23,7 +23,7 @@ pub(crate) use self::{
     readings::forget_balances,
     rows::{paypal_rows, table},
     stripe::{check_bookable, derive, name_stripe_account, stripe_tables},
-    upgrade::upgrade,
+    upgrade::{fill_paypal_rows, select, upgrade},
     verify::verify_stripe,
 };
 pub use self::{

@@ -12,6 +12,7 @@ use paysluice_store::{Archive, Change, Filter, Select, TableDef};
 use super::{readings, rows, source};
 use crate::{
     Error,
+    run::Run,
     select::{all_cells, cells, has_table, instant, texts, times},
 };
 
@@ -23,7 +24,7 @@ pub(crate) async fn upgrade(archive: &Archive) -> Result<(Vec<TableDef>, Vec<Cha
     let mut changes = Vec::new();
     if has_table(archive, rows::NAME).await? {
         changes.extend(stripe_changes(archive).await?);
-        changes.extend(paypal_changes(archive).await?);
+        changes.push(paypal_change(archive).await?);
     }
     Ok((vec![rows::table(), readings::table()], changes))
 }
@@ -45,6 +46,12 @@ pub(crate) fn scan(archive: &Archive, select: Select) -> BoxStream<'static, Resu
         Ok(batches.and_then(move |batch| future::ready(renew(batch))))
     };
     start.try_flatten_stream().boxed()
+}
+
+/// As [`scan`], for few enough rows to hold.
+pub(crate) async fn select(archive: &Archive, filter: Filter) -> Result<Vec<Batch>, Error> {
+    let select = Select::new(&rows::table(), filter);
+    scan(archive, select).try_collect().await
 }
 
 /// Gives a category to the rows whose code was unknown.
@@ -75,41 +82,71 @@ fn with_column(batch: &Batch, name: &str, column: Column) -> Result<Batch, Error
     Ok(Batch::new(batch.schema().clone(), columns)?)
 }
 
-/// Stripe's categories do not depend on the sign.
-async fn stripe_changes(archive: &Archive) -> Result<Vec<Change>, Error> {
-    let (table, other) = (rows::table(), Value::Text(Category::Other.name()));
-    let unknown = || rows::of(Provider::Stripe).is("category", other);
-    let codes = Select::new(&table, unknown()).columns(&["code"]).distinct();
-    let change = |code| {
-        let category = Category::of(Provider::Stripe, Some(code), Decimal::ZERO);
-        let own = unknown().is("code", Value::Text(code));
-        Change::set(&table, own, "category", Value::Text(category.name()))
-    };
-    Ok(texts(&archive.select(codes).await?).map(change).collect())
+fn uncategorized(provider: Provider) -> Filter {
+    rows::of(provider).is("category", Value::Text(Category::Other.name()))
 }
 
-async fn paypal_changes(archive: &Archive) -> Result<Vec<Change>, Error> {
-    let (table, of_paypal) = (rows::table(), || rows::of(Provider::PayPal));
-    let has_records = has_table(archive, &source(Provider::PayPal)).await?;
-    let all = Select::new(&table, of_paypal()).columns(&["_cell"]);
-    let all: Vec<_> = times(&archive.select(all.distinct()).await?).collect();
-    let mut changes = Vec::new();
-    for some in all.chunks(CELLS) {
-        let some = || Column::Timestamp(some.iter().copied().map(Some).collect());
-        let mut records = Records::default();
-        if has_records {
-            records = Records::read(archive, Filter::all().one_of("_cell", some())).await?;
-        }
-        let filter = of_paypal().one_of("_cell", some());
-        let stored = archive.select(Select::new(&table, filter.clone())).await?;
-        let stored = stored.iter().map(recategorize);
-        changes.push(Change::Replace {
+async fn unknown_codes(archive: &Archive, provider: Provider) -> Result<Vec<Batch>, Error> {
+    let select = Select::new(&rows::table(), uncategorized(provider));
+    Ok(archive.select(select.columns(&["code"]).distinct()).await?)
+}
+
+/// Stripe's categories do not depend on the sign.
+async fn stripe_changes(archive: &Archive) -> Result<Vec<Change>, Error> {
+    let change = |code| {
+        let category = Category::of(Provider::Stripe, Some(code), Decimal::ZERO);
+        let own = uncategorized(Provider::Stripe).is("code", Value::Text(code));
+        let category = Value::Text(category.name());
+        Change::set(&rows::table(), own, "category", category)
+    };
+    let codes = unknown_codes(archive, Provider::Stripe).await?;
+    Ok(texts(&codes).map(change).collect())
+}
+
+/// PayPal's categories depend on the sign, so the cells that hold such a code are replaced.
+async fn paypal_change(archive: &Archive) -> Result<Change, Error> {
+    let codes = unknown_codes(archive, Provider::PayPal).await?;
+    let is_known =
+        |code: &&str| Category::of(Provider::PayPal, Some(code), Decimal::ZERO) != Category::Other;
+    let known = texts(&codes).filter(is_known);
+    let with_known_code = uncategorized(Provider::PayPal).one_of_texts("code", known);
+    let filter = in_cells(&cells_of(archive, with_known_code).await?);
+    let table = rows::table();
+    let stored = archive.select(Select::new(&table, filter.clone())).await?;
+    let rows = stored.iter().map(recategorize).collect::<Result<_, _>>()?;
+    Ok(Change::Replace {
+        table,
+        filter,
+        rows,
+    })
+}
+
+/// Gives PayPal's rows their order and ending balances, from the stored records. The ledger can be
+/// read without them, so this commits as it goes, which keeps its memory flat.
+pub(crate) async fn fill_paypal_rows(run: &Run) -> Result<(), Error> {
+    let (archive, table) = (&run.archive, rows::table());
+    let unfilled = rows::of(Provider::PayPal).is("_position", Value::Null);
+    for some in cells_of(archive, unfilled).await?.chunks(CELLS) {
+        let records = Records::read(archive, in_cells(some)).await?;
+        let stored = archive.select(Select::new(&table, in_cells(some))).await?;
+        let change = Change::Replace {
             table: table.clone(),
-            filter,
-            rows: records.fill(&stored.collect::<Result<Vec<_>, _>>()?)?,
-        });
+            filter: in_cells(some),
+            rows: records.fill(&stored)?,
+        };
+        archive.commit(vec![change]).await?;
     }
-    Ok(changes)
+    Ok(())
+}
+
+async fn cells_of(archive: &Archive, rows: Filter) -> Result<Vec<Timestamp>, Error> {
+    let select = Select::new(&rows::table(), rows).columns(&["_cell"]);
+    Ok(times(&archive.select(select.distinct()).await?).collect())
+}
+
+fn in_cells(cells: &[Timestamp]) -> Filter {
+    let cells = cells.iter().copied().map(Some).collect();
+    Filter::all().one_of("_cell", Column::Timestamp(cells))
 }
 
 /// What a row of the ledger shares with its record: the cell, the id and the movement.

@@ -8,6 +8,7 @@ use paysluice_store::{Archive, Change, Filter, Select, TableDef};
 use super::{
     rows,
     stripe::{self, ids, of_stripe},
+    upgrade,
 };
 use crate::{
     Error, Findings, VerifyOptions,
@@ -74,8 +75,7 @@ async fn unbooked(
 ) -> Result<Vec<Change>, Error> {
     let entries = stripe::entries(archive, sources).await?;
     let expected = stripe::batch(archive, &entries).await?;
-    let stored = Select::new(&rows::table(), stripe::with_ids(ids(&entries)));
-    let stored = archive.select(stored).await?;
+    let stored = upgrade::select(archive, stripe::with_ids(ids(&entries))).await?;
     let mut copies: HashMap<&str, Vec<Vec<Value>>> = HashMap::new();
     for batch in &stored {
         for row in 0..batch.len() {

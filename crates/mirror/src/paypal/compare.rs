@@ -8,11 +8,11 @@ use std::{
 use jiff::Timestamp;
 use paysluice_json::Parser;
 use paysluice_schema::{Batch, Column, Value};
-use paysluice_store::{Archive, Change, Filter, Select, TableDef};
+use paysluice_store::{Change, Filter, TableDef};
 
 use super::{CELL, POSITION, clock::day_of, doubts::Digests};
 use crate::{
-    Differences, Error,
+    Differences,
     canonical::{push_json, push_text},
     select::instant,
 };
@@ -52,16 +52,13 @@ pub(super) struct Unmatched {
 type Row<'a> = (&'a Batch, usize);
 
 impl Comparison {
-    /// Compares `fresh` with the stored rows that `cells` finds.
-    pub(super) async fn new(
-        archive: &Archive,
+    pub(super) fn new(
         table: TableDef,
         id_column: &'static str,
-        cells: Filter,
+        stored: Vec<Batch>,
         fresh: BTreeMap<Timestamp, Batch>,
         recent_from: Timestamp,
-    ) -> Result<Self, Error> {
-        let stored = archive.select(Select::new(&table, cells)).await?;
+    ) -> Self {
         let cell_of = |row| instant(value(row, CELL)).unwrap_or_default();
         let unmatched = |row, index, is_stored: bool| {
             let (cell, id) = (cell_of(row), text(row, id_column));
@@ -108,7 +105,7 @@ impl Comparison {
         let is_outdated = |cell: &Timestamp| {
             stored_in_full.get(&cell.as_second()) != fresh_in_full.get(&cell.as_second())
         };
-        Ok(Self {
+        Self {
             only_fresh,
             only_stored: only_stored.collect(),
             outdated: fresh.keys().copied().filter(is_outdated).collect(),
@@ -118,7 +115,7 @@ impl Comparison {
             id_column,
             fresh,
             stored,
-        })
+        }
     }
 
     /// How many rows PayPal has.

@@ -9,7 +9,7 @@ use std::{
 use jiff::Timestamp;
 use paysluice_paypal::{Cell, Transaction};
 use paysluice_schema::{Batch, Column};
-use paysluice_store::{Archive, Filter};
+use paysluice_store::{Archive, Filter, Select};
 
 use super::{
     CELL, ID, LEDGER_ID,
@@ -70,9 +70,11 @@ impl Examined {
         }
         let cells = Filter::all().within(CELL, &(Cell::of(times.start).start()..times.end));
         let recent = clock.recent_from();
+        let stored_report = archive.select(Select::new(&table, cells.clone())).await?;
+        let stored_ledger = ledger::select(archive, cells).await?;
         let tables = [
-            Comparison::new(archive, table, ID, cells.clone(), report, recent).await?,
-            Comparison::new(archive, ledger::table(), LEDGER_ID, cells, booked, recent).await?,
+            Comparison::new(table, ID, stored_report, report, recent),
+            Comparison::new(ledger::table(), LEDGER_ID, stored_ledger, booked, recent),
         ];
         Ok(Self {
             times,

@@ -34,6 +34,7 @@ pub(super) async fn upgrade(run: &Run, clock: &Clock) -> Result<(), Error> {
     if !is_format_1(&state)? {
         return Ok(());
     }
+    ledger::fill_paypal_rows(run).await?;
     let mut position = Position::of(&state, clock)?;
     if let Some(since) = remembered(&state, SINCE, |text| text.parse().ok())? {
         position.reach_back(Some(since));

@@ -30,6 +30,7 @@ async fn synced(db: &Scratch) -> Merchant {
 async fn make_format_1(db: &Scratch) {
     for statement in [
         "UPDATE _paysluice SET value = '1' WHERE key = 'format'",
+        "DELETE FROM _paysluice WHERE key = 'paypal_transactions.swept_day'",
         "UPDATE ledger SET category = 'other' WHERE code LIKE 'T002%' OR code LIKE 'issuing%'",
         "DROP INDEX _ledger_4",
         "ALTER TABLE ledger DROP COLUMN _position",
@@ -51,5 +52,21 @@ in_both_databases! {
         rows.sort();
         old_rows.sort();
         assert_eq!(old_rows, rows);
+    }
+
+    async fn it_is_no_difference_and_a_sync_makes_it_what_a_new_one_is(db) {
+        let merchant = synced(&db).await;
+        let ledger = "SELECT * FROM ledger ORDER BY provider, _cell, _position, source_id, code";
+        let as_new = db.rows(ledger).await;
+        make_format_1(&db).await;
+        for client in &merchant.clients {
+            assert_eq!(db.verify(client, false).await.differences, [].into());
+        }
+        let format = "SELECT value FROM _paysluice WHERE key = 'format'";
+        assert_eq!(db.rows(format).await, ["1"]);
+
+        merchant.sync(&db).await;
+        assert_eq!(db.rows(format).await, ["2"]);
+        assert_eq!(db.rows(ledger).await, as_new);
     }
 }

@@ -268,3 +268,22 @@ async fn lines_that_share_an_id_are_all_kept_whichever_of_them_a_cursor_means() 
         }
     }
 }
+
+#[tokio::test]
+async fn the_upgrade_fills_the_amount_that_format_1_lacks_for_a_fraction_of_a_cent() {
+    let (db, sim) = (Scratch::sqlite(), simulator());
+    let price = Change::new().at(days_ago(&sim, 90)).set("currency", "usd");
+    let price = price.set("unit_amount", None::<i64>);
+    let price = price.set("unit_amount_decimal", "0.25");
+    sim.stripe().create("prices", price).unwrap();
+    sync(&db, &sim, &only(&[Resource::PRICES])).await;
+    db.run(
+        "UPDATE _paysluice SET value = '1' WHERE key = 'format';
+         UPDATE stripe_prices SET amount = NULL;
+         ALTER TABLE _stripe_queue DROP COLUMN is_recheck;
+         ALTER TABLE _stripe_queue DROP COLUMN failed_at",
+    )
+    .await;
+    sync(&db, &sim, &only(&[Resource::CUSTOMERS])).await;
+    assert_eq!(present(&db, "prices", "amount").await, ["0.0025"]);
+}
