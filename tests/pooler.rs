@@ -5,7 +5,7 @@ use rustix::process::Signal;
 
 use crate::support::{Call, Database, Sandbox, from_xtask};
 
-const PAYPAL: &str = "sync paypal --since 2026-03-01 --out";
+const PAYPAL: &str = "sync paypal --since 2026-03-01";
 const LEASES: &str = "SELECT writer FROM _paysluice_lease WHERE expires_at > now()";
 
 /// The same database, through the pooler's pool of this name.
@@ -20,14 +20,15 @@ fn pooled(sandbox: &Sandbox) -> Database {
 }
 
 fn paypal(sandbox: &Sandbox, db: &Database) -> Call {
-    sandbox.reading(PAYPAL).arg(db.address())
+    sandbox.reading(PAYPAL).arg("--out").arg(db.address())
 }
 
 #[test]
 fn every_command_works_through_a_pool_of_one_and_leaves_its_session_as_it_was() {
     let sandbox = Sandbox::march(150, 120);
     let db = through_pooler(&sandbox, "single");
-    let session = "SELECT name || '=' || setting FROM pg_settings
+    // PgBouncer itself sets each client's name.
+    let session = "SELECT name || '=' || setting FROM pg_settings WHERE name <> 'application_name'
         UNION ALL SELECT statement FROM pg_prepared_statements
         UNION ALL SELECT locktype FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()
         UNION ALL SELECT pg_my_temp_schema()::text";
@@ -36,7 +37,7 @@ fn every_command_works_through_a_pool_of_one_and_leaves_its_session_as_it_was() 
     for command in [
         "doctor --out DB",
         "export stripe payment_intents --month 2026-03 --out DB",
-        "sync --since 2026-03-01 --resources payment_intents --out DB",
+        "sync --since 2026-03-01 --resources payment_intents,balance_transactions --out DB",
         "verify DB",
         "verify --repair DB",
     ] {
@@ -127,7 +128,7 @@ fn a_repeating_sync_that_has_lost_its_lease_takes_a_new_one() {
 fn a_first_sync_that_is_refused_leaves_no_table() {
     let sandbox = Sandbox::march(0, 10);
     let db = pooled(&sandbox);
-    let refused = paypal(&sandbox, &db).env("PAYPAL_CLIENT_SECRET", "wrong");
-    refused.run().exited(1);
+    sandbox.fail_next(1, Fault::status(401));
+    paypal(&sandbox, &db).fails(1, &["401"]);
     assert_eq!(db.tables(), [""; 0]);
 }

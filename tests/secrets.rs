@@ -37,7 +37,7 @@ fn stripe_page() -> String {
 
 fn paypal_page() -> String {
     let info = json!({
-        "transaction_id": "hush1", "transaction_initiation_date": "2026-03-01T09:00:00Z",
+        "transaction_id": "4XK1", "transaction_initiation_date": "2026-03-01T09:00:00Z",
         "transaction_amount": { "currency_code": "USD", "value": "1.00" },
     });
     let row =
@@ -173,7 +173,14 @@ fn in_malformed_replies(stage: &Stage) {
             STRIPE,
             stripe.replace("false", "true").replace("pi_2", "hush"),
         ),
-        (PAYPAL, paypal.replace("\"hush1\"", "hush")),
+        (PAYPAL, paypal.replace("\"4XK1\"", "hush")),
+        // A bad row is named by its id, unless that is no id.
+        (
+            PAYPAL,
+            paypal
+                .replace("4XK1", "hush@example.com")
+                .replace("1.00", "x"),
+        ),
         (PAYPAL, paypal.replace("1.00", "hush")),
         (PAYPAL, paypal.replace("USD", "hush")),
         (PAYPAL, paypal.replace("2026-03-01T09:00:00Z", "hush")),

@@ -3,7 +3,7 @@
 use std::{borrow::Cow, collections::BTreeMap};
 
 use bigdecimal::BigDecimal;
-use paysluice_json::{Kind, Parser, Value};
+use paysluice_json::{Kind, Parser, Value, canonical::storable};
 
 use crate::{Resource, effects::member};
 
@@ -96,7 +96,6 @@ fn items(array: Value<'_>) -> Vec<Value<'_>> {
     array.items().into_iter().flatten().collect()
 }
 
-/// Half of a surrogate pair is no text, so it counts as it is spelled.
 fn text(string: Value<'_>) -> Cow<'_, str> {
-    string.text().unwrap_or(Cow::Borrowed(string.json()))
+    storable(string.text().unwrap_or(Cow::Borrowed(string.json())))
 }

@@ -86,11 +86,7 @@ fn is_same(resource: Resource, old: Row<'_>, new: Row<'_>) -> bool {
         .row(old.1)
         .zip(new.0.row(new.1))
         .all(|cells| match cells {
-            (Value::Json(old), Value::Json(new)) => {
-                resource.same_but_for_copies(old, new)
-                // PostgreSQL cannot hold the null character.
-                || resource.same_but_for_copies(old, &new.replace("\\u0000", "\\ufffd"))
-            }
+            (Value::Json(old), Value::Json(new)) => resource.same_but_for_copies(old, new),
             (Value::Text(old), Value::Text(new)) => old == new || old == storable(new),
             (old, new) => old == new,
         })

@@ -7,6 +7,9 @@ fn values_convert_to_each_type_without_changing() {
     let largest = "-99999999999999999999999999999.999999999";
     for (dest_type, json, expected) in [
         ("string", r#""a\n\"\ud83d\ude00""#, "a\n\"😀"),
+        ("string", r#""\ud800""#, "\u{fffd}"),
+        ("string", r#""\udc00 and more""#, "\u{fffd} and more"),
+        ("string", r#""\ud800 and more""#, "\u{fffd} and more"),
         ("string", "1.10e+2", "1.10e+2"),
         ("string", r#"{ "a": [1, " "] }"#, r#"{"a":[1," "]}"#),
         ("boolean", "false", "false"),
@@ -63,9 +66,6 @@ fn values_convert_to_each_type_without_changing() {
 #[test]
 fn a_conversion_that_would_change_the_value_fails() {
     for (dest_type, json, reason) in [
-        ("string", r#""\ud800""#, "not valid Unicode"),
-        ("string", r#""\udc00 and more""#, "not valid Unicode"),
-        ("string", r#""\ud800 and more""#, "not valid Unicode"),
         ("boolean", r#""yes""#, "not true or false"),
         ("boolean", "1", "not true or false"),
         ("tinyint", "128", "beyond the range"),
