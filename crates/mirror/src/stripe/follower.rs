@@ -7,7 +7,7 @@ use paysluice_store::{Change, Filter, Select};
 use paysluice_stripe::{Absence, Announced, Client, Object, Resource};
 
 use super::{
-    cost::{PAGE, Step},
+    cost::PAGE,
     effects::Targets,
     family::{Family, Member},
     feed::News,
@@ -190,18 +190,30 @@ impl<'a> Follower<'a> {
         {
             return Ok(());
         }
-        let mut older = queue::untried(resource).not_null("created");
-        while resource.takes_created() && !self.family.is_costly() {
+        // A listing would read the children of every object on its pages.
+        let is_costly = self.family.is_costly();
+        let listable = || match is_costly {
+            true => queue::rechecks(resource),
+            false => queue::untried(resource),
+        };
+        let mut older = listable().not_null("created");
+        while resource.takes_created() {
             let select = Select::new(&queue::table(), older).limit(QUEUE_SLICE);
             let wanted = tables::select_seconds(archive, select).await?;
             let Some(&oldest) = wanted.last() else { break };
-            older = queue::untried(resource).before("created", time(oldest));
+            older = listable().before("created", time(oldest));
             let steps = queue::steps(archive, resource, &wanted, QUEUE_SLICE).await?;
-            let to_list = steps.into_iter().filter(Step::listing_is_cheaper);
+            let to_list = steps
+                .into_iter()
+                .filter(|it| is_costly || it.listing_is_cheaper());
             let spans = Spans::from(Vec::from_iter(to_list.map(|step| step.span)));
             // Stored rows that share a page can lie on both sides of a range that is not wanted.
-            self.list(Spans(spans.0.shared_with(&self.family.followed().0)))
-                .await?;
+            let spans = Spans(spans.0.shared_with(&self.family.followed().0));
+            if is_costly {
+                self.dequeue_unchanged(&spans).await?;
+            } else {
+                self.list(spans).await?;
+            }
         }
         if !resource.takes_created() && self.whole_list_is_cheaper().await? {
             self.list((0..self.shared.round.now + 1).into()).await?;
@@ -217,6 +229,18 @@ impl<'a> Follower<'a> {
         let mut failed = queue::failed(archive, resource, QUEUE_SLICE).await?;
         failed.retain(|id| !self.setbacks.has(id));
         self.fetch(failed).await
+    }
+
+    /// Lists only the parents, and spares the children of those rechecked ones that have not changed.
+    async fn dequeue_unchanged(&self, spans: &Spans) -> Result<(), Stop> {
+        let (Shared { run, client, .. }, resource) = (self.shared, self.family.resource);
+        let mut pieces = Reader::new(client, resource, std::iter::empty()).list(spans);
+        while let Some(piece) = pieces.try_next().await? {
+            let unchanged = writing::unchanged(&run.archive, resource, &piece.objects.found);
+            let settled = queue::rechecks(resource).one_of_texts("id", unchanged.await?);
+            run.commit(vec![queue::remove_where(settled)]).await?;
+        }
+        Ok(())
     }
 
     async fn whole_list_is_cheaper(&self) -> Result<bool, Error> {

@@ -82,7 +82,7 @@ pub(super) async fn plan(
     }
 
     let cost = |step: &Step| match family.is_costly() {
-        true => step.wanted * family.members.len(),
+        true => step.pages,
         false => step.requests(),
     };
     let (mut requests, mut affordable_from) = (0, None);

@@ -66,6 +66,10 @@ pub(super) fn announced(resource: Resource) -> Filter {
     untried(resource).is("is_recheck", Value::Null)
 }
 
+pub(super) fn rechecks(resource: Resource) -> Filter {
+    of(resource).is("is_recheck", Value::Bool(true))
+}
+
 pub(super) fn add(wanted: &[Wanted], reason: Reason) -> Result<Change, Error> {
     let texts = |text: fn(&Wanted) -> &str| {
         Column::Text(wanted.iter().map(|it| Some(text(it).into())).collect())
@@ -108,9 +112,13 @@ pub(super) async fn add_missing(
 }
 
 pub(super) fn remove(resource: Resource, ids: &[String]) -> Change {
+    remove_where(of(resource).one_of_texts("id", ids))
+}
+
+pub(super) fn remove_where(filter: Filter) -> Change {
     Change::Replace {
         table: table(),
-        filter: of(resource).one_of_texts("id", ids),
+        filter,
         rows: Vec::new(),
     }
 }

@@ -84,6 +84,21 @@ pub(super) async fn write(
     Ok(writes)
 }
 
+/// The ids of those top-level objects that are stored as they are.
+pub(super) async fn unchanged(
+    archive: &Archive,
+    resource: Resource,
+    found: &[Whole],
+) -> Result<Vec<String>, Error> {
+    let stored = stored(archive, resource, found).await?;
+    let is_stored = |object: &&Object| {
+        let content = stored.get(&(object.id.clone(), object.id.clone()));
+        content.is_some_and(|content| resource.same_content(content, &object.content))
+    };
+    let objects = found.iter().filter_map(Whole::object).filter(is_stored);
+    Ok(objects.map(|object| object.id.clone()).collect())
+}
+
 async fn stored(archive: &Archive, member: Resource, found: &[Whole]) -> Result<Stored, Error> {
     if found.is_empty() {
         return Ok(Stored::new());

@@ -250,3 +250,26 @@ async fn a_trading_shop_is_equal_after_every_sync_and_clean_between_them() {
         assert_eq!(stored, truth, "{}", family.list);
     }
 }
+
+#[tokio::test]
+async fn recent_sessions_are_rechecked_by_the_page_and_only_a_changed_ones_line_items_read() {
+    let (db, sim) = (Scratch::sqlite(), simulator());
+    let ids = history(&sim, "checkout_sessions", 40, (3, 1));
+    let options = only(&[Resource::CHECKOUT_SESSION_LINE_ITEMS]);
+    sync(&db, &sim, &options).await;
+    sim.advance(HOUR);
+    let idle = sync(&db, &sim, &options).await;
+    // The account, the events, the newest sessions and the recent ones.
+    assert_eq!(idle, 4);
+
+    let more_items = Change::new().items("line_items", 3);
+    let more_items = more_items.set("amount_total", 9_000).silent();
+    let stripe = sim.stripe();
+    stripe
+        .update("checkout_sessions", &ids[0], more_items)
+        .unwrap();
+    sim.advance(HOUR);
+    assert_eq!(sync(&db, &sim, &options).await, idle + 2);
+    let nested = ("checkout_sessions", "line_items");
+    assert_equal_children(&db, &sim, "checkout_session_line_items", nested).await;
+}
