@@ -195,10 +195,13 @@ impl World {
                 Action::SetStatus(status) => update(change.set("status", status)),
                 Action::Resize { nested, entries } if !family.nested.is_empty() => {
                     let (_, list) = nested.get(&family.nested);
-                    // A Checkout session's total is that of its line items.
-                    let change = match object["amount_total"].as_i64() {
-                        Some(total) => change.set("amount_total", total + 100),
-                        None => change,
+                    // A session's total is that of its line items, and a SetupIntent names its last attempt.
+                    let change = match (object["amount_total"].as_i64(), *list) {
+                        (Some(total), _) => change.set("amount_total", total + 100),
+                        (_, "setup_attempts") => {
+                            change.set("latest_attempt", format!("{}x", object["latest_attempt"]))
+                        }
+                        _ => change,
                     };
                     // A list that Stripe never empties is taken as no longer served if it is empty.
                     update(
