@@ -1,9 +1,9 @@
 use std::fmt;
 
 use paysluice_flow::{Error, ErrorKind};
-use paysluice_job::Clients;
+use paysluice_job::{Clients, Connected};
 
-use crate::{Finding, paypal, stripe};
+use crate::{Finding, connected, paypal, stripe};
 
 /// The findings for both providers, and for a destination if one was checked. It displays as a
 /// heading for each, with a line for each finding.
@@ -19,13 +19,30 @@ pub struct Checkup {
 }
 
 impl Checkup {
-    /// Checks the providers side by side. One that has no credentials at all gets only a note.
-    pub async fn run(clients: &Clients, destination: Option<Finding>) -> Self {
+    /// Checks the providers side by side. One that has no credentials at all gets only a note,
+    /// unless it is Stripe and connected accounts are `chosen`.
+    pub async fn run(
+        clients: &Clients,
+        chosen: Option<&Connected>,
+        destination: Option<Finding>,
+    ) -> Self {
         let has_paypal = clients.has_paypal_credentials();
         let has_stripe = clients.has_stripe_credentials();
+        let stripe_and_accounts = async |client: &paysluice_stripe::Client| {
+            let mut findings = stripe(client).await;
+            let key_works = matches!(findings.first(), Some(Finding::Works(_)));
+            if key_works && let Some(chosen) = chosen {
+                findings.extend(connected(client, chosen).await);
+            }
+            findings
+        };
         let (paypal, stripe) = tokio::join!(
             check(clients.paypal(), has_paypal, paypal),
-            check(clients.stripe(), has_stripe, stripe),
+            check(
+                clients.stripe(),
+                has_stripe || chosen.is_some(),
+                stripe_and_accounts
+            ),
         );
         Self {
             paypal,
@@ -68,12 +85,12 @@ impl Checkup {
 
 async fn check<C>(
     client: Result<C, paysluice_job::Error>,
-    has_credentials: bool,
+    is_wanted: bool,
     examine: impl AsyncFnOnce(&C) -> Vec<Finding>,
 ) -> Vec<Finding> {
     match client {
         Ok(client) => examine(&client).await,
-        Err(error) if has_credentials => vec![Finding::Failed(error.into())],
+        Err(error) if is_wanted => vec![Finding::Failed(error.into())],
         Err(error) => vec![Finding::Note(format!("Not configured: {error}."))],
     }
 }

@@ -11,7 +11,7 @@
 //! let variables = Variables::from_map([("STRIPE_SECRET_KEY", "sk_test_example")]);
 //! let settings = [format!("stripe.api_base_url={}", simulator.url())]; // None, to ask Stripe.
 //!
-//! let checkup = Checkup::run(&Clients::new(settings, variables)?, None).await;
+//! let checkup = Checkup::run(&Clients::new(settings, variables)?, None, None).await;
 //! print!("{checkup}");
 //! assert!(matches!(checkup.stripe[0], Finding::Works(_)));
 //! assert!(matches!(checkup.paypal[..], [Finding::Note(_)])); // It has no credentials.
@@ -20,12 +20,14 @@
 //! ```
 
 mod checkup;
+mod connected;
 mod destination;
 mod finding;
 mod paypal;
 mod stripe;
 
 pub use checkup::Checkup;
+pub use connected::connected;
 pub use destination::{database, sink};
 pub use finding::Finding;
 pub use paypal::paypal;

@@ -4,7 +4,7 @@ use paysluice_stripe::{Client, Error, Refusal, Resource, merge_messages};
 
 use crate::Finding;
 
-const KEYS_PAGE: &str = "the API keys page of Stripe's Dashboard";
+pub(crate) const KEYS_PAGE: &str = "the API keys page of Stripe's Dashboard";
 
 /// Whether the key works, and which lists it may read. It costs one request for each list.
 ///
@@ -42,7 +42,7 @@ fn access(lists: Vec<(Resource, Result<(), Error>)>) -> Vec<Finding> {
             Ok(()) => readable.push(list),
             Err((Some(Refusal::Forbidden), _)) => forbidden.push(list),
             Err((Some(Refusal::NotEnabled), _)) => absent.push(list),
-            Err((_, error)) => failed.push((list, error)),
+            Err((_, error)) => failed.push((list.name(), error)),
         }
     }
     let mut findings = Vec::new();
@@ -60,19 +60,19 @@ fn access(lists: Vec<(Resource, Result<(), Error>)>) -> Vec<Finding> {
     findings
 }
 
-/// One finding for each reason, with all the lists that failed for it.
-fn failures(failed: Vec<(Resource, Error)>) -> impl Iterator<Item = Finding> {
-    let mut reasons: Vec<(Vec<Resource>, Error)> = Vec::new();
-    for (list, error) in failed {
+/// One finding for each reason, with the names of all that failed for it.
+pub(crate) fn failures(failed: Vec<(&str, Error)>) -> impl Iterator<Item = Finding> {
+    let mut reasons: Vec<(Vec<&str>, Error)> = Vec::new();
+    for (name, error) in failed {
         let is_alike =
             |known: &Error| merge_messages(&known.to_string(), &error.to_string()).is_some();
         match reasons.iter_mut().find(|(_, known)| is_alike(known)) {
-            Some((lists, _)) => lists.push(list),
-            None => reasons.push((vec![list], error)),
+            Some((names, _)) => names.push(name),
+            None => reasons.push((vec![name], error)),
         }
     }
-    let finding = |(lists, error): (Vec<_>, Error)| {
-        Finding::failed(&format!("{}: ", names(&lists)), error, "")
+    let finding = |(names, error): (Vec<&str>, Error)| {
+        Finding::failed(&format!("{}: ", names.join(", ")), error, "")
     };
     reasons.into_iter().map(finding)
 }
@@ -102,7 +102,7 @@ fn limits(forbidden: &[Resource], absent: &[Resource]) -> Vec<Finding> {
     notes.into_iter().map(Finding::Note).collect()
 }
 
-fn names(lists: &[Resource]) -> String {
+pub(crate) fn names(lists: &[Resource]) -> String {
     let names: Vec<_> = lists.iter().map(|list| list.name()).collect();
     names.join(", ")
 }

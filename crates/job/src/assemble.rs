@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use paysluice_flow::{Layout, Output, Pipeline};
+use paysluice_flow::{Output, Pipeline};
 use paysluice_schema::Schema;
 
 use crate::{
@@ -41,7 +41,7 @@ pub(crate) fn assemble(
     pipeline.limit(env.limit);
     let mut whole = Tables::default();
 
-    let mut context = SourceContext::new(Layout::Contract, env.parallel);
+    let mut context = SourceContext::new(env.parallel);
     let mut with_secrets = HashSet::new();
     for (number, Block { build, options }) in sources.iter_mut().enumerate() {
         env.unshade(options)?;

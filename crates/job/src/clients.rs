@@ -1,19 +1,14 @@
-//! The providers' sources and clients for the commands, from `--set` and the credentials' variables.
+//! The providers' clients for the commands, from `--set` and the credentials' variables.
 
 use std::{
     collections::HashMap,
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
-use paysluice_flow::{Layout, Source};
-
 use crate::{
     Variables,
     error::{Error, Position, Result},
-    options::Options,
-    plugins::{SourceContext, paypal, stripe},
-    settings::{PAYPAL, Plugin, STRIPE, Setting},
-    tree::{Entry, Node, Value},
+    settings::{PAYPAL_ID, PAYPAL_SECRET, STRIPE_KEY, Settings},
 };
 
 /// The setting that sends PayPal's requests to its sandbox.
@@ -27,16 +22,16 @@ pub fn sandbox_setting() -> String {
 /// `_FILE` is read each time that a client is asked for, unless it is a pipe. While the credentials
 /// stay the same so does the client, with its connections and its token.
 pub struct Clients {
-    settings: Vec<Setting>,
+    pub(crate) settings: Settings,
     pub(crate) variables: Variables,
     /// What each variable's pipe gave, since that can be read only once.
     piped: Mutex<HashMap<&'static str, Option<String>>>,
-    stripe: Latest<paysluice_stripe::Client>,
-    paypal: Latest<paysluice_paypal::Client>,
+    stripe: Latest<String, paysluice_stripe::Client>,
+    paypal: Latest<(String, String), paysluice_paypal::Client>,
 }
 
 /// The client that was built last, and its credentials.
-type Latest<C> = Mutex<Option<(Given, C)>>;
+type Latest<Credentials, Client> = Mutex<Option<(Credentials, Client)>>;
 
 impl Clients {
     /// Checks the settings, each `PROVIDER.OPTION=VALUE`, whichever provider will be read. A later
@@ -48,28 +43,36 @@ impl Clients {
         settings: impl IntoIterator<Item = impl AsRef<str>>,
         variables: Variables,
     ) -> Result<Self, Error> {
-        let settings = settings.into_iter().map(|it| Setting::parse(it.as_ref()));
-        let clients = Self {
-            settings: settings.collect::<Result<_>>()?,
+        Ok(Self {
+            settings: Settings::parse(settings)?,
             variables,
             piped: Mutex::default(),
             stripe: Mutex::default(),
             paypal: Mutex::default(),
-        };
-        for plugin in [STRIPE, PAYPAL] {
-            clients.build(&plugin, owned(plugin.stand_ins))?;
-        }
-        Ok(clients)
+        })
     }
 
     /// Whether a variable for Stripe's key is set.
     pub fn has_stripe_credentials(&self) -> bool {
-        self.has_credentials(&STRIPE)
+        self.variables.is_set(STRIPE_KEY)
     }
 
     /// Whether a variable for any of PayPal's credentials is set.
     pub fn has_paypal_credentials(&self) -> bool {
-        self.has_credentials(&PAYPAL)
+        self.variables.is_set(PAYPAL_ID) || self.variables.is_set(PAYPAL_SECRET)
+    }
+
+    /// Checks that the settings go with `--connected`.
+    ///
+    /// # Errors
+    /// If `stripe_account` is set, which makes Stripe's client that of one connected account.
+    pub fn check_connected(&self) -> Result<(), Error> {
+        if self.settings.has_stripe("stripe_account") {
+            return Err(Error::new(
+                "--connected cannot be used with --set stripe.stripe_account; give that account's id to --connected",
+            ));
+        }
+        Ok(())
     }
 
     /// Stripe's client. Nothing is sent.
@@ -77,8 +80,14 @@ impl Clients {
     /// # Errors
     /// If the key is missing or malformed, or a setting belongs to a single read.
     pub fn stripe(&self) -> Result<paysluice_stripe::Client, Error> {
-        self.client(&STRIPE, &self.stripe, |options| {
-            stripe::config(options).map(paysluice_stripe::Client::new)
+        reuse_or_build(&self.stripe, self.stripe_key()?, |key| {
+            let config = self.settings.stripe_config(key)?;
+            if self.settings.has_stripe("expand") {
+                return Err(Error::new(
+                    "--set `expand` is for exports to files: a database holds every record in one shape",
+                ));
+            }
+            Ok(paysluice_stripe::Client::new(config))
         })
     }
 
@@ -87,62 +96,31 @@ impl Clients {
     /// # Errors
     /// If a credential is missing or malformed.
     pub fn paypal(&self) -> Result<paysluice_paypal::Client, Error> {
-        self.client(&PAYPAL, &self.paypal, |options| {
-            paypal::config(options).map(paysluice_paypal::Client::new)
+        reuse_or_build(&self.paypal, self.paypal_credentials()?, |(id, secret)| {
+            let config = self.settings.paypal_config(id, secret)?;
+            Ok(paysluice_paypal::Client::new(config))
         })
     }
 
-    /// The source of a typed table. `selection` holds the options that say what to read.
-    pub(crate) fn source(&self, plugin: &Plugin, mut selection: Given) -> Result<Box<dyn Source>> {
-        selection.extend(self.secrets(plugin)?);
-        self.build(plugin, selection)
+    pub(crate) fn stripe_key(&self) -> Result<String> {
+        self.required(STRIPE_KEY)
     }
 
-    fn build(&self, plugin: &Plugin, given: Given) -> Result<Box<dyn Source>> {
-        let options = &mut self.options(plugin, given)?;
-        (plugin.build)(options, &mut SourceContext::new(Layout::Typed, None))
+    /// The client's id and its secret.
+    pub(crate) fn paypal_credentials(&self) -> Result<(String, String)> {
+        Ok((self.required(PAYPAL_ID)?, self.required(PAYPAL_SECRET)?))
     }
 
-    fn has_credentials(&self, plugin: &Plugin) -> bool {
-        (plugin.credentials.iter()).any(|(_, name)| self.variables.is_set(name))
-    }
-
-    fn client<C: Clone>(
-        &self,
-        plugin: &Plugin,
-        latest: &Latest<C>,
-        build: fn(&mut Options) -> Result<C>,
-    ) -> Result<C> {
-        let (secrets, mut latest) = (self.secrets(plugin)?, lock(latest));
-        if let Some((known, client)) = &*latest
-            && *known == secrets
-        {
-            return Ok(client.clone());
-        }
-        let mut options = self.options(plugin, secrets.clone())?;
-        let client = build(&mut options)?;
-        options.ignore(&["split_window", "parallelism"]);
-        if let Some(option) = options.leftovers().next() {
-            return Err(Error::new(format!(
-                "--set {} is for exports to files: a database holds every record in one shape",
-                option.shown()
-            )));
-        }
-        *latest = Some((secrets, client.clone()));
-        Ok(client)
-    }
-
-    fn secrets(&self, plugin: &Plugin) -> Result<Given> {
-        let secret = |&(option, variable)| match self.secret(variable)? {
-            Some(text) => Ok((option, text)),
+    fn required(&self, variable: &'static str) -> Result<String> {
+        match self.secret(variable)? {
+            Some(text) => Ok(text),
             None if self.variables.is_set(variable) => Err(Error::new(format!(
                 "the file that {variable}_FILE names is empty; put the value in it"
             ))),
             None => Err(Error::new(format!(
                 "{variable} is unset or empty; set it, or set {variable}_FILE to a file that holds it"
             ))),
-        };
-        plugin.credentials.iter().map(secret).collect()
+        }
     }
 
     fn secret(&self, variable: &'static str) -> Result<Option<String>> {
@@ -158,29 +136,22 @@ impl Clients {
         }
         Ok(text)
     }
-
-    /// The block that a job file would have.
-    fn options(&self, plugin: &Plugin, given: Given) -> Result<Options> {
-        let settings = (self.settings.iter())
-            .filter(|setting| setting.plugin == plugin.name)
-            .map(|setting| (setting.option.as_str(), setting.value.clone()));
-        let at = Position::Outside;
-        let entry = |(name, text): (&str, String)| {
-            let node = Node::text(at, text);
-            (name.to_owned(), Entry { key: at, node })
-        };
-        let fixed = owned(plugin.defaults).into_iter().chain(given).map(entry);
-        let value = Value::Object(fixed.chain(settings.map(entry)).collect());
-        Options::new(plugin.name, Node { at, value })
-    }
 }
 
-/// Options and their values.
-pub(crate) type Given = Vec<(&'static str, String)>;
-
-fn owned(options: &[(&'static str, &str)]) -> Given {
-    let own = |&(name, text): &(_, &str)| (name, text.to_owned());
-    options.iter().map(own).collect()
+fn reuse_or_build<Credentials: PartialEq, Client: Clone>(
+    latest: &Latest<Credentials, Client>,
+    credentials: Credentials,
+    build: impl FnOnce(&Credentials) -> Result<Client>,
+) -> Result<Client> {
+    let mut latest = lock(latest);
+    if let Some((known, client)) = &*latest
+        && *known == credentials
+    {
+        return Ok(client.clone());
+    }
+    let client = build(&credentials)?;
+    *latest = Some((credentials, client.clone()));
+    Ok(client)
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -1,16 +1,16 @@
 //! `paysluice export`: a job of one source and one sink, made from flags.
 
+use std::ops::Bound::{Excluded, Included, Unbounded};
+
 use jiff::{Timestamp, tz::TimeZone};
-use paysluice_flow::{Pipeline, Source};
-use paysluice_stripe::Resource;
+use paysluice_flow::{InvalidOption, Layout, Pipeline, Source};
+use paysluice_stripe::{Connected, Query, Resource};
 
 use crate::{
     Clients, Job, TimeRange, Variables,
-    clients::Given,
     destination::{STANDARD_OUTPUT, sink},
     error::{Error, Result},
     names::{listed, suggestion},
-    settings::{PAYPAL, STRIPE},
 };
 
 /// What an export reads.
@@ -27,6 +27,7 @@ pub enum Dataset {
 pub struct Export {
     dataset: Dataset,
     range: TimeRange,
+    connected: Option<Connected>,
 }
 
 impl Export {
@@ -35,30 +36,57 @@ impl Export {
     /// # Errors
     /// If PayPal is to be read and the range has no start.
     pub fn new(dataset: Dataset, range: TimeRange) -> Result<Self, Error> {
-        if dataset == Dataset::PayPal && range.since.is_none() {
-            return Err(Error::new("PayPal needs --since or --month"));
+        if dataset == Dataset::PayPal {
+            paypal_start(&range)?;
         }
-        Ok(Self { dataset, range })
+        Ok(Self {
+            dataset,
+            range,
+            connected: None,
+        })
     }
 
-    /// The options that say what to read.
-    fn selection(&self) -> Given {
-        let TimeRange { since, until, .. } = self.range;
-        let seconds = |time: Timestamp| time.as_second().max(0).to_string();
-        let options = match self.dataset {
-            Dataset::Stripe(resource) => vec![
-                ("resource", Some(resource.name().to_owned())),
-                ("created_gte", since.map(seconds)),
-                ("created_lt", until.map(seconds)),
-            ],
-            Dataset::PayPal => vec![
-                ("start_date", since.map(|time| time.to_string())),
-                ("end_date", until.map(|time| time.to_string())),
-            ],
-        };
-        let set = options.into_iter();
-        set.filter_map(|(name, text)| Some((name, text?))).collect()
+    /// Also reads these connected accounts of a Stripe platform, and adds the column `account_id`.
+    /// PayPal has no such accounts, so its export stays as it is.
+    #[must_use]
+    pub fn with_connected(self, connected: Option<Connected>) -> Self {
+        Self { connected, ..self }
     }
+
+    fn stripe_source(&self, resource: Resource, clients: &Clients) -> Result<Box<dyn Source>> {
+        let invalid = |why: InvalidOption| Error::new(format!("Stripe: {why}"));
+        let key = clients.stripe_key()?;
+        let query = self.stripe_query(resource).map_err(invalid)?;
+        let (config, query) = clients.settings.stripe_read(&key, query)?;
+        let client = paysluice_stripe::Client::new(config);
+        let Some(chosen) = self.connected.clone() else {
+            return Ok(client.source(query, Layout::Typed));
+        };
+        clients.check_connected()?;
+        client.connected_source(query, chosen).map_err(invalid)
+    }
+
+    fn stripe_query(&self, resource: Resource) -> Result<Query, InvalidOption> {
+        // Stripe takes no time before 1970, and has no object from then.
+        let from_1970 = |time: Timestamp| time.max(Timestamp::UNIX_EPOCH);
+        let TimeRange { since, until, .. } = self.range;
+        let start = since.map(from_1970).map_or(Unbounded, Included);
+        let end = until.map(from_1970).map_or(Unbounded, Excluded);
+        Query::new(resource).within((start, end))
+    }
+
+    fn paypal_source(&self, clients: &Clients) -> Result<Box<dyn Source>> {
+        let (id, secret) = clients.paypal_credentials()?;
+        let (start, end) = (paypal_start(&self.range)?, self.range.until);
+        let (config, query) = clients.settings.paypal_read(&id, &secret, start, end)?;
+        Ok(paysluice_paypal::Client::new(config).source(query, Layout::Typed))
+    }
+}
+
+fn paypal_start(range: &TimeRange) -> Result<Timestamp> {
+    range
+        .since
+        .ok_or_else(|| Error::new("PayPal needs --since or --month"))
 }
 
 impl Job {
@@ -69,11 +97,10 @@ impl Job {
     /// # Errors
     /// If a credential is missing, or the range, a setting or the destination is wrong.
     pub fn export(export: &Export, clients: &Clients, out: &str) -> Result<Self, Error> {
-        let plugin = match export.dataset {
-            Dataset::Stripe(_) => STRIPE,
-            Dataset::PayPal => PAYPAL,
+        let source = match export.dataset {
+            Dataset::Stripe(resource) => export.stripe_source(resource, clients)?,
+            Dataset::PayPal => export.paypal_source(clients)?,
         };
-        let source = clients.source(&plugin, export.selection())?;
         Self::copy(source, out, export.range.zone.clone(), &clients.variables)
     }
 

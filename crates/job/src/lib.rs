@@ -65,5 +65,6 @@ pub use error::Error;
 pub use export::{Dataset, Export, parse_resource};
 pub use in_use::FilesInUse;
 pub use job::Job;
+pub use paysluice_stripe::Connected;
 pub use time::{TimeRange, parse_age, parse_time, parse_zone};
 pub use variables::Variables;

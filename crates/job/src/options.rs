@@ -34,6 +34,22 @@ impl Options {
         }
     }
 
+    /// Options from the command line, with none set yet.
+    pub(crate) fn outside(owner: &'static str) -> Self {
+        Self {
+            owner,
+            at: Position::Outside,
+            unread: Object::new(),
+            known: Vec::new(),
+        }
+    }
+
+    /// Sets an option, in place of any earlier value.
+    pub(crate) fn insert(&mut self, name: &str, text: &str) {
+        let (key, node) = (self.at, Node::text(self.at, text));
+        self.unread.insert(name.to_owned(), Entry { key, node });
+    }
+
     /// The remaining options, as those of the plugin that the block turned out to name.
     pub(crate) fn for_plugin(self, owner: &'static str) -> Self {
         let known = Vec::new();

@@ -11,7 +11,7 @@ pub(crate) mod stripe;
 
 use std::cell::Cell;
 
-use paysluice_flow::{Layout, Sink, Source, Transform};
+use paysluice_flow::{Sink, Source, Transform};
 use paysluice_schema::Schema;
 use paysluice_sinks::database::Transactions;
 
@@ -45,8 +45,6 @@ pub(crate) const SINKS: &[(&str, BuildSink)] = &[
 
 /// What the sources of one job share.
 pub(crate) struct SourceContext {
-    /// The contracts' columns in a job file, and the typed tables in a command.
-    layout: Layout,
     /// Where `env` sets `parallelism` above 1, if it does.
     parallel: Option<Position>,
     /// The first Stripe client, whose pacer the others use.
@@ -54,9 +52,8 @@ pub(crate) struct SourceContext {
 }
 
 impl SourceContext {
-    pub(crate) fn new(layout: Layout, parallel: Option<Position>) -> Self {
+    pub(crate) fn new(parallel: Option<Position>) -> Self {
         Self {
-            layout,
             parallel,
             stripe: None,
         }

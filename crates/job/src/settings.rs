@@ -1,68 +1,45 @@
-//! `--set`, and what the commands decide for each provider.
+//! `--set`, applied to the commands' defaults by the same code that reads a job file's options.
+
+use jiff::Timestamp;
+use paysluice_paypal as paypal;
+use paysluice_stripe as stripe;
 
 use crate::{
     error::{Error, Result},
     names::{listed, suggestion},
-    plugins::{BuildSource, paypal, stripe},
+    options::Options,
+    plugins,
 };
 
-/// How the commands configure a source.
-pub(crate) struct Plugin {
-    pub(crate) name: &'static str,
-    pub(crate) build: BuildSource,
-    /// Each secret option, and the variable that holds it.
-    pub(crate) credentials: &'static [(&'static str, &'static str)],
-    /// Each option that an argument sets, and that argument.
-    arguments: &'static [(&'static str, &'static str)],
-    /// Where the commands' defaults differ from a job file's.
-    pub(crate) defaults: &'static [(&'static str, &'static str)],
-    /// The required options, for checking settings without credentials.
-    pub(crate) stand_ins: &'static [(&'static str, &'static str)],
+pub(crate) const STRIPE_KEY: &str = "STRIPE_SECRET_KEY";
+pub(crate) const PAYPAL_ID: &str = "PAYPAL_CLIENT_ID";
+pub(crate) const PAYPAL_SECRET: &str = "PAYPAL_CLIENT_SECRET";
+
+/// All of a command's `--set`. They stay text, since a configuration starts from credentials, and
+/// those may change while a command runs.
+pub(crate) struct Settings {
+    stripe: Options,
+    paypal: Options,
 }
 
-pub(crate) const STRIPE: Plugin = Plugin {
-    name: "Stripe",
-    build: stripe::build,
-    credentials: &[("secret_key", "STRIPE_SECRET_KEY")],
-    arguments: &[
-        ("created_gte", "--since"),
-        ("created_lt", "--until"),
-        ("resource", "the RESOURCE argument"),
-    ],
-    defaults: &[("redact_secrets", "true")],
-    stand_ins: &[("secret_key", "unused")],
-};
+impl Settings {
+    /// Reads each `PROVIDER.OPTION=VALUE`, and checks them all.
+    pub(crate) fn parse(texts: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
+        let mut settings = Self {
+            stripe: Options::outside("Stripe"),
+            paypal: Options::outside("PayPal"),
+        };
+        for text in texts {
+            settings.add(text.as_ref())?;
+        }
+        // Stand-ins show a mistake at once, also for a provider that has no credentials.
+        settings.stripe_read("unused", stripe::Query::new(stripe::Resource::CHARGES))?;
+        let (start, end) = (Timestamp::UNIX_EPOCH, Timestamp::constant(86_400, 0));
+        settings.paypal_read("mock-client", "mock-secret", start, Some(end))?;
+        Ok(settings)
+    }
 
-pub(crate) const PAYPAL: Plugin = Plugin {
-    name: "PayPal",
-    build: paypal::build,
-    credentials: &[
-        ("client_id", "PAYPAL_CLIENT_ID"),
-        ("client_secret", "PAYPAL_CLIENT_SECRET"),
-    ],
-    arguments: &[("start_date", "--since"), ("end_date", "--until")],
-    defaults: &[
-        ("split_window", "true"),
-        ("concurrency", "4"),
-        ("page_size", "500"),
-    ],
-    stand_ins: &[
-        ("client_id", "mock-client"),
-        ("client_secret", "mock-secret"),
-        ("start_date", "2026-01-01T00:00:00Z"),
-        ("end_date", "2026-01-02T00:00:00Z"),
-    ],
-};
-
-/// One `--set`.
-pub(crate) struct Setting {
-    pub(crate) plugin: &'static str,
-    pub(crate) option: String,
-    pub(crate) value: String,
-}
-
-impl Setting {
-    pub(crate) fn parse(text: &str) -> Result<Self> {
+    fn add(&mut self, text: &str) -> Result<()> {
         const PROVIDERS: [&str; 2] = ["paypal", "stripe"];
         let malformed = |hint: String| {
             Error::new(format!(
@@ -74,28 +51,86 @@ impl Setting {
             .split_once('=')
             .ok_or_else(|| malformed(String::new()))?;
         let (provider, option) = name.split_once('.').unwrap_or_default();
-        let plugin = [PAYPAL, STRIPE]
-            .into_iter()
-            .find(|plugin| plugin.name.eq_ignore_ascii_case(provider))
-            .ok_or_else(|| malformed(suggestion(provider, PROVIDERS)))?;
-
-        let find = |options: &[(&str, &'static str)]| {
-            Some(options.iter().find(|(own, _)| *own == option)?.1)
-        };
-        if let Some(variable) = find(plugin.credentials) {
-            return Err(Error::new(format!(
+        let secret = |variable: &str| {
+            Error::new(format!(
                 "--set does not take {name}, since other users can see arguments; set {variable} or {variable}_FILE"
-            )));
+            ))
+        };
+        let argument = |own: &str| Error::new(format!("--set does not take {name}; use {own}"));
+        match (provider.to_ascii_lowercase().as_str(), option) {
+            ("stripe", "secret_key") => return Err(secret(STRIPE_KEY)),
+            ("paypal", "client_id") => return Err(secret(PAYPAL_ID)),
+            ("paypal", "client_secret") => return Err(secret(PAYPAL_SECRET)),
+            ("stripe", "created_gte") | ("paypal", "start_date") => {
+                return Err(argument("--since"));
+            }
+            ("stripe", "created_lt") | ("paypal", "end_date") => return Err(argument("--until")),
+            ("stripe", "resource") => return Err(argument("the RESOURCE argument")),
+            ("stripe", _) => self.stripe.insert(option, value),
+            ("paypal", _) => self.paypal.insert(option, value),
+            _ => return Err(malformed(suggestion(provider, PROVIDERS))),
         }
-        if let Some(argument) = find(plugin.arguments) {
-            return Err(Error::new(format!(
-                "--set does not take {name}; use {argument}"
-            )));
-        }
-        Ok(Self {
-            plugin: plugin.name,
-            option: option.to_owned(),
-            value: value.to_owned(),
-        })
+        Ok(())
     }
+
+    /// Whether this option of Stripe's is set.
+    pub(crate) fn has_stripe(&self, option: &str) -> bool {
+        self.stripe.leftovers().any(|set| set.name == option)
+    }
+
+    pub(crate) fn stripe_config(&self, key: &str) -> Result<stripe::Config> {
+        stripe_config(&mut self.stripe.clone(), key)
+    }
+
+    pub(crate) fn paypal_config(&self, id: &str, secret: &str) -> Result<paypal::Config> {
+        paypal_config(&mut self.paypal.clone(), id, secret)
+    }
+
+    /// The configuration, and `query` with the settings that belong to a single read.
+    pub(crate) fn stripe_read(
+        &self,
+        key: &str,
+        query: stripe::Query,
+    ) -> Result<(stripe::Config, stripe::Query)> {
+        let options = &mut self.stripe.clone();
+        // Naming the options that `add` refuses lets a misspelling of one be recognised.
+        options.ignore(&["secret_key"]);
+        let config = stripe_config(options, key)?;
+        options.ignore(&["resource", "created_gte", "created_lt"]);
+        Ok((config, plugins::stripe::finish(options, query)?))
+    }
+
+    /// The configuration, and the query for these times.
+    pub(crate) fn paypal_read(
+        &self,
+        id: &str,
+        secret: &str,
+        start: Timestamp,
+        end: Option<Timestamp>,
+    ) -> Result<(paypal::Config, paypal::Query)> {
+        let options = &mut self.paypal.clone();
+        options.ignore(&["client_id", "client_secret"]);
+        let config = paypal_config(options, id, secret)?;
+        options.ignore(&["start_date", "end_date"]);
+        let query = match (options.get("split_window")?.unwrap_or(true), end) {
+            (true, _) => options.check(paypal::Query::split(start, end))?,
+            (false, Some(end)) => options.check(paypal::Query::window(start, end))?,
+            (false, None) => return Err(options.must("split_window", "true without --until")),
+        };
+        plugins::paypal::finish(options, None)?;
+        Ok((config, query))
+    }
+}
+
+fn stripe_config(options: &mut Options, key: &str) -> Result<stripe::Config> {
+    let mut defaults = options.check(stripe::Config::new(key))?;
+    defaults.redact_secrets(true);
+    plugins::stripe::configure(options, defaults)
+}
+
+fn paypal_config(options: &mut Options, id: &str, secret: &str) -> Result<paypal::Config> {
+    let mut defaults = options.check(paypal::Config::new(id, secret))?;
+    options.check(defaults.concurrency(4))?;
+    options.check(defaults.page_size(500))?;
+    plugins::paypal::configure(options, defaults)
 }

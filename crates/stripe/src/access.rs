@@ -4,7 +4,13 @@ use futures_util::future::join_all;
 use paysluice_flow::Layout;
 use paysluice_http::Request;
 
-use crate::{Client, Error, Resource, error::Target, exchange::Endpoint, page::Page, query::Span};
+use crate::{
+    Client, Error, Resource,
+    error::{Cause, Target},
+    exchange::Endpoint,
+    page::Page,
+    query::Span,
+};
 
 impl Client {
     /// Asks each list that is not nested for one object, and tells how that went.
@@ -13,7 +19,14 @@ impl Client {
         join_all(lists.map(|&list| async move { (list, self.try_list(list).await) })).await
     }
 
-    async fn try_list(&self, list: Resource) -> Result<(), Error> {
+    /// Asks one list that is not nested for one object.
+    ///
+    /// # Errors
+    /// If Stripe refuses, its answer cannot be trusted, or the list is a nested one.
+    pub async fn try_list(&self, list: Resource) -> Result<(), Error> {
+        if list.parent().is_some() {
+            return Err(Error::new(Cause::Nested(list), None));
+        }
         let endpoint = Endpoint::new(self, list.0.path, Target::list(list));
         let request = Request::get(list.0.path).query("limit", 1);
         let response = endpoint.get(request).await?;

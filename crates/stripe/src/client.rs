@@ -27,9 +27,9 @@ pub struct Client {
     pub(crate) shared: Arc<Shared>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Shared {
-    pub(crate) parser: Mutex<Parser>,
+    pub(crate) parser: Arc<Mutex<Parser>>,
     /// One for each request that may be in flight.
     pub(crate) slots: Arc<Semaphore>,
     /// What all reads hold back until earlier objects have left.
@@ -55,7 +55,7 @@ impl Client {
             config.connector.clone(),
         );
         let shared = Shared {
-            parser: Mutex::default(),
+            parser: Arc::default(),
             slots: Arc::new(Semaphore::new(config.concurrency)),
             held_bytes: Arc::default(),
         };

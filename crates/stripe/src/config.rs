@@ -10,6 +10,12 @@ const INT_MAX: u32 = i32::MAX as u32;
 const A_YEAR: Duration = Duration::from_secs(365 * 86_400);
 /// An organization has no default API version, so its key must name one.
 const ORGANIZATION_VERSION: &str = "2026-12-16.endive";
+/// The requests a second that all endpoints get together by default, with a live and a test key.
+const LIVE_RUN_RATE: f64 = 50.0;
+const TEST_RUN_RATE: f64 = 24.0;
+/// This many requests in flight keep up [`LIVE_RUN_RATE`] while an answer takes up to 400 ms.
+const USUAL_CONCURRENCY: usize = 20;
+const MOST_CONCURRENCY: usize = 100;
 
 /// How to reach Stripe. Each setter is the job-file option of the same name.
 ///
@@ -27,6 +33,8 @@ pub struct Config {
     pub(crate) rate: Option<Rate>,
     pub(crate) redact_secrets: bool,
     pub(crate) connector: Connector,
+    account_rate: Option<Rate>,
+    is_concurrency_chosen: bool,
     rate_limit_retries: u32,
     rate_limit_backoff: Duration,
     retries: u32,
@@ -53,10 +61,12 @@ impl Config {
             account: None,
             context: None,
             page_size: 100,
-            concurrency: 20,
+            concurrency: USUAL_CONCURRENCY,
             rate: Rate::per_second(24.0).ok(),
             redact_secrets: false,
             connector: Connector::default(),
+            account_rate: None,
+            is_concurrency_chosen: false,
             rate_limit_retries: 3,
             rate_limit_backoff: Duration::from_secs(1),
             retries: 3,
@@ -105,19 +115,40 @@ impl Config {
         Ok(self)
     }
 
-    /// The most requests in flight: 1, the plain cursor walk, to 100. By default 20.
+    /// The most requests in flight: 1, the plain cursor walk, to 100. By default 20, or what a
+    /// higher [`Config::max_account_requests_per_second`] needs.
     pub fn concurrency(&mut self, requests: i64) -> Result<&mut Self, InvalidOption> {
-        self.concurrency = InvalidOption::check_range("concurrency", requests, 1..=100)?;
+        self.concurrency =
+            InvalidOption::check_range("concurrency", requests, 1..=MOST_CONCURRENCY)?;
+        self.is_concurrency_chosen = true;
         Ok(self)
     }
 
     /// The most requests a second to one endpoint, by default 24; Files gets four fifths of it.
     ///
-    /// All endpoints together stay within 50 with a live key and 24 with a test key, or within this
-    /// if it is higher.
+    /// Unless [`Config::max_account_requests_per_second`] is set, all endpoints together stay within
+    /// 50 with a live key and 24 with a test key, or within this if it is higher.
     pub fn max_requests_per_second(&mut self, requests: f64) -> Result<&mut Self, InvalidOption> {
         let rate = Rate::per_second(requests);
         self.rate = Some(rate.map_err(|why| InvalidOption::new("max_requests_per_second", why))?);
+        Ok(self)
+    }
+
+    /// The most requests a second to all endpoints together. Each endpoint keeps its own limit.
+    ///
+    /// Above 50, the default [`Config::concurrency`] grows in step, so that slow answers do not
+    /// hold the run below this rate: 75 allows 30 requests in flight.
+    pub fn max_account_requests_per_second(
+        &mut self,
+        requests: f64,
+    ) -> Result<&mut Self, InvalidOption> {
+        let rate = Rate::per_second(requests)
+            .map_err(|why| InvalidOption::new("max_account_requests_per_second", why))?;
+        self.account_rate = Some(rate);
+        if !self.is_concurrency_chosen {
+            let in_step = (requests * USUAL_CONCURRENCY as f64 / LIVE_RUN_RATE).ceil() as usize;
+            self.concurrency = in_step.clamp(USUAL_CONCURRENCY, MOST_CONCURRENCY);
+        }
         Ok(self)
     }
 
@@ -227,9 +258,17 @@ impl Config {
         version.into_iter().chain(account)
     }
 
-    /// The limit for all endpoints together. It leaves room for the merchant's checkout.
+    /// The limit for all endpoints together. The default leaves room for the merchant's checkout.
     pub(crate) fn run_rate(&self) -> Option<Rate> {
-        let share = Rate::per_second(if self.is_live() { 50.0 } else { 24.0 }).ok();
+        if self.account_rate.is_some() {
+            return self.account_rate;
+        }
+        let share = if self.is_live() {
+            LIVE_RUN_RATE
+        } else {
+            TEST_RUN_RATE
+        };
+        let share = Rate::per_second(share).ok();
         if self.rate > share { self.rate } else { share }
     }
 

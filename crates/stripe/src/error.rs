@@ -257,7 +257,7 @@ impl Error {
     fn write_next_step(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self.cause {
             Cause::Refused { status: 429, .. } => {
-                "Run again later, or lower `max_requests_per_second` if other programs share the account's limit"
+                "Run again later, or lower `max_requests_per_second` or `max_account_requests_per_second` if other programs share the account's limit"
             }
             Cause::NotReady(_) => {
                 "Give an earlier range, or one with no end to read up to now, or run again then"
@@ -267,7 +267,7 @@ impl Error {
                 "Check that the key is a current secret or restricted key (sk_… or rk_…)"
             }
             _ if self.is_account_invalid() => {
-                "Check that `stripe_account` or `stripe_context` names an account that this key may read"
+                "Check that this key may read the account that you named, as a connected account or in `stripe_account` or `stripe_context`"
             }
             Cause::Refused { target, .. } if self.refusal() == Some(Refusal::Forbidden) => {
                 return write!(

@@ -15,8 +15,8 @@ use paysluice_flow::{
 
 use crate::{
     Error, Object,
-    coverage::Coverage,
     density::Density,
+    emitted::EmittedRange,
     error::{BadPage, Cause},
     lane::{Lane, Recovery, State},
     page::{Page, PageRequest},
@@ -31,7 +31,7 @@ pub(crate) struct Reply {
 }
 
 pub(crate) struct ListPlan {
-    coverage: Coverage,
+    emitted: EmittedRange,
     page_size: u32,
     lanes: VecDeque<Lane>,
     cutting: Cutting,
@@ -85,7 +85,7 @@ pub(crate) enum Order {
 impl ListPlan {
     pub(crate) fn new(whole: Span, page_size: u32, may_cut: bool) -> Self {
         Self {
-            coverage: Coverage::new(whole),
+            emitted: EmittedRange::new(whole),
             page_size,
             lanes: [Lane::new(whole, Density::default())].into(),
             cutting: if may_cut {
@@ -260,12 +260,12 @@ impl Plan for ListPlan {
             Order::NewestFirst => self.is_complete(),
             Order::Arrival => {
                 let gte = span.gte.or(Some(0));
-                self.coverage = Coverage::new(Span { gte, ..span });
+                self.emitted = EmittedRange::new(Span { gte, ..span });
                 lane_has_left
             }
         };
-        self.coverage.note(&rows);
-        let mark = self.coverage.mark(is_complete);
+        self.emitted.note(&rows);
+        let mark = self.emitted.mark(is_complete);
         Some(Chunk {
             rows,
             mark: mark.filter(|_| is_complete || self.is_newest_first),

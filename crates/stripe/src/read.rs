@@ -6,7 +6,7 @@ use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use paysluice_flow::{Chunk, Layout};
 
 use crate::{
-    Chunks, Client, Error, Object, Query, Resource, coverage::Coverage, object::Reading,
+    Chunks, Client, Error, Object, Query, Resource, emitted::EmittedRange, object::Reading,
     plan::Order, query::Span,
 };
 
@@ -77,19 +77,19 @@ fn marked(
     range: Span,
     is_newest_first: bool,
 ) -> Chunks {
-    let start = Some((pieces.boxed(), Coverage::new(range)));
+    let start = Some((pieces.boxed(), EmittedRange::new(range)));
     stream::try_unfold(start, move |state| async move {
-        let Some((mut pieces, mut coverage)) = state else {
+        let Some((mut pieces, mut emitted)) = state else {
             return Ok(None);
         };
         let Some(mut rows) = pieces.try_next().await? else {
-            let (rows, mark) = (Vec::new(), coverage.mark(true));
+            let (rows, mark) = (Vec::new(), emitted.mark(true));
             return Ok(Some((Chunk { rows, mark }, None)));
         };
         rows.retain(|object| object.second().is_none_or(|it| range.contains(it)));
-        coverage.note(&rows);
-        let mark = coverage.mark(false).filter(|_| is_newest_first);
-        Ok(Some((Chunk { rows, mark }, Some((pieces, coverage)))))
+        emitted.note(&rows);
+        let mark = emitted.mark(false).filter(|_| is_newest_first);
+        Ok(Some((Chunk { rows, mark }, Some((pieces, emitted)))))
     })
     .fuse()
     .boxed()

@@ -4,7 +4,11 @@ use paysluice_paypal::{Client, Config, Query, parse_date};
 use secrecy::SecretString;
 
 use super::SourceContext;
-use crate::{env, error::Result, options::Options};
+use crate::{
+    env,
+    error::{Position, Result},
+    options::Options,
+};
 
 type Setter = fn(&mut Config, i64) -> Result<&mut Config, InvalidOption>;
 
@@ -18,23 +22,17 @@ const NUMBERS: &[(&str, Setter)] = &[
 ];
 
 pub(crate) fn build(options: &mut Options, context: &mut SourceContext) -> Result<Box<dyn Source>> {
-    let config = config(options)?;
-    // A job file's read is bounded by its own dates, so that running it again gives the same rows.
-    let may_be_open_ended = context.layout == Layout::Typed;
-    let query = query(options, may_be_open_ended)?;
-    if let Some(at) = env::parallel(options, context.parallel)? {
-        return Err(at.error(
-            "`parallelism` must be 1 for PayPal; to read faster, set `concurrency` on the source",
-        ));
-    }
-    options.finish()?;
-    Ok(Client::new(config).source(query, context.layout))
-}
-
-pub(crate) fn config(options: &mut Options) -> Result<Config> {
     let id: SecretString = options.require("client_id")?;
     let secret: SecretString = options.require("client_secret")?;
-    let mut config = options.check(Config::new(id, secret))?;
+    let defaults = options.check(Config::new(id, secret))?;
+    let config = configure(options, defaults)?;
+    let query = query(options)?;
+    finish(options, context.parallel)?;
+    Ok(Client::new(config).source(query, Layout::Contract))
+}
+
+/// Applies the options that say how to reach PayPal.
+pub(crate) fn configure(options: &mut Options, mut config: Config) -> Result<Config> {
     options.set("mock_mode", |on| config.mock_mode(on))?;
     options.set("api_base_url", |url: String| config.api_base_url(&url))?;
     options.set("max_requests_per_second", |rate| {
@@ -46,18 +44,27 @@ pub(crate) fn config(options: &mut Options) -> Result<Config> {
     Ok(config)
 }
 
-fn query(options: &mut Options, may_be_open_ended: bool) -> Result<Query> {
+/// Refuses parallel readers, also those that `env` asks for, and options that are unknown.
+pub(crate) fn finish(options: &mut Options, parallel: Option<Position>) -> Result<()> {
+    if let Some(at) = env::parallel(options, parallel)? {
+        return Err(at.error(
+            "`parallelism` must be 1 for PayPal; to read faster, set `concurrency` on the source",
+        ));
+    }
+    options.finish()
+}
+
+fn query(options: &mut Options) -> Result<Query> {
     let start = date(options, "start_date")?.ok_or_else(|| options.missing("start_date"))?;
     let end = date(options, "end_date")?;
-    let splits = options.get("split_window")? == Some(true);
-    match (splits, end) {
-        (false, Some(end)) => options.check(Query::window(start, end)),
-        (true, _) if end.is_some() || may_be_open_ended => options.check(Query::split(start, end)),
-        (false, None) if may_be_open_ended => {
-            Err(options.must("split_window", "true without --until"))
-        }
-        _ => Err(options.missing("end_date")),
-    }
+    let splits = options.get("split_window")?.unwrap_or(false);
+    // A job file's read is bounded by its own dates, so that running it again gives the same rows.
+    let end = end.ok_or_else(|| options.missing("end_date"))?;
+    options.check(if splits {
+        Query::split(start, Some(end))
+    } else {
+        Query::window(start, end)
+    })
 }
 
 fn date(options: &mut Options, name: &'static str) -> Result<Option<Timestamp>> {

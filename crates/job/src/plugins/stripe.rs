@@ -1,4 +1,4 @@
-use paysluice_flow::{InvalidOption, Source};
+use paysluice_flow::{InvalidOption, Layout, Source};
 use paysluice_stripe::{Client, Config, Query, Resource};
 use secrecy::SecretString;
 
@@ -28,20 +28,20 @@ const NUMBERS: &[(&str, Setter)] = &[
 ];
 
 pub(crate) fn build(options: &mut Options, context: &mut SourceContext) -> Result<Box<dyn Source>> {
-    let (config, query) = (config(options)?, query(options)?);
-    // Any number of readers would give the same rows, so it only has to be valid.
-    env::parallel(options, None)?;
-    options.finish()?;
+    let key: SecretString = options.require("secret_key")?;
+    let defaults = options.check(Config::new(key))?;
+    let config = configure(options, defaults)?;
+    let query = query(options)?;
+    let query = finish(options, query)?;
     let client = match &context.stripe {
         Some(first) => Client::paced_with(config, first),
         None => context.stripe.insert(Client::new(config)).clone(),
     };
-    Ok(client.source(query, context.layout))
+    Ok(client.source(query, Layout::Contract))
 }
 
-pub(crate) fn config(options: &mut Options) -> Result<Config> {
-    let key: SecretString = options.require("secret_key")?;
-    let mut config = options.check(Config::new(key))?;
+/// Applies the options that say how to reach Stripe.
+pub(crate) fn configure(options: &mut Options, mut config: Config) -> Result<Config> {
     options.set("api_base_url", |url: String| config.api_base_url(&url))?;
     options.set("api_version", |version: String| {
         config.api_version(&version)
@@ -51,6 +51,9 @@ pub(crate) fn config(options: &mut Options) -> Result<Config> {
     options.set("redact_secrets", |on| Ok(config.redact_secrets(on)))?;
     options.set("max_requests_per_second", |rate| {
         config.max_requests_per_second(rate)
+    })?;
+    options.set("max_account_requests_per_second", |rate| {
+        config.max_account_requests_per_second(rate)
     })?;
     for (name, setter) in NUMBERS {
         options.set(name, |number| setter(&mut config, number))?;
@@ -76,8 +79,16 @@ fn query(options: &mut Options) -> Result<Query> {
     let mut query = Query::new(resource);
     options.set("created_gte", |second| query.created_gte(second))?;
     options.set("created_lt", |second| query.created_lt(second))?;
+    Ok(query)
+}
+
+/// Applies the remaining options of a read, and refuses those that are unknown.
+pub(crate) fn finish(options: &mut Options, mut query: Query) -> Result<Query> {
     options.set("expand", |fields: Vec<String>| {
         (fields.iter()).try_for_each(|field| query.expand(field).map(drop))
     })?;
+    // Any number of readers would give the same rows, so it only has to be valid.
+    env::parallel(options, None)?;
+    options.finish()?;
     Ok(query)
 }

@@ -151,6 +151,17 @@ fn wrong_flags_are_refused_with_the_next_step_and_no_secret() {
 }
 
 #[test]
+fn a_client_for_a_database_refuses_a_setting_that_changes_the_records_shape() {
+    let client = |setting| Clients::new([setting], idle_variables()).unwrap().stripe();
+    assert!(client("stripe.parallelism=2").is_ok());
+    let message = client("stripe.expand=customer").unwrap_err().to_string();
+    assert!(
+        message.starts_with("--set `expand` is for exports to files"),
+        "{message}"
+    );
+}
+
+#[test]
 fn only_the_exported_provider_needs_credentials() {
     let variables = Variables::from_map([("STRIPE_SECRET_KEY", "sk_test_example")]);
     let build = |what| Flags::idle(what).job(variables.clone());

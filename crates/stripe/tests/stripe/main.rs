@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod calls;
+mod connected;
 mod contract;
 mod errors;
 #[allow(dead_code, reason = "its `main` reads the environment")]

@@ -405,6 +405,52 @@ async fn lists_side_by_side_keep_to_the_endpoints_rate_and_to_the_runs() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_accounts_limit_replaces_the_runs_and_leaves_each_endpoint_its_own() {
+    for (key, limit, lists, expected) in [
+        ("sk_live_1", 75, 4, 75),
+        ("sk_test_1", 75, 4, 75),
+        ("sk_live_1", 75, 1, 24),
+        ("sk_live_1", 10, 1, 10),
+    ] {
+        let mut scenario = Scenario::default();
+        scenario.stripe.rate_limit = Some(25);
+        let (rate, sim) = rate(scenario, &SIDE_BY_SIDE[..lists], |sim| {
+            let mut config = config(sim, key, 1);
+            config
+                .max_account_requests_per_second(limit.into())
+                .unwrap();
+            config
+        })
+        .await;
+        assert!(
+            (rate / f64::from(expected) - 1.0).abs() < 0.05,
+            "{rate}, not {expected}"
+        );
+        assert_eq!(sim.stats().throttled, 0);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_higher_limit_for_the_account_raises_only_a_default_concurrency() {
+    for (limit, concurrency, expected) in [(75.0, None, 30), (75.0, Some(8), 8), (30.0, None, 20)] {
+        let scenario = Scenario {
+            latency: Duration::from_secs(3),
+            ..Scenario::default()
+        };
+        let (_, sim) = rate(scenario, &SIDE_BY_SIDE, |sim| {
+            let mut config = config(sim, "sk_live_1", 1);
+            if let Some(requests) = concurrency {
+                config.concurrency(requests).unwrap();
+            }
+            config.max_account_requests_per_second(limit).unwrap();
+            config
+        })
+        .await;
+        assert_eq!(sim.stats().peak_in_flight, expected);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn files_keep_to_their_lower_limit() {
     let mut scenario = Scenario::default();
     scenario.stripe.rate_limit = Some(20);

@@ -7,30 +7,31 @@ use paysluice_flow::Mark;
 
 use crate::{Object, query::Span};
 
-pub(crate) struct Coverage {
+/// The part of a range whose objects have left the read.
+pub(crate) struct EmittedRange {
     whole: Span,
     /// The seconds of the objects that have left.
-    emitted: Option<Range<i64>>,
+    seconds: Option<Range<i64>>,
 }
 
-impl Coverage {
+impl EmittedRange {
     pub(crate) fn new(whole: Span) -> Self {
         Self {
             whole,
-            emitted: None,
+            seconds: None,
         }
     }
 
     pub(crate) fn note(&mut self, leaving: &[Object]) {
         for second in leaving.iter().filter_map(Object::second) {
-            let seen = self.emitted.take().unwrap_or(second..second);
-            self.emitted = Some(seen.start.min(second)..seen.end.max(second + 1));
+            let seen = self.seconds.take().unwrap_or(second..second);
+            self.seconds = Some(seen.start.min(second)..seen.end.max(second + 1));
         }
     }
 
     pub(crate) fn mark(&self, is_complete: bool) -> Option<Mark> {
         let time = |second: i64| Timestamp::from_second(second).unwrap_or(Timestamp::MAX);
-        let emitted = self.emitted.as_ref();
+        let emitted = self.seconds.as_ref();
         let end = self.whole.lt.or(emitted.map(|seconds| seconds.end))?;
         let oldest = emitted.map(|seconds| seconds.start);
         let (start, complete_from) = if is_complete {
