@@ -3,6 +3,7 @@
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
 mod bench;
+mod cpu_time;
 mod dist;
 #[cfg(test)]
 mod layers;

@@ -28,7 +28,7 @@ pub(crate) struct Postgres {
     /// The authority that signed the server's certificate, which names `localhost` only.
     /// It also signed `client.crt`, which lies beside it with `client.key`.
     pub(crate) authority: PathBuf,
-    _server: Server,
+    pub(crate) server: Server,
 }
 
 impl Postgres {
@@ -83,7 +83,7 @@ impl Postgres {
             port: number,
             password,
             authority: home.join("authority.crt"),
-            _server: server,
+            server,
         })
     }
 

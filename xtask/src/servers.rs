@@ -17,6 +17,8 @@ use std::{
 use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
 
+use crate::cpu_time;
+
 const STARTUP: Duration = Duration::from_secs(60);
 
 /// Our end of the watcher's standard input closes however we end, even by SIGKILL.
@@ -55,6 +57,11 @@ impl Server {
             .process_group(0)
             .spawn()?;
         Ok(Self { watcher, folder })
+    }
+
+    /// The CPU seconds that all its processes have used so far.
+    pub(crate) fn cpu_seconds(&self) -> Result<f64> {
+        cpu_time::of_family(self.watcher.id())
     }
 
     /// Waits until `is_ready` says so. An error shows the server's log.

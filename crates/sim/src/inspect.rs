@@ -43,8 +43,15 @@ pub(crate) fn answer(sim: &Simulator, head: &Parts, body: &[u8]) -> Option<Inspe
                 Err(mistake) => refusal(400, &mistake.to_string()),
             }
         }
+        "stripe/ids" => match sim.stripe_inventory() {
+            Ok(lists) => lines(lists.into_iter()),
+            Err(mistake) => refusal(400, &mistake.to_string()),
+        },
         "paypal" => lines(sim.paypal_rows(start.unwrap_or(i64::MIN), end.unwrap_or(i64::MAX))),
-        _ => refusal(404, "try /_sim/stats, /_sim/stripe or /_sim/paypal"),
+        _ => refusal(
+            404,
+            "try /_sim/stats, /_sim/stripe, /_sim/stripe/ids or /_sim/paypal",
+        ),
     })
 }
 
@@ -57,6 +64,7 @@ fn counters(sim: &Simulator) -> Inspection {
     let stats = sim.stats();
     let counters = json!({
         "stripe_requests": stats.stripe_requests,
+        "stripe_connected_requests": sim.stripe_connected_requests(),
         "paypal_requests": stats.paypal_requests,
         "token_requests": stats.token_requests,
         "stripe_reads": sim.stripe_reads(),

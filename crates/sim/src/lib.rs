@@ -24,6 +24,7 @@
 //! # }
 //! ```
 
+mod business;
 mod exchange;
 mod fault;
 mod history;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 
+use crate::business::Business;
 use crate::exchange::Form;
 use crate::{Change, Movement, Simulator};
 
@@ -12,7 +13,23 @@ const MAX_COUNT: u32 = 1_000_000;
 const MAX_ITEMS: u32 = 1_000;
 /// Ten years.
 const MAX_SECONDS: u32 = 3_653 * 86_400;
-const PARAMETERS: [&str; 6] = ["count", "items", "list", "resource", "seconds", "silent"];
+const PARAMETERS: [&str; 12] = [
+    "connected",
+    "count",
+    "customers",
+    "events",
+    "idle",
+    "items",
+    "list",
+    "long",
+    "payouts",
+    "resource",
+    "seconds",
+    "silent",
+];
+/// A business keeps all its objects apart, at about 10 KB for each invoice.
+const MAX_INVOICES: usize = 300_000;
+const MAX_LONG_INVOICE_LINES: usize = 2_000_000;
 
 /// Carries out a command, and says what came of it.
 pub(crate) fn obey(
@@ -51,6 +68,17 @@ pub(crate) fn obey(
             }
             ids.len()
         }
+        "stripe/business" => {
+            let accounts = match flag(query, "connected")? {
+                true => sim.stripe_sellers()?,
+                false => vec![stripe],
+            };
+            let business = business(query, count, seconds, accounts.len())?;
+            for account in &accounts {
+                business.record(account, now)?;
+            }
+            accounts.len() * count as usize
+        }
         "stripe/forbid" | "stripe/allow" => {
             sim.forbid_stripe(resource, command == "stripe/forbid");
             0
@@ -64,8 +92,7 @@ pub(crate) fn obey(
             count as usize
         }
         _ => {
-            let known =
-                "advance, paypal/create or stripe/ with create, update, delete, forbid or allow";
+            let known = "advance, paypal/create or stripe/ with create, update, delete, business, forbid or allow";
             return Err(format!("after /_sim/, post to {known}").into());
         }
     };
@@ -88,11 +115,42 @@ fn change(query: &Form, body: &[u8]) -> Result<Change, String> {
     if let Some(count) = number(query, "items", MAX_ITEMS)? {
         change = change.items(query.get("list").unwrap_or("lines"), count as usize);
     }
-    match query.parsed("silent") {
-        Ok(Some(true)) => Ok(change.silent()),
-        Ok(_) => Ok(change),
-        Err(_) => Err("silent is true or false".into()),
+    Ok(match flag(query, "silent")? {
+        true => change.silent(),
+        false => change,
+    })
+}
+
+fn flag(query: &Form, name: &str) -> Result<bool, String> {
+    let flag = query.parsed(name).map(Option::unwrap_or_default);
+    flag.map_err(|_| format!("{name} is true or false"))
+}
+
+/// The business that each of so many accounts gets.
+fn business(
+    query: &Form,
+    invoices: u32,
+    seconds: u32,
+    accounts: usize,
+) -> Result<Business, String> {
+    let at_most = |name, most| number(query, name, most).map(Option::unwrap_or_default);
+    let business = Business {
+        invoices,
+        long_invoices: at_most("long", invoices)?,
+        long_invoice_lines: number(query, "items", MAX_ITEMS)?.unwrap_or(25),
+        customers: at_most("customers", invoices)?,
+        payouts: at_most("payouts", invoices)?,
+        events: at_most("events", invoices)?,
+        seconds,
+        idle_seconds: at_most("idle", MAX_SECONDS)?,
+    };
+    let lines = business.long_invoices as usize * business.long_invoice_lines as usize;
+    if accounts * invoices as usize > MAX_INVOICES || accounts * lines > MAX_LONG_INVOICE_LINES {
+        return Err(format!(
+            "a business has at most {MAX_INVOICES} invoices, and {MAX_LONG_INVOICE_LINES} lines in the long ones, over all accounts"
+        ));
     }
+    Ok(business)
 }
 
 /// At most `count` of the ids, from all over the list.

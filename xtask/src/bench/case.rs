@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::target::Target;
+use super::{paypal, sim::DAYS, target::Target};
 
 /// The simulator's flags, and the Stripe options, under which only CPU and disk set the pace.
 pub(super) const NO_LIMIT: &str = "--stripe-rate-limit 0";
@@ -10,9 +10,13 @@ pub(super) const UNPACED: &str = "max_requests_per_second=1000000";
 
 pub(super) const JSON_FILE: &str = "LocalFile { path = out, file_format_type = json }";
 
-/// Each kind of database, and a `DB` argument for it.
-pub(super) const DATABASES: [(&str, &str); 2] =
-    [("SQLite", "out.db"), ("PostgreSQL", "{postgres}")];
+/// Tells the simulator that an hour has passed.
+pub(super) const AN_HOUR: &str = "advance?seconds=3600";
+
+/// A kind of database, and a `DB` argument for it.
+pub(super) const SQLITE: (&str, &str) = ("SQLite", "out.db");
+pub(super) const POSTGRES: (&str, &str) = ("PostgreSQL", "{postgres}");
+pub(super) const DATABASES: [(&str, &str); 2] = [SQLITE, POSTGRES];
 
 #[derive(Clone, Copy, Default)]
 pub(super) enum Program {
@@ -35,6 +39,8 @@ pub(super) struct Case {
     /// What the simulator is told before the preparation and after it: paths below `/_sim/`, each
     /// perhaps followed by a space and a body.
     pub(super) steering: [Vec<String>; 2],
+    /// With these, the program runs once after each of these orders, and the runs are summed.
+    pub(super) before_each_run: Vec<String>,
     pub(super) program: Program,
     pub(super) arguments: String,
     /// The text of job.conf.
@@ -42,9 +48,16 @@ pub(super) struct Case {
     /// For how long nobody reads standard output.
     pub(super) stall: Option<Duration>,
     /// Where the rows end up, as digest.py takes it. Standard output is `stdout.jsonl`.
+    /// A follow-up that names no place is not checked.
     pub(super) output: String,
     /// Whose rows they are: a page of the simulator's `/_sim/`.
     pub(super) provider: &'static str,
+    /// Whether the output is a database with all of Stripe's lists, read with a live key.
+    pub(super) is_whole_account: bool,
+    /// The requests a second at which the ceiling is worked out.
+    pub(super) account_rate: Option<u32>,
+    /// What the figures for a million rows are worked out from.
+    pub(super) rows: Option<u32>,
     pub(super) targets: Vec<Target>,
     /// Runs that are measured next, with the same servers and folder.
     pub(super) follow_ups: Vec<Case>,
@@ -75,14 +88,54 @@ impl Case {
 
     /// An export of PaymentIntents, with at most one option.
     pub(super) fn export(option: Option<&str>, destination: &str) -> Self {
-        let set = option.map_or_else(String::new, |option| format!("--set stripe.{option}"));
-        let arguments =
-            format!("export stripe --set stripe.api_base_url={{sim}} {set} --out {destination}");
+        let arguments = format!("export stripe {} --out {destination}", stripe_flags(option));
         let output = match destination {
             "-" => "stdout.jsonl",
             path => path,
         };
         Self::stripe(Program::Paysluice, arguments, output)
+    }
+
+    /// A sync of PaymentIntents, with at most one option.
+    pub(super) fn stripe_sync(option: Option<&str>, database: &str) -> Self {
+        let flags = stripe_flags(option);
+        let arguments = format!("sync stripe --resources payment_intents {flags} --out {database}");
+        let output = format!("{database} stripe_payment_intents");
+        Self::stripe(Program::Paysluice, arguments, &output)
+    }
+
+    /// A sync of all the default lists.
+    pub(super) fn whole_stripe_sync(flags: &str, database: &str) -> Self {
+        let arguments = format!(
+            "sync stripe {} {flags} --out {database}",
+            stripe_flags(None)
+        );
+        Self {
+            is_whole_account: true,
+            ..Self::stripe(Program::Paysluice, arguments, database)
+        }
+    }
+
+    /// A follow-up to a sync of Stripe, with no pacing.
+    pub(super) fn stripe_verify(database: &str) -> Self {
+        Self::unchecked(format!("verify {database} {}", stripe_flags(Some(UNPACED))))
+    }
+
+    pub(super) fn paypal_sync(database: &str) -> Self {
+        Self {
+            arguments: format!("sync paypal {} --out {database}", paypal::flags(DAYS)),
+            output: format!("{database} paypal_transactions"),
+            provider: "paypal",
+            ..Self::default()
+        }
+    }
+
+    /// A follow-up that need only exit 0.
+    pub(super) fn unchecked(arguments: String) -> Self {
+        Self {
+            arguments,
+            ..Self::default()
+        }
     }
 
     /// dlt, to files of a format or to `{postgres}`.
@@ -119,4 +172,19 @@ impl Case {
         self.targets.extend(targets);
         self
     }
+
+    pub(super) fn of_rows(mut self, rows: u32) -> Self {
+        self.rows = Some(rows);
+        self
+    }
+
+    pub(super) fn uses_postgres(&self) -> bool {
+        self.output.starts_with("{postgres}")
+    }
+}
+
+/// Points a command at the simulator, with at most one option.
+fn stripe_flags(option: Option<&str>) -> String {
+    let set = option.map_or_else(String::new, |option| format!(" --set stripe.{option}"));
+    format!("--set stripe.api_base_url={{sim}}{set}")
 }

@@ -3,8 +3,9 @@
 use super::{
     Options,
     case::{Case, JSON_FILE, NO_LIMIT, UNPACED},
+    figure::Figure::Cpu,
     sim::{DAYS, days_ago, rfc3339},
-    target::{Figure::Cpu, Target},
+    target::Target,
 };
 
 pub(super) const HEADING: &str = "CPU\n\n\

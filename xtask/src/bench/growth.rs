@@ -3,12 +3,10 @@
 use super::{
     Options,
     case::{Case, DATABASES, NO_LIMIT, UNPACED},
+    figure::Figure::{Memory, Wall},
     paypal,
     sim::DAYS,
-    target::{
-        Figure::{Memory, Wall},
-        Target,
-    },
+    target::Target,
 };
 
 pub(super) const HEADING: &str = "Growth\n\n\
@@ -38,50 +36,48 @@ pub(super) fn cases(options: &Options) -> Vec<Case> {
 }
 
 fn stripe_sync(label: &str, database: &str) -> Case {
-    let set = format!("--set stripe.api_base_url={{sim}} --set stripe.{UNPACED}");
-    let sync = format!("sync stripe --resources payment_intents {set} --out {database}");
-    let steps = [
-        ("sync again", sync.clone()),
-        ("status", format!("status {database}")),
-        ("verify", format!("verify {database} {set}")),
-    ];
-    Case {
-        name: format!("Stripe, {label}: sync"),
-        arguments: sync,
-        output: format!("{database} stripe_payment_intents"),
-        provider: "stripe",
-        follow_ups: follow_ups(&format!("Stripe, {label}"), steps),
-        ..Case::default()
-    }
+    let sync = Case::stripe_sync(Some(UNPACED), database);
+    let steps = [("verify", Case::stripe_verify(database))];
+    followed_up(&format!("Stripe, {label}"), sync, database, steps)
 }
 
 fn paypal_sync(label: &str, database: &str) -> Case {
-    let flags = paypal::flags(DAYS);
-    let sync = format!("sync paypal {flags} --out {database}");
     let steps = [
-        ("sync again", sync.clone()),
-        ("status", format!("status {database}")),
-        ("verify", format!("verify {database} {flags}")),
+        (
+            "verify",
+            format!("verify {database} {}", paypal::flags(DAYS)),
+        ),
         ("report", format!("report {database} --by day")),
         ("export ledger", format!("export ledger {database}")),
     ];
-    Case {
-        name: format!("PayPal, {label}: sync"),
-        arguments: sync,
-        output: format!("{database} paypal_transactions"),
-        provider: "paypal",
-        follow_ups: follow_ups(&format!("PayPal, {label}"), steps),
-        ..Case::default()
-    }
+    let steps = steps.map(|(name, arguments)| (name, Case::unchecked(arguments)));
+    followed_up(
+        &format!("PayPal, {label}"),
+        Case::paypal_sync(database),
+        database,
+        steps,
+    )
 }
 
-fn follow_ups<const N: usize>(label: &str, steps: [(&str, String); N]) -> Vec<Case> {
-    let case = |(name, arguments)| Case {
+/// The sync, then itself again and `status`, then the provider's own steps.
+fn followed_up<const N: usize>(
+    label: &str,
+    sync: Case,
+    database: &str,
+    steps: [(&str, Case); N],
+) -> Case {
+    let common = [
+        ("sync again", Case::unchecked(sync.arguments.clone())),
+        ("status", Case::unchecked(format!("status {database}"))),
+    ];
+    let named = |(name, case)| Case {
         name: format!("{label}: {name}"),
-        arguments,
-        ..Case::default()
+        ..case
     };
-    steps.map(case).into()
+    Case {
+        follow_ups: common.into_iter().chain(steps).map(named).collect(),
+        ..named(("sync", sync))
+    }
 }
 
 fn sized(case: &Case, rows: u32, fewest: u32) -> Case {

@@ -1,7 +1,6 @@
-//! Times one process, under GNU time.
+//! Times one process under GNU time, and holds all that a case measured.
 
 use std::{
-    fmt,
     fs::{self, File},
     io,
     path::Path,
@@ -12,18 +11,30 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
-use super::sim::{Sim, Traffic};
+use super::{sim::Traffic, workload::Workload};
 
 pub(super) struct Measure {
+    pub(super) usage: Usage,
+    pub(super) runs: u32,
+    pub(super) traffic: Traffic,
+    pub(super) sim_cpu_seconds: f64,
+    pub(super) postgres_cpu_seconds: Option<f64>,
+    pub(super) file_megabytes: Option<f64>,
+    pub(super) rows: Option<u32>,
+    pub(super) workload: Option<Workload>,
+}
+
+/// What the measured program itself took.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Usage {
     pub(super) wall_seconds: f64,
     /// User and system time.
     pub(super) cpu_seconds: f64,
     /// Resident memory, in millions of bytes.
     pub(super) peak_megabytes: f64,
-    pub(super) traffic: Traffic,
 }
 
-impl Measure {
+impl Usage {
     /// A command that runs in `folder`. Its further arguments are the program to be timed.
     pub(super) fn timer(folder: &Path) -> Command {
         let mut time = Command::new("/usr/bin/time");
@@ -36,7 +47,6 @@ impl Measure {
     pub(super) fn take(
         timer: &mut Command,
         folder: &Path,
-        sim: &Sim,
         stall: Option<Duration>,
     ) -> Result<Self> {
         let mut stdout = File::create(folder.join("stdout.jsonl"))?;
@@ -45,7 +55,6 @@ impl Measure {
             None => stdout.try_clone()?.into(),
         });
         timer.stderr(File::create(folder.join("stderr"))?);
-        let before = sim.traffic()?;
         let start = Instant::now();
         let mut child = timer.spawn().context("install GNU time as /usr/bin/time")?;
         if let Some((stall, mut pipe)) = stall.zip(child.stdout.take()) {
@@ -64,22 +73,15 @@ impl Measure {
             wall_seconds,
             cpu_seconds: next()? + next()?,
             peak_megabytes: next()? * 1024.0 / 1e6,
-            traffic: sim.traffic()?.since(before),
         })
     }
-}
 
-/// Five cells of a table.
-impl fmt::Display for Measure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{:.2} | {:.2} | {:.0} | {} | {}",
-            self.wall_seconds,
-            self.cpu_seconds,
-            self.peak_megabytes,
-            self.traffic.requests,
-            self.traffic.throttled
-        )
+    /// That of this run and a later one together.
+    pub(super) fn and(self, later: Self) -> Self {
+        Self {
+            wall_seconds: self.wall_seconds + later.wall_seconds,
+            cpu_seconds: self.cpu_seconds + later.cpu_seconds,
+            peak_megabytes: self.peak_megabytes.max(later.peak_megabytes),
+        }
     }
 }

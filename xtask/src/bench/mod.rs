@@ -1,7 +1,10 @@
 //! Benchmarks. A suite lists cases; each gets a simulator and a scratch folder of its own.
 
+mod account;
 mod case;
+mod connected;
 mod cpu;
+mod figure;
 mod growth;
 mod measure;
 mod paypal;
@@ -9,11 +12,13 @@ mod programs;
 mod report;
 mod sim;
 mod sinks;
+mod storing;
 mod stripe;
 mod sync;
 mod table;
 mod target;
 mod trial;
+mod workload;
 
 use std::{num::NonZeroUsize, path::PathBuf, process::ExitCode, thread};
 
@@ -22,6 +27,7 @@ use clap::ValueEnum;
 
 use self::{
     case::Case,
+    figure::Figure,
     measure::Measure,
     programs::Programs,
     table::Table,
@@ -44,7 +50,7 @@ pub(crate) struct Options {
     /// Multiplies every size, for a quick try. The targets are meant for 1.
     #[arg(long, default_value_t = 1.0)]
     scale: f64,
-    /// How many cases run side by side in `stripe` and `paypal`, which mostly wait.
+    /// How many cases run side by side in `stripe`, `paypal` and `account`, which mostly wait.
     #[arg(long, default_value = "1")]
     jobs: NonZeroUsize,
     /// Names the cases and runs none.
@@ -68,6 +74,24 @@ enum Suite {
     Report,
     /// Each command at two sizes.
     Growth,
+    /// The first sync of a whole Stripe account, at its rate limit.
+    Account,
+    /// A platform's idle connected accounts.
+    Connected,
+    /// What a database costs beside a file.
+    Storing,
+}
+
+impl Suite {
+    /// Its columns besides those that every table has.
+    fn columns(self) -> &'static [Figure] {
+        match self {
+            Self::Account => account::COLUMNS,
+            Self::Connected => connected::COLUMNS,
+            Self::Storing => storing::COLUMNS,
+            _ => &[],
+        }
+    }
 }
 
 impl Options {
@@ -91,12 +115,19 @@ pub(crate) fn run(options: &Options) -> Result<ExitCode> {
             Suite::Sync => (sync::HEADING, sync::cases(options), 1),
             Suite::Report => (report::HEADING, report::cases(options), 1),
             Suite::Growth => (growth::HEADING, growth::cases(options), 1),
+            Suite::Account => (
+                account::HEADING,
+                account::cases(options),
+                options.jobs.get(),
+            ),
+            Suite::Connected => (connected::HEADING, connected::cases(options), 1),
+            Suite::Storing => (storing::HEADING, storing::cases(options), 1),
         };
         let only = &options.only;
         cases.retain(|case| only.is_empty() || only.iter().any(|text| case.name.contains(text)));
-        (heading, cases, jobs)
+        (heading, cases, suite.columns(), jobs)
     });
-    let suites: Vec<_> = suites.filter(|(_, cases, _)| !cases.is_empty()).collect();
+    let suites: Vec<_> = suites.filter(|(_, cases, ..)| !cases.is_empty()).collect();
     anyhow::ensure!(!suites.is_empty(), "--only matches no case; see --list");
     if options.list {
         (suites.iter().flat_map(|suite| &suite.1)).for_each(|case| println!("{}", case.name));
@@ -105,9 +136,9 @@ pub(crate) fn run(options: &Options) -> Result<ExitCode> {
 
     let programs = Programs::prepare(options.binary.as_deref())?;
     let mut code = ExitCode::SUCCESS;
-    for (heading, cases, jobs) in suites {
+    for (heading, cases, columns, jobs) in suites {
         println!("## {heading}\n");
-        if !print_table(&programs, &cases, jobs) {
+        if !print_table(&programs, &cases, columns, jobs) {
             code = ExitCode::FAILURE;
         }
         println!();
@@ -116,17 +147,19 @@ pub(crate) fn run(options: &Options) -> Result<ExitCode> {
 }
 
 /// Tells whether every case succeeded.
-fn print_table(programs: &Programs, cases: &[Case], jobs: usize) -> bool {
+fn print_table(programs: &Programs, cases: &[Case], columns: &[Figure], jobs: usize) -> bool {
     let mut oracles = Oracles::default();
-    let mut table = Table::start();
+    let mut table = Table::start(cases, columns);
     // Checks are heavy, so they wait until nothing is being timed.
     for wave in cases.chunks(jobs) {
         for (case, outcome) in wave.iter().zip(measure_side_by_side(programs, wave)) {
             match outcome {
                 Ok((trial, measure)) => {
-                    table.add(case, trial.check(&mut oracles).map(|()| measure));
+                    let mut checked =
+                        |case, measure| trial.check(case, &mut oracles).map(|()| measure);
+                    table.add(case, checked(case, measure));
                     for next in &case.follow_ups {
-                        table.add(next, trial.measure(next));
+                        table.add(next, trial.measure(next).and_then(|it| checked(next, it)));
                     }
                 }
                 Err(error) => table.add(case, Err(error)),

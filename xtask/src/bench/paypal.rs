@@ -3,11 +3,9 @@
 use super::{
     Options,
     case::Case,
+    figure::Figure::{Memory, Requests, Wall},
     sim::{DAYS, days_ago, rfc3339},
-    target::{
-        Figure::{Memory, Requests, Wall},
-        Target,
-    },
+    target::Target,
 };
 
 pub(super) const HEADING: &str = "PayPal\n\n\

@@ -3,12 +3,8 @@
 use super::{
     Options,
     case::{Case, DATABASES},
-    paypal,
-    sim::DAYS,
-    target::{
-        Figure::{Memory, Wall},
-        Target,
-    },
+    figure::Figure::{Memory, Wall},
+    target::Target,
 };
 
 pub(super) const HEADING: &str = "Report\n\n\
@@ -19,16 +15,12 @@ pub(super) fn cases(options: &Options) -> Vec<Case> {
     // Six in a hundred are authorizations, so this leaves a million in the ledger.
     let rows = options.scaled(1_070_000);
     let report = |(label, database)| {
+        let sync = Case::paypal_sync(database);
         let case = Case {
-            preparation: Some(format!(
-                "sync paypal {} --out {database}",
-                paypal::flags(DAYS)
-            )),
+            preparation: Some(sync.arguments),
             arguments: format!("report {database} --format json"),
-            output: format!("{database} paypal_transactions"),
-            provider: "paypal",
             targets: vec![Target::AtMost(Wall, 2.0), Target::AtMost(Memory, 96.0)],
-            ..Case::default()
+            ..sync
         };
         case.named(
             format!("report {label}, {rows}"),

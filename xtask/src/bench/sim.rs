@@ -12,6 +12,7 @@ use crate::servers::{Server, ask, free_port};
 pub(super) const NOW: i64 = 1_780_272_000;
 /// How far back the records go, unless a case says `--days`.
 pub(super) const DAYS: u32 = 1090;
+pub(super) const HISTORY_SECONDS: u32 = DAYS * 86_400;
 
 pub(super) fn days_ago(days: u32) -> i64 {
     NOW - i64::from(days) * 86_400
@@ -23,14 +24,18 @@ pub(super) fn rfc3339(second: i64) -> String {
 
 pub(super) struct Sim {
     pub(super) url: String,
-    _server: Server,
+    pub(super) server: Server,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Traffic {
     /// To either provider, less those for tokens.
     pub(super) requests: u64,
+    /// Those for a connected account.
+    pub(super) connected_requests: u64,
     pub(super) throttled: u64,
+    /// Since the simulator's start, so a preparation counts too.
+    pub(super) peak_in_flight: u64,
 }
 
 impl Traffic {
@@ -38,6 +43,8 @@ impl Traffic {
         Self {
             requests: self.requests - before.requests,
             throttled: self.throttled - before.throttled,
+            connected_requests: self.connected_requests - before.connected_requests,
+            ..self
         }
     }
 }
@@ -54,7 +61,7 @@ impl Sim {
         server.wait_until(|| TcpStream::connect(&address).is_ok())?;
         Ok(Self {
             url: format!("http://{address}"),
-            _server: server,
+            server,
         })
     }
 
@@ -69,12 +76,19 @@ impl Sim {
         ask(&self.url, method, &format!("/_sim/{path}"), body)
     }
 
+    /// A line of JSON for each list of each account.
+    pub(super) fn stripe_inventory(&self) -> Result<String> {
+        self.ask("GET", "stripe/ids")
+    }
+
     pub(super) fn traffic(&self) -> Result<Traffic> {
         let counters: serde_json::Value = serde_json::from_str(&self.ask("GET", "stats")?)?;
         let count = |name: &str| counters[name].as_u64().context("a counter is missing");
         Ok(Traffic {
             requests: count("stripe_requests")? + count("paypal_requests")?,
             throttled: count("throttled")?,
+            connected_requests: count("stripe_connected_requests")?,
+            peak_in_flight: count("peak_in_flight")?,
         })
     }
 }

@@ -3,10 +3,8 @@
 use super::{
     Options,
     case::{Case, JSON_FILE, NO_LIMIT, UNPACED},
-    target::{
-        Figure::{Memory, Wall},
-        Target,
-    },
+    figure::Figure::{Memory, Wall},
+    target::Target,
 };
 
 pub(super) const HEADING: &str = "Formats, destinations and transforms\n\n\

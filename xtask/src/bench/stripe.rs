@@ -5,11 +5,9 @@ use std::time::Duration;
 use super::{
     Options,
     case::{Case, JSON_FILE},
+    figure::Figure::{Memory, Requests, Throttled, Wall},
     sim::{DAYS, NOW, days_ago},
-    target::{
-        Figure::{Memory, Requests, Throttled, Wall},
-        Target,
-    },
+    target::Target,
 };
 
 pub(super) const HEADING: &str = "Stripe at the rate limit\n\n\
@@ -19,7 +17,7 @@ pub(super) const HEADING: &str = "Stripe at the rate limit\n\n\
 
 const HISTORIES: [&str; 5] = ["even", "sale", "monthly", "seasonal", "bursty"];
 /// The default of `max_requests_per_second`.
-const RATE: f64 = 24.0;
+pub(super) const ENDPOINT_RATE: f64 = 24.0;
 /// Of the account's 25 requests a second.
 const TAKEN_BY_OTHERS: u32 = 10;
 /// Long enough for every buffer to fill.
@@ -74,7 +72,7 @@ fn histories(objects: u32, of_ceiling: f64) -> impl Iterator<Item = Case> {
             let name = format!("run, {objects}, {history}, {label}");
             let case = Case::job(range, "", JSON_FILE, "out");
             case.named(name, &slow_sim(objects, history)).expecting([
-                Target::Within(Wall, of_ceiling, pages / RATE, "ceiling"),
+                Target::Within(Wall, of_ceiling, pages / ENDPOINT_RATE, "ceiling"),
                 Target::Within(Requests, most_requests / pages, pages, "pages"),
                 Target::AtMost(Throttled, 0.0),
                 MEMORY,

@@ -2,12 +2,10 @@
 
 use super::{
     Options,
-    case::{Case, DATABASES, NO_LIMIT, UNPACED},
+    case::{AN_HOUR, Case, DATABASES, NO_LIMIT, UNPACED},
+    figure::Figure::{Requests, Wall},
     stripe::slow_sim,
-    target::{
-        Figure::{Requests, Wall},
-        Target,
-    },
+    target::Target,
 };
 
 pub(super) const HEADING: &str = "Sync\n\n\
@@ -17,7 +15,6 @@ pub(super) const HEADING: &str = "Sync\n\n\
 
 /// A handful, and one for the resource.
 const IDLE_REQUESTS: f64 = 6.0;
-const AN_HOUR: &str = "advance?seconds=3600";
 
 pub(super) fn cases(options: &Options) -> Vec<Case> {
     let objects = options.scaled(30_000);
@@ -25,16 +22,9 @@ pub(super) fn cases(options: &Options) -> Vec<Case> {
     let export = format!("export to a file, {objects}");
     let mut cases = vec![Case::export(None, "out.jsonl").named(&export, &slow)];
     for (label, database) in DATABASES {
-        let backfill = Case {
-            arguments: format!(
-                "sync stripe --resources payment_intents --set stripe.api_base_url={{sim}} --out {database}"
-            ),
-            output: format!("{database} stripe_payment_intents"),
-            provider: "stripe",
-            ..Case::default()
-        };
+        let backfill = Case::stripe_sync(None, database);
         let idle = Case {
-            preparation: Some(format!("{} --set stripe.{UNPACED}", backfill.arguments)),
+            preparation: Some(Case::stripe_sync(Some(UNPACED), database).arguments),
             targets: vec![
                 Target::AtMost(Wall, 1.0),
                 Target::AtMost(Requests, IDLE_REQUESTS),

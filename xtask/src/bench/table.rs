@@ -4,21 +4,32 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
-use super::{case::Case, measure::Measure};
+use super::{
+    case::Case,
+    figure::Figure::{self, Cpu, Memory, PostgresCpu, Requests, Throttled, Wall},
+    measure::Measure,
+};
 
 pub(super) struct Table<'a> {
+    columns: Vec<Figure>,
     earlier: HashMap<&'a str, Measure>,
     pub(super) has_failure: bool,
 }
 
 impl<'a> Table<'a> {
-    pub(super) fn start() -> Self {
-        println!("| Case | Wall, s | CPU, s | Peak, MB | Requests | 429s | Targets |");
-        println!("|---|--:|--:|--:|--:|--:|---|");
-        Self {
+    /// The suite's own columns follow those that every table has.
+    pub(super) fn start(cases: &[Case], own_columns: &[Figure]) -> Self {
+        let mut columns = vec![Wall, Cpu, Memory, Requests, Throttled];
+        columns.extend(cases.iter().any(Case::uses_postgres).then_some(PostgresCpu));
+        columns.extend(own_columns);
+        let table = Self {
+            columns,
             earlier: HashMap::new(),
             has_failure: false,
-        }
+        };
+        table.print("Case", |figure| figure.heading().to_owned(), "Targets");
+        println!("|---|{}---|", "--:|".repeat(table.columns.len()));
+        table
     }
 
     pub(super) fn add(&mut self, case: &'a Case, outcome: Result<Measure>) {
@@ -28,14 +39,19 @@ impl<'a> Table<'a> {
                 let verdicts: Vec<_> = (case.targets.iter())
                     .filter_map(|target| target.verdict(&measure, &self.earlier))
                     .collect();
-                println!("| {name} | {measure} | {} |", verdicts.join("; "));
+                self.print(name, |figure| figure.cell(&measure), &verdicts.join("; "));
                 self.earlier.insert(name, measure);
             }
             Err(error) => {
-                println!("| {name} | | | | | | **failed** |");
+                self.print(name, |_| String::new(), "**failed**");
                 eprintln!("{name}: {error:#}");
                 self.has_failure = true;
             }
         }
+    }
+
+    fn print(&self, first: &str, cell: impl Fn(Figure) -> String, last: &str) {
+        let cells: Vec<_> = self.columns.iter().copied().map(cell).collect();
+        println!("| {first} | {} | {last} |", cells.join(" | "));
     }
 }

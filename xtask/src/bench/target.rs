@@ -2,16 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::measure::Measure;
-
-#[derive(Clone, Copy)]
-pub(super) enum Figure {
-    Wall,
-    Cpu,
-    Memory,
-    Requests,
-    Throttled,
-}
+use super::{figure::Figure, measure::Measure};
 
 #[derive(Clone)]
 pub(super) enum Target {
@@ -25,52 +16,30 @@ pub(super) enum Target {
     Beats(Figure, f64, String),
 }
 
-impl Figure {
-    fn of(self, measure: &Measure) -> f64 {
-        match self {
-            Self::Wall => measure.wall_seconds,
-            Self::Cpu => measure.cpu_seconds,
-            Self::Memory => measure.peak_megabytes,
-            Self::Requests => measure.traffic.requests as f64,
-            Self::Throttled => measure.traffic.throttled as f64,
-        }
-    }
-
-    fn name(self) -> &'static str {
-        match self {
-            Self::Wall => "wall",
-            Self::Cpu => "CPU",
-            Self::Memory => "MB",
-            Self::Requests => "requests",
-            Self::Throttled => "429s",
-        }
-    }
-}
-
 impl Target {
-    /// None if it compares with a case that was left out or failed.
+    /// None if it compares with a case that was left out or failed, or if a figure is missing.
     pub(super) fn verdict(
         &self,
         ours: &Measure,
         earlier: &HashMap<&str, Measure>,
     ) -> Option<String> {
         let within = |figure: Figure, bound: f64, base: f64, name: &str| {
-            let ratio = figure.of(ours) / base;
+            let ratio = figure.of(ours)? / base;
             let text = format!("{} {ratio:.3} × {name} (≤ {bound:.2})", figure.name());
-            (text, ratio <= bound)
+            Some((text, ratio <= bound))
         };
         let (text, is_met) = match *self {
             Self::AtMost(figure, bound) => (
                 format!("{} ≤ {bound}", figure.name()),
-                figure.of(ours) <= bound,
+                figure.of(ours)? <= bound,
             ),
-            Self::Within(figure, bound, base, name) => within(figure, bound, base, name),
+            Self::Within(figure, bound, base, name) => within(figure, bound, base, name)?,
             Self::WithinCase(figure, bound, ref case) => {
-                let base = figure.of(earlier.get(case.as_str())?);
-                within(figure, bound, base, &format!("“{case}”"))
+                let base = figure.of(earlier.get(case.as_str())?)?;
+                within(figure, bound, base, &format!("“{case}”"))?
             }
             Self::Beats(figure, bound, ref case) => {
-                let ratio = figure.of(earlier.get(case.as_str())?) / figure.of(ours);
+                let ratio = figure.of(earlier.get(case.as_str())?)? / figure.of(ours)?;
                 let text = format!("{} 1/{ratio:.2} of “{case}” (≤ 1/{bound})", figure.name());
                 (text, ratio >= bound)
             }

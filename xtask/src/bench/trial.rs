@@ -1,15 +1,16 @@
 //! One run of a case: its servers, its folder, and the check of its rows.
 
-use std::{collections::HashMap, fs, process::Command};
+use std::{collections::HashMap, fs, process::Command, slice};
 
 use anyhow::{Result, ensure};
 use tempfile::TempDir;
 
 use super::{
     case::{Case, Program},
-    measure::Measure,
+    measure::{Measure, Usage},
     programs::Programs,
     sim::Sim,
+    workload::Workload,
 };
 use crate::{postgres::Postgres, python, s3::S3, shell::output};
 
@@ -24,21 +25,24 @@ pub(super) struct Trial<'a> {
     sim: Sim,
     postgres: Option<Postgres>,
     s3: Option<S3>,
+    workload: Option<Workload>,
 }
 
 impl<'a> Trial<'a> {
     pub(super) fn set_up(programs: &'a Programs, case: &'a Case) -> Result<Self> {
-        let trial = Self {
+        let mut trial = Self {
             programs,
             case,
             folder: TempDir::with_prefix("paysluice-bench-")?,
             sim: Sim::start(&programs.binary, &case.sim)?,
-            postgres: (case.output.starts_with("{postgres}"))
+            postgres: case
+                .uses_postgres()
                 .then(|| Postgres::start(true))
                 .transpose()?,
             s3: (case.output.starts_with("s3://"))
                 .then(|| S3::start(&python::environment("test")?))
                 .transpose()?,
+            workload: None,
         };
         fs::write(trial.folder.path().join("job.conf"), trial.fill(&case.job))?;
         let [before, after] = &case.steering;
@@ -47,19 +51,51 @@ impl<'a> Trial<'a> {
             output(&mut trial.command(Program::Paysluice, arguments))?;
         }
         trial.sim.steer(after)?;
+        trial.workload = (case.is_whole_account)
+            .then(|| Workload::of(&trial.sim, case.account_rate))
+            .transpose()?;
         Ok(trial)
     }
 
     /// Runs the trial's case, or one of its follow-ups.
     pub(super) fn measure(&self, case: &Case) -> Result<Measure> {
-        let mut timer = self.command(case.program, &case.arguments);
-        Measure::take(&mut timer, self.folder.path(), &self.sim, case.stall)
+        let (traffic, sim_cpu) = (self.sim.traffic()?, self.sim.server.cpu_seconds()?);
+        let postgres_cpu = self.postgres_cpu_seconds()?;
+        let mut rounds: Vec<_> = case.before_each_run.iter().map(slice::from_ref).collect();
+        if rounds.is_empty() {
+            rounds.push(&[]);
+        }
+        let mut usage = Usage::default();
+        for orders in &rounds {
+            self.sim.steer(orders)?;
+            let mut timer = self.command(case.program, &case.arguments);
+            usage = usage.and(Usage::take(&mut timer, self.folder.path(), case.stall)?);
+        }
+        let postgres_cpu = self.postgres_cpu_seconds()?.zip(postgres_cpu);
+        Ok(Measure {
+            usage,
+            runs: rounds.len() as u32,
+            traffic: self.sim.traffic()?.since(traffic),
+            sim_cpu_seconds: self.sim.server.cpu_seconds()? - sim_cpu,
+            postgres_cpu_seconds: postgres_cpu.map(|(after, before)| after - before),
+            file_megabytes: self.file_megabytes(case),
+            rows: case.rows,
+            workload: self.workload,
+        })
     }
 
     /// Fails unless the output holds the simulator's records, each as often as the simulator does.
-    pub(super) fn check(&self, oracles: &mut Oracles) -> Result<()> {
-        let provider = self.case.provider;
-        let kind = match self.case.program {
+    pub(super) fn check(&self, case: &Case, oracles: &mut Oracles) -> Result<()> {
+        if case.output.is_empty() {
+            return Ok(());
+        }
+        if case.is_whole_account {
+            let arguments = format!("{{sim}} {}", case.output);
+            return output(&mut self.command(Program::Script("check_tables.py"), &arguments))
+                .map(drop);
+        }
+        let provider = case.provider;
+        let kind = match case.program {
             Program::Example(_) => "totals",
             _ => "ids",
         };
@@ -71,9 +107,24 @@ impl<'a> Trial<'a> {
         if !oracles.contains_key(&key) {
             oracles.insert(key.clone(), digest(&format!("{{sim}}/_sim/{provider}"))?);
         }
-        let (expected, found) = (&oracles[&key], digest(&self.case.output)?);
+        let (expected, found) = (&oracles[&key], digest(&case.output)?);
         ensure!(found == *expected, "expected {expected}, found {found}");
         Ok(())
+    }
+
+    fn postgres_cpu_seconds(&self) -> Result<Option<f64>> {
+        let postgres = self.postgres.as_ref();
+        postgres.map(|it| it.server.cpu_seconds()).transpose()
+    }
+
+    /// None unless the output is one file. What SQLite leaves in its log counts too.
+    fn file_megabytes(&self, case: &Case) -> Option<f64> {
+        let name = case.output.split_whitespace().next()?;
+        let bytes = |name: &str| {
+            let file = fs::metadata(self.folder.path().join(name)).ok()?;
+            file.is_file().then_some(file.len())
+        };
+        Some((bytes(name)? + bytes(&format!("{name}-wal")).unwrap_or(0)) as f64 / 1e6)
     }
 
     fn fill(&self, text: &str) -> String {
@@ -87,11 +138,15 @@ impl<'a> Trial<'a> {
 
     /// Nothing of the developer's environment, such as a real key or a proxy, reaches a program.
     fn command(&self, program: Program, arguments: &str) -> Command {
-        let mut command = Measure::timer(self.folder.path());
+        let mut command = Usage::timer(self.folder.path());
         command.args(self.programs.words(program));
         command.args(arguments.split_whitespace().map(|word| self.fill(word)));
+        let stripe_key = match self.case.is_whole_account {
+            true => "sk_live_bench",
+            false => "sk_test_bench",
+        };
         command.env_clear().envs([
-            ("STRIPE_SECRET_KEY", "sk_test_bench"),
+            ("STRIPE_SECRET_KEY", stripe_key),
             ("STRIPE_API_BASE_URL", &self.sim.url),
             ("PAYPAL_CLIENT_ID", "mock-client"),
             ("PAYPAL_CLIENT_SECRET", "mock-secret"),

@@ -174,8 +174,8 @@ impl Account {
             record.fields.insert("updated".into(), time.into());
         }
         change.apply(resource, &mut record, age)?;
-        let records = &mut self.collection(key.place).records;
-        records.insert(key.serial, Arc::new(record));
+        self.collection(key.place)
+            .store(key.serial, Arc::new(record));
         Ok(self.announce(&Write {
             before: Some(before),
             ..Write::new(key, Verb::Updated, time, &change)

@@ -1,6 +1,7 @@
 //! One list of objects: twelve bytes each, and a record for those that have been written.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
@@ -110,6 +111,9 @@ pub(super) struct Collection {
     /// Serial numbers, oldest first. Lacks those pushed since the last [`sort`](Self::sort).
     pub(super) order: Vec<u32>,
     pub(super) records: HashMap<u32, Arc<Record>>,
+    /// For each payout, the first and the last second of all that it ever took. This spares a
+    /// page of `?payout=` a scan of the whole list.
+    payout_spans: HashMap<String, (i64, i64)>,
     /// Whether, within a second, the last to come counts as the oldest.
     ties_reversed: bool,
 }
@@ -131,6 +135,7 @@ impl Collection {
             order: (0..=u32::MAX).take(created.len()).collect(),
             created,
             records: HashMap::new(),
+            payout_spans: HashMap::new(),
             ties_reversed,
         }
     }
@@ -163,8 +168,31 @@ impl Collection {
     pub(super) fn push(&mut self, created: i64, record: Option<Arc<Record>>) -> u32 {
         let serial = self.created.len() as u32;
         self.created.push(created);
-        self.records.extend(record.map(|record| (serial, record)));
+        if let Some(record) = record {
+            self.store(serial, record);
+        }
         serial
+    }
+
+    pub(super) fn store(&mut self, serial: u32, record: Arc<Record>) {
+        if let Some(payout) = &record.payout {
+            let time = self.created[serial as usize];
+            let (first, last) = self
+                .payout_spans
+                .entry(payout.clone())
+                .or_insert((time, time));
+            (*first, *last) = (time.min(*first), time.max(*last));
+        }
+        self.records.insert(serial, record);
+    }
+
+    /// The positions outside which a payout has taken nothing.
+    pub(super) fn around_payout(&self, payout: &str) -> Range<usize> {
+        self.payout_spans
+            .get(payout)
+            .map_or(0..0, |&(first, last)| {
+                self.count_while(|time| time < first)..self.count_while(|time| time <= last)
+            })
     }
 
     pub(super) fn is_sorted(&self) -> bool {

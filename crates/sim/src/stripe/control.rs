@@ -220,6 +220,10 @@ impl StripeAccount {
         lock(&self.account).balances(now)
     }
 
+    pub(super) fn id(&self) -> String {
+        lock(&self.account).id.clone()
+    }
+
     /// The objects of a resource with `gte <= created < lt` as compact JSON, newest first.
     pub(crate) fn lines(
         &self,
@@ -296,8 +300,10 @@ impl StripeAccount {
 
 impl fmt::Debug for StripeAccount {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let id = &lock(&self.account).id;
-        formatter.debug_tuple("StripeAccount").field(id).finish()
+        formatter
+            .debug_tuple("StripeAccount")
+            .field(&self.id())
+            .finish()
     }
 }
 
@@ -317,6 +323,15 @@ impl Simulator {
     /// [`StripeScenario::connected_accounts`](crate::StripeScenario::connected_accounts).
     pub fn stripe_connected(&self, account: &str) -> Option<StripeAccount> {
         Some(self.stripe_account(&self.0.stripe.connected(account)?))
+    }
+
+    /// What `Stripe-Account` shows for each object of the platform's `accounts`.
+    pub(crate) fn stripe_sellers(&self) -> Result<Vec<StripeAccount>, Mistake> {
+        let ids = self.stripe().ids("accounts")?;
+        Ok(ids
+            .iter()
+            .filter_map(|id| self.stripe_connected(id))
+            .collect())
     }
 
     /// The PaymentIntents with `gte <= created < lt` as compact JSON, newest first.
@@ -365,6 +380,11 @@ impl Simulator {
     /// Changes the version that replies name when a request names none.
     pub fn set_stripe_default_version(&self, version: &str) {
         lock(&self.0.stripe.gate).default_version = version.into();
+    }
+
+    /// How many requests have named a connected account, refused ones included.
+    pub fn stripe_connected_requests(&self) -> u64 {
+        lock(&self.0.stripe.gate).connected_requests
     }
 
     /// The `Stripe-Version` of the latest request, if it had one.

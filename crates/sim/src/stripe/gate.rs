@@ -22,6 +22,8 @@ pub(crate) struct Gate {
     pub(crate) asked_version: Option<String>,
     /// Admitted requests by endpoint.
     pub(crate) reads: BTreeMap<String, u64>,
+    /// Requests with `Stripe-Account`, refused ones included.
+    pub(crate) connected_requests: u64,
     /// The status and the code for each path that is refused, which may end in `?name=value`.
     pub(crate) refused: BTreeMap<String, (u16, Option<String>)>,
     forbidden: HashSet<String>,
@@ -42,6 +44,7 @@ impl Gate {
             default_version: DEFAULT_VERSION.into(),
             asked_version: None,
             reads: BTreeMap::new(),
+            connected_requests: 0,
             forbidden: scenario.forbidden.iter().map(|name| plain(name)).collect(),
             refused: BTreeMap::new(),
             permission_as_401: scenario.permission_as_401,

@@ -115,7 +115,11 @@ impl<'a> View<'a> {
                 "created[gt]" => from = from.max(through()?),
                 "created[lt]" => to = to.min(before()?),
                 "created[lte]" => to = to.min(through()?),
-                "payout" if place == BALANCE_TRANSACTIONS => self.check_payout(value)?,
+                "payout" if place == BALANCE_TRANSACTIONS => {
+                    self.check_payout(value)?;
+                    let around = collection.around_payout(value);
+                    (from, to) = (from.max(around.start), to.min(around.end));
+                }
                 "type" if place == EVENTS => {}
                 _ if place == EVENTS && name.starts_with("types[") => check_types(query)?,
                 _ => return Err(Refusal::unknown(name)),

@@ -11,6 +11,7 @@ mod event_types;
 mod expand;
 mod gate;
 mod id;
+mod inventory;
 mod json;
 mod list;
 mod payment_intent;
@@ -129,6 +130,7 @@ impl Stripe {
 
     /// Answers a call that makes `in_flight` requests in all.
     pub(crate) fn answer(&self, call: &Call, in_flight: u64) -> Reply {
+        lock(&self.gate).connected_requests += u64::from(call.header("stripe-account").is_some());
         let reply = match self.route(call, in_flight) {
             Ok(body) => Reply::json(200, body),
             Err(refusal) => refusal.reply(),

@@ -1,6 +1,7 @@
 //! The simulator as a plain HTTP client sees it.
 #![cfg(test)]
 
+mod business;
 mod changes;
 mod events;
 mod history;
