@@ -80,7 +80,9 @@ mod sqlite;
 mod table;
 mod transactions;
 
-pub use archive::{Address, Archive, Batches, Change, Filter, Select, State, TableDef};
+pub use archive::{
+    Address, Archive, Batches, Change, Filter, Select, State, TableDef, Upgrade, UpgradeStep,
+};
 pub use database::{Database, Login};
 pub use error::{ConfigError, Error, ErrorKind};
 pub use load::Load;

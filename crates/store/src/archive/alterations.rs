@@ -14,14 +14,22 @@ pub(super) const ADVICE: &str = "the table has a trigger, rule, constraint or co
     paysluice did not give it; make that leave paysluice's rows and columns alone, or drop it, and \
     run again";
 
+const HIDES_ROWS: &str = "row security may hide some of the table's rows from this role, which would \
+    take the rest for all; give the role a policy `USING (true)` for all commands, or use a role that \
+    row security does not apply to";
+
 /// Refuses a table that is sure not to hold the rows exactly.
 pub(super) fn check(existing: &Existing, table: &Table) -> Result<(), Error> {
     refuse(&table.name.name, fault(existing, table))
 }
 
-/// Refuses to read a table whose columns may have rounded their values.
+/// Refuses to read a table that may hide rows, or whose columns may have rounded their values.
 pub(super) fn check_reading(existing: &Existing, table: &Table) -> Result<(), Error> {
-    refuse(&table.name.name, columns_fault(existing, table))
+    let hiding = existing.hides_rows.then(|| HIDES_ROWS.to_owned());
+    refuse(
+        &table.name.name,
+        hiding.or_else(|| columns_fault(existing, table)),
+    )
 }
 
 /// Whether only reading the rows back can show that the table has taken them as they were written.
@@ -45,12 +53,7 @@ fn fault(existing: &Existing, table: &Table) -> Option<String> {
         return Some("that is no longer a table; rename it, and the next sync makes and fills the table again".into());
     }
     if existing.hides_rows {
-        return Some(
-            "row security may hide some of the table's rows from this role, and they would be stored \
-             twice; give the role a policy `USING (true)` for all commands, or sync as a role that \
-             row security does not apply to"
-                .into(),
-        );
+        return Some(HIDES_ROWS.into());
     }
     if let Some(fault) = columns_fault(existing, table) {
         return Some(fault);

@@ -1,13 +1,16 @@
 //! What one transaction does to an archive, in either database.
 
 use super::{
-    Change, Filter, Select, State, TableDef, cannot_create, layout::Layout, reading::Gathered,
-    session::Transaction, state, statements::Names, writing::write,
+    Change, Filter, Select, State, TableDef, Upgrade, cannot_create,
+    layout::Layout,
+    reading::Gathered,
+    session::Transaction,
+    stamps::{self, Stamps},
+    state,
+    statements::Names,
+    writing::write,
 };
 use crate::Error;
-
-const NOT_THE_OWNER: &str =
-    "only the table's owner may add this version's columns; sync once as that role";
 
 /// All that one transaction is to do.
 pub(crate) struct Commit {
@@ -23,8 +26,10 @@ pub(crate) struct Commit {
 /// What happens to the tables before the changes are made.
 pub(super) enum Tables {
     Keep,
-    Create(Vec<TableDef>),
-    Upgrade(Vec<TableDef>),
+    /// Each with the change that goes with its making, if any.
+    Create(Vec<(TableDef, Option<Change>)>),
+    CompleteIndexes(TableDef),
+    Upgrade(Upgrade),
 }
 
 impl Commit {
@@ -36,6 +41,7 @@ impl Commit {
         let mut editor = Editor {
             transaction,
             names: self.names.clone(),
+            stamps: Stamps::default(),
             warnings: Vec::new(),
         };
         if !self.is_founded || !matches!(self.tables, Tables::Keep) {
@@ -46,28 +52,32 @@ impl Commit {
             match &self.tables {
                 Tables::Keep => {}
                 Tables::Create(tables) => editor.create_missing(tables, &state).await?,
-                Tables::Upgrade(_) if !editor.names.layout.is_format_1 => {
-                    return Ok(editor.warnings);
-                }
-                Tables::Upgrade(tables) => editor.upgrade(tables, &state).await?,
+                Tables::CompleteIndexes(table) => editor.complete_indexes(table).await?,
+                Tables::Upgrade(_) if !editor.names.layout.is_format_1 => {}
+                Tables::Upgrade(upgrade) => editor.upgrade(upgrade, &state).await?,
             }
         }
         for change in &self.changes {
             editor.change(change).await?;
         }
+        editor
+            .stamps
+            .save(editor.transaction, &editor.names)
+            .await?;
         Ok(editor.warnings)
     }
 }
 
-struct Editor<'a, T> {
-    transaction: &'a mut T,
-    names: Names,
-    warnings: Vec<String>,
+pub(super) struct Editor<'a, T> {
+    pub(super) transaction: &'a mut T,
+    pub(super) names: Names,
+    pub(super) stamps: Stamps,
+    pub(super) warnings: Vec<String>,
 }
 
 impl<T: Transaction> Editor<'_, T> {
-    async fn change(&mut self, change: &Change) -> Result<(), Error> {
-        write(self.transaction, &self.names, change).await
+    pub(super) async fn change(&mut self, change: &Change) -> Result<(), Error> {
+        write(self.transaction, &self.names, &mut self.stamps, change).await
     }
 
     /// Waits for other writers that create or alter tables, and gives the state that they left.
@@ -80,6 +90,8 @@ impl<T: Transaction> Editor<'_, T> {
             self.create(&table).await?;
             self.change(&Change::state(state::FORMAT_KEY, state::FORMAT))
                 .await?;
+            // Writers take turns by locking this row, so it must be there before the first stamp.
+            self.change(&Change::state(stamps::CLOCK_KEY, "")).await?;
         }
         let (statement, schema) = self.names.select(Select::new(&table, Filter::all()))?;
         let mut rows = Gathered::new(schema);
@@ -98,24 +110,44 @@ impl<T: Transaction> Editor<'_, T> {
         Ok(())
     }
 
-    async fn create_missing(&mut self, tables: &[TableDef], state: &State) -> Result<(), Error> {
-        for table in tables {
-            // The other provider's sync may have made it meanwhile.
+    async fn create_missing(
+        &mut self,
+        tables: &[(TableDef, Option<Change>)],
+        state: &State,
+    ) -> Result<(), Error> {
+        for (table, reset) in tables {
+            // Another sync may have made it meanwhile.
             let name = self.names.of(&table.name);
             if self.transaction.describe(&name).await?.is_some() {
                 continue;
             }
-            self.names.layout.forget(&table.name);
-            self.create(table).await?;
-            let own = format!("{}.", table.name);
-            for key in state.keys().filter(|key| key.starts_with(&own)) {
-                let key = key.clone();
-                self.change(&Change::State { key, value: None }).await?;
+            self.create_owned(table, state).await?;
+            if let Some(change) = reset {
+                self.change(change).await?;
             }
-            self.change(&Change::state(state::owned_key(&table.name), ""))
-                .await?;
         }
         Ok(())
+    }
+
+    /// Makes a table, and forgets what the state says of any earlier one of its name.
+    pub(super) async fn create_owned(
+        &mut self,
+        table: &TableDef,
+        state: &State,
+    ) -> Result<(), Error> {
+        self.names.layout.forget(&table.name);
+        self.create(table).await?;
+        let own = format!("{}.", table.name);
+        for key in state.keys().filter(|key| key.starts_with(&own)) {
+            let key = key.clone();
+            self.change(&Change::State { key, value: None }).await?;
+        }
+        if table.indexes.iter().any(|index| index.is_deferred) {
+            self.change(&Change::state(state::deferred_key(&table.name), ""))
+                .await?;
+        }
+        self.change(&Change::state(state::owned_key(&table.name), ""))
+            .await
     }
 
     async fn create(&mut self, table: &TableDef) -> Result<(), Error> {
@@ -124,49 +156,17 @@ impl<T: Transaction> Editor<'_, T> {
         created.map_err(|error| cannot_create(error, &name))?;
         // What the server's defaults gave to a new table is no news to warn of.
         self.transaction.fit_for_hosting(&[name]).await?;
-        for statement in self.names.create_indexes(table, |_| true)? {
+        for statement in self.names.create_indexes(table, |it| !it.is_deferred)? {
             self.transaction.execute(statement).await?;
         }
         Ok(())
     }
 
-    /// From format 1 to format 2.
-    async fn upgrade(&mut self, tables: &[TableDef], state: &State) -> Result<(), Error> {
-        self.names.layout.is_format_1 = false;
-        for name in state::owned(state) {
-            if let Some(table) = tables.iter().find(|table| table.name == name) {
-                let step = format!("upgrading `{}`", self.names.of(name).name);
-                let added = self.add_columns(table).await;
-                added.map_err(|error| error.if_denied(NOT_THE_OWNER).during(step))?;
-            }
-        }
-        self.change(&Change::state(state::FORMAT_KEY, state::FORMAT))
-            .await
-    }
-
-    async fn add_columns(&mut self, table: &TableDef) -> Result<(), Error> {
-        let name = self.names.of(&table.name);
-        let Some(existing) = self.transaction.describe(&name).await? else {
-            return Ok(());
-        };
-        for column in &table.added {
-            if existing.column(column, self.names.dialect).is_ok() {
-                let key = self.names.layout.leave_out(&table.name, column);
-                self.change(&Change::state(key, "")).await?;
-                self.warnings.push(format!(
-                    "`{}` has a column `{column}` of your own, so paysluice's new column of that \
-                     name is left out of it",
-                    name.name
-                ));
-            } else {
-                let statement = self.names.add_column(table, column)?;
-                self.transaction.execute(statement).await?;
-            }
-        }
-        let is_new = |columns: &[String]| columns.iter().any(|column| table.is_added(column));
-        for statement in self.names.create_indexes(table, is_new)? {
+    async fn complete_indexes(&mut self, table: &TableDef) -> Result<(), Error> {
+        for statement in self.names.create_indexes(table, |it| it.is_deferred)? {
             self.transaction.execute(statement).await?;
         }
-        Ok(())
+        let key = state::deferred_key(&table.name);
+        self.change(&Change::State { key, value: None }).await
     }
 }

@@ -27,7 +27,7 @@ impl Layout {
         table.is_added(column) && (self.is_format_1 || self.leaves_out(&table.name, column))
     }
 
-    pub(super) fn leaves_out(&self, table: &str, column: &str) -> bool {
+    fn leaves_out(&self, table: &str, column: &str) -> bool {
         self.left_out.contains(&left_out_key(table, column))
     }
 

@@ -3,6 +3,8 @@
 mod address;
 mod alterations;
 mod commit;
+mod ddl;
+mod definition;
 mod layout;
 mod pairing;
 mod queries;
@@ -10,8 +12,10 @@ pub(crate) mod reading;
 mod rehearsal;
 mod request;
 pub(crate) mod session;
+mod stamps;
 mod state;
 mod statements;
+mod upgrade;
 mod writing;
 
 use std::{
@@ -29,9 +33,11 @@ use tokio::{
 pub(crate) use self::commit::Commit;
 pub use self::{
     address::Address,
+    definition::TableDef,
     queries::Batches,
-    request::{Change, Filter, Select, TableDef},
+    request::{Change, Filter, Select},
     state::State,
+    upgrade::{Upgrade, UpgradeStep},
 };
 use self::{
     commit::Tables,
@@ -66,7 +72,7 @@ pub struct Archive {
 struct Known {
     /// As of the last look at the state. There is none before the first commit.
     layout: Option<Layout>,
-    /// The tables that have been found fit to read.
+    /// The tables that have been found fit to read or, by a writer, to write.
     checked: HashSet<String>,
     /// Whether the tables' privileges have been looked at.
     is_fit_for_hosting: bool,
@@ -143,6 +149,7 @@ impl Archive {
             schema: address.schema.clone(),
             prefix: address.prefix.clone(),
             layout: Layout::default(),
+            scope: None,
         };
         names.schema = session.locate(&names.of(state::NAME)).await?.schema;
         Ok(Self {
@@ -152,6 +159,22 @@ impl Archive {
             session: Arc::new(Mutex::new(session)),
             known: Arc::default(),
         })
+    }
+
+    /// A clone that reads and writes only one scope's rows of the tables that have
+    /// [scopes](TableDef::scoped_by). In format 1, all rows are in every scope.
+    pub fn scoped(&self, scope: &str) -> Self {
+        let mut scoped = self.clone();
+        scoped.names.scope = Some(scope.into());
+        scoped
+    }
+
+    /// Whether the table has its scope column. It lacks that if the upgrade found one of the user's
+    /// with that name.
+    pub fn can_scope(&self, table: &TableDef) -> bool {
+        let layout = self.names().layout;
+        let column = table.scope_column.as_ref();
+        column.is_none_or(|column| !layout.lacks(table, column))
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {
@@ -175,7 +198,7 @@ impl Archive {
         self.session.lock().await.inspect(&name).await
     }
 
-    /// All remembered values. The keys `format` and `table.*` are the archive's own.
+    /// All remembered values. The keys `format`, `synced_at` and `table.*` are the archive's own.
     ///
     /// # Errors
     /// If the database fails, or its format is newer.
@@ -209,6 +232,18 @@ impl Archive {
         Ok(tables)
     }
 
+    /// Whether this is one of [`Self::tables`].
+    ///
+    /// # Errors
+    /// If the database fails.
+    pub async fn has_table(&self, name: &str) -> Result<bool, Error> {
+        if self.known().checked.contains(name) {
+            return Ok(true);
+        }
+        Ok(self.state().await?.contains_key(&state::owned_key(name))
+            && self.inspect(name).await?.is_some())
+    }
+
     /// Makes those of these tables that are missing, and forgets their keys of state, `NAME.*`:
     /// a table that someone dropped starts afresh.
     ///
@@ -218,49 +253,65 @@ impl Archive {
     /// # Errors
     /// [`ErrorKind::Mismatch`], with nothing made, if one is not the archive's or has been altered.
     pub async fn create(&self, tables: &[TableDef]) -> Result<(), Error> {
-        let mut found = Vec::new();
-        for table in tables {
-            found.push(self.inspect(&table.name).await?);
+        self.known().checked.clear();
+        self.ensure(tables, |_| None).await
+    }
+
+    /// As [`Self::create`], but it trusts the tables that it has seen since the last [`Self::rest`].
+    /// The change that `reset` gives for a table commits together with its making.
+    ///
+    /// # Errors
+    /// As [`Self::create`].
+    pub async fn ensure(
+        &self,
+        tables: &[TableDef],
+        reset: impl Fn(&TableDef) -> Option<Change>,
+    ) -> Result<(), Error> {
+        let is_stamped = tables.iter().any(|table| table.day_column.is_some());
+        let changed_days = is_stamped.then(stamps::changed_days);
+        let mut unchecked: Vec<_> = tables.iter().chain(&changed_days).collect();
+        unchecked.retain(|table| !self.known().checked.contains(&table.name));
+        if unchecked.is_empty() {
+            return Ok(());
         }
-        // Read second, so that a table which the other writer has just made is known as ours.
-        let state = self.state().await?;
-        let (names, mut missing) = (self.names(), Vec::new());
-        for (definition, existing) in tables.iter().zip(found) {
+        // The state is read last: another writer makes a table and its key in one commit.
+        let mut found = Vec::new();
+        for definition in &unchecked {
+            found.push(self.inspect(&definition.name).await?);
+        }
+        let (state, names, mut missing) = (self.state().await?, self.names(), Vec::new());
+        for (&definition, existing) in unchecked.iter().zip(found) {
             let table = names.table(definition)?;
             match existing {
-                Some(existing) if state.contains_key(&state::owned_key(&definition.name)) => {
-                    alterations::check(&existing, &table)?;
+                Some(_) if !state.contains_key(&state::owned_key(&definition.name)) => {
+                    return Err(state::foreign(&table.name.name));
                 }
-                Some(_) => return Err(state::foreign(&table.name.name)),
-                None => missing.push(definition.clone()),
+                Some(existing) => alterations::check(&existing, &table)?,
+                None => missing.push((definition.clone(), reset(definition))),
             }
         }
         let has_privileges = names.dialect == Dialect::Postgres && self.is_founded();
-        if missing.is_empty() && (!has_privileges || self.known().is_fit_for_hosting) {
-            return Ok(());
+        if !missing.is_empty() || (has_privileges && !self.known().is_fit_for_hosting) {
+            self.transact(Tables::Create(missing), Vec::new()).await?;
         }
-        self.transact(Tables::Create(missing), Vec::new()).await
+        let names = unchecked.iter().map(|table| table.name.clone());
+        self.known().checked.extend(names);
+        Ok(())
     }
 
-    /// Whether the archive has format 1.
+    /// Builds the table's [deferred indexes](TableDef::deferred_index), unless it has them.
     ///
     /// # Errors
-    /// If the database fails, or its format is newer.
-    pub async fn needs_upgrade(&self) -> Result<bool, Error> {
-        Ok(Layout::of(&self.state().await?).is_format_1)
-    }
-
-    /// Brings an archive of format 1 to format 2, in one transaction: gives those of `tables` that
-    /// exist their [added](TableDef::added) columns, and makes `changes`. It does nothing to any
-    /// other archive, such as one that another writer has upgraded meanwhile.
-    ///
-    /// # Errors
-    /// As [`Self::commit`]. The archive then keeps format 1.
-    pub async fn upgrade(&self, tables: &[TableDef], changes: Vec<Change>) -> Result<(), Error> {
-        if !self.needs_upgrade().await? {
+    /// As [`Self::commit`].
+    pub async fn complete_indexes(&self, table: &TableDef) -> Result<(), Error> {
+        if !self
+            .state()
+            .await?
+            .contains_key(&state::deferred_key(&table.name))
+        {
             return Ok(());
         }
-        self.transact(Tables::Upgrade(tables.to_vec()), changes)
+        self.transact(Tables::CompleteIndexes(table.clone()), Vec::new())
             .await
     }
 
@@ -320,8 +371,9 @@ impl fmt::Debug for Archive {
 }
 
 fn busy(writer: &str, claim: Claim) -> Error {
+    let tables = writer.split('.').next().unwrap_or(writer);
     let mut message =
-        format!("another run is writing the {writer} tables; run again when it has finished");
+        format!("another run is writing the {tables} tables; run again when it has finished");
     if claim == Claim::Leased {
         message += ", or in a minute if it was killed";
     }

@@ -10,7 +10,7 @@ use paysluice_schema::{Batch, Schema, Value};
 use tokio::sync::mpsc;
 
 use super::{
-    Archive, Filter, Select, alterations,
+    Archive, Filter, Select, TableDef, alterations,
     session::{Access, Statement},
 };
 use crate::Error;
@@ -42,22 +42,21 @@ impl Archive {
         start.try_flatten_stream().boxed()
     }
 
-    /// How many rows of the table with this name `filter` finds.
+    /// How many rows of the table with this name `filter` finds, in all scopes.
     ///
     /// # Errors
     /// If the database fails.
     pub async fn count(&self, table: &str, filter: Filter) -> Result<u64, Error> {
-        let names = self.names();
-        // Without the table's definition, only the catalog tells which columns format 1 lacks.
-        let mut in_format_1 = None;
-        if names.layout.is_format_1 {
-            in_format_1 = self.inspect(table).await?;
-        }
-        let lacks = |column: &str| match &in_format_1 {
-            Some(existing) => existing.column(column, names.dialect).is_err(),
-            None => names.layout.leaves_out(table, column),
-        };
-        let (statement, schema) = names.count(table, filter, lacks);
+        self.count_in(&TableDef::new(table, Schema::new([])), filter)
+            .await
+    }
+
+    /// How many rows a [`Select`] of this table and filter would give.
+    ///
+    /// # Errors
+    /// If the database fails.
+    pub async fn count_in(&self, table: &TableDef, filter: Filter) -> Result<u64, Error> {
+        let (statement, schema) = self.names().count(table, filter);
         let batches: Vec<_> = self.query(statement, schema).try_collect().await?;
         match batches.first().and_then(|batch| batch.row(0).next()) {
             Some(Value::Int(count)) => Ok(count.unsigned_abs()),

@@ -3,75 +3,11 @@
 use std::ops::Range;
 
 use jiff::Timestamp;
-use paysluice_schema::{Batch, Column, Schema, Value};
+use paysluice_schema::{Batch, Column, Value};
 
-/// One table of an archive.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct TableDef {
-    pub(super) name: String,
-    pub(super) schema: Schema,
-    pub(super) key: Vec<String>,
-    pub(super) identity: Vec<String>,
-    pub(super) added: Vec<String>,
-    pub(super) indexes: Vec<Vec<String>>,
-}
+use super::TableDef;
 
-impl TableDef {
-    /// A table with no key. The archive puts its prefix in front of `name`.
-    pub fn new(name: impl Into<String>, schema: Schema) -> Self {
-        Self {
-            name: name.into(),
-            schema,
-            key: Vec::new(),
-            identity: Vec::new(),
-            added: Vec::new(),
-            indexes: Vec::new(),
-        }
-    }
-
-    /// Makes a written row replace the one that is equal in these columns.
-    pub fn key(mut self, columns: &[&str]) -> Self {
-        self.key = owned(columns);
-        self
-    }
-
-    /// For a table with no key: [`Change::Replace`] updates a row in place if it agrees with a fresh
-    /// one in these columns, so that what users keep in its other columns stays. Null agrees with null.
-    pub fn identified_by(mut self, columns: &[&str]) -> Self {
-        self.identity = owned(columns);
-        self
-    }
-
-    /// Marks nullable columns that format 1 lacks. Until [`Archive::upgrade`](super::Archive::upgrade)
-    /// adds them, they read as null, and what is written to them is left out.
-    pub fn added(mut self, columns: &[&str]) -> Self {
-        self.added = owned(columns);
-        self
-    }
-
-    pub(super) fn is_added(&self, column: &str) -> bool {
-        self.added.iter().any(|name| name == column)
-    }
-
-    /// Adds an index. It leaves out the rows whose first column is null, so they cost nothing.
-    /// Indexes are named by their number, so a new one goes last.
-    pub fn index(mut self, columns: &[&str]) -> Self {
-        self.indexes.push(owned(columns));
-        self
-    }
-
-    /// Its name, without the prefix.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// Its columns.
-    pub fn schema(&self) -> &Schema {
-        &self.schema
-    }
-}
-
-fn owned(names: &[&str]) -> Vec<String> {
+pub(super) fn owned(names: &[&str]) -> Vec<String> {
     names.iter().map(|&name| name.to_owned()).collect()
 }
 
@@ -148,6 +84,14 @@ impl Filter {
         self
     }
 
+    /// The columns by whose values an index could find the rows.
+    pub(super) fn searched_columns(&self) -> impl Iterator<Item = &String> {
+        let is_search =
+            |test: &Test| !matches!(test, Test::Null | Test::NotNull | Test::OtherThan(_));
+        let searches = self.0.iter().filter(move |(_, test)| is_search(test));
+        searches.map(|(column, _)| column)
+    }
+
     fn and(mut self, column: &str, test: Test) -> Self {
         self.0.push((column.to_owned(), test));
         self
@@ -155,7 +99,7 @@ impl Filter {
 }
 
 /// A column of one cell, or none for null.
-fn single(value: Value<'_>) -> Option<Column> {
+pub(super) fn single(value: Value<'_>) -> Option<Column> {
     Some(match value {
         Value::Null => return None,
         Value::Text(text) => Column::Text(vec![Some(text.into())]),
@@ -255,6 +199,8 @@ pub enum Change {
         /// One cell, or none for null.
         value: Option<Column>,
     },
+    /// Moves all the rows of the archive's [scope](super::Archive::scoped) into another.
+    Rescope { table: TableDef, to: String },
     /// Remembers a value, or forgets it.
     State { key: String, value: Option<String> },
 }

@@ -22,6 +22,15 @@ pub(crate) struct Statement {
     pub(crate) parameters: Vec<Parameter>,
 }
 
+impl From<String> for Statement {
+    fn from(sql: String) -> Self {
+        Self {
+            sql,
+            parameters: Vec::new(),
+        }
+    }
+}
+
 pub(crate) enum Parameter {
     One(Column),
     List(Column),
@@ -82,6 +91,15 @@ pub(crate) trait Transaction {
 
     /// Describes a table that is about to be written, and keeps others from altering it.
     async fn hold(&mut self, table: &TableName) -> Result<Option<Arc<Existing>>, Error>;
+
+    /// Gives the table its key in place of the primary key on `old`, unless something relies on that
+    /// one or it is not there. Tells whether it did.
+    async fn replace_key(&mut self, table: &Table, old: &[String]) -> Result<bool, Error>;
+
+    /// Has the triggers act that would wait for the commit.
+    async fn run_deferred_triggers(&mut self) -> Result<(), Error> {
+        Ok(())
+    }
 
     async fn execute(&mut self, statement: Statement) -> Result<(), Error>;
 

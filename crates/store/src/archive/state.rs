@@ -25,6 +25,11 @@ pub(super) fn owned_key(table: &str) -> String {
     format!("{OWNED}{table}")
 }
 
+/// Set while the table lacks its deferred indexes.
+pub(super) fn deferred_key(table: &str) -> String {
+    format!("{table}.indexes_deferred")
+}
+
 /// The tables that the archive made, without the prefix. Some may have been dropped.
 pub(super) fn owned(state: &State) -> impl Iterator<Item = &str> {
     state.keys().filter_map(|key| key.strip_prefix(OWNED))

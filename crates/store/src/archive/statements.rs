@@ -1,17 +1,21 @@
-//! Turns requests into SQL.
+//! Turns reads and writes into SQL.
 
-use paysluice_schema::{Column, Field, Schema, Type};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use paysluice_schema::{Column, Field, Schema, Type, Value};
 
 use super::{
     Filter, Select, TableDef,
     layout::Layout,
-    request::Test,
+    request::{Test, single},
     session::{Parameter, Statement},
+    stamps::SYNCED_AT,
 };
 use crate::{
     DataMode, Error, SchemaMode,
     sql::{Dialect, TableName, list, quote},
-    table::{Table, check_name},
+    table::Table,
 };
 
 /// How one archive's tables are named and spoken to.
@@ -21,6 +25,8 @@ pub(super) struct Names {
     pub(super) schema: Option<String>,
     pub(super) prefix: String,
     pub(super) layout: Layout,
+    /// The only scope whose rows are read and written, if there is one.
+    pub(super) scope: Option<Arc<str>>,
 }
 
 impl Names {
@@ -41,11 +47,14 @@ impl Names {
             let position = fields.iter().position(|field| field.name == *name);
             position.ok_or_else(|| no_column(table, name))
         };
-        let key = table
+        let mut key = table
             .key
             .iter()
             .map(position)
             .collect::<Result<Vec<_>, _>>()?;
+        if !key.is_empty() {
+            key.extend(table.scope_column.as_ref().and_then(|it| position(it).ok()));
+        }
         Ok(Table {
             dialect: self.dialect,
             name: self.of(&table.name),
@@ -61,53 +70,9 @@ impl Names {
     }
 
     fn stored_fields(&self, table: &TableDef) -> Vec<Field> {
-        let mut fields = table.schema.fields().to_vec();
+        let mut fields = table.all_fields();
         fields.retain(|field| !self.layout.lacks(table, &field.name));
         fields
-    }
-
-    pub(super) fn create(&self, table: &TableDef) -> Result<Statement, Error> {
-        Ok(self.writer().finish(self.table(table)?.create_statement()))
-    }
-
-    /// Creates those of the table's indexes whose columns are there and `is_wanted`.
-    pub(super) fn create_indexes(
-        &self,
-        table: &TableDef,
-        is_wanted: impl Fn(&[String]) -> bool,
-    ) -> Result<Vec<Statement>, Error> {
-        let name = self.of(&table.name);
-        let mut statements = Vec::new();
-        for (number, columns) in (1..).zip(&table.indexes) {
-            if !is_wanted(columns) || columns.iter().any(|it| self.layout.lacks(table, it)) {
-                continue;
-            }
-            let index = format!("_{}_{number}", name.name);
-            check_name("--prefix", "index", &index, self.dialect)
-                .map_err(|error| Error::mismatch(error.to_string()))?;
-            let filled = match columns.first() {
-                Some(first) if field(table, first)?.nullable => {
-                    format!("WHERE {} IS NOT NULL", quote(first))
-                }
-                _ => String::new(),
-            };
-            statements.push(self.writer().finish(format!(
-                "CREATE INDEX IF NOT EXISTS {} ON {} ({}) {filled}",
-                quote(&index),
-                name.quoted(),
-                list(columns.iter().map(|column| quote(column)))
-            )));
-        }
-        Ok(statements)
-    }
-
-    pub(super) fn add_column(&self, table: &TableDef, column: &str) -> Result<Statement, Error> {
-        Ok(self.writer().finish(format!(
-            "ALTER TABLE {} ADD COLUMN {} {}",
-            self.of(&table.name).quoted(),
-            quote(column),
-            self.dialect.column_type(field(table, column)?.ty)
-        )))
     }
 
     pub(super) fn select(&self, select: Select) -> Result<(Statement, Schema), Error> {
@@ -131,7 +96,7 @@ impl Names {
                     .map(|field| self.output(table, field))
             ),
             self.of(&table.name).quoted(),
-            writer.conditions(select.filter, lacks)
+            self.conditions(&mut writer, table, select.filter)
         );
         let mut order = Vec::new();
         for (name, descends) in select.order.iter().filter(|(name, _)| !lacks(name)) {
@@ -156,7 +121,7 @@ impl Names {
         Ok((writer.finish(sql), schema))
     }
 
-    /// Reads the columns that the database has, and then the rows' addresses if those are wanted.
+    /// Reads the columns that the database has but the stamp, and then the rows' addresses if those are wanted.
     pub(super) fn select_stored(
         &self,
         table: &TableDef,
@@ -164,6 +129,7 @@ impl Names {
         with_addresses: bool,
     ) -> (Statement, Vec<Field>) {
         let mut fields = self.stored_fields(table);
+        fields.retain(|field| field.name != SYNCED_AT);
         let mut outputs: Vec<_> = fields.iter().map(|it| self.output(table, it)).collect();
         let mut lock = "";
         if with_addresses {
@@ -175,7 +141,7 @@ impl Names {
             }
         }
         let mut writer = self.writer();
-        let conditions = writer.conditions(filter, |it| self.layout.lacks(table, it));
+        let conditions = self.conditions(&mut writer, table, filter);
         let name = self.of(&table.name).quoted();
         let sql = format!(
             "SELECT {} FROM {name} AS t{conditions}{lock}",
@@ -196,14 +162,10 @@ impl Names {
         value + if as_text { "::text" } else { "" }
     }
 
-    pub(super) fn count(
-        &self,
-        table: &str,
-        filter: Filter,
-        lacks: impl Fn(&str) -> bool,
-    ) -> (Statement, Schema) {
+    pub(super) fn count(&self, table: &TableDef, filter: Filter) -> (Statement, Schema) {
         let mut writer = self.writer();
-        let (name, conditions) = (self.of(table).quoted(), writer.conditions(filter, lacks));
+        let conditions = self.conditions(&mut writer, table, filter);
+        let name = self.of(&table.name).quoted();
         (
             writer.finish(format!("SELECT count(*) FROM {name} AS t{conditions}")),
             Schema::new([Field::required("count", Type::Int)]),
@@ -212,7 +174,7 @@ impl Names {
 
     pub(super) fn delete(&self, table: &TableDef, filter: Filter) -> Statement {
         let mut writer = self.writer();
-        let conditions = writer.conditions(filter, |it| self.layout.lacks(table, it));
+        let conditions = self.conditions(&mut writer, table, filter);
         let name = self.of(&table.name).quoted();
         writer.finish(format!("DELETE FROM {name} AS t{conditions}"))
     }
@@ -223,16 +185,47 @@ impl Names {
         filter: Filter,
         column: &str,
         value: Option<Column>,
+        stamp: Option<Timestamp>,
     ) -> Statement {
         let mut writer = self.writer();
-        let sql = format!(
-            "UPDATE {} AS t SET {} = {}{}",
-            self.of(&table.name).quoted(),
-            quote(column),
-            value.map_or_else(|| "NULL".into(), |value| writer.one(value)),
-            writer.conditions(filter, |it| self.layout.lacks(table, it))
-        );
-        writer.finish(sql)
+        let value = value.map_or_else(|| "NULL".into(), |value| writer.one(value));
+        let mut assignments = format!("{} = {value}", quote(column));
+        if stamp.is_some() {
+            let stamp = writer.one(Column::Timestamp(vec![stamp]));
+            assignments += &format!(", {} = {stamp}", quote(SYNCED_AT));
+        }
+        let conditions = self.conditions(&mut writer, table, filter);
+        let name = self.of(&table.name).quoted();
+        writer.finish(format!("UPDATE {name} AS t SET {assignments}{conditions}"))
+    }
+
+    /// A column that the table lacks counts as null.
+    fn conditions(&self, writer: &mut Writer, table: &TableDef, filter: Filter) -> String {
+        let lacks = |column: &str| self.layout.lacks(table, column);
+        let mut conditions = Vec::new();
+        if let (Some(name), Some(scope)) = (&table.scope_column, &self.scope)
+            && !self.layout.is_format_1
+            && !lacks(name)
+        {
+            let test = scope_cell(table, scope).map_or(Test::Null, Test::Equal);
+            let condition = format!("{} {}", column(name), writer.test(test));
+            // Without statistics, a planner would rather walk all of the scope's rows in their index.
+            conditions.push(match table.is_found_without_scope(&filter) {
+                true => format!("({condition}) IS TRUE"),
+                false => condition,
+            });
+        }
+        for (name, test) in filter.0 {
+            conditions.push(match test {
+                Test::Null | Test::OtherThan(_) if lacks(&name) => continue,
+                _ if lacks(&name) => "1 = 0".to_owned(),
+                test => format!("{} {}", column(&name), writer.test(test)),
+            });
+        }
+        match conditions.is_empty() {
+            true => String::new(),
+            false => format!(" WHERE {}", conditions.join(" AND ")),
+        }
     }
 
     fn writer(&self) -> Writer {
@@ -243,7 +236,21 @@ impl Names {
     }
 }
 
-fn field<'a>(table: &'a TableDef, name: &str) -> Result<&'a Field, Error> {
+/// What the table's scope column holds for this scope: one cell, or none for null.
+pub(super) fn scope_cell(table: &TableDef, scope: &str) -> Option<Column> {
+    let own = table
+        .scope_column
+        .as_ref()
+        .and_then(|it| field(table, it).ok());
+    let is_null = scope.is_empty() && own.is_some_and(|field| field.nullable);
+    single(if is_null {
+        Value::Null
+    } else {
+        Value::Text(scope)
+    })
+}
+
+pub(super) fn field<'a>(table: &'a TableDef, name: &str) -> Result<&'a Field, Error> {
     let mut fields = table.schema.fields().iter();
     let found = fields.find(|field| field.name == name);
     found.ok_or_else(|| no_column(table, name))
@@ -265,21 +272,6 @@ struct Writer {
 }
 
 impl Writer {
-    /// A column that the table `lacks` counts as null.
-    fn conditions(&mut self, filter: Filter, lacks: impl Fn(&str) -> bool) -> String {
-        let mut sql = String::new();
-        for (name, test) in filter.0 {
-            let condition = match test {
-                Test::Null | Test::OtherThan(_) if lacks(&name) => continue,
-                _ if lacks(&name) => "1 = 0".to_owned(),
-                test => format!("{} {}", column(&name), self.test(test)),
-            };
-            let joint = if sql.is_empty() { "WHERE" } else { "AND" };
-            sql += &format!(" {joint} {condition}");
-        }
-        sql
-    }
-
     fn test(&mut self, test: Test) -> String {
         match test {
             Test::Null => "IS NULL".to_owned(),

@@ -5,59 +5,60 @@
 
 use std::{collections::HashSet, ptr, slice, sync::Arc};
 
+use jiff::Timestamp;
 use paysluice_schema::{Batch, Column, Field, Schema};
 
 use super::{
-    Change, Filter, TableDef, alterations,
+    Change, Filter, Select, TableDef, alterations,
     pairing::{Differences, Pairing, Row},
     reading::{Gathered, nulls},
     session::Transaction,
+    stamps::{SYNCED_AT, Stamps},
     state,
-    statements::Names,
+    statements::{Names, scope_cell},
 };
-use crate::{Error, ErrorKind, fit::Existing, table::Table};
+use crate::{Error, ErrorKind, fit::Existing, sql::TableName, table::Table};
 
 pub(super) async fn write(
     transaction: &mut impl Transaction,
     names: &Names,
+    stamps: &mut Stamps,
     change: &Change,
 ) -> Result<(), Error> {
-    let (writer, outcome) = match change {
+    let table = match change {
         Change::State { key, value } => {
             let as_rows = state::change(key.clone(), value.clone())?;
-            return Box::pin(write(transaction, names, &as_rows)).await;
+            return Box::pin(write(transaction, names, stamps, &as_rows)).await;
         }
-        Change::Upsert { table, rows } => {
-            let mut writer = TableWriter::open(transaction, names, table).await?;
-            let outcome = writer.upsert(rows).await;
-            (writer, outcome)
-        }
-        Change::Replace {
-            table,
-            filter,
-            rows,
-        } => {
-            let mut writer = TableWriter::open(transaction, names, table).await?;
-            let outcome = writer.replace(filter, rows).await;
-            (writer, outcome)
-        }
+        Change::Upsert { table, .. }
+        | Change::Replace { table, .. }
+        | Change::Set { table, .. }
+        | Change::Rescope { table, .. } => table,
+    };
+    let mut writer = TableWriter::open(transaction, names, stamps, table).await?;
+    let outcome = match change {
+        Change::Upsert { rows, .. } => writer.upsert(rows).await,
+        Change::Replace { filter, rows, .. } => writer.replace(filter, rows).await,
         Change::Set {
-            table,
             filter,
             column,
             value,
-        } => {
-            let mut writer = TableWriter::open(transaction, names, table).await?;
-            let outcome = writer.set(filter, column, value.as_ref()).await;
-            (writer, outcome)
-        }
+            ..
+        } => writer.set(filter, column, value.as_ref()).await,
+        Change::Rescope { to, .. } => writer.rescope(to).await,
+        Change::State { .. } => Ok(()),
     };
     outcome.map_err(|error| writer.explain(error))
+}
+
+pub(super) fn gone(table: &TableName) -> Error {
+    Error::failed(format!("`{}` has gone; run again", table.name))
 }
 
 struct TableWriter<'a, T> {
     transaction: &'a mut T,
     names: &'a Names,
+    stamps: &'a mut Stamps,
     definition: &'a TableDef,
     /// With only the columns that this database has.
     table: Table,
@@ -94,18 +95,21 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
     async fn open(
         transaction: &'a mut T,
         names: &'a Names,
+        stamps: &'a mut Stamps,
         definition: &'a TableDef,
     ) -> Result<Self, Error> {
         let table = names.table(definition)?;
-        let gone = || Error::failed(format!("`{}` has gone; run again", table.name.name));
-        let existing = transaction.hold(&table.name).await?.ok_or_else(gone)?;
+        let existing = transaction.hold(&table.name).await?;
+        let existing = existing.ok_or_else(|| gone(&table.name))?;
         alterations::check(&existing, &table)?;
-        let is_identity =
-            |name| definition.key.contains(name) || definition.identity.contains(name);
-        let identity = (0..table.fields.len()).filter(|&at| is_identity(&table.fields[at].name));
+        let is_identity = |at: &usize| {
+            table.key.contains(at) || definition.identity.contains(&table.fields[*at].name)
+        };
+        let identity = (0..table.fields.len()).filter(is_identity);
         Ok(Self {
             transaction,
             names,
+            stamps,
             definition,
             is_altered: alterations::may_change_rows(&existing, &table),
             pairing: Pairing::new(identity.collect()),
@@ -121,30 +125,43 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
     async fn upsert(&mut self, rows: &Batch) -> Result<(), Error> {
         let batches = self.narrow(slice::from_ref(rows))?;
         let mut fresh = Row::all(&batches);
-        let Some(&first) = self.table.key.first() else {
+        if !self.has_key() {
             return self.append(&fresh).await;
-        };
+        }
         self.pairing.keep_last(&mut fresh);
-        // A list for each column of the key would have PostgreSQL try every combination.
-        let values = Column::clone(&batches[0].columns()[first]);
-        let around = Filter::all().one_of(&self.table.fields[first].name, values);
+        let around = self.around(&batches[0]);
         let stored = self.read(&around, false).await?;
         let stored = stored.rows();
         let differences = self.pairing.compare(&stored, &fresh);
         if differences.changed.is_empty() && differences.only_fresh.is_empty() {
             return Ok(());
         }
+        self.note_replaced(&stored, &differences);
         self.write_by_key(&fresh, &differences).await?;
         fresh.extend(differences.only_stored.iter().map(|&at| stored[at]));
         self.confirm(&around, &fresh).await
     }
 
+    /// Finds the stored rows that have the keys of these, and perhaps a few more.
+    fn around(&self, rows: &Batch) -> Filter {
+        let mut filter = Filter::all();
+        for &at in self.table.key.iter().take(self.definition.key.len()) {
+            let (name, values) = (&self.table.fields[at].name, &rows.columns()[at]);
+            // A list for each column of the key would have PostgreSQL try every combination.
+            if (1..values.len()).any(|row| values.get(row) != values.get(0)) {
+                return filter.one_of(name, Column::clone(values));
+            }
+            filter = filter.is(name, values.get(0));
+        }
+        filter
+    }
+
     async fn append(&mut self, fresh: &[Row<'_>]) -> Result<(), Error> {
         if !self.is_altered {
-            return self.insert(gather(fresh.iter().copied())).await;
+            return self.insert(fresh.iter().copied()).await;
         }
         let before = self.read(&Filter::all(), false).await?;
-        self.insert(gather(fresh.iter().copied())).await?;
+        self.insert(fresh.iter().copied()).await?;
         self.confirm(&Filter::all(), &[&before.rows(), fresh].concat())
             .await
     }
@@ -153,6 +170,7 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
         let batches = self.narrow(rows)?;
         let mut fresh = Row::all(&batches);
         if fresh.is_empty() {
+            self.stamp_for(filter).await?;
             self.delete_where(filter.clone()).await?;
             return self.confirm(filter, &[]).await;
         }
@@ -164,6 +182,11 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
         if differences.is_empty() {
             return Ok(());
         }
+        let old = stored.rows();
+        self.note_replaced(&old, &differences);
+        self.note_days(differences.only_stored.iter().map(|&at| old[at]));
+        // Also a mere deletion is recorded under a stamp.
+        self.stamp().await?;
         if self.has_key() {
             let stored = stored.rows();
             for &at in &differences.only_stored {
@@ -184,12 +207,13 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
         }
         if !differences.changed.is_empty() {
             let addresses = stored.addresses(differences.changed.iter().map(|&(_, old)| old));
-            let batches = gather(differences.changed.iter().map(|&(new, _)| fresh[new]));
+            let changed = differences.changed.iter().map(|&(new, _)| fresh[new]);
+            let batches = self.to_write(changed).await?;
             self.transaction
                 .update(&self.table, &self.existing, addresses, &batches)
                 .await?;
         }
-        self.insert(gather(differences.only_fresh.iter().map(|&at| fresh[at])))
+        self.insert(differences.only_fresh.iter().map(|&at| fresh[at]))
             .await?;
         self.confirm(filter, &fresh).await
     }
@@ -204,9 +228,18 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
             return Ok(());
         }
         let differing = filter.clone().other_than(column, value.cloned());
-        let update = self
-            .names
-            .update(self.definition, differing.clone(), column, value.cloned());
+        let stamp = self.stamp_for(&differing).await?;
+        if let Some(time) = value.filter(|_| self.definition.day_column.as_deref() == Some(column))
+        {
+            self.stamps.note_day(&self.definition.name, time.get(0));
+        }
+        let update = self.names.update(
+            self.definition,
+            differing.clone(),
+            column,
+            value.cloned(),
+            stamp,
+        );
         if !self.is_altered {
             return self.transaction.execute(update).await;
         }
@@ -227,23 +260,38 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
         self.confirm(&around, &expected).await
     }
 
+    async fn rescope(&mut self, to: &str) -> Result<(), Error> {
+        let (table, all) = (self.definition, Filter::all());
+        let column = table.scope_column.as_ref();
+        let Some(column) = column.filter(|column| self.table.writes(column)) else {
+            return Ok(());
+        };
+        let stamp = self.stamp_for(&all).await?;
+        let update = self
+            .names
+            .update(table, all, column, scope_cell(table, to), stamp);
+        self.transaction.execute(update).await
+    }
+
     async fn write_by_key(
         &mut self,
         fresh: &[Row<'_>],
         differences: &Differences,
     ) -> Result<(), Error> {
-        let changed = gather(differences.changed.iter().map(|&(new, _)| fresh[new]));
+        let changed = differences.changed.iter().map(|&(new, _)| fresh[new]);
+        let changed = self.to_write(changed).await?;
         if !changed.is_empty() {
             self.transaction
                 .insert(&self.table, &self.existing, &changed)
                 .await?;
         }
-        self.insert(gather(differences.only_fresh.iter().map(|&at| fresh[at])))
+        self.insert(differences.only_fresh.iter().map(|&at| fresh[at]))
             .await
     }
 
     /// Adds rows that are known to be new, which is quicker than an upsert.
-    async fn insert(&mut self, batches: Vec<Batch>) -> Result<(), Error> {
+    async fn insert(&mut self, rows: impl Iterator<Item = Row<'_>>) -> Result<(), Error> {
+        let batches = self.to_write(rows).await?;
         if batches.is_empty() {
             return Ok(());
         }
@@ -255,6 +303,71 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
         self.transaction
             .insert(&table, &self.existing, &batches)
             .await
+    }
+
+    /// The rows as batches with their stamp. Their days count as changed.
+    async fn to_write(&mut self, rows: impl Iterator<Item = Row<'_>>) -> Result<Vec<Batch>, Error> {
+        let rows: Vec<_> = rows.collect();
+        self.note_days(rows.iter().copied());
+        let batches = gather(&rows);
+        if rows.is_empty() {
+            return Ok(batches);
+        }
+        let Some(stamp) = self.stamp().await? else {
+            return Ok(batches);
+        };
+        let schema = self
+            .definition
+            .schema
+            .with_fields(self.table.fields.clone());
+        let with_stamp = |batch: &Batch| {
+            let stamps = Column::Timestamp(vec![Some(stamp); batch.len()]);
+            let columns = batch.columns().iter().cloned().chain([stamps.into()]);
+            Ok(Batch::new(schema.clone(), columns)?)
+        };
+        batches.iter().map(with_stamp).collect()
+    }
+
+    /// Call it before any write. It gives the value for the stamp's column, if the table has that.
+    async fn stamp(&mut self) -> Result<Option<Timestamp>, Error> {
+        if self.definition.day_column.is_none() {
+            return Ok(None);
+        }
+        let time = self.stamps.time(self.transaction, self.names).await?;
+        Ok(self.table.writes(SYNCED_AT).then_some(time))
+    }
+
+    /// [`Self::stamp`] for a write to the rows that the filter finds. Their days count as changed.
+    async fn stamp_for(&mut self, filter: &Filter) -> Result<Option<Timestamp>, Error> {
+        let Some(column) = &self.definition.day_column else {
+            return Ok(None);
+        };
+        let times = Select::new(self.definition, filter.clone()).columns(&[column]);
+        let (statement, schema) = self.names.select(times.distinct())?;
+        let mut times = Gathered::tolerant(schema.fields().to_vec());
+        self.transaction.read(statement, &mut times).await?;
+        let Some(times) = times.take()? else {
+            return Ok(None);
+        };
+        for row in Row::all(slice::from_ref(&times)) {
+            self.stamps.note_day(&self.definition.name, row.get(0));
+        }
+        self.stamp().await
+    }
+
+    /// A changed row may have left the day that it had.
+    fn note_replaced(&mut self, stored: &[Row<'_>], differences: &Differences) {
+        self.note_days(differences.changed.iter().map(|&(_, old)| stored[old]));
+    }
+
+    fn note_days<'r>(&mut self, rows: impl Iterator<Item = Row<'r>>) {
+        let is_day = |field: &Field| Some(&field.name) == self.definition.day_column.as_ref();
+        let Some(at) = self.table.fields.iter().position(is_day) else {
+            return;
+        };
+        for row in rows {
+            self.stamps.note_day(&self.definition.name, row.get(at));
+        }
     }
 
     async fn delete_where(&mut self, filter: Filter) -> Result<(), Error> {
@@ -291,6 +404,7 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
         if !self.is_altered {
             return Ok(());
         }
+        self.transaction.run_deferred_triggers().await?;
         let stored = self.read(filter, false).await?;
         let differences = self.pairing.compare(&stored.rows(), expected);
         let counts = [
@@ -306,17 +420,23 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
         }
     }
 
-    /// The batches with only the columns that this database has.
+    /// The batches with the columns that this database has, but for the stamp.
     fn narrow(&self, batches: &[Batch]) -> Result<Vec<Batch>, Error> {
         let whole = &self.definition.schema;
-        let schema = whole.with_fields(self.table.fields.iter().cloned());
-        let positions: Vec<_> = schema.names().filter_map(|it| whole.position(it)).collect();
+        let fields = self.table.fields.iter().filter(|it| it.name != SYNCED_AT);
+        let schema = whole.with_fields(fields.cloned());
         let narrow = |batch: &Batch| {
             if batch.schema().fields() != whole.fields() {
                 return Err(Error::failed("the rows do not have the table's columns"));
             }
-            let columns = positions.iter().map(|&at| Arc::clone(&batch.columns()[at]));
-            Ok(Batch::new(schema.clone(), columns)?)
+            let column = |name| match whole.position(name) {
+                Some(at) => Arc::clone(&batch.columns()[at]),
+                None => {
+                    let scope = self.names.scope.as_deref().map(str::to_owned);
+                    Column::Text(vec![scope; batch.len()]).into()
+                }
+            };
+            Ok(Batch::new(schema.clone(), schema.names().map(column))?)
         };
         batches.iter().map(narrow).collect()
     }
@@ -335,8 +455,7 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
 }
 
 /// The rows as batches, in order. A whole batch is shared and not copied.
-fn gather<'a>(rows: impl Iterator<Item = Row<'a>>) -> Vec<Batch> {
-    let rows: Vec<_> = rows.collect();
+fn gather(rows: &[Row<'_>]) -> Vec<Batch> {
     let runs = rows.chunk_by(|a, b| ptr::eq(a.batch, b.batch));
     runs.map(|run| match run[0].batch {
         whole if whole.len() == run.len() => whole.clone(),

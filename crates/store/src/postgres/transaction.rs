@@ -20,9 +20,22 @@ use crate::{
     },
     connection::{Connection, Written},
     fit::Existing,
-    sql::TableName,
+    sql::{TableName, quote},
     table::Table,
 };
+
+/// One row: the name of a table's primary key, unless a foreign key, a view or replication relies on
+/// it, and its columns.
+const UNUSED_PRIMARY_KEY: &str = "
+    SELECT CASE WHEN NOT i.indisreplident AND NOT EXISTS (
+            SELECT FROM pg_depend d WHERE d.deptype = 'n' AND (d.refclassid, d.refobjid)
+                IN (('pg_constraint'::regclass, c.oid), ('pg_class'::regclass, c.conindid))
+        ) THEN c.conname::text END,
+        ARRAY(SELECT a.attname::text FROM unnest(c.conkey) WITH ORDINALITY AS k (attnum, position)
+            JOIN pg_attribute a ON (a.attrelid, a.attnum) = (c.conrelid, k.attnum) ORDER BY position)
+    FROM to_regclass($1) AS t (oid)
+        LEFT JOIN pg_constraint c ON c.conrelid = t.oid AND c.contype = 'p'
+        LEFT JOIN pg_index i ON i.indexrelid = c.conindid";
 
 /// The plain tables that have been described, each with its version at that time.
 pub(super) type Catalog = HashMap<TableName, (String, Arc<Existing>)>;
@@ -90,6 +103,24 @@ impl Transaction for ServerTransaction<'_> {
         }
         self.held.insert(table.clone(), Arc::clone(&existing));
         Ok(Some(existing))
+    }
+
+    async fn replace_key(&mut self, table: &Table, old: &[String]) -> Result<bool, Error> {
+        let name = table.name.quoted();
+        let row = self.server.ask(UNUSED_PRIMARY_KEY, &name).await?;
+        let (constraint, columns): (Option<&str>, Vec<String>) = (row.try_get(0)?, row.try_get(1)?);
+        let Some(constraint) = constraint.filter(|_| columns == old).map(quote) else {
+            return Ok(false);
+        };
+        let sql = format!(
+            "ALTER TABLE {name} DROP CONSTRAINT {constraint}, ADD CONSTRAINT {constraint} PRIMARY KEY ({})",
+            table.key_list()
+        );
+        self.server.run(&sql).await.map(|()| true)
+    }
+
+    async fn run_deferred_triggers(&mut self) -> Result<(), Error> {
+        self.server.run("SET CONSTRAINTS ALL IMMEDIATE").await
     }
 
     async fn execute(&mut self, statement: Statement) -> Result<(), Error> {

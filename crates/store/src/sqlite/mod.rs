@@ -5,6 +5,7 @@ mod draft;
 mod error;
 mod file;
 mod handle;
+mod rekey;
 mod session;
 mod settings;
 mod transaction;

@@ -37,11 +37,14 @@ use crate::{
 };
 
 /// In WAL mode, NORMAL may lose the last commits in a power cut, and never tears one.
-///
+const FOR_WRITING: &str = "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16384";
+
 /// Random ids touch a page of their index for nearly every row, and each checkpoint waits for the
-/// disk twice. So the log may grow to 64 MiB, and not the usual 4.
-const FOR_WRITING: &str =
-    "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 16384";
+/// disk twice. So the log may grow to this size, and not the usual 4 MiB.
+const LOG_BYTES: i64 = 64 << 20;
+
+/// For a new file. A row of just over 2 KiB would have one of the usual 4 KiB pages to itself.
+const PAGE_BYTES: i64 = 16 << 10;
 
 /// How long closing waits for a statement that is still running.
 const GOODBYE: Duration = Duration::from_secs(2);
@@ -107,8 +110,7 @@ impl Link {
         let warnings = self.with_handle(|handle| {
             if handle.parting_mode.is_none() {
                 catalog = Catalog::default();
-                handle.set_journal_mode(JournalMode::Wal)?;
-                handle.connection.execute_batch(FOR_WRITING)?;
+                prepare_for_writing(handle)?;
                 handle.parting_mode = Some(parting_mode);
             }
             let transaction =
@@ -126,6 +128,15 @@ impl Link {
         self.catalog = catalog;
         Ok(warnings)
     }
+}
+
+fn prepare_for_writing(handle: &Handle) -> rusqlite::Result<()> {
+    let connection = &handle.connection;
+    connection.pragma_update(None, "page_size", PAGE_BYTES)?;
+    handle.set_journal_mode(JournalMode::Wal)?;
+    connection.execute_batch(FOR_WRITING)?;
+    let page_bytes: i64 = connection.pragma_query_value(None, "page_size", |row| row.get(0))?;
+    connection.pragma_update(None, "wal_autocheckpoint", LOG_BYTES / page_bytes.max(1))
 }
 
 impl FileSession {

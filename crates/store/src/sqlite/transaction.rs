@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use paysluice_schema::{Batch, Column};
 use rusqlite::Connection;
 
-use super::{catalog, error::invalid_statement, insert_rows, session::bound, values::bind};
+use super::{catalog, error::invalid_statement, insert_rows, rekey, session::bound, values::bind};
 use crate::{
     Error,
     archive::{
@@ -53,6 +53,10 @@ impl Transaction for FileTransaction<'_> {
             self.catalog.tables.insert(name, Arc::new(existing));
         }
         Ok(self.catalog.tables.get(&table.name).cloned())
+    }
+
+    async fn replace_key(&mut self, table: &Table, old: &[String]) -> Result<bool, Error> {
+        Ok(rekey::replace_key(self.connection, table, old)?)
     }
 
     async fn execute(&mut self, statement: Statement) -> Result<(), Error> {

@@ -6,7 +6,7 @@ use crate::{
     archive::{address, filled, sales},
     support::*,
     unchanged::{lines, lines_are, with_lines},
-    upgrade::in_format_1,
+    upgrade::{in_format_1, upgrade},
 };
 
 /// Roles belong to the whole server, so another test may have made them.
@@ -89,7 +89,7 @@ async fn an_upgrade_gives_published_tables_a_replica_identity_before_it_changes_
     .await;
     let archive = Archive::write(&address(&db, ""), "stripe").await.unwrap();
     archive
-        .upgrade(&[], lines_are(&[("b", "7")]))
+        .upgrade(upgrade(&[], lines_are(&[("b", "7")])))
         .await
         .unwrap();
     assert_eq!(db.rows("SELECT id FROM lines").await, ["b"]);
@@ -128,5 +128,23 @@ async fn a_role_that_may_not_create_is_told_of_the_schema_flag() {
     assert_says(
         db.load(append(), notes(&[])).await.unwrap_err(),
         "`schema.name`",
+    );
+}
+
+#[tokio::test]
+async fn a_trigger_that_waits_for_the_commit_cannot_double_a_row() {
+    let db = Scratch::postgres().await;
+    let archive = with_lines(&db).await;
+    db.run(
+        "CREATE FUNCTION twice() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN
+            IF (SELECT count(*) FROM lines WHERE id = new.id) = 1 THEN INSERT INTO lines SELECT new.*; END IF;
+            RETURN new; END';
+         CREATE CONSTRAINT TRIGGER twice AFTER INSERT ON lines DEFERRABLE INITIALLY DEFERRED
+            FOR EACH ROW EXECUTE FUNCTION twice()",
+    )
+    .await;
+    assert_says(
+        archive.commit(lines_are(&[("e", "1")])).await.unwrap_err(),
+        "too many",
     );
 }

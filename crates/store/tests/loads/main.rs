@@ -9,6 +9,7 @@ mod guarantees;
 mod hosting;
 mod pooler;
 mod postgres;
+mod scopes;
 mod silence;
 mod sql;
 mod sqlite;

@@ -1,7 +1,7 @@
 //! From format 1 to format 2.
 
 use paysluice_schema::{Batch, Column, Field, Type, Value};
-use paysluice_store::{Archive, Change, Filter, Select, TableDef};
+use paysluice_store::{Archive, Change, Filter, Select, TableDef, Upgrade, UpgradeStep};
 
 use crate::{
     archive::{address, filled, rows, sales},
@@ -33,6 +33,14 @@ fn rank(id: i64, rank: i64) -> Change {
     Change::Upsert { table, rows }
 }
 
+pub(crate) fn upgrade(tables: &[TableDef], changes: Vec<Change>) -> Upgrade {
+    Upgrade {
+        tables: tables.to_vec(),
+        steps: vec![UpgradeStep::changing(changes)],
+        ..Upgrade::default()
+    }
+}
+
 pub(crate) async fn in_format_1(db: &Scratch) {
     drop(filled(db, 3).await);
     assert_eq!(db.rows(FORMAT).await, ["2"]);
@@ -49,7 +57,7 @@ in_both_databases! {
         assert_eq!(reader.select(in_order.offset(2)).await.unwrap(), [ranked_row(0, None)]);
         let with_rank = Select::new(&ranked(), Filter::all().not_null("rank"));
         assert_eq!(reader.select(with_rank).await.unwrap(), []);
-        assert_eq!(reader.count("sales", unranked).await.unwrap(), 3);
+        assert_eq!(reader.count_in(&ranked(), unranked).await.unwrap(), 3);
 
         let writer = Archive::write(&address(&db, ""), "stripe").await.unwrap();
         writer.create(&[ranked()]).await.unwrap();
@@ -68,8 +76,8 @@ in_both_databases! {
         let second = Archive::write(&address(&db, ""), "paypal").await.unwrap();
         let tables = [ranked(), TableDef::new("absent", ranked().schema().clone()).added(&["rank"])];
         let (one, other) = tokio::join!(
-            first.upgrade(&tables, vec![rank(0, 7)]),
-            second.upgrade(&tables, vec![rank(1, 7)]),
+            first.upgrade(upgrade(&tables, vec![rank(0, 7)])),
+            second.upgrade(upgrade(&tables, vec![rank(1, 7)])),
         );
         one.and(other).unwrap();
 
@@ -88,12 +96,12 @@ in_both_databases! {
         in_format_1(&db).await;
         let writer = Archive::write(&address(&db, ""), "stripe").await.unwrap();
         let breach = Change::set(&ranked(), Filter::all(), "created", Value::Null);
-        writer.upgrade(&[ranked()], vec![rank(0, 7), breach]).await.unwrap_err();
+        writer.upgrade(upgrade(&[ranked()], vec![rank(0, 7), breach])).await.unwrap_err();
 
         assert_eq!(db.rows(FORMAT).await, ["1"]);
         assert_eq!(db.rows("SELECT * FROM sales").await[0].split('|').count(), 3);
         writer.commit(vec![rank(5, 1)]).await.unwrap();
-        writer.upgrade(&[ranked()], vec![rank(0, 7)]).await.unwrap();
+        writer.upgrade(upgrade(&[ranked()], vec![rank(0, 7)])).await.unwrap();
         assert_eq!(db.rows("SELECT id FROM sales WHERE rank = 7").await, ["0"]);
     }
 
@@ -101,7 +109,7 @@ in_both_databases! {
         in_format_1(&db).await;
         db.run("ALTER TABLE sales ADD COLUMN rank text; UPDATE sales SET rank = 'mine'").await;
         let writer = Archive::write(&address(&db, ""), "stripe").await.unwrap();
-        writer.upgrade(&[ranked()], vec![rank(0, 7)]).await.unwrap();
+        writer.upgrade(upgrade(&[ranked()], vec![rank(0, 7)])).await.unwrap();
         writer.create(&[ranked()]).await.unwrap();
         writer.commit(vec![rank(1, 7)]).await.unwrap();
 

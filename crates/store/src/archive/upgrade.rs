@@ -1,0 +1,181 @@
+//! Takes an archive from format 1 to format 2, in one transaction.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use paysluice_schema::{Batch, Field, Type};
+
+use super::{
+    Archive, Change, Select, State, TableDef,
+    commit::{Editor, Tables},
+    layout::Layout,
+    reading::Gathered,
+    session::Transaction,
+    stamps, state,
+};
+use crate::Error;
+
+const NOT_THE_OWNER: &str =
+    "only the table's owner may add this version's columns; sync once as that role";
+
+/// What an upgrade does to an archive.
+#[derive(Default)]
+pub struct Upgrade {
+    /// Those of these that exist get their new columns, keys and indexes.
+    pub tables: Vec<TableDef>,
+    /// The scope of all the rows whose scope column the archive fills.
+    pub scope: String,
+    /// The tables that format 1 lacks.
+    pub new_tables: Vec<TableDef>,
+    /// What is then done to rows and state, in order.
+    pub steps: Vec<UpgradeStep>,
+}
+
+type Rewrite = dyn Fn(&[Vec<Batch>]) -> Result<Vec<Change>, String> + Send + Sync;
+
+/// Reads some rows and changes some. Only one step's rows are in memory at a time.
+pub struct UpgradeStep {
+    scope: Option<Arc<str>>,
+    reads: Vec<Select>,
+    rewrite: Box<Rewrite>,
+}
+
+impl UpgradeStep {
+    /// A step that makes these changes.
+    pub fn changing(changes: Vec<Change>) -> Self {
+        Self::rewriting(Vec::new(), move |_| Ok(changes.clone()))
+    }
+
+    /// A step that makes the changes that `rewrite` gives for the rows of each of `reads`.
+    pub fn rewriting(
+        reads: Vec<Select>,
+        rewrite: impl Fn(&[Vec<Batch>]) -> Result<Vec<Change>, String> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            scope: None,
+            reads,
+            rewrite: Box::new(rewrite),
+        }
+    }
+
+    /// Has it read and write only the rows of this scope.
+    pub fn within(self, scope: &str) -> Self {
+        Self {
+            scope: Some(scope.into()),
+            ..self
+        }
+    }
+}
+
+impl Archive {
+    /// Whether the archive has format 1.
+    ///
+    /// # Errors
+    /// If the database fails, or its format is newer.
+    pub async fn needs_upgrade(&self) -> Result<bool, Error> {
+        let known = self.known().layout.as_ref().map(|it| it.is_format_1);
+        // No archive goes back to an older format.
+        if known == Some(false) {
+            return Ok(false);
+        }
+        Ok(Layout::of(&self.state().await?).is_format_1)
+    }
+
+    /// Brings an archive of format 1 to format 2. It does nothing to any other archive, such as one
+    /// that another writer has upgraded meanwhile.
+    ///
+    /// # Errors
+    /// As [`Self::commit`]. The archive then keeps format 1.
+    pub async fn upgrade(&self, upgrade: Upgrade) -> Result<(), Error> {
+        if !self.needs_upgrade().await? {
+            return Ok(());
+        }
+        self.transact(Tables::Upgrade(upgrade), Vec::new()).await
+    }
+}
+
+impl<T: Transaction> Editor<'_, T> {
+    pub(super) async fn upgrade(&mut self, upgrade: &Upgrade, state: &State) -> Result<(), Error> {
+        self.names.layout.is_format_1 = false;
+        for table in upgrade.new_tables.iter().chain([&stamps::changed_days()]) {
+            let name = self.names.of(&table.name);
+            if self.transaction.describe(&name).await?.is_some() {
+                return Err(state::foreign(&name.name));
+            }
+            self.create_owned(table, state).await?;
+        }
+        let now = self.stamps.time(self.transaction, &self.names).await?;
+        for name in state::owned(state) {
+            if let Some(table) = upgrade.tables.iter().find(|table| table.name == name) {
+                let step = format!("upgrading `{}`", self.names.of(name).name);
+                let altered = self.alter(table, &upgrade.scope, now).await;
+                altered.map_err(|error| error.if_denied(NOT_THE_OWNER).during(step))?;
+            }
+        }
+        for step in &upgrade.steps {
+            self.take_step(step).await?;
+        }
+        self.change(&Change::state(state::FORMAT_KEY, state::FORMAT))
+            .await
+    }
+
+    async fn take_step(&mut self, step: &UpgradeStep) -> Result<(), Error> {
+        self.names.scope = step.scope.clone();
+        let mut read = Vec::new();
+        for select in &step.reads {
+            let (statement, schema) = self.names.select(select.clone())?;
+            let mut rows = Gathered::new(schema);
+            self.transaction.read(statement, &mut rows).await?;
+            read.push(Vec::from_iter(rows.take()?));
+        }
+        for change in (step.rewrite)(&read).map_err(Error::failed)? {
+            self.change(&change).await?;
+        }
+        Ok(())
+    }
+
+    async fn alter(&mut self, table: &TableDef, scope: &str, now: Timestamp) -> Result<(), Error> {
+        let name = self.names.of(&table.name);
+        let Some(existing) = self.transaction.describe(&name).await? else {
+            return Ok(());
+        };
+        let mut added = table.all_fields();
+        added.retain(|field| table.is_added(&field.name));
+        for field in added {
+            if existing.column(&field.name, self.names.dialect).is_ok() {
+                self.leave_out(table, &field).await?;
+                continue;
+            }
+            let value = match field.ty {
+                _ if field.nullable => None,
+                Type::Timestamp => Some(now.to_string()),
+                _ => Some(scope.to_owned()),
+            };
+            for statement in self.names.add_column(table, &field, value) {
+                self.transaction.execute(statement).await?;
+            }
+        }
+        let keyed = self.names.table(table)?;
+        let is_rekeyed = keyed.key.len() > table.key.len();
+        // A key that something of the user's relies on stays, beside the new one.
+        if is_rekeyed && !self.transaction.replace_key(&keyed, &table.key).await? {
+            let statement = self.names.create_unique_index(&keyed)?;
+            self.transaction.execute(statement).await?;
+        }
+        for statement in self.names.renew_indexes(table)? {
+            self.transaction.execute(statement).await?;
+        }
+        Ok(())
+    }
+
+    async fn leave_out(&mut self, table: &TableDef, field: &Field) -> Result<(), Error> {
+        let key = self.names.layout.leave_out(&table.name, &field.name);
+        self.warnings.push(format!(
+            "`{}` has a column `{}` of your own, so paysluice's new column of that name is left \
+             out of it",
+            self.names.of(&table.name).name,
+            field.name
+        ));
+        self.change(&Change::state(key, "")).await
+    }
+}
