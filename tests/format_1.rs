@@ -5,16 +5,15 @@
 
 use paysluice_sim::Scenario;
 
-use crate::support::{Database, Sandbox, json, json_lines};
+use crate::support::{Sandbox, json, json_lines};
 
-fn opened(now: &str) -> (Sandbox, Database) {
+fn opened(now: &str) -> Sandbox {
     let sandbox = Sandbox::new(Scenario {
         now: now.parse().unwrap(),
         ..Scenario::default()
     });
     sandbox.write("books.db", include_bytes!("fixtures/format-1.db"));
-    let db = Database::sqlite(&sandbox);
-    (sandbox, db)
+    sandbox
 }
 
 /// The tables that have rows, and how many tables there are.
@@ -48,7 +47,7 @@ const FILLED: [&str; 11] = [
 
 #[test]
 fn its_tables_ledger_and_balances_are_all_read() {
-    let (sandbox, _) = opened("2026-06-01T12:00:00Z");
+    let sandbox = opened("2026-06-01T12:00:00Z");
     assert_eq!(status(&sandbox), (FILLED.map(String::from).into(), 45));
 
     let rows = json_lines(
@@ -84,9 +83,12 @@ fn its_tables_ledger_and_balances_are_all_read() {
 #[test]
 fn a_sync_years_later_goes_on_from_it_and_loses_no_row() {
     // By then the providers serve none of its rows.
-    let (sandbox, db) = opened("2030-01-01T00:00:00Z");
+    let sandbox = opened("2030-01-01T00:00:00Z");
     sandbox.reading("sync --out books.db").succeeds();
     assert_eq!(status(&sandbox).0, FILLED);
-    let success = "SELECT value FROM _paysluice WHERE key = 'stripe_charges.last_success'";
-    assert!(db.query(success)[0].starts_with("2030-01-01"));
+    let status = sandbox.paysluice("status books.db").succeeds().stdout;
+    let charges = status
+        .lines()
+        .find(|line| line.starts_with("stripe_charges"));
+    assert!(charges.unwrap().contains(" 2030-01-01"), "{status}");
 }

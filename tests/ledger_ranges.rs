@@ -222,3 +222,27 @@ fn a_stablecoin_has_a_section_of_its_own_in_every_format() {
     let currencies = export(&sandbox, "", "currency");
     assert!(currencies.contains(&"USDC".to_owned()));
 }
+
+#[test]
+fn a_month_in_which_paypal_listed_no_row_while_its_balance_moved_is_not_exported() {
+    let sandbox = Sandbox::march(0, 0);
+    let (paypal, at) = (sandbox.sim.paypal(), crate::support::second);
+    for day in ["03-15", "04-15", "05-15"] {
+        paypal.add(
+            paysluice_sim::Movement::new("T0006", "USD", 100)
+                .at(at(&format!("2026-{day}T12:00:00Z"))),
+        );
+    }
+    paypal.omit(
+        at("2026-04-01T00:00:00Z")..at("2026-05-01T00:00:00Z"),
+        u32::MAX,
+    );
+    let sync = sandbox.reading("sync paypal --since 2026-03-01 --out books.db");
+    sync.succeeds().said("do not add up");
+    let export = |month| sandbox.paysluice(&format!("export ledger books.db --month {month}"));
+    export("2026-04").fails(75, &["has listed no row", "--repair"]);
+    export("2026-03").succeeds();
+    paypal.omit(0..0, 0);
+    sandbox.reading("verify books.db --repair").succeeds();
+    assert_eq!(export("2026-04").succeeds().stdout.lines().count(), 1);
+}

@@ -4,7 +4,9 @@
 
 #![cfg(test)]
 
+mod accounts;
 mod conformance;
+mod connected_export;
 mod credentials;
 mod docs;
 mod doctor;
@@ -28,3 +30,4 @@ mod simulator;
 mod support;
 mod sync;
 mod unkind_stripe;
+mod upgrade;

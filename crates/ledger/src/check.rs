@@ -3,11 +3,13 @@ use std::fmt;
 use jiff::Timestamp;
 use paysluice_schema::Decimal;
 
-use crate::{Book, Provider};
+use crate::{Book, Owner, Provider};
 
 /// Whether one book adds up to the provider's own balances. It displays as one sentence.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Check {
+    /// Whose book it is.
+    pub owner: Owner,
     /// What was checked.
     pub book: Book,
     /// The answer.
@@ -69,11 +71,18 @@ impl Check {
         matches!(self.outcome, Outcome::Differs { .. })
     }
 
-    /// What may end a difference although every stored row is as the provider lists it.
-    pub fn remedy(&self) -> Option<&'static str> {
-        let remedy = "sync PayPal up to now with an earlier --since, as a payment may be listed \
-                      outside the times in which it moved the balance";
-        (self.differs() && self.book.provider == Provider::PayPal).then_some(remedy)
+    /// Whether it differs, and syncing from an earlier time may end that: PayPal can list a payment
+    /// outside the times in which it moved the balance.
+    pub fn may_need_earlier_start(&self) -> bool {
+        self.differs() && self.book.provider == Provider::PayPal
+    }
+
+    /// The book's name, with its account's id if there are several.
+    pub fn subject(&self) -> String {
+        match self.owner.to_string() {
+            id if id.is_empty() => self.book.to_string(),
+            id => format!("{} of{id}", self.book),
+        }
     }
 
     /// The answer in words, without the book's name.
@@ -137,6 +146,6 @@ impl Obstacle {
 
 impl fmt::Display for Check {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.book, self.verdict())
+        write!(f, "{}: {}", self.subject(), self.verdict())
     }
 }

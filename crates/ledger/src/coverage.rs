@@ -4,7 +4,11 @@ use std::ops::Range;
 
 use jiff::Timestamp;
 
-use crate::{Periods, Provider, periods::overlap};
+use crate::{
+    Owner, Periods, Provider,
+    periods::overlap,
+    window::{SECOND, earlier},
+};
 
 /// What the ledger may still lack of a provider, beside the gaps in what it covers.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -23,10 +27,14 @@ pub struct Backlog {
 pub struct Coverage {
     /// Whose rows.
     pub provider: Provider,
+    /// Which of that provider's accounts.
+    pub owner: Owner,
     /// In order. [`Timestamp::MIN`] is the account's first day.
     pub covered: Vec<Range<Timestamp>>,
     /// The parts of those in which the provider may still list rows late.
     pub unsettled: Vec<Range<Timestamp>>,
+    /// The parts in which the balance has moved although the provider has listed no row.
+    pub unexplained: Vec<Range<Timestamp>>,
     /// Whether a sync has not come as far as it set out to.
     pub is_unfinished: bool,
     /// Whether rows of the range that was asked for may be missing. An open end of the range is as
@@ -43,6 +51,8 @@ impl Coverage {
     ) -> Self {
         let mut coverage = Self {
             provider,
+            owner: Owner::default(),
+            unexplained: Vec::new(),
             covered,
             unsettled: backlog.unsettled,
             is_unfinished: false,
@@ -59,6 +69,17 @@ impl Coverage {
             };
         }
         coverage
+    }
+
+    /// Notes covered times whose rows must be missing.
+    pub fn lacks_rows_in(&mut self, times: &Range<Timestamp>, periods: &Periods) {
+        // A balance is that at the end of its second, so the stretch's ends may lie in other periods.
+        let inside =
+            times.start.checked_add(SECOND).unwrap_or(times.start)..earlier(times.end, SECOND);
+        if !overlap(&inside, &periods.range()).is_empty() {
+            self.unexplained.push(times.clone());
+            self.falls_short = true;
+        }
     }
 
     /// Whether these times are covered, and no row can still be listed in them.

@@ -3,7 +3,7 @@ use std::ops::Range;
 use jiff::Timestamp;
 use paysluice_schema::{Decimal, DecimalError};
 
-use crate::{Bookings, Category, Check, Coverage, Movement, Periods};
+use crate::{Bookings, Category, Check, Coverage, Movement, Owner, Periods};
 
 /// The ledger's sums, and how far they can be trusted.
 #[derive(Clone, Debug)]
@@ -11,12 +11,38 @@ use crate::{Bookings, Category, Check, Coverage, Movement, Periods};
 pub struct Statement {
     /// What was asked for.
     pub periods: Periods,
-    /// What the ledger holds of each provider.
+    /// What the ledger holds of each account.
     pub coverage: Vec<Coverage>,
-    /// One for each provider and currency, in that order.
+    /// One for each provider, account and currency, in that order.
     pub books: Vec<BookStatement>,
     /// To which time each row was taken to belong.
     pub bookings: Bookings,
+}
+
+impl Statement {
+    /// A statement of no account.
+    pub fn empty(periods: Periods) -> Self {
+        Self {
+            periods,
+            coverage: Vec::new(),
+            books: Vec::new(),
+            bookings: Bookings::default(),
+        }
+    }
+
+    /// Adds the sums and the coverage of one more account.
+    pub fn append(&mut self, other: Self, owner: &Owner) {
+        for mut coverage in other.coverage {
+            coverage.owner = owner.clone();
+            // No sync can bring any more of its rows.
+            coverage.falls_short &= !owner.has_left;
+            self.coverage.push(coverage);
+        }
+        for mut book in other.books {
+            book.check.owner = owner.clone();
+            self.books.push(book);
+        }
+    }
 }
 
 /// The sums of one balance in one currency.

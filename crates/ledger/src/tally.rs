@@ -135,7 +135,11 @@ impl Tally {
                 if let Some((lines, total)) = sheet.finish(&periods, &coverage, &reconciled)? {
                     is_held = true;
                     books.push(BookStatement {
-                        check: Check { book, outcome },
+                        check: Check {
+                            owner: Default::default(),
+                            book,
+                            outcome,
+                        },
                         lines,
                         total,
                     });

@@ -1,9 +1,11 @@
 use std::{fmt, ops::Range};
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 /// A set of times, as ranges that are sorted and neither touch nor overlap.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "Vec<Range<Timestamp>>")]
 pub struct Coverage(Vec<Range<Timestamp>>);
 
 impl Coverage {
@@ -57,14 +59,11 @@ impl Coverage {
     pub(crate) fn shared_with(&self, other: &Self) -> Self {
         self.without(&self.without(other))
     }
+}
 
-    /// Reads what `Display` wrote.
-    pub(crate) fn parse(text: &str) -> Option<Self> {
-        let range = |text: &str| {
-            let (start, end) = text.split_once('/')?;
-            Some(start.parse().ok()?..end.parse().ok()?)
-        };
-        text.split_whitespace().map(range).collect()
+impl From<Vec<Range<Timestamp>>> for Coverage {
+    fn from(ranges: Vec<Range<Timestamp>>) -> Self {
+        ranges.into_iter().collect()
     }
 }
 
@@ -117,7 +116,8 @@ mod tests {
                 prop_assert_eq!(has(&gaps), !was_added && was_asked);
             }
             prop_assert!(coverage.ranges().windows(2).all(|pair| pair[0].end < pair[1].start));
-            prop_assert_eq!(Coverage::parse(&coverage.to_string()), Some(coverage));
+            let stored = serde_json::to_string(&coverage).unwrap();
+            prop_assert_eq!(serde_json::from_str::<Coverage>(&stored).unwrap(), coverage);
         }
     }
 }

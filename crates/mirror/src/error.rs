@@ -1,12 +1,49 @@
+use std::{error::Error as StdError, sync::Arc};
+
 use paysluice_flow::ErrorKind;
 use paysluice_store as store;
 
 /// Why a table could not be synced or verified. It holds no secret and no row's contents.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    cause: Cause,
+}
+
+#[derive(Clone, Debug)]
+enum Cause {
+    Unknown,
+    Problem(Problem),
+    Other(Arc<dyn StdError + Send + Sync>),
+}
+
+/// What is wrong, where the caller can mend it by asking for something else.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Problem {
+    /// No provider has credentials.
+    NoCredentials,
+    /// An option is about a provider that was left out.
+    ProviderLeftOut,
+    /// No sync has written at the address.
+    NothingSynced,
+    /// The credentials are for an account that the database does not hold.
+    OtherAccount,
+    /// The credentials are for test data and the database holds live data, or the other way round.
+    OtherMode,
+    /// The database holds another version of the provider's API.
+    OtherApiVersion,
+    /// The tables cannot take a further account.
+    NoRoomForAccount,
+    /// The database holds no account with the id that was asked for.
+    UnknownAccount,
+    /// Someone has dropped one of the tables.
+    TableDropped,
+    /// Rows differ from the provider's.
+    RowsDiffer,
+    /// A provider's balance differs from the ledger, and an earlier start may explain it.
+    StartTooLate,
 }
 
 impl Error {
@@ -14,6 +51,7 @@ impl Error {
         Self {
             kind,
             message: message.to_string(),
+            cause: Cause::Unknown,
         }
     }
 
@@ -21,18 +59,57 @@ impl Error {
         Self::new(ErrorKind::Failed, message)
     }
 
-    /// A remembered value that cannot be read.
-    pub(crate) fn damaged(key: &str) -> Self {
-        Self::failed(format!(
-            "the value of `{key}` in the table `_paysluice` is damaged; delete that row and sync again"
-        ))
+    pub(crate) fn because(self, problem: Problem) -> Self {
+        Self {
+            cause: Cause::Problem(problem),
+            ..self
+        }
+    }
+
+    fn caused_by(self, cause: impl StdError + Send + Sync + 'static) -> Self {
+        Self {
+            cause: Cause::Other(Arc::new(cause)),
+            ..self
+        }
+    }
+
+    /// The same error in other words.
+    pub(crate) fn reworded(&self, kind: ErrorKind, message: impl ToString) -> Self {
+        Self {
+            cause: self.cause.clone(),
+            ..Self::new(kind, message)
+        }
     }
 
     /// What the caller can do about it.
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }
+
+    /// What is wrong with the request, if the fault lies there.
+    pub fn problem(&self) -> Option<Problem> {
+        match self.cause {
+            Cause::Problem(problem) => Some(problem),
+            _ => None,
+        }
+    }
+
+    /// The error of a provider's client or of the database behind this one, if it has this type.
+    pub fn cause_as<T: StdError + 'static>(&self) -> Option<&T> {
+        match &self.cause {
+            Cause::Other(cause) => cause.downcast_ref(),
+            _ => None,
+        }
+    }
 }
+
+impl PartialEq for Error {
+    fn eq(&self, other: &Self) -> bool {
+        (self.kind, &self.message) == (other.kind, &other.message)
+    }
+}
+
+impl Eq for Error {}
 
 impl From<store::Error> for Error {
     fn from(error: store::Error) -> Self {
@@ -40,7 +117,7 @@ impl From<store::Error> for Error {
             store::ErrorKind::Unavailable => ErrorKind::TryLater,
             store::ErrorKind::Mismatch | store::ErrorKind::Failed => ErrorKind::Failed,
         };
-        Self::new(kind, format!("cannot use the database: {error}"))
+        Self::new(kind, format!("cannot use the database: {error}")).caused_by(error)
     }
 }
 
@@ -50,29 +127,33 @@ impl From<paysluice_flow::Error> for Error {
     }
 }
 
-impl From<paysluice_stripe::Error> for Error {
-    fn from(error: paysluice_stripe::Error) -> Self {
-        paysluice_flow::Error::from(error).into()
-    }
+macro_rules! from_clients {
+    ($($error:ty),*) => {$(
+        impl From<$error> for Error {
+            fn from(error: $error) -> Self {
+                Self::from(paysluice_flow::Error::from(error.clone())).caused_by(error)
+            }
+        }
+    )*};
 }
+from_clients!(paysluice_stripe::Error, paysluice_paypal::Error);
 
-impl From<paysluice_paypal::Error> for Error {
-    fn from(error: paysluice_paypal::Error) -> Self {
-        paysluice_flow::Error::from(error).into()
-    }
+macro_rules! from_faults {
+    ($($error:ty),*) => {$(
+        impl From<$error> for Error {
+            fn from(error: $error) -> Self {
+                Self::failed(&error).caused_by(error)
+            }
+        }
+    )*};
 }
-
-impl From<paysluice_flow::InvalidOption> for Error {
-    fn from(error: paysluice_flow::InvalidOption) -> Self {
-        Self::failed(error)
-    }
-}
-
-impl From<paysluice_schema::ShapeError> for Error {
-    fn from(error: paysluice_schema::ShapeError) -> Self {
-        Self::failed(error)
-    }
-}
+from_faults!(
+    paysluice_flow::InvalidOption,
+    paysluice_ledger::Error,
+    paysluice_schema::DecimalError,
+    paysluice_schema::ShapeError,
+    serde_json::Error
+);
 
 impl From<Error> for paysluice_flow::Error {
     fn from(error: Error) -> Self {

@@ -5,6 +5,9 @@ use paysluice_stripe::merge_messages;
 
 use crate::{Ending, Error, Round};
 
+/// How many of those that failed for one reason are named.
+const MOST_NAMED: usize = 60;
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Failures(Vec<Failure>);
 
@@ -23,7 +26,7 @@ impl Failures {
                 && let Some(both) = merge_messages(&known.reason.to_string(), &reason.to_string())
             {
                 known.subjects.push(subject);
-                known.reason = Error::new(reason.kind(), both);
+                known.reason = reason.reworded(reason.kind(), both);
                 return;
             }
         }
@@ -37,15 +40,25 @@ impl Failures {
     pub(crate) fn errors(&self) -> Vec<Error> {
         let kind = ErrorKind::of_all(self.0.iter().map(|it| it.reason.kind()));
         let error = |Failure { subjects, reason }: &Failure| {
-            Error::new(kind, format!("{}: {reason}", subjects.join(", ")))
+            reason.reworded(kind, format!("{}: {reason}", some_of(subjects)))
         };
         self.0.iter().map(error).collect()
     }
 
     /// All of them as one error, if there are any.
     pub(crate) fn into_one(self) -> Option<Error> {
-        let join = |all: Error, next| Error::new(all.kind(), format!("{all}; {next}"));
+        let join = |all: Error, next| all.reworded(all.kind(), format!("{all}; {next}"));
         self.errors().into_iter().reduce(join)
+    }
+}
+
+/// The names with commas between them, or the first of very many.
+pub(crate) fn some_of(names: &[String]) -> String {
+    match names.split_at_checked(MOST_NAMED) {
+        Some((first, rest)) if !rest.is_empty() => {
+            format!("{} and {} more", first.join(", "), rest.len())
+        }
+        _ => names.join(", "),
     }
 }
 

@@ -35,40 +35,45 @@
 //! # Ok(()) }
 //! ```
 
-mod canonical;
+mod accounts;
+mod admission;
+mod books;
+mod connected;
 mod coverage;
+mod destination;
 mod error;
 mod failures;
-mod ledger;
+mod follower;
+mod format_1;
 mod mirror;
 mod options;
 mod outcome;
 mod paypal;
+mod positions;
 mod provider;
 mod round;
-mod run;
 mod select;
 mod selection;
-mod standing;
 mod status;
 mod stripe;
 mod syncer;
 mod text;
-mod upgrade;
 mod verification;
 
+pub use books::{LedgerSource, reconcile, statement, statement_of};
 pub use coverage::Coverage;
-pub use error::Error;
-pub use ledger::{LedgerSource, reconcile, statement};
-pub use mirror::{Client, Mirror, verify};
+pub use destination::Progress;
+pub(crate) use destination::{Change, Destination};
+pub use error::{Error, Problem};
+pub use mirror::{Mirror, verify};
 pub use options::{Extent, SyncOptions, VerifyOptions};
 pub use outcome::{Differences, Ending, Endings, Findings};
 pub use paysluice_ledger::Provider;
 pub use paysluice_store::{Address, Database};
+pub use paysluice_stripe::Connected;
+pub use provider::Client;
 pub use round::Round;
-pub use run::Progress;
 pub use selection::{Credentials, Selection};
-pub use standing::Standing;
-pub use status::{Account, Status, TableStatus};
+pub use status::{Account, Health, Standing, Status, TableStatus};
 pub use syncer::Syncer;
 pub use verification::Verification;

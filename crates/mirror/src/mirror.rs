@@ -1,54 +1,73 @@
+//! The work of one provider's credentials: their own account, and those that are connected to it.
+
 use std::time::Duration;
 
-use paysluice_flow::Traffic;
+use jiff::Timestamp;
 use paysluice_store::{Address, Archive};
 
 use crate::{
-    Endings, Error, Findings, Progress, Provider, SyncOptions, VerifyOptions, paypal, run::Run,
-    stripe, upgrade::upgrade,
+    Change, Client, Destination, Ending, Endings, Error, Extent, Findings, Progress, SyncOptions,
+    VerifyOptions,
+    accounts::{self, KnownAccount, Scope},
+    admission::Residents,
+    connected::ConnectedAccounts,
+    follower::{Follower, SignIn},
+    format_1,
+    outcome::Outcome,
+    positions::Positions,
+    provider::layout,
 };
 
-/// The client of either provider.
-#[derive(Clone, Debug)]
-#[allow(missing_docs)]
-pub enum Client {
-    Stripe(paysluice_stripe::Client),
-    PayPal(paysluice_paypal::Client),
-}
-
-impl Client {
-    /// Whose client it is.
-    pub fn provider(&self) -> Provider {
-        match self {
-            Self::Stripe(_) => Provider::Stripe,
-            Self::PayPal(_) => Provider::PayPal,
-        }
-    }
-
-    /// What it and its clones have sent.
-    pub fn traffic(&self) -> Traffic {
-        match self {
-            Self::Stripe(client) => client.traffic(),
-            Self::PayPal(client) => client.traffic(),
-        }
-    }
-}
-
-/// The right to write one provider's tables. It ends when this is dropped or the process dies.
+/// The right to write the rows of one account, and of those that are connected to it. It ends when
+/// this is dropped or the process dies.
 #[derive(Debug)]
 pub struct Mirror {
-    archive: Archive,
+    address: Address,
     client: Client,
+    /// Where the database holds several accounts, only the provider can tell which lock is needed.
+    lock: Option<Lock>,
+}
+
+#[derive(Debug)]
+struct Lock {
+    name: String,
+    archive: Archive,
+}
+
+/// Credentials that the provider and the database have accepted.
+struct Admitted {
+    archive: Archive,
+    account: KnownAccount,
+    follower: Box<dyn Follower>,
+    residents: Residents,
 }
 
 impl Mirror {
-    /// Takes the provider's lock. Nothing is sent to the provider.
+    /// Upgrades a database of format 1, and takes the account's lock if the database can tell which
+    /// that is. Nothing is sent to the provider.
     ///
     /// # Errors
     /// If another run has the lock, the database cannot be reached, or its format is newer.
     pub async fn open(address: &Address, client: Client) -> Result<Self, Error> {
-        let archive = Archive::write(address, client.provider().name()).await?;
-        Ok(Self { archive, client })
+        Self::open_to(address, client, false).await
+    }
+
+    pub(crate) async fn open_to(
+        address: &Address,
+        client: Client,
+        may_add: bool,
+    ) -> Result<Self, Error> {
+        let mut mirror = Self {
+            address: address.clone(),
+            client,
+            lock: None,
+        };
+        format_1::upgrade(address).await?;
+        let (_, residents) = mirror.look().await?;
+        if let Some(name) = residents.expected_lock(mirror.client.login(), may_add) {
+            mirror.take_lock(&name).await?;
+        }
+        Ok(mirror)
     }
 
     /// Brings the tables up to date. Dropping the future leaves a checkpoint, from which the next
@@ -56,18 +75,143 @@ impl Mirror {
     ///
     /// # Errors
     /// If no table could be started: the credentials are refused, or are another account's. The
-    /// failure of one table is among the endings.
+    /// failure of one table or connected account is among the endings.
     pub async fn sync(
         &mut self,
         options: &SyncOptions,
         progress: &Progress,
     ) -> Result<Endings, Error> {
-        upgrade(&self.archive).await?;
-        let run = Run::new(self.archive.clone(), progress.clone());
-        match &self.client {
-            Client::Stripe(client) => stripe::sync(&run, client, options).await,
-            Client::PayPal(client) => paypal::sync(&run, client, options).await,
+        Ok(self
+            .sync_accounts(options, progress)
+            .await?
+            .into_findings()
+            .endings)
+    }
+
+    pub(crate) async fn sync_accounts(
+        &mut self,
+        options: &SyncOptions,
+        progress: &Progress,
+    ) -> Result<Outcome, Error> {
+        self.rest().await;
+        let (_, residents) = self.look().await?;
+        let login = self.client.login();
+        residents.check_mode(login)?;
+        // The run may end or be killed before the provider answers.
+        let expected = residents.expected(login, options.add_account);
+        let early_start = match expected.map(|it| (it.scope.clone(), it.details.lock.clone())) {
+            Some((scope, lock)) => {
+                let destination = Destination::new(&self.take_lock(&lock).await?, &scope);
+                Some((keep_start(&destination, options).await?, destination))
+            }
+            None => None,
+        };
+        let follower = match self.client.login().sign_in(residents.api_version()).await? {
+            SignIn::Accepted(follower) => follower,
+            SignIn::Forbidden(why)
+                if residents.accounts.is_empty() && options.extent == Extent::Follow =>
+            {
+                return Ok(Outcome::skipped(self.client.provider(), &why));
+            }
+            SignIn::Forbidden(why) => return Err(why),
+        };
+        // It may have been given for another account, or lie in the future.
+        if let Some((undoing, destination)) = early_start {
+            destination.commit(undoing).await?;
         }
+        let admitted = self.admit(follower, options.add_account).await?;
+        self.sync_admitted(admitted, options, progress).await
+    }
+
+    async fn sync_admitted(
+        &self,
+        admitted: Admitted,
+        options: &SyncOptions,
+        progress: &Progress,
+    ) -> Result<Outcome, Error> {
+        let Admitted {
+            archive,
+            mut account,
+            follower,
+            residents,
+        } = admitted;
+        let own = sync_account(&archive, &mut account, &*follower, options, progress).await;
+        let mut outcome = Outcome::of(&account.scope, own.map(Findings::ending)?);
+        let mut has_connected = false;
+        if let Some(platform) = follower.as_platform() {
+            let connected = ConnectedAccounts {
+                address: &self.address,
+                archive: &archive,
+                platform,
+                owner: &account,
+                progress,
+            };
+            has_connected = connected
+                .sync(residents.accounts, options, &mut outcome)
+                .await?;
+        }
+        let positions = Positions::load(&archive, &account.scope).await?;
+        if !has_connected && !layout(account.scope.provider).is_in_use(&positions)? {
+            archive
+                .commit(accounts::forget(&account.scope).into())
+                .await?;
+        }
+        Ok(outcome)
+    }
+
+    /// Takes the lock of the follower's account, and stores what is known of that.
+    async fn admit(
+        &mut self,
+        follower: Box<dyn Follower>,
+        may_add: bool,
+    ) -> Result<Admitted, Error> {
+        loop {
+            let (archive, mut residents) = self.look().await?;
+            let login = self.client.login();
+            residents.check_mode(login)?;
+            let admission = residents
+                .admit(archive.as_ref(), login, &*follower, may_add)
+                .await?;
+            let name = admission.account.details.lock.clone();
+            if self.lock.as_ref().is_some_and(|lock| lock.name == name) {
+                let archive = self.take_lock(&name).await?;
+                return Ok(Admitted {
+                    account: residents.register(&archive, &*follower, admission).await?,
+                    archive,
+                    follower,
+                    residents,
+                });
+            }
+            // Another run may have changed the accounts before we got the lock, so look again.
+            self.take_lock(&name).await?;
+        }
+    }
+
+    /// The database as it is now, if there is one, and the provider's accounts in it.
+    async fn look(&self) -> Result<(Option<Archive>, Residents), Error> {
+        let provider = self.client.provider();
+        let archive = match &self.lock {
+            Some(lock) => Some(lock.archive.clone()),
+            None => Archive::find(&self.address).await?,
+        };
+        let residents = match &archive {
+            Some(archive) => Residents::load(archive, provider).await?,
+            None => Residents::none(provider),
+        };
+        Ok((archive, residents))
+    }
+
+    async fn take_lock(&mut self, name: &str) -> Result<Archive, Error> {
+        if let Some(lock) = self.lock.as_ref().filter(|lock| lock.name == name) {
+            return Ok(lock.archive.clone());
+        }
+        self.lock = None;
+        let archive = Archive::write(&self.address, name).await?;
+        self.lock = Some(Lock {
+            name: name.to_owned(),
+            archive: archive.clone(),
+        });
+        Ok(archive)
     }
 
     /// The next sync uses this client of the same provider, once it has checked the account.
@@ -75,14 +219,19 @@ impl Mirror {
         self.client = client;
     }
 
-    /// Whether the database still answers and, if it is a file, is still at its path.
+    /// Whether it holds a lock on a database that still answers, and that is still fit to write.
     pub(crate) async fn is_connected(&self) -> bool {
-        self.archive.state().await.is_ok()
+        let Some(Lock { archive, .. }) = &self.lock else {
+            return false;
+        };
+        archive.state().await.is_ok() && archive.needs_upgrade().await == Ok(false)
     }
 
     /// Keeps the lock, and closes an SQLite file. The next sync finds whatever is at its path then.
     pub(crate) async fn rest(&self) {
-        self.archive.rest().await;
+        if let Some(lock) = &self.lock {
+            lock.archive.rest().await;
+        }
     }
 
     /// About how much of Stripe's monthly allocation goes to syncs at this interval that find
@@ -95,13 +244,70 @@ impl Mirror {
         options: &SyncOptions,
         every: Duration,
     ) -> Result<Option<u64>, Error> {
-        let state = self.archive.state().await?;
-        let is_stripe = self.client.provider() == Provider::Stripe;
-        (is_stripe.then(|| stripe::reads_a_month(&state, options, every))).transpose()
+        let (archive, residents) = self.look().await?;
+        let (mut positions, mut connected) = (Positions::default(), 0);
+        let expected = residents.expected(self.client.login(), options.add_account);
+        if let Some((archive, KnownAccount { scope, .. })) = archive.zip(expected) {
+            positions = Positions::load(&archive, scope).await?;
+            let is_read =
+                |it: &&KnownAccount| it.is_connected_to(scope) && !it.details.has_left_platform;
+            connected = residents.accounts.iter().filter(is_read).count() as u64;
+        }
+        layout(self.client.provider()).reads_a_month(&positions, options, every, connected)
     }
 }
 
-/// Reads again what the database covers of one provider. Only a repair takes the lock and writes.
+/// Makes the sync's start hold from now on. Gives the changes that would take that back.
+async fn keep_start(
+    destination: &Destination,
+    options: &SyncOptions,
+) -> Result<Vec<Change>, Error> {
+    let Some(since) = options.since.filter(|_| options.extent == Extent::Follow) else {
+        return Ok(Vec::new());
+    };
+    let positions = destination.positions().await?;
+    let changes = layout(destination.scope.provider).keep_start(&positions, options, since)?;
+    let undoing = positions.undoing(&changes);
+    destination.commit(changes).await?;
+    Ok(undoing)
+}
+
+/// Syncs one account, and records how that went.
+pub(crate) async fn sync_account(
+    archive: &Archive,
+    account: &mut KnownAccount,
+    follower: &dyn Follower,
+    options: &SyncOptions,
+    progress: &Progress,
+) -> Result<Endings, Error> {
+    let destination = Destination::new(archive, &account.scope).counting(progress);
+    let now = follower.identity().now;
+    if options.since.is_some_and(|since| has_come(since, now)) {
+        keep_start(&destination, options).await?;
+    }
+    let endings = follower.sync(&destination, options).await;
+    let failure = match &endings {
+        Ok(endings) => endings.values().find_map(Ending::error),
+        Err(error) => Some(error),
+    };
+    account.details.failure = failure.map(Error::to_string);
+    if failure.is_none() {
+        account.details.last_success = Some(now);
+    }
+    let recorded = archive.commit(vec![accounts::save([&*account])?]).await;
+    if failure.is_none() {
+        recorded?;
+    }
+    endings
+}
+
+/// A clock that counts whole seconds may be up to one behind.
+pub(crate) fn has_come(time: Timestamp, now: Timestamp) -> bool {
+    time.as_second() <= now.as_second() + 1
+}
+
+/// Reads again what the database covers of the accounts that these credentials reach. Only a repair
+/// takes the lock and writes.
 ///
 /// # Errors
 /// As [`Mirror::open`] and [`Mirror::sync`], and if no sync has written at `address`.
@@ -110,24 +316,66 @@ pub async fn verify(
     client: &Client,
     options: &VerifyOptions,
 ) -> Result<Findings, Error> {
-    verify_counting(address, client, options, &Progress::default()).await
+    let outcome = verify_accounts(address, client, options, &Progress::default()).await?;
+    Ok(outcome.into_findings())
 }
 
 /// As [`verify`]. `progress` counts the rows that a repair writes.
-pub(crate) async fn verify_counting(
+pub(crate) async fn verify_accounts(
     address: &Address,
     client: &Client,
     options: &VerifyOptions,
     progress: &Progress,
-) -> Result<Findings, Error> {
-    let mut archive = Archive::read(address).await?;
+) -> Result<Outcome, Error> {
+    let (mut archive, login) = (Archive::read(address).await?, client.login());
+    let mut mirror = None;
     if options.repair {
-        archive = Archive::write(address, client.provider().name()).await?;
-        upgrade(&archive).await?;
+        mirror = Some(Mirror::open(address, client.clone()).await?);
     }
-    let run = Run::new(archive, progress.clone());
-    match client {
-        Client::Stripe(client) => stripe::verify(&run, client, options).await,
-        Client::PayPal(client) => paypal::verify(&run, client, options).await,
+    let mut residents = Residents::load(&archive, login.provider()).await?;
+    residents.check_mode(login)?;
+    let mut follower = match login.sign_in(residents.api_version()).await? {
+        SignIn::Accepted(follower) => follower,
+        SignIn::Forbidden(why) => return Err(why),
+    };
+    let account;
+    if let Some(mirror) = mirror.as_mut().filter(|_| !residents.accounts.is_empty()) {
+        Admitted {
+            archive,
+            account,
+            follower,
+            residents,
+        } = mirror.admit(follower, false).await?;
+    } else {
+        let admission = residents.admit(Some(&archive), login, &*follower, false);
+        account = admission.await?.account;
     }
+
+    let is_chosen =
+        |scope: &Scope| options.account.is_none() || options.account.as_deref() == scope.id();
+    let mut outcome = Outcome::default();
+    if is_chosen(&account.scope) {
+        let destination = Destination::new(&archive, &account.scope).counting(progress);
+        outcome = Outcome::of(
+            &account.scope,
+            follower.verify(&destination, options).await?,
+        );
+    }
+    let mut others = residents.accounts;
+    others.retain(|it| is_chosen(&it.scope) && it.scope != account.scope);
+    let is_reached =
+        |it: &KnownAccount| it.is_connected_to(&account.scope) && !it.details.has_left_platform;
+    let (reached, unreached): (Vec<_>, Vec<_>) = others.into_iter().partition(is_reached);
+    outcome.unreached.extend(unreached);
+    if let Some(platform) = follower.as_platform() {
+        let connected = ConnectedAccounts {
+            address,
+            archive: &archive,
+            platform,
+            owner: &account,
+            progress,
+        };
+        connected.verify(reached, options, &mut outcome).await;
+    }
+    Ok(outcome)
 }

@@ -1,5 +1,5 @@
 use jiff::Timestamp;
-use paysluice_stripe::Resource;
+use paysluice_stripe::{Connected, Resource};
 
 /// What a sync reads. Times are whole seconds.
 #[derive(Clone, Debug, Default)]
@@ -12,6 +12,10 @@ pub struct SyncOptions {
     /// Stripe's lists, each of which must be readable. If empty: the usual ones, and all that the
     /// database holds.
     pub resources: Vec<Resource>,
+    /// A platform's connected accounts to read as well. Later syncs keep following them.
+    pub connected: Option<Connected>,
+    /// Whether credentials of an account that the database does not hold yet are let in.
+    pub add_account: bool,
 }
 
 /// How far a sync goes.
@@ -29,7 +33,7 @@ pub enum Extent {
 }
 
 /// Which part of what the database covers is verified. Times are whole seconds.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct VerifyOptions {
     /// The inclusive start.
     pub since: Option<Timestamp>,
@@ -37,6 +41,8 @@ pub struct VerifyOptions {
     pub until: Option<Timestamp>,
     /// Whether differences are mended.
     pub repair: bool,
+    /// The id of the only account to verify.
+    pub account: Option<String>,
 }
 
 impl VerifyOptions {

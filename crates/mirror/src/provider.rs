@@ -1,16 +1,53 @@
-//! The names under which a database holds a provider's tables and facts.
+//! The registry of providers. No other part of the engine names one.
 
-use crate::Provider;
+use paysluice_flow::Traffic;
 
-/// The table that both providers write to.
-pub(crate) const LEDGER: &str = "ledger";
+use crate::{
+    Provider,
+    follower::{Layout, Login},
+    paypal::PayPalLayout,
+    stripe::StripeLayout,
+};
+
+/// The client of either provider.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub enum Client {
+    Stripe(paysluice_stripe::Client),
+    PayPal(paysluice_paypal::Client),
+}
+
+impl Client {
+    pub(crate) fn login(&self) -> &dyn Login {
+        match self {
+            Self::Stripe(client) => client,
+            Self::PayPal(client) => client,
+        }
+    }
+
+    /// Whose client it is.
+    pub fn provider(&self) -> Provider {
+        self.login().provider()
+    }
+
+    /// What it and its clones have sent.
+    pub fn traffic(&self) -> Traffic {
+        self.login().traffic()
+    }
+}
+
+pub(crate) fn layout(provider: Provider) -> &'static dyn Layout {
+    match provider {
+        Provider::Stripe => &StripeLayout,
+        Provider::PayPal => &PayPalLayout,
+    }
+}
+
+/// The provider that has lists and connected accounts to choose from.
+pub(crate) const WITH_CHOICES: Provider = Provider::Stripe;
 
 /// Whether `table` is one of the provider's own.
 pub(crate) fn owns(provider: Provider, table: &str) -> bool {
-    (table.split_once('_')).is_some_and(|(first, _)| first == provider.name())
-}
-
-/// The key under which the archive remembers the provider's `account`, `mode` or the like.
-pub(crate) fn state_key(provider: Provider, what: &str) -> String {
-    format!("{}.{what}", provider.name())
+    let owner = table.split_once('_').map(|(first, _)| first);
+    owner == Some(provider.name())
 }

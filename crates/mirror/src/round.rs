@@ -6,9 +6,11 @@ use futures_util::future::join_all;
 use paysluice_flow::{ErrorKind, Traffic};
 
 use crate::{
-    Client, Ending, Endings, Error, Progress, Provider,
+    Client, Ending, Endings, Error, Findings, Progress, Provider,
+    books::LEDGER,
     failures::Failures,
-    provider::{LEDGER, owns},
+    outcome::Outcome,
+    provider::{layout, owns},
 };
 
 /// What one sync or verification of several providers came to, whether it ended or was stopped.
@@ -26,22 +28,24 @@ pub struct Round {
 }
 
 /// One provider's part in a round.
-pub(crate) struct Turn<T> {
+pub(crate) struct Turn {
     pub(crate) provider: Provider,
     pub(crate) traffic: Traffic,
     /// `None` if it was stopped.
-    pub(crate) result: Option<Result<T, Error>>,
+    pub(crate) result: Option<Result<Outcome, Error>>,
 }
 
 /// Does each client's work until all are done or `stop` is. What has ended by then is kept.
-pub(crate) async fn take_turns<T>(
-    work: impl IntoIterator<Item = (&Client, impl Future<Output = Result<T, Error>>)>,
+pub(crate) async fn take_turns(
+    work: impl IntoIterator<Item = (&Client, impl Future<Output = Result<Outcome, Error>>)>,
     stop: impl Future<Output = ()>,
-) -> Vec<Turn<T>> {
+) -> Vec<Turn> {
     let (clients, work): (Vec<_>, Vec<_>) = work.into_iter().unzip();
     let before: Vec<_> = clients.iter().map(|client| client.traffic()).collect();
     let mut results: Vec<_> = clients.iter().map(|_| None).collect();
-    let work = (work.into_iter().zip(&mut results))
+    let work = work
+        .into_iter()
+        .zip(&mut results)
         .map(|(work, result)| async move { *result = Some(work.await) });
     tokio::select! {
         _ = join_all(work.collect::<Vec<_>>()) => {}
@@ -65,7 +69,12 @@ fn sent_since(before: Traffic, now: Traffic) -> Traffic {
 }
 
 impl Round {
-    pub(crate) fn new(turns: Vec<Turn<Endings>>, progress: &Progress, failures: Failures) -> Self {
+    /// Also gives what the turns have found together.
+    pub(crate) fn new(
+        turns: Vec<Turn>,
+        progress: &Progress,
+        failures: Failures,
+    ) -> (Self, Findings) {
         let mut written = progress.rows();
         written.retain(|_, rows| *rows > 0);
         let mut round = Self {
@@ -75,23 +84,37 @@ impl Round {
             failures,
             was_stopped: false,
         };
-        turns.into_iter().for_each(|turn| round.add(turn));
+        let mut findings = Findings::default();
+        for turn in turns {
+            findings.merge(round.add(turn).unwrap_or_default());
+        }
         if let Some(ending) = ledger_ending(&round.endings) {
             round.endings.insert(LEDGER.to_owned(), ending);
         }
+        (round, findings)
+    }
+
+    pub(crate) fn stopped() -> Self {
+        let (mut round, _) = Self::new(Vec::new(), &Progress::default(), Failures::default());
+        round.stop();
         round
     }
 
-    fn add(&mut self, turn: Turn<Endings>) {
+    fn add(&mut self, turn: Turn) -> Option<Findings> {
         self.traffic.push((turn.provider, turn.traffic));
         match turn.result {
-            Some(Ok(endings)) => {
-                for (table, ending) in &endings {
-                    if let Ending::Failed(error) = ending {
+            Some(Ok(mut outcome)) => {
+                for (table, ending) in &outcome.findings.endings {
+                    if let Some(error) = ending.error() {
                         self.fail(table, error.clone());
                     }
                 }
-                self.endings.extend(endings);
+                for (subject, error) in outcome.failures.drain(..) {
+                    self.fail(subject, error);
+                }
+                let findings = outcome.into_findings();
+                self.endings.extend(findings.endings.clone());
+                return Some(findings);
             }
             Some(Err(error)) => {
                 self.end_written(turn.provider, &Ending::Failed(error.clone()));
@@ -102,12 +125,14 @@ impl Round {
                 self.stop();
             }
         }
+        None
     }
 
     /// For a provider that gave no endings, the tables known are those that got rows.
     fn end_written(&mut self, provider: Provider, ending: &Ending) {
         let tables = self.written.keys().filter(|table| owns(provider, table));
-        (self.endings).extend(tables.map(|table| (table.clone(), ending.clone())));
+        self.endings
+            .extend(tables.map(|table| (table.clone(), ending.clone())));
     }
 
     pub(crate) fn fail(&mut self, subject: impl ToString, reason: Error) {
@@ -127,7 +152,10 @@ impl Round {
     /// [`ErrorKind::Cancelled`] if the round was stopped.
     pub fn errors(&self) -> Vec<Error> {
         let mut errors = self.failures.errors();
-        errors.extend((self.was_stopped).then(|| Error::new(ErrorKind::Cancelled, "stopped")));
+        errors.extend(
+            self.was_stopped
+                .then(|| Error::new(ErrorKind::Cancelled, "stopped")),
+        );
         errors
     }
 
@@ -142,16 +170,19 @@ impl Round {
     /// Whether it completed no table, for a reason that waiting will not mend. A schedule that
     /// starts so should end at once, and not fill a log that nobody reads.
     pub fn is_hopeless(&self) -> bool {
-        let has_worked = (self.endings.values()).any(|it| matches!(it, Ending::Complete));
+        let has_worked = self
+            .endings
+            .values()
+            .any(|it| matches!(it, Ending::Complete));
         !has_worked && self.errors().pop().map(|it| it.kind()) == Some(ErrorKind::Failed)
     }
 }
 
 /// The worst of its sources' endings, if any of them was worked on.
 fn ledger_ending(endings: &Endings) -> Option<Ending> {
-    let sources = Provider::ALL.map(crate::ledger::source);
+    let sources = Provider::ALL.map(|provider| layout(provider).ledger_source());
     let sources = sources.iter().filter_map(|table| endings.get(table));
-    let worked_on = sources.filter(|ending| !matches!(ending, Ending::Skipped(_)));
+    let worked_on = sources.filter(|ending| !ending.is_skipped());
     let is_unfinished = |ending: &&Ending| !matches!(ending, Ending::Complete);
     worked_on.max_by_key(is_unfinished).cloned()
 }

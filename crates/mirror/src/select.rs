@@ -40,10 +40,6 @@ pub(crate) fn instant(cell: Value<'_>) -> Option<Timestamp> {
     }
 }
 
-pub(crate) async fn has_table(archive: &Archive, name: &str) -> Result<bool, Error> {
-    Ok(archive.tables().await?.iter().any(|own| own == name))
-}
-
 /// Keeps the rows whose `column` is in a range that may be open at either end.
 pub(crate) fn between(
     mut filter: Filter,

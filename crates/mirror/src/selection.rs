@@ -3,7 +3,10 @@
 use paysluice_flow::ErrorKind;
 use paysluice_store::Address;
 
-use crate::{Client, Error, Provider, SyncOptions, failures::Failures, status::providers_held};
+use crate::{
+    Client, Error, Problem, Provider, SyncOptions, failures::Failures, provider::WITH_CHOICES,
+    status::providers_held,
+};
 
 /// What the caller has for reading one provider.
 #[derive(Clone, Debug)]
@@ -40,7 +43,7 @@ impl Selection {
     }
 
     /// The `named` providers. If there are none: those that have credentials, those that the
-    /// database holds, and Stripe if `options` names any of its lists.
+    /// database holds, and Stripe if `options` names any of its lists or connected accounts.
     ///
     /// # Errors
     /// [`ErrorKind::InvalidJob`] if a provider that is wanted has no client; another kind if the
@@ -51,12 +54,12 @@ impl Selection {
         options: &SyncOptions,
         credentials: impl Fn(Provider) -> Credentials,
     ) -> Result<Self, Error> {
-        let names_lists = !options.resources.is_empty();
+        let has_choices = !options.resources.is_empty() || options.connected.is_some();
         if !named.is_empty() {
-            if names_lists && !named.contains(&Provider::Stripe) {
-                return Err(invalid(
-                    "--resources names Stripe's lists; name stripe too, or leave it out",
-                ));
+            if has_choices && !named.contains(&WITH_CHOICES) {
+                let message =
+                    format!("only {WITH_CHOICES} has lists and connected accounts to choose");
+                return Err(invalid(message).because(Problem::ProviderLeftOut));
             }
             let wanted = Provider::ALL.into_iter().filter(|it| named.contains(it));
             let clients = wanted.map(|provider| credentials(provider).require());
@@ -65,23 +68,19 @@ impl Selection {
 
         let (mut selection, mut absent) = (Self::default(), Vec::new());
         for provider in Provider::ALL {
-            let is_wanted = names_lists && provider == Provider::Stripe;
+            let is_wanted = has_choices && provider == WITH_CHOICES;
             match credentials(provider) {
                 Credentials::Absent(step) if !is_wanted => absent.push((provider, step)),
                 given => selection.clients.push(given.require()?),
             }
         }
-        let held = providers_held(address).await?;
+        let held = providers_held(address, None).await?;
         for (provider, step) in absent.iter().filter(|(it, _)| held.contains(it)) {
             selection.miss(*provider, step);
         }
         if selection.clients.is_empty() {
-            return Err(selection.unreachable.into_one().unwrap_or_else(|| {
-                invalid(
-                    "no credentials are set; set STRIPE_SECRET_KEY, or PAYPAL_CLIENT_ID and \
-                     PAYPAL_CLIENT_SECRET, or try `paysluice demo`",
-                )
-            }));
+            let none = || invalid("no credentials are set").because(Problem::NoCredentials);
+            return Err(selection.unreachable.into_one().unwrap_or_else(none));
         }
         Ok(selection)
     }
@@ -94,11 +93,22 @@ impl Selection {
         address: &Address,
         credentials: impl Fn(Provider) -> Credentials,
     ) -> Result<Self, Error> {
-        let held = providers_held(address).await?;
+        Self::for_verify_of(address, None, credentials).await
+    }
+
+    /// As [`Self::for_verify`], but only the provider of the account with this id, if one is given.
+    ///
+    /// # Errors
+    /// Also if the database does not hold that account.
+    pub async fn for_verify_of(
+        address: &Address,
+        account: Option<&str>,
+        credentials: impl Fn(Provider) -> Credentials,
+    ) -> Result<Self, Error> {
+        let held = providers_held(address, account).await?;
         if held.is_empty() {
-            return Err(Error::failed(format!(
-                "no sync has written to {address}; check the name, --schema and --prefix"
-            )));
+            let error = Error::failed(format!("no sync has written to {address}"));
+            return Err(error.because(Problem::NothingSynced));
         }
         let mut selection = Self::default();
         for provider in held {

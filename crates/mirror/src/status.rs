@@ -1,10 +1,16 @@
-use paysluice_store::{Address, Archive, Filter, State};
+//! What a database holds.
+
+use jiff::Timestamp;
+use paysluice_store::{Address, Archive, Filter};
 use serde::{Serialize, Serializer};
 
 use crate::{
-    Error, Provider, Standing,
-    provider::{owns, state_key},
-    run::is_book_keeping,
+    Coverage, Error, Provider,
+    accounts::{self, KnownAccount},
+    books,
+    destination::is_book_keeping,
+    positions::{Positions, TableProgress},
+    provider::{layout, owns},
     text::TableRecord,
 };
 
@@ -31,6 +37,23 @@ pub struct Account {
     pub mode: Option<String>,
     /// The version of Stripe's API that every sync asks for.
     pub api_version: Option<String>,
+    /// How its syncs go, if the database holds several accounts of the provider.
+    #[serde(flatten)]
+    pub health: Option<Health>,
+}
+
+/// How the syncs of one account go.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Health {
+    /// The id of the account that it is connected to.
+    pub platform: Option<String>,
+    /// Whether it has left that platform.
+    pub has_left: bool,
+    /// When a sync of it last came to its end, by the provider's clock.
+    pub last_success: Option<Timestamp>,
+    /// Why its last sync failed, if it did.
+    pub failure: Option<String>,
 }
 
 fn by_name<S: Serializer>(provider: &Provider, serializer: S) -> Result<S::Ok, S::Error> {
@@ -49,69 +72,146 @@ pub struct TableStatus {
     pub standing: Standing,
 }
 
+/// How far a table has come for all of its accounts, by their provider's clock.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Standing {
+    /// The times whose records have all been read.
+    pub covered: Coverage,
+    /// When a sync of it last came to its end.
+    pub last_success: Option<Timestamp>,
+}
+
 impl Status {
     /// Reads one moment of the database, and changes nothing.
     ///
     /// # Errors
     /// If no sync has written at `address`, or the database fails.
     pub async fn read(address: &Address) -> Result<Self, Error> {
-        let archive = Archive::snapshot(address).await?;
-        let (state, names) = (archive.state().await?, archive.tables().await?);
-        let account = |provider: Provider| {
-            let remembered = |what| state.get(&state_key(provider, what)).cloned();
-            Account {
-                provider,
-                id: remembered("account"),
-                mode: remembered("mode"),
-                api_version: remembered("api_version"),
+        Self::read_of(address, None).await
+    }
+
+    /// As [`Self::read`], but only of the account with this id, if one is given.
+    ///
+    /// # Errors
+    /// Also if the database does not hold that account.
+    pub async fn read_of(address: &Address, account: Option<&str>) -> Result<Self, Error> {
+        let mut archive = Archive::snapshot(address).await?;
+        let (mut all, mut names) = (accounts::load(&archive).await?, archive.tables().await?);
+        all.retain(|it| names.iter().any(|table| owns(it.scope.provider, table)));
+        let chosen = accounts::narrow(all.clone(), account)?;
+        names.retain(|name| !is_book_keeping(name));
+
+        let mut definitions = Vec::from(books::tables());
+        for provider in Provider::ALL {
+            if account.is_none() || chosen.iter().any(|it| it.scope.provider == provider) {
+                definitions.extend(layout(provider).tables());
             }
-        };
-        let accounts = owners(&names).into_iter().map(account).collect();
-        let ledger = ledger_standing(&names, &state)?;
+        }
+        definitions.retain(|table| names.iter().any(|name| name == table.name()));
+        definitions.sort_by(|one, other| one.name().cmp(other.name()));
+        let names: Vec<_> = definitions.iter().map(|table| table.name()).collect();
+        let standings = standings(&archive, &chosen, &names, account.is_some()).await?;
+
+        if let Some(id) = account {
+            archive = archive.scoped(id);
+        }
         let mut tables = Vec::new();
-        for name in names.into_iter().filter(|name| !is_book_keeping(name)) {
+        for (table, standing) in definitions.iter().zip(standings) {
+            let mut own = Filter::all();
+            if let (Some(_), [only], books::LEDGER) = (account, &chosen[..], table.name()) {
+                own = books::of_provider(only.scope.provider);
+            }
             tables.push(TableStatus {
-                rows: archive.count(&name, Filter::all()).await?,
-                standing: if Provider::ALL.iter().any(|&provider| owns(provider, &name)) {
-                    Standing::of(&name, &state)?
-                } else {
-                    ledger.clone()
-                },
-                name,
+                name: table.name().to_owned(),
+                rows: archive.count_in(table, own).await?,
+                standing: standing.unwrap_or_default(),
             });
         }
+        let accounts = chosen.into_iter().map(|it| describe(it, &all)).collect();
         Ok(Self { accounts, tables })
     }
 }
 
-/// The providers that have tables at `address`: none, if no sync has written there.
-pub(crate) async fn providers_held(address: &Address) -> Result<Vec<Provider>, Error> {
-    Ok(match Archive::find(address).await? {
-        Some(archive) => owners(&archive.tables().await?),
-        None => Vec::new(),
+/// A table has come as far as it has for each account that reads it.
+async fn standings(
+    archive: &Archive,
+    accounts: &[KnownAccount],
+    tables: &[&str],
+    counts_gone: bool,
+) -> Result<Vec<Option<Standing>>, Error> {
+    let mut standings = vec![None; tables.len()];
+    for account in accounts.iter().filter(|it| counts_gone || !it.is_gone()) {
+        let provider = account.scope.provider;
+        let (layout, positions) = (
+            layout(provider),
+            Positions::load(archive, &account.scope).await?,
+        );
+        let (source, is_in_use) = (layout.ledger_source(), layout.is_in_use(&positions)?);
+        for (&table, standing) in tables.iter().zip(&mut standings) {
+            let progress = if table == books::LEDGER && tables.contains(&source.as_str()) {
+                Some(TableProgress {
+                    covered: books::booked(provider, &positions)?,
+                    ..positions.progress(&source)?
+                })
+            } else if owns(provider, table) {
+                // Some accounts lack lists that others have. One that was never read lacks all.
+                positions
+                    .get(table)?
+                    .or((!is_in_use).then(TableProgress::default))
+            } else {
+                None
+            };
+            *standing = progress.into_iter().fold(standing.take(), narrowed);
+        }
+    }
+    Ok(standings)
+}
+
+fn narrowed(so_far: Option<Standing>, own: TableProgress) -> Option<Standing> {
+    Some(match so_far {
+        Some(so_far) => Standing {
+            covered: so_far.covered.shared_with(&own.covered),
+            last_success: so_far.last_success.min(own.last_success),
+        },
+        None => Standing {
+            covered: own.covered,
+            last_success: own.last_success,
+        },
     })
 }
 
-/// The ledger has come as far as all of its sources have.
-fn ledger_standing(tables: &[String], state: &State) -> Result<Standing, Error> {
-    let mut standings = Vec::new();
-    for provider in Provider::ALL {
-        let source = crate::ledger::source(provider);
-        if tables.contains(&source) {
-            standings.push(Standing {
-                covered: crate::ledger::booked(provider, state)?,
-                ..Standing::of(&source, state)?
-            });
-        }
+fn describe(account: KnownAccount, all: &[KnownAccount]) -> Account {
+    let KnownAccount { scope, details } = account;
+    let mut others = all.iter().map(|it| &it.scope);
+    let is_one_of_several = others.any(|it| it.provider == scope.provider && *it != scope);
+    Account {
+        provider: scope.provider,
+        id: scope.id().map(str::to_owned),
+        mode: details.mode,
+        api_version: details.api_version,
+        health: is_one_of_several.then_some(Health {
+            platform: details.platform,
+            has_left: details.has_left_platform,
+            last_success: details.last_success,
+            failure: details.failure,
+        }),
     }
-    let both = |one: Standing, other: Standing| Standing {
-        covered: one.covered.shared_with(&other.covered),
-        last_success: one.last_success.min(other.last_success),
-    };
-    Ok(standings.into_iter().reduce(both).unwrap_or_default())
 }
 
-fn owners(tables: &[String]) -> Vec<Provider> {
-    let is_held = |provider: &Provider| tables.iter().any(|table| owns(*provider, table));
-    Provider::ALL.into_iter().filter(is_held).collect()
+/// The providers that have tables at `address`, or that of one account. None, if no sync has
+/// written there.
+pub(crate) async fn providers_held(
+    address: &Address,
+    account: Option<&str>,
+) -> Result<Vec<Provider>, Error> {
+    let Some(archive) = Archive::find(address).await? else {
+        return Ok(Vec::new());
+    };
+    let (tables, mut providers) = (archive.tables().await?, Vec::from(Provider::ALL));
+    providers.retain(|&provider| tables.iter().any(|table| owns(provider, table)));
+    if account.is_some() {
+        let chosen = accounts::narrow(accounts::load(&archive).await?, account)?;
+        providers.retain(|&provider| chosen.iter().any(|it| it.scope.provider == provider));
+    }
+    Ok(providers)
 }

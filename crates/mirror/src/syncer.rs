@@ -5,8 +5,8 @@ use std::time::Duration;
 use paysluice_store::Address;
 
 use crate::{
-    Client, Credentials, Ending, Endings, Error, Mirror, Progress, Provider, Round, Selection,
-    SyncOptions,
+    Client, Credentials, Ending, Error, Mirror, Progress, Provider, Round, Selection, SyncOptions,
+    format_1,
     round::{Turn, take_turns},
 };
 
@@ -45,7 +45,7 @@ impl Syncer {
     pub async fn prepare(&mut self, every: Duration) -> Result<Option<u64>, Error> {
         let mut reads = None;
         for (client, slot) in self.selection.clients.iter().zip(&mut self.mirrors) {
-            let mirror = connected(slot, &self.address, client).await?;
+            let mirror = connected(slot, &self.address, client, &self.options).await?;
             reads = reads.or(mirror.reads_a_month(&self.options, every).await?);
         }
         Ok(reads)
@@ -69,14 +69,20 @@ impl Syncer {
     /// One sync of each provider, into the database that is at the address now. It ends early,
     /// at a checkpoint, when `stop` does. Give each round a new `progress`.
     pub async fn round(&mut self, progress: &Progress, stop: impl Future<Output = ()>) -> Round {
+        let stop = &mut std::pin::pin!(stop);
+        let upgraded = tokio::select! {
+            outcome = self.upgrade() => outcome,
+            () = &mut *stop => return Round::stopped(),
+        };
         let (address, options) = (&self.address, &self.options);
         let lapsed = &self.lapsed;
         let sync = async |client, slot| {
-            let mirror = connected(slot, address, client).await?;
+            upgraded.clone()?;
+            let mirror = connected(slot, address, client, options).await?;
             if let Some((_, why)) = lapsed.iter().find(|(it, _)| *it == client.provider()) {
                 return Err(why.clone());
             }
-            mirror.sync(options, progress).await
+            mirror.sync_accounts(options, progress).await
         };
         let members = self.selection.clients.iter().zip(&mut self.mirrors);
         let syncs = members.map(|(client, slot)| (client, sync(client, slot)));
@@ -93,25 +99,39 @@ impl Syncer {
                 failures.add(turn.provider, reason);
             }
         }
-        Round::new(turns, progress, failures)
+        Round::new(turns, progress, failures).0
+    }
+
+    /// An upgrade needs the locks of all providers, so it comes before they take their own.
+    async fn upgrade(&mut self) -> Result<(), Error> {
+        for slot in &mut self.mirrors {
+            if let Some(mirror) = slot
+                && !mirror.is_connected().await
+            {
+                *slot = None;
+            }
+        }
+        if self.mirrors.iter().all(Option::is_none) {
+            format_1::upgrade(&self.address).await?;
+        }
+        Ok(())
     }
 }
 
-/// The mirror in `slot`, opened anew if its database has hung up and so ended its lock.
+/// The mirror in `slot`, opened if it is empty.
 async fn connected<'a>(
     slot: &'a mut Option<Mirror>,
     address: &Address,
     client: &Client,
+    options: &SyncOptions,
 ) -> Result<&'a mut Mirror, Error> {
-    if let Some(mirror) = slot.take()
-        && mirror.is_connected().await
-    {
-        return Ok(slot.insert(mirror));
-    }
-    Ok(slot.insert(Mirror::open(address, client.clone()).await?))
+    let mirror = match slot.take() {
+        Some(mirror) => mirror,
+        None => Mirror::open_to(address, client.clone(), options.add_account).await?,
+    };
+    Ok(slot.insert(mirror))
 }
 
-fn may_read_nothing(turn: &Turn<Endings>) -> bool {
-    let is_skipped = |ending| matches!(ending, &Ending::Skipped(_));
-    matches!(&turn.result, Some(Ok(endings)) if endings.values().all(is_skipped))
+fn may_read_nothing(turn: &Turn) -> bool {
+    matches!(&turn.result, Some(Ok(outcome)) if outcome.findings.endings.values().all(Ending::is_skipped))
 }

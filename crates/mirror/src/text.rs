@@ -5,14 +5,60 @@ use std::ops::Range;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::{Account, Coverage, Findings, Status, TableStatus};
+use crate::{Account, Coverage, Findings, Health, Status, TableStatus};
+
+/// With more accounts of one provider, only those that need attention get a line.
+const MOST_ACCOUNTS_LISTED: usize = 5;
 
 impl Status {
-    /// A line for each account, and then the tables in aligned columns.
+    /// The accounts, and then the tables in aligned columns.
     pub fn to_table(&self) -> String {
-        let accounts: String = self.accounts.iter().map(account_line).collect();
+        let by_provider = self
+            .accounts
+            .chunk_by(|one, other| one.provider == other.provider);
+        let accounts: String = by_provider.map(account_lines).collect();
         let heading = ["TABLE", "ROWS", "LAST SUCCESS", "COVERED"];
         accounts + "\n" + &aligned(heading, self.tables.iter().map(table_cells), &[1])
+    }
+}
+
+/// The accounts of one provider.
+fn account_lines(accounts: &[Account]) -> String {
+    let Some(first) = accounts
+        .first()
+        .filter(|_| accounts.len() > MOST_ACCOUNTS_LISTED)
+    else {
+        return accounts.iter().map(account_line).collect();
+    };
+    let having = |test: fn(&Health) -> bool| {
+        accounts
+            .iter()
+            .filter(move |it| it.health.as_ref().is_some_and(test))
+    };
+    let needs_attention =
+        |it: &Health| !it.has_left && (it.failure.is_some() || it.last_success.is_none());
+    let (behind, left) = (
+        having(needs_attention).count(),
+        having(|it| it.has_left).count(),
+    );
+    let summary = format!(
+        "{}: {} accounts; {} synced, {behind} in need of attention, {left} gone from the platform\n",
+        first.provider,
+        accounts.len(),
+        accounts.len() - behind - left,
+    );
+    let platforms =
+        having(|it| it.platform.is_none() && it.failure.is_none() && it.last_success.is_some());
+    let listed = having(needs_attention).chain(platforms.take(MOST_ACCOUNTS_LISTED));
+    summary + &listed.map(account_line).collect::<String>()
+}
+
+fn describe_health(health: &Health) -> String {
+    match (&health.failure, health.last_success) {
+        _ if health.has_left => "; it has left the platform".to_owned(),
+        (Some(why), _) => format!("; its last sync failed: {why}"),
+        (None, Some(time)) => format!("; last synced at {time}"),
+        (None, None) => "; no sync of it has come to its end".to_owned(),
     }
 }
 
@@ -26,7 +72,12 @@ fn account_line(account: &Account) -> String {
         .into_iter()
         .filter_map(|(name, value)| Some(format!("{name} {}", value.as_ref()?.escape_debug())));
     let facts = known.collect::<Vec<_>>().join(", ");
-    format!("{}: {facts}\n", account.provider)
+    let health = account.health.as_ref().map(describe_health);
+    format!(
+        "{}: {facts}{}\n",
+        account.provider,
+        health.unwrap_or_default()
+    )
 }
 
 fn table_cells(table: &TableStatus) -> [String; 4] {

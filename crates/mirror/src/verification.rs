@@ -4,13 +4,16 @@ use std::pin::pin;
 
 use paysluice_ledger::Check;
 use paysluice_store::Address;
+use tokio::sync::OnceCell;
 
 use crate::{
-    Error, Findings, Progress, Round, Selection, VerifyOptions,
-    mirror::verify_counting,
-    provider::LEDGER,
-    reconcile,
-    round::{Turn, take_turns},
+    Error, Findings, Problem, Progress, Round, Selection, VerifyOptions,
+    accounts::KnownAccount,
+    books::{self, LEDGER},
+    failures::some_of,
+    format_1,
+    mirror::verify_accounts,
+    round::take_turns,
 };
 
 /// How a database compares with the providers that it holds.
@@ -21,8 +24,10 @@ pub struct Verification {
     pub round: Round,
     /// What was compared and what differs, of the providers that were read to their end.
     pub findings: Findings,
-    /// Whether each provider and currency adds up, after any repair.
+    /// Whether each account and currency adds up, after any repair.
     pub checks: Vec<Check>,
+    /// The ids of the accounts that were left out, since they have credentials of their own.
+    pub unreached_accounts: Vec<String>,
 }
 
 impl Verification {
@@ -34,51 +39,97 @@ impl Verification {
         stop: impl Future<Output = ()>,
     ) -> Self {
         let (progress, mut stop) = (Progress::default(), pin!(stop));
-        let work = (selection.clients.iter())
-            .map(|client| (client, verify_counting(address, client, options, &progress)));
+        // An upgrade needs the locks of all providers, so it comes before they take their own.
+        let upgrade = OnceCell::new();
+        let verify = async |client| {
+            if options.repair {
+                upgrade
+                    .get_or_init(|| format_1::upgrade(address))
+                    .await
+                    .clone()?;
+            }
+            verify_accounts(address, client, options, &progress).await
+        };
+        let work = selection
+            .clients
+            .iter()
+            .map(|client| (client, verify(client)));
         let turns = take_turns(work, &mut stop).await;
 
-        let mut findings = Findings::default();
-        let mut absorb = |found: Findings| {
-            let endings = found.endings.clone();
-            findings.merge(found);
-            endings
+        let outcomes = || {
+            turns
+                .iter()
+                .filter_map(|turn| turn.result.as_ref()?.as_ref().ok())
         };
-        let turns = turns.into_iter().map(|turn| Turn {
-            provider: turn.provider,
-            traffic: turn.traffic,
-            result: turn.result.map(|result| result.map(&mut absorb)),
-        });
-        let mut round = Round::new(turns.collect(), &progress, selection.unreachable.clone());
-
-        let differing = findings.differing_rows();
-        if differing > 0 && !options.repair {
-            let rows = if differing == 1 { "row" } else { "rows" };
-            let why =
-                format!("differs from the providers in {differing} {rows}; --repair mends them");
-            round.fail("the database", Error::failed(why));
-        }
-        let mut checks = Vec::new();
-        if !round.was_stopped() {
-            tokio::select! {
-                () = stop => round.stop(),
-                reconciled = reconcile(address, options.since, options.until) => match reconciled {
-                    Ok(all) => checks = all,
-                    Err(error) => round.fail(LEDGER, error),
-                },
-            }
-        }
-        for check in checks.iter().filter(|check| check.differs()) {
-            let why = match check.remedy().filter(|_| differing == 0 || options.repair) {
-                Some(remedy) => format!("{}; {remedy}", check.verdict()),
-                None => check.verdict(),
-            };
-            round.fail(check.book, Error::failed(why));
-        }
-        Self {
+        let unreached: Vec<_> = outcomes().flat_map(|it| it.unreached.clone()).collect();
+        let is_one_of_several = outcomes().any(|it| it.read.len() + it.unreached.len() > 1);
+        let (round, findings) = Round::new(turns, &progress, selection.unreachable.clone());
+        let mut verification = Self {
             round,
             findings,
-            checks,
+            checks: Vec::new(),
+            unreached_accounts: Vec::new(),
+        };
+        verification.note_unreached(&unreached, options);
+        if !options.repair {
+            verification.note_differences(is_one_of_several);
+        }
+        if !verification.round.was_stopped() {
+            tokio::select! {
+                () = stop => verification.round.stop(),
+                checks = books::reconcile_but(address, options, &unreached) => {
+                    verification.note_checks(checks, options);
+                }
+            }
+        }
+        verification
+    }
+
+    fn note_unreached(&mut self, unreached: &[KnownAccount], options: &VerifyOptions) {
+        for account in unreached {
+            let id = &account.scope.account;
+            if options.account.is_some() {
+                let why = match account.is_gone() {
+                    true => "it has left the platform, so nothing can be compared with its rows",
+                    false => "these credentials do not reach it; use that account's",
+                };
+                self.round.fail(id.escape_debug(), Error::failed(why));
+            } else if !account.is_gone() {
+                self.unreached_accounts.push(id.clone());
+            }
+        }
+    }
+
+    fn note_differences(&mut self, names_accounts: bool) {
+        let count = self.findings.differing_rows();
+        if count == 0 {
+            return;
+        }
+        let rows = if count == 1 { "row" } else { "rows" };
+        let mut why = format!("differs from the providers in {count} {rows}");
+        if names_accounts {
+            let ids = self.findings.differing_accounts.iter();
+            let ids: Vec<_> = ids.map(|id| id.escape_debug().to_string()).collect();
+            why += &format!(" of {}", some_of(&ids));
+        }
+        self.round.fail(
+            "the database",
+            Error::failed(why).because(Problem::RowsDiffer),
+        );
+    }
+
+    fn note_checks(&mut self, checks: Result<Vec<Check>, Error>, options: &VerifyOptions) {
+        match checks {
+            Ok(checks) => self.checks = checks,
+            Err(error) => self.round.fail(LEDGER, error),
+        }
+        let rows_match = self.findings.differing_rows() == 0 || options.repair;
+        for check in self.checks.iter().filter(|check| check.differs()) {
+            let mut why = Error::failed(check.verdict());
+            if rows_match && check.may_need_earlier_start() {
+                why = why.because(Problem::StartTooLate);
+            }
+            self.round.fail(check.subject(), why);
         }
     }
 }

@@ -5,7 +5,9 @@ use paysluice_job::Job;
 use paysluice_mirror::Round;
 use tokio::time::Instant;
 
-use crate::{progress, stop::Stop, summary, summary_file::SummaryFile, terminal::Terminal};
+use crate::{
+    advice::advised, progress, stop::Stop, summary, summary_file::SummaryFile, terminal::Terminal,
+};
 
 pub(crate) struct Context {
     pub(crate) terminal: Terminal,
@@ -34,13 +36,13 @@ impl Context {
 
     /// Tells all of a round's errors but the last, which ends the command.
     pub(crate) fn settle(&self, round: &Round) -> Result<(), Error> {
-        let mut errors = round.errors();
+        let mut errors: Vec<_> = round.errors().into_iter().map(advised).collect();
         let last = errors.pop();
         for error in errors {
             self.terminal.error(&error);
             self.summary.add_error(error.to_string());
         }
-        last.map_or(Ok(()), |error| Err(error.into()))
+        last.map_or(Ok(()), Err)
     }
 
     /// Tells the user and the summary's file how the run ended, and returns its exit code.

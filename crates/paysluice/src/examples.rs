@@ -7,6 +7,7 @@ pub(crate) const DEMO: &str = "Examples:
 pub(crate) const DOCTOR: &str = "Examples:
   paysluice doctor
   paysluice doctor --sandbox
+  paysluice doctor --connected all
   paysluice doctor --out postgres://books@db/shop";
 
 pub(crate) const RUN: &str = "Examples:
@@ -21,6 +22,7 @@ pub(crate) const EXPORT: &str = "Examples:
 pub(crate) const EXPORT_STRIPE: &str = "Examples:
   paysluice export stripe --since 7d
   paysluice export stripe invoices --month 2026-03 --timezone Europe/Berlin --out invoices.xlsx
+  paysluice export stripe charges --connected all --since 30d --out sellers.csv
   paysluice export stripe charges --out s3://books/charges.jsonl.gz";
 
 pub(crate) const EXPORT_PAYPAL: &str = "Examples:

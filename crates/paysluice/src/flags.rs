@@ -2,9 +2,10 @@
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::{Timestamp, tz::TimeZone};
-use paysluice_flow::Error;
+use paysluice_flow::{Error, ErrorKind};
 use paysluice_job::{
-    Clients, Namespace, TimeRange, Variables, parse_database, parse_zone, sandbox_setting,
+    Clients, Connected, Namespace, TimeRange, Variables, parse_database, parse_zone,
+    sandbox_setting,
 };
 use paysluice_ledger::{By, Periods};
 use paysluice_mirror::{Address, Client, Credentials, Provider};
@@ -93,9 +94,16 @@ pub(crate) struct SyncedDatabase {
     db: String,
     #[command(flatten)]
     namespace: NamespaceFlags,
+    /// The id of the only account to take, where the database holds several.
+    #[arg(long, value_name = "ID")]
+    account: Option<String>,
 }
 
 impl SyncedDatabase {
+    pub(crate) fn account(&self) -> Option<&str> {
+        self.account.as_deref().map(str::trim)
+    }
+
     pub(crate) fn address(&self) -> Result<Address, Error> {
         self.namespace.address(&self.db)
     }
@@ -122,6 +130,33 @@ impl SetFlags {
         let sandbox = self.sandbox.then(sandbox_setting);
         sandbox.into_iter().chain(self.settings.clone()).collect()
     }
+}
+
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub(crate) struct ConnectedFlag {
+    /// Also read a Stripe platform's connected accounts: `all`, or their ids with commas between.
+    #[arg(long, value_name = "all|ID,ID")]
+    connected: Option<String>,
+}
+
+impl ConnectedFlag {
+    pub(crate) fn resolve(&self) -> Result<Option<Connected>, Error> {
+        // clap's own message would quote the value, which may be a key that was pasted by mistake.
+        let chosen = self.connected.as_deref().map(str::parse::<Connected>);
+        chosen.transpose().map_err(|invalid| {
+            let message = format!("--connected {}", invalid.requirement);
+            Error::new(ErrorKind::InvalidJob, message)
+        })
+    }
+}
+
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub(crate) struct AddAccountFlag {
+    /// Let the credentials' account into a database that holds other accounts of the same mode.
+    #[arg(long)]
+    pub(crate) add_account: bool,
 }
 
 /// What the settings and the environment give for one provider.

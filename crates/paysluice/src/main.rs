@@ -1,5 +1,6 @@
 //! The command line: arguments, signals, progress and the exit code.
 
+mod advice;
 mod cli;
 mod commands;
 mod context;

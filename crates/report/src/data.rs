@@ -3,7 +3,9 @@
 use std::io;
 
 use jiff::Timestamp;
-use paysluice_ledger::{Basis, Book, BookStatement, Category, Check, Line, Outcome, Statement};
+use paysluice_ledger::{
+    Basis, Book, BookStatement, Category, Check, Line, Outcome, Owner, Statement,
+};
 use paysluice_schema::{Decimal, Value};
 use paysluice_sinks::{csv_row, json_object};
 
@@ -39,6 +41,7 @@ pub(crate) fn json(statement: &Statement) -> io::Result<String> {
                     time(Some(range.start).filter(|&start| start != Timestamp::MIN)),
                 ),
                 ("until", Value::Timestamp(range.end)),
+                ("account", account(&coverage.owner)),
             ])
         })
     });
@@ -80,7 +83,7 @@ fn lines(statement: &Statement) -> impl Iterator<Item = Cells<'_>> {
 const COLUMNS_BEFORE: [&str; 7] = [
     "period", "since", "until", "provider", "currency", "balance", "opening",
 ];
-const COLUMNS_AFTER: [&str; 7] = [
+const COLUMNS_AFTER: [&str; 8] = [
     "fees",
     "net",
     "closing",
@@ -88,6 +91,7 @@ const COLUMNS_AFTER: [&str; 7] = [
     "partial",
     "opening_basis",
     "reconciliation",
+    "account",
 ];
 
 fn line<'a>(book: &'a BookStatement, line: &'a Line) -> Cells<'a> {
@@ -117,6 +121,7 @@ fn line<'a>(book: &'a BookStatement, line: &'a Line) -> Cells<'a> {
             Outcome::Reconciled { .. } if line.basis != Basis::Confirmed => "unchecked",
             outcome => outcome.name(),
         }),
+        account(&book.check.owner),
     ];
     let gross =
         Category::ALL.map(|category| (category.name(), Value::Decimal(line.sums.gross(category))));
@@ -142,6 +147,7 @@ fn check(check: &Check) -> io::Result<String> {
         ("since", time(since)),
         ("until", time(until)),
         ("message", Value::Text(&check.verdict())),
+        ("account", account(&check.owner)),
     ])
 }
 
@@ -152,6 +158,10 @@ fn names(book: &Book) -> [Value<'_>; 3] {
         book.balance.name(),
     ]
     .map(Value::Text)
+}
+
+fn account(owner: &Owner) -> Value<'_> {
+    owner.id.as_deref().map_or(Value::Null, Value::Text)
 }
 
 fn amount(amount: Option<Decimal>) -> Value<'static> {

@@ -2,13 +2,14 @@ use std::fmt::Display;
 
 use paysluice_ledger::{Basis, BookStatement, Category, Outcome, Statement};
 
-use crate::{chart, grid::Grid, words};
+use crate::{accounts, chart, grid::Grid, words};
 
 const STYLE: &str = include_str!("page.css");
 
 pub(crate) fn render(statement: &Statement) -> String {
-    let grids: Vec<_> = statement.books.iter().map(Grid::of).collect();
-    let books = || statement.books.iter().zip(&grids).enumerate();
+    let in_order = accounts::books_in_order(statement);
+    let grids: Vec<_> = in_order.iter().copied().map(Grid::of).collect();
+    let books = || in_order.iter().zip(&grids).enumerate();
     let cards: String = books()
         .map(|(index, (book, grid))| card(index, book, grid))
         .collect();
@@ -16,6 +17,7 @@ pub(crate) fn render(statement: &Statement) -> String {
         .map(|(index, (book, grid))| section(index, book, grid))
         .collect();
     let notes = each("p", words::notes(statement));
+    let summary = each("p", accounts::summary(statement));
     let scope = escape(words::scope(statement));
     format!(
         r#"<!doctype html>
@@ -29,7 +31,7 @@ pub(crate) fn render(statement: &Statement) -> String {
 {STYLE}</style>
 </head>
 <body>
-<header><h1>Ledger report</h1><p>{scope}. Currencies are never added together.</p></header>
+<header><h1>Ledger report</h1><p>{scope}. Currencies are never added together.</p>{summary}</header>
 <nav>
 {cards}</nav>
 <main>
@@ -53,7 +55,7 @@ fn card(index: usize, book: &BookStatement, grid: &Grid) -> String {
     format!(
         "<a href=\"#book-{index}\"><h2>{}</h2><b class=\"{class}\">{state}</b><dl>\
          <dt>Sales</dt><dd>{}</dd><dt>Paid out</dt><dd>{}</dd><dt>Fee rate</dt><dd>{}</dd></dl></a>\n",
-        escape(book.check.book),
+        escape(book.check.subject()),
         money(sums.gross(Category::Sale)),
         money(-sums.gross(Category::Payout)),
         words::fee_rate(book).as_deref().unwrap_or("no sales"),
@@ -72,7 +74,7 @@ fn section(index: usize, book: &BookStatement, grid: &Grid) -> String {
         "<section id=\"book-{index}\"><h2>{}</h2><p class=\"{}\">{}</p>\n{}\
          <div class=\"scroll\" tabindex=\"0\"><table><thead><tr>{}</tr></thead><tbody>\n{rows}</tbody></table></div>\
          </section>\n",
-        escape(book.check.book),
+        escape(book.check.subject()),
         book.check.outcome.name(),
         escape(book.check.verdict()),
         figure.unwrap_or_default(),

@@ -26,6 +26,7 @@
 //! # Ok(()) }
 //! ```
 
+mod accounts;
 mod chart;
 mod data;
 mod grid;
@@ -38,14 +39,14 @@ use std::{io, path::Path};
 
 use paysluice_ledger::Statement;
 
-pub use self::verdict::{require_covered, require_sound};
+pub use self::verdict::{EARLIER_START, require_covered, require_sound};
 
 /// A way to show a statement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     /// Aligned text for a terminal.
     Table,
-    /// One row for each period, provider and currency.
+    /// One row for each period, account and currency.
     Csv,
     /// One object: the CSV's rows, their totals, the reconciliation and the coverage.
     Json,

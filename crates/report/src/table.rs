@@ -1,10 +1,12 @@
 use paysluice_ledger::{BookStatement, Statement};
 
-use crate::{grid::Grid, words};
+use crate::{accounts, grid::Grid, words};
 
 pub(crate) fn render(statement: &Statement) -> String {
     let mut parts = vec![words::scope(statement) + "\n"];
-    parts.extend(statement.books.iter().map(section));
+    let summary = accounts::summary(statement);
+    parts.extend((!summary.is_empty()).then(|| summary.join("\n") + "\n"));
+    parts.extend(accounts::books_in_order(statement).into_iter().map(section));
     parts.push(words::notes(statement).join("\n") + "\n");
     parts.join("\n")
 }

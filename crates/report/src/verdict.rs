@@ -1,24 +1,29 @@
 //! Whether a statement can be relied on.
 
 use paysluice_flow::{Error, ErrorKind};
-use paysluice_ledger::{Check, Coverage, Provider, Statement};
+use paysluice_ledger::{Coverage, Provider, Statement};
 
-use crate::words::describe_coverage;
+use crate::words::{MOST_ACCOUNTS_DESCRIBED, describe_coverage};
+
+/// What to try if PayPal's rows all match and a balance still differs.
+pub const EARLIER_START: &str = "sync PayPal up to now with an earlier --since, as a payment may be \
+    listed outside the times in which it moved the balance";
 
 /// Demands that every book adds up, and that the ledger covers the range that was asked for.
 ///
 /// # Errors
 /// [`ErrorKind::Failed`] if a book differs from its provider's balances; else as [`require_covered`].
 pub fn require_sound(statement: &Statement) -> Result<(), Error> {
-    let checks = statement.books.iter().map(|book| book.check);
-    let differing: Vec<_> = checks.filter(Check::differs).collect();
+    let checks = statement.books.iter().map(|book| &book.check);
+    let differing: Vec<_> = checks.filter(|check| check.differs()).collect();
     if differing.is_empty() {
         return require_covered(&statement.coverage);
     }
-    let mut parts: Vec<_> = differing.iter().map(Check::to_string).collect();
+    let mut parts: Vec<_> = first_few(differing.iter().map(ToString::to_string));
     parts.push("`paysluice verify --repair` reads the rows again".to_owned());
-    let remedy = differing.iter().find_map(Check::remedy);
-    parts.extend(remedy.map(|remedy| format!("if that finds nothing, {remedy}")));
+    if differing.iter().any(|check| check.may_need_earlier_start()) {
+        parts.push(format!("if that finds nothing, {EARLIER_START}"));
+    }
     Err(Error::failed(parts.join("; ")))
 }
 
@@ -31,13 +36,16 @@ pub fn require_covered(coverage: &[Coverage]) -> Result<(), Error> {
     if short.is_empty() {
         return Ok(());
     }
-    let facts: Vec<_> = short.iter().copied().map(describe_coverage).collect();
+    let facts = first_few(short.iter().copied().map(describe_coverage));
     let is_unsynced = |own: &&Coverage| own.covered.is_empty();
     let advice = match short.iter().copied().find(is_unsynced) {
         Some(own) if own.provider == Provider::Stripe => {
             "Sync Stripe to its end, with balance_transactions among its resources"
         }
         Some(_) => "Sync PayPal to its end",
+        None if short.iter().any(|own| !own.unexplained.is_empty()) => {
+            "`paysluice verify --repair` reads those times again"
+        }
         None if short.iter().any(|own| own.is_unfinished) => {
             "Run the sync again to finish it, or choose a range within that"
         }
@@ -51,4 +59,12 @@ pub fn require_covered(coverage: &[Coverage]) -> Result<(), Error> {
         facts.join(" ")
     );
     Err(Error::new(ErrorKind::TryLater, message))
+}
+
+fn first_few(mut facts: impl ExactSizeIterator<Item = String>) -> Vec<String> {
+    let mut first: Vec<_> = facts.by_ref().take(MOST_ACCOUNTS_DESCRIBED).collect();
+    if facts.len() > 0 {
+        first.push(format!("({} more are left out here)", facts.len()));
+    }
+    first
 }

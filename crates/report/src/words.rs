@@ -7,6 +7,9 @@ use paysluice_schema::Decimal;
 pub(crate) const PARTIAL: &str = "*";
 pub(crate) const DERIVED: &str = "~";
 
+/// With more accounts, the summary names those whose coverage matters.
+pub(crate) const MOST_ACCOUNTS_DESCRIBED: usize = 10;
+
 /// The decimal places that an amount needs.
 pub(crate) fn places(amount: Decimal) -> usize {
     amount
@@ -69,7 +72,7 @@ pub(crate) fn scope(statement: &Statement) -> String {
     )
 }
 
-/// The times for which the ledger holds all of a provider's rows.
+/// The times for which the ledger holds all of an account's rows.
 pub(crate) fn describe_coverage(coverage: &Coverage) -> String {
     let ranges: Vec<_> = (coverage.covered.iter())
         .map(|range| match range.start {
@@ -79,11 +82,20 @@ pub(crate) fn describe_coverage(coverage: &Coverage) -> String {
             start => format!("from {start} to {}", range.end),
         })
         .collect();
+    let provider = format!("{}{}", coverage.provider, coverage.owner);
     if ranges.is_empty() {
-        return format!("{} is not fully synced for any time.", coverage.provider);
+        return format!("{provider} is not fully synced for any time.");
     }
-    let provider = coverage.provider;
     let mut text = format!("{provider} is synced {}.", ranges.join(" and "));
+    if coverage.owner.has_left {
+        return text + " It has left the platform.";
+    }
+    for times in &coverage.unexplained {
+        text += &format!(
+            " Its balance moved between {} and {}, and it has listed no row there.",
+            times.start, times.end
+        );
+    }
     if coverage.is_unfinished {
         text += " Its sync has not finished.";
     }
@@ -115,7 +127,12 @@ pub(crate) fn notes(statement: &Statement) -> Vec<String> {
             "{DERIVED} Derived from one known balance and the ledger's rows, so it proves nothing."
         ));
     }
-    notes.extend(statement.coverage.iter().map(describe_coverage));
+    let is_brief = statement.coverage.len() > MOST_ACCOUNTS_DESCRIBED;
+    let described = statement
+        .coverage
+        .iter()
+        .filter(|it| !is_brief || it.owner.has_left);
+    notes.extend(described.map(describe_coverage));
     notes
 }
 

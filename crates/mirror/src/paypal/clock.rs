@@ -11,6 +11,9 @@ pub(super) const DAY: i64 = 86_400;
 /// Rows may arrive late, or change unannounced, for this long.
 pub(super) const LOOK_BACK: SignedDuration = SignedDuration::from_secs(7 * DAY);
 
+/// PayPal's three years, less a margin at their moving edge.
+pub(super) const KEPT_FOR: SignedDuration = SignedDuration::from_hours(3 * 365 * 24);
+
 /// PayPal's time, and the part of it that can be read.
 #[derive(Clone)]
 pub(super) struct Clock {
@@ -56,7 +59,7 @@ pub(super) fn before(time: Timestamp, length: SignedDuration) -> Timestamp {
 }
 
 /// Days since 1970.
-pub(super) fn day_number(time: Timestamp) -> i64 {
+pub(crate) fn day_number(time: Timestamp) -> i64 {
     time.as_second().div_euclid(DAY)
 }
 
@@ -75,12 +78,12 @@ pub(super) fn day_of(time: Timestamp) -> Range<Timestamp> {
 }
 
 /// The cell of this time.
-pub(super) fn cell_of(time: Timestamp) -> Range<Timestamp> {
+pub(crate) fn cell_of(time: Timestamp) -> Range<Timestamp> {
     Cell::of(time).start()..Cell::of(time).end()
 }
 
 /// The cell of a range's last second.
-pub(super) fn last_cell_of(times: &Range<Timestamp>) -> Range<Timestamp> {
+pub(crate) fn last_cell_of(times: &Range<Timestamp>) -> Range<Timestamp> {
     cell_of(before(times.end, SignedDuration::from_secs(1)))
 }
 

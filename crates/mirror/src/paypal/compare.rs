@@ -6,19 +6,18 @@ use std::{
 };
 
 use jiff::Timestamp;
-use paysluice_json::Parser;
-use paysluice_schema::{Batch, Column, Value};
-use paysluice_store::{Change, Filter, TableDef};
+use paysluice_json::{
+    Parser,
+    canonical::{push_json, push_text},
+};
+use paysluice_schema::{Batch, Value};
+use paysluice_store::TableDef;
 
 use super::{CELL, POSITION, clock::day_of, doubts::Digests};
-use crate::{
-    Differences,
-    canonical::{push_json, push_text},
-    select::instant,
-};
+use crate::{Differences, select::instant};
 
-/// Book-keeping that is no difference: one missing row shifts the positions of the rest, and format
-/// 1 has neither column in the ledger.
+/// Book-keeping that is no difference: one missing row shifts the positions of the rest, and
+/// changes their ending balances.
 const UNCOMPARED: [&str; 2] = [POSITION, "_ending_balance"];
 
 /// One table's rows in some cells, as PayPal has them now and as the database does.
@@ -167,8 +166,8 @@ impl Comparison {
         })
     }
 
-    /// Replaces the cells that differ, if any does. The stored rows `kept` stay beside PayPal's.
-    pub(super) fn into_change(mut self, kept: &[Unmatched]) -> Option<Change> {
+    /// The cells that differ, if any does, and their rows. The stored rows `kept` stay beside PayPal's.
+    pub(super) fn into_cells(mut self, kept: &[Unmatched]) -> Option<(Vec<Timestamp>, Vec<Batch>)> {
         let is_kept: BTreeSet<_> = kept.iter().map(|row| row.index).collect();
         let mut cells = self.outdated;
         // The positions in an answer that lacks a row are not worth a write.
@@ -191,12 +190,7 @@ impl Comparison {
                 batches.push(batch.take(&[place]));
             }
         }
-        let cells = Column::Timestamp(cells.into_iter().map(Some).collect());
-        Some(Change::Replace {
-            table: self.table,
-            rows: batches,
-            filter: Filter::all().one_of(CELL, cells),
-        })
+        Some((cells.into_iter().collect(), batches))
     }
 }
 

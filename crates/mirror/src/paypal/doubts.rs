@@ -4,22 +4,17 @@ use std::{collections::BTreeMap, ops::Range};
 
 use jiff::Timestamp;
 use paysluice_paypal::Cell;
-use paysluice_store::{Change, State};
 use serde::{Deserialize, Serialize};
 
 use super::clock::{Clock, DAY, union};
-use crate::{Coverage, Error, standing::remembered};
-
-const VANISHED: &str = "paypal_transactions.vanished";
-const WATCHED: &str = "paypal_transactions.watched";
-const DIFFERING: &str = "paypal_transactions.differing";
+use crate::Coverage;
 
 /// For so many days, times whose rows do not join their balances are read daily. If the difference
 /// outlasts them, no late row will explain it, and the sweep is enough.
 const DAYS_OF_DIFFERENCE: i64 = 7;
 
 /// A checksum for each cell, by the cell's first second.
-pub(super) type Digests = BTreeMap<i64, u64>;
+pub(crate) type Digests = BTreeMap<i64, u64>;
 
 /// Stored rows of one cell that PayPal's answers lack.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -29,7 +24,8 @@ struct Absence {
     since: i64,
 }
 
-pub(super) struct Doubts {
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Doubts {
     /// By the first second of their cell.
     vanished: BTreeMap<i64, Absence>,
     /// Times that every sync reads, by the [`Clock::ready`] up to which it does.
@@ -39,22 +35,9 @@ pub(super) struct Doubts {
 }
 
 impl Doubts {
-    pub(super) fn of(state: &State, clock: &Clock) -> Result<Self, Error> {
-        let vanished = remembered(state, VANISHED, |text| serde_json::from_str(text).ok())?;
-        let mut watched = remembered(state, WATCHED, parse)?.unwrap_or_default();
-        Ok(Self {
-            vanished: vanished.unwrap_or_default(),
-            watched: watched.split_off(&clock.ready()),
-            differing: remembered(state, DIFFERING, parse)?.unwrap_or_default(),
-        })
-    }
-
-    pub(super) fn changes(&self) -> [Change; 3] {
-        [
-            Change::state(VANISHED, serde_json::json!(self.vanished)),
-            Change::state(WATCHED, spell(&self.watched)),
-            Change::state(DIFFERING, spell(&self.differing)),
-        ]
+    /// Ends the watches that have had their last read.
+    pub(super) fn end_watches(&mut self, clock: &Clock) {
+        self.watched = self.watched.split_off(&clock.ready());
     }
 
     /// For how many seconds of the report earlier answers have lacked just these rows, if any has.
@@ -120,18 +103,4 @@ impl Doubts {
 /// The first seconds of the cells that these times touch lie in this range.
 pub(super) fn seconds(times: &Range<Timestamp>) -> Range<i64> {
     Cell::of(times.start).start().as_second()..times.end.as_second()
-}
-
-/// One line for each number and its times.
-fn spell(sets: &BTreeMap<i64, Coverage>) -> String {
-    let line = |(number, times)| format!("{number} {times}\n");
-    sets.iter().map(line).collect()
-}
-
-fn parse(text: &str) -> Option<BTreeMap<i64, Coverage>> {
-    let entry = |line: &str| {
-        let (number, times) = line.split_once(' ')?;
-        Some((number.parse().ok()?, Coverage::parse(times)?))
-    };
-    text.lines().map(entry).collect()
 }

@@ -7,6 +7,7 @@ use std::{
 };
 
 use jiff::Timestamp;
+use paysluice_ledger::{Entry, Parser};
 use paysluice_paypal::{Cell, Transaction};
 use paysluice_schema::{Batch, Column};
 use paysluice_store::{Archive, Filter, Select};
@@ -20,7 +21,7 @@ use super::{
     stretch::Stretch,
     table,
 };
-use crate::{Error, ledger};
+use crate::{Error, books, format_1};
 
 pub(super) struct Examined {
     pub(super) times: Range<Timestamp>,
@@ -71,10 +72,10 @@ impl Examined {
         let cells = Filter::all().within(CELL, &(Cell::of(times.start).start()..times.end));
         let recent = clock.recent_from();
         let stored_report = archive.select(Select::new(&table, cells.clone())).await?;
-        let stored_ledger = ledger::select(archive, cells).await?;
+        let stored_ledger = format_1::select_ledger(archive, cells).await?;
         let tables = [
             Comparison::new(table, ID, stored_report, report, recent),
-            Comparison::new(ledger::table(), LEDGER_ID, stored_ledger, booked, recent),
+            Comparison::new(books::table(), LEDGER_ID, stored_ledger, booked, recent),
         ];
         Ok(Self {
             times,
@@ -108,18 +109,26 @@ impl Trace {
 
 /// The ledger's rows for a cell, less those of the records that it cannot take.
 fn book(cell: Timestamp, mut rows: Vec<Transaction>, bad: &mut BadRows) -> Result<Batch, Error> {
-    if let Ok(batch) = ledger::paypal_rows(cell, &rows) {
+    if let Ok(batch) = ledger_rows(cell, &rows) {
         return Ok(batch);
     }
     rows.retain(|row| {
-        let Err(error) = ledger::paypal_rows(cell, slice::from_ref(row)) else {
+        let Err(error) = ledger_rows(cell, slice::from_ref(row)) else {
             return true;
         };
         let problem = format!("in {}, {error}", row.label());
         bad.add(row.id.clone(), cell_of(cell), problem);
         false
     });
-    ledger::paypal_rows(cell, &rows)
+    ledger_rows(cell, &rows)
+}
+
+fn ledger_rows(cell: Timestamp, records: &[Transaction]) -> Result<Batch, Error> {
+    let (mut parser, mut entries) = (Parser::default(), Vec::new());
+    for record in records {
+        entries.extend(Entry::from_paypal(&mut parser, record, cell)?);
+    }
+    books::rows::batch(&entries, |_| None, Some(cell))
 }
 
 /// Every row that moved the balance is among all rows, and a completed payment has moved it.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use jiff::{SignedDuration, Timestamp};
-use paysluice_store::{Change, State};
+use serde::{Deserialize, Serialize};
 
 use super::{
     TRANSACTIONS,
@@ -11,84 +11,110 @@ use super::{
     doubts::{Digests, Doubts, seconds},
     sweep,
 };
-use crate::{Coverage, Error, Extent, Provider, Standing, ledger, standing::remembered};
+use crate::{
+    Change, Coverage, Error, Extent, Provider,
+    books::{self, LEDGER},
+    positions::{ACCOUNT, Position, Positions, TableProgress},
+};
 
 /// A hold can stay pending for good, so cells older than this are read for one only daily.
 const PENDING_EVERY_SYNC: SignedDuration = SignedDuration::from_secs(31 * DAY);
 
-/// Under the provider's name, so that it outlasts a dropped table and can be set before any exists.
-pub(super) const SINCE: &str = "paypal.since";
-/// Under the ledger's name, so that it is forgotten if either table is dropped.
-const SETTLED: &str = "ledger.paypal_settled";
-const INCOMPLETE: &str = "paypal_transactions.incomplete";
-const FIRST_READY: &str = "paypal_transactions.first_ready";
-const LAST_READY: &str = "paypal_transactions.last_ready";
-pub(super) const SWEPT_DAY: &str = "paypal_transactions.swept_day";
-const DIGESTS: &str = "paypal_transactions.digests";
+/// The earliest start that a sync was asked for. It is the account's, so it outlasts a dropped table.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Since(pub(crate) Timestamp);
 
-/// What the archive remembers of PayPal.
-pub(super) struct Position {
-    /// The times that have been read. All but the incomplete ones count as covered.
-    pub(super) read: Coverage,
-    /// The times of rows that could not be stored.
-    pub(super) incomplete: Coverage,
-    /// Read when it was older than the look-back, and not in doubt since.
-    settled: Coverage,
-    /// Covered, but not in the ledger.
-    unbooked: Coverage,
-    /// Of the cells of the look-back, as they were last stored. That of no rows is 0.
-    digests: Digests,
-    pub(super) doubts: Doubts,
-    /// The earliest start that a sync was asked for.
-    since: Option<Timestamp>,
-    /// What PayPal had ready at the first run.
-    first_ready: Timestamp,
-    /// What PayPal had ready at the last sync that came to its end; before any, the last export.
-    last_ready: Option<Timestamp>,
-    /// The last day whose daily reads have been made due.
-    swept_day: i64,
+impl Position for Since {
+    const NAME: &'static str = "since";
 }
 
-impl Position {
-    pub(super) fn of(state: &State, clock: &Clock) -> Result<Self, Error> {
-        let time = |key| remembered(state, key, |text| text.parse().ok());
-        let times = |key| remembered(state, key, Coverage::parse).map(Option::unwrap_or_default);
-        let covered = Standing::of(TRANSACTIONS, state)?.covered;
-        let incomplete = times(INCOMPLETE)?;
-        let digests = remembered(state, DIGESTS, |text| serde_json::from_str(text).ok())?;
-        let swept_day = remembered(state, SWEPT_DAY, |text| text.parse().ok())?;
+/// The times that were read when they were older than the look-back, and have not been in doubt
+/// since. It is the ledger's, so that it is forgotten if either table is dropped.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Settled(pub(crate) Coverage);
+
+impl Position for Settled {
+    const NAME: &'static str = "settled";
+}
+
+/// What earlier reads of the report have left to know.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Reads {
+    /// The times of rows that could not be stored.
+    pub(crate) incomplete: Coverage,
+    /// Of the cells of the look-back, as they were last stored. That of no rows is 0.
+    pub(crate) digests: Digests,
+    pub(crate) doubts: Doubts,
+    /// What PayPal had ready at the first run.
+    pub(crate) first_ready: Timestamp,
+    /// What PayPal had ready at the last sync that came to its end; before any, the last export.
+    pub(crate) last_ready: Option<Timestamp>,
+    /// The last day whose daily reads have been made due.
+    pub(crate) swept_day: i64,
+}
+
+impl Position for Reads {
+    const NAME: &'static str = "reads";
+}
+
+/// How far the report of one account has been read.
+pub(super) struct ReportPosition {
+    /// The times that have been read. All but the incomplete ones count as covered.
+    pub(super) read: Coverage,
+    pub(super) reads: Reads,
+    pub(super) last_success: Option<Timestamp>,
+    settled: Coverage,
+    /// Covered, but not known to be in the ledger as PayPal has them.
+    unbooked: Coverage,
+    since: Option<Timestamp>,
+}
+
+impl ReportPosition {
+    pub(super) fn of(positions: &Positions, clock: &Clock) -> Result<Self, Error> {
+        let TableProgress {
+            covered,
+            last_success,
+        } = positions.progress(TRANSACTIONS)?;
+        let mut reads = positions.get(TRANSACTIONS)?.unwrap_or_else(|| Reads {
+            first_ready: clock.served.end,
+            swept_day: clock.today(),
+            ..Reads::default()
+        });
+        reads.doubts.end_watches(clock);
+        let Settled(settled) = positions.or_default(LEDGER)?;
         Ok(Self {
-            read: union([&covered, &incomplete]),
-            incomplete,
-            settled: times(SETTLED)?.shared_with(&covered),
-            unbooked: ledger::unbooked(Provider::PayPal, state)?,
-            digests: digests.unwrap_or_default(),
-            doubts: Doubts::of(state, clock)?,
-            since: time(SINCE)?,
-            first_ready: time(FIRST_READY)?.unwrap_or(clock.served.end),
-            last_ready: time(LAST_READY)?,
-            swept_day: swept_day.unwrap_or(clock.today()),
+            read: union([&covered, &reads.incomplete]),
+            reads,
+            last_success,
+            settled: settled.shared_with(&covered),
+            unbooked: books::unbooked(Provider::PayPal, positions)?,
+            since: positions.get(ACCOUNT)?.map(|Since(time)| time),
         })
     }
 
-    pub(super) fn changes(&self) -> Vec<Change> {
+    /// The changes that remember it. Commit them with the rows.
+    pub(super) fn checkpoint(&self) -> Result<Vec<Change>, Error> {
+        let (covered, last_success) = (self.covered(), self.last_success);
         let mut changes = vec![
-            Standing::covering(TRANSACTIONS, &self.covered()),
-            Change::state(INCOMPLETE, &self.incomplete),
-            Change::state(SETTLED, &self.settled),
-            Change::state(DIGESTS, serde_json::json!(self.digests)),
-            Change::state(FIRST_READY, self.first_ready),
-            Change::state(SWEPT_DAY, self.swept_day),
+            books::save_unbooked(&covered, &self.unbooked)?,
+            Change::save(
+                TRANSACTIONS,
+                &TableProgress {
+                    covered,
+                    last_success,
+                },
+            )?,
+            Change::save(TRANSACTIONS, &self.reads)?,
+            Change::save(LEDGER, &Settled(self.settled.clone()))?,
         ];
-        changes.extend(self.since.map(|time| Change::state(SINCE, time)));
-        changes.extend(self.last_ready.map(|time| Change::state(LAST_READY, time)));
-        changes.extend(self.doubts.changes());
-        changes.extend(ledger::remember_unbooked(Provider::PayPal, &self.unbooked));
-        changes
+        if let Some(time) = self.since {
+            changes.push(Change::save(ACCOUNT, &Since(time))?);
+        }
+        Ok(changes)
     }
 
     fn covered(&self) -> Coverage {
-        self.read.without(&self.incomplete)
+        self.read.without(&self.reads.incomplete)
     }
 
     /// Whether both tables count as having all the rows of these times.
@@ -113,12 +139,12 @@ impl Position {
     /// At a day's first sync, makes the daily reads due. Gives the times whose days are read again
     /// if they hold a pending row.
     pub(super) fn begin_sync(&mut self, clock: &Clock) -> Range<Timestamp> {
-        let last = std::mem::replace(&mut self.swept_day, clock.today());
+        let last = std::mem::replace(&mut self.reads.swept_day, clock.today());
         if last >= clock.today() {
             return day_of(before(clock.served.end, PENDING_EVERY_SYNC)).start..clock.served.end;
         }
         self.unsettle(&sweep::due(&clock.served, last, clock.today()));
-        self.unsettle(&self.doubts.lately_differing(clock));
+        self.unsettle(&self.reads.doubts.lately_differing(clock));
         clock.served.clone()
     }
 
@@ -145,14 +171,20 @@ impl Position {
     ) {
         let now_read = Coverage::from_iter([times.clone()]);
         self.read.add(times.clone());
-        self.incomplete = union([&self.incomplete.without(&now_read), &bad.within(times)]);
+        self.reads.incomplete = union([
+            &self.reads.incomplete.without(&now_read),
+            &bad.within(times),
+        ]);
         self.unbooked = self.unbooked.without(&now_read);
         let old = times.start..times.end.min(clock.recent_from());
         self.settled.add(old);
-        self.unsettle(&union([&self.doubts.watched(), &self.incomplete]));
+        self.unsettle(&union([
+            &self.reads.doubts.watched(),
+            &self.reads.incomplete,
+        ]));
         let cells = seconds(times);
-        self.digests.retain(|cell, _| !cells.contains(cell));
-        self.digests.extend(digests);
+        self.reads.digests.retain(|cell, _| !cells.contains(cell));
+        self.reads.digests.extend(digests);
     }
 
     /// Whether the next sync reads this cell again, and it still holds just what the last one
@@ -162,27 +194,34 @@ impl Position {
         let is_settled = self.settled.ranges().iter().any(|it| it.contains(&cell));
         cell >= look_back_from(self.unseen_from())
             && !is_settled
-            && digest(stored) == digest(&self.digests)
+            && digest(stored) == digest(&self.reads.digests)
     }
 
     pub(super) fn unsettle(&mut self, cells: &Coverage) {
         self.settled = self.settled.without(cells);
     }
 
+    /// Makes these times due. A row may have moved from them, so until they are read again the
+    /// ledger may hold it twice.
+    pub(super) fn suspect(&mut self, times: &Coverage) {
+        self.unsettle(times);
+        self.unbooked = union([&self.unbooked, &times.shared_with(&self.read)]);
+    }
+
     /// Whether a row of this time can tell of a change to a cell that was read before it.
     pub(super) fn may_be_news(&self, time: Timestamp) -> bool {
-        time >= before(self.first_ready, LOOK_BACK)
+        time >= before(self.reads.first_ready, LOOK_BACK)
     }
 
     /// An export does not read the rows that tell of changes since the last sync.
     pub(super) fn finish(&mut self, extent: Extent, clock: &Clock) {
         if extent == Extent::Follow || self.since.is_none() {
-            self.last_ready = Some(clock.served.end);
+            self.reads.last_ready = Some(clock.served.end);
         }
     }
 
     /// No sync can have seen a change from this time on.
     pub(super) fn unseen_from(&self) -> Timestamp {
-        self.last_ready.unwrap_or(self.first_ready)
+        self.reads.last_ready.unwrap_or(self.reads.first_ready)
     }
 }

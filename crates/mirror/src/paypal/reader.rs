@@ -14,21 +14,20 @@ use super::{
     clock::{Clock, day_of},
     compare::Unmatched,
     examine::Examined,
-    format_1,
-    position::Position,
+    position::ReportPosition,
     stretch::Stretches,
     table,
 };
-use crate::{Coverage, Error, ledger, run::Run, select::times};
+use crate::{Change, Coverage, Destination, Error, books, books::Booking, select::times};
 
 /// How often one catch-up goes back to times whose answers were in doubt.
 const MOST_REPEATS: usize = 8;
 
 pub(super) struct Reader<'a> {
-    pub(super) run: &'a Run,
+    pub(super) destination: &'a Destination,
     pub(super) client: &'a Client,
     pub(super) clock: Clock,
-    pub(super) position: Position,
+    pub(super) position: ReportPosition,
     pub(super) bad: BadRows,
     /// What this run has stored, or is not to read.
     pub(super) done: Coverage,
@@ -40,10 +39,14 @@ pub(super) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     /// A reader that must not store anything.
-    pub(super) async fn new(run: &'a Run, client: &'a Client, clock: Clock) -> Result<Self, Error> {
+    pub(super) async fn new(
+        destination: &'a Destination,
+        client: &'a Client,
+        clock: Clock,
+    ) -> Result<Self, Error> {
         Ok(Self {
-            position: Position::of(&run.archive.state().await?, &clock)?,
-            run,
+            position: ReportPosition::of(&destination.positions().await?, &clock)?,
+            destination,
             client,
             clock,
             bad: BadRows::default(),
@@ -53,15 +56,14 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// Makes the tables that are missing, and brings those of format 1 up to date.
+    /// Makes the tables that are missing.
     pub(super) async fn for_writing(
-        run: &'a Run,
+        destination: &'a Destination,
         client: &'a Client,
         clock: Clock,
     ) -> Result<Self, Error> {
-        run.archive.create(&[table(), ledger::table()]).await?;
-        format_1::upgrade(run, &clock).await?;
-        Self::new(run, client, clock).await
+        destination.create(&[table(), books::table()]).await?;
+        Self::new(destination, client, clock).await
     }
 
     /// Reads what is missing from `start` on, and all that has been read and may have changed.
@@ -111,7 +113,12 @@ impl<'a> Reader<'a> {
         let Some(stretch) = stretches.next().await? else {
             return Ok(None);
         };
-        let examined = Examined::new(&self.run.archive, stretch, &self.clock, &mut self.bad);
+        let examined = Examined::new(
+            &self.destination.archive,
+            stretch,
+            &self.clock,
+            &mut self.bad,
+        );
         examined.await.map(Some)
     }
 
@@ -134,19 +141,29 @@ impl<'a> Reader<'a> {
         self.done.add(times.clone());
 
         let pointed_to = self.pointed_to(&examined).await?;
-        self.position.unsettle(&pointed_to.without(&self.done));
+        self.position
+            .suspect(&pointed_to.without(&self.done).within(&self.clock.served));
         // A row that this run has kept may turn out to have moved here.
         let elsewhere = pointed_to.without(&Coverage::from_iter([times]));
         for days in elsewhere.shared_with(&self.done).ranges() {
-            if self.position.doubts.has_vanished(days) {
+            if self.position.reads.doubts.has_vanished(days) {
                 self.again.add(days.clone());
             }
         }
 
-        let tables = examined.tables.into_iter().zip(&vanished.kept);
-        let rows = tables.filter_map(|(table, kept)| table.into_change(kept));
-        let changes = rows.chain(self.position.changes()).collect();
-        self.run.commit(changes).await?;
+        let ([report, ledger], mut changes) = (examined.tables, self.position.checkpoint()?);
+        if let Some((cells, rows)) = report.into_cells(&vanished.kept[0]) {
+            let (table, filter) = (table(), books::rows::in_cells(&cells));
+            changes.push(Change::Replaced {
+                table,
+                filter,
+                rows,
+            });
+        }
+        if let Some((cells, rows)) = ledger.into_cells(&vanished.kept[1]) {
+            changes.push(Change::Booked(Booking::Cells { cells, rows }));
+        }
+        self.destination.commit(changes).await?;
         Ok(vanished.kept.concat())
     }
 
@@ -177,6 +194,7 @@ impl<'a> Reader<'a> {
         if news.is_empty() {
             return Ok(Coverage::default());
         }
+        self.destination.archive.complete_indexes(&table()).await?;
         let ids = news.iter().flat_map(|row| [&row.id, &row.reference]);
         let with_ids = Filter::all().one_of_texts(ID, ids.flatten());
         let mut days = self.days_with(with_ids).await?;
@@ -189,7 +207,7 @@ impl<'a> Reader<'a> {
     /// Whole days take fewer requests than scattered cells.
     async fn days_with(&self, filter: Filter) -> Result<Coverage, Error> {
         let select = Select::new(&table(), filter).columns(&[CELL]).distinct();
-        Ok(times(&self.run.archive.select(select).await?)
+        Ok(times(&self.destination.archive.select(select).await?)
             .map(day_of)
             .collect())
     }

@@ -4,14 +4,14 @@
 //! A row that has moved goes once a second answer lacks it. Any other goes once a refreshed report
 //! lacks it too. Either way its day is read again later, which brings back a row that went wrongly.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, ops::Range};
 
 use futures_util::TryStreamExt;
 use paysluice_paypal::Records;
 use paysluice_store::{Filter, Select};
 
 use super::{
-    CELL, ID,
+    CELL, ID, TRANSACTIONS,
     clock::{DAY, cell_of, day_of},
     compare::{Unmatched, add_to},
     doubts::Digests,
@@ -43,14 +43,14 @@ impl Reader<'_> {
         let lacking = self.digests(&kept);
         let mut is_news = false;
         if lacking.is_empty() {
-            let doubts = &mut self.position.doubts;
+            let doubts = &mut self.position.reads.doubts;
             doubts.note_kept(&examined.times, lacking, &self.clock);
             return Ok(Vanished { kept, is_news });
         }
         let moved = self.ids_after(examined, &kept).await?;
         let is_answering = self.is_answering(examined).await?;
 
-        let (doubts, clock) = (&mut self.position.doubts, &self.clock);
+        let (doubts, clock, mut deleted) = (&mut self.position.reads.doubts, &self.clock, 0);
         for (table, rows) in examined.tables.iter().zip(&mut kept) {
             let present: HashSet<_> = table.ids().collect();
             let lives_on = |id: &str| {
@@ -69,14 +69,21 @@ impl Reader<'_> {
                 let is_confirmed = confirmed(row) || lacked_for > Some(0);
                 if (is_confirmed && is_answering) || lacked_for >= Some(DAY) {
                     doubts.watch_for_a_day(day_of(row.cell), clock);
+                    deleted += usize::from(table.table.name() == TRANSACTIONS);
                     return false;
                 }
                 is_news |= lacked_for.is_none();
                 true
             });
         }
+        if deleted > 0 {
+            let Range { start, end } = examined.times;
+            tracing::warn!(
+                "PayPal no longer reports {deleted} of its rows from {start} to {end}, so they are deleted"
+            );
+        }
         let still_lacking = self.digests(&kept);
-        let doubts = &mut self.position.doubts;
+        let doubts = &mut self.position.reads.doubts;
         doubts.note_kept(&examined.times, still_lacking, &self.clock);
         Ok(Vanished { kept, is_news })
     }
@@ -100,7 +107,7 @@ impl Reader<'_> {
         let ids = rows.iter().flatten().filter_map(|row| row.id.as_deref());
         let later = Filter::all().since(CELL, examined.times.end);
         let select = Select::new(&table(), later.one_of_texts(ID, ids)).columns(&[ID]);
-        let found = self.run.archive.select(select).await?;
+        let found = self.destination.archive.select(select).await?;
         Ok(texts(&found).map(str::to_owned).collect())
     }
 
@@ -118,7 +125,7 @@ impl Reader<'_> {
             nearest(empty.end..served.end).ascending(CELL),
             nearest(served.start..cell_of(empty.start).start).descending(CELL),
         ] {
-            let stored = self.run.archive.select(select).await?;
+            let stored = self.destination.archive.select(select).await?;
             let Some(cell) = times(&stored).map(cell_of).next() else {
                 continue;
             };

@@ -12,36 +12,36 @@ use paysluice_paypal::{Client, Records};
 use paysluice_store::Archive;
 
 use super::{
-    TRANSACTIONS, clock::Clock, compare::Unmatched, ending, examine::Examined, format_1,
-    position::Position, reader::Reader, recognize,
+    TRANSACTIONS, balances::note_balances, clock::Clock, compare::Unmatched, examine::Examined,
+    position::ReportPosition, reader::Reader, sync::ending,
 };
-use crate::{Coverage, Ending, Error, Findings, VerifyOptions, provider::LEDGER, run::Run};
+use crate::{
+    Coverage, Destination, Ending, Error, Findings, Problem, VerifyOptions, books::LEDGER, format_1,
+};
 
 /// With a third look, one bad answer cannot hide a difference either.
 const MOST_LOOKS: usize = 3;
 
-pub(crate) async fn verify(
-    run: &Run,
+pub(super) async fn verify(
+    destination: &Destination,
     client: &Client,
+    clock: Clock,
     options: &VerifyOptions,
 ) -> Result<Findings, Error> {
-    let report = client.report().await?;
-    let (state, clock) = (run.archive.state().await?, Clock::of(&report));
-    recognize(&state, client, &report)?;
     // A repair that makes a dropped table anew forgets what that table covered.
-    let read = Position::of(&state, &clock)?.read;
+    let read = ReportPosition::of(&destination.positions().await?, &clock)?.read;
     if read.ranges().is_empty() {
-        return Ok(failed(Error::failed(
-            "no time has been read into it yet; run `paysluice sync` first",
-        )));
+        return Ok(failed(
+            Error::failed("no time has been read into it yet").because(Problem::NothingSynced),
+        ));
     }
     let wanted = read.within(&clock.served).within(&options.range());
     let reader = if options.repair {
-        Reader::for_writing(run, client, clock).await?
-    } else if let Some(error) = dropped_table(&run.archive).await? {
+        Reader::for_writing(destination, client, clock).await?
+    } else if let Some(error) = dropped_table(&destination.archive).await? {
         return Ok(failed(error));
     } else {
-        Reader::new(run, client, clock).await?
+        Reader::new(destination, client, clock).await?
     };
 
     let mut verifier = Verifier::new(reader, options.repair).await?;
@@ -66,9 +66,8 @@ async fn dropped_table(archive: &Archive) -> Result<Option<Error>, Error> {
         .into_iter()
         .find(is_dropped)
         .map(|name| {
-            Error::failed(format!(
-                "the table `{name}` has been dropped; a sync or --repair fills it anew"
-            ))
+            Error::failed(format!("the table `{name}` has been dropped"))
+                .because(Problem::TableDropped)
         }))
 }
 
@@ -91,8 +90,8 @@ impl<'a> Verifier<'a> {
         let (unseen_from, served) = (reader.position.unseen_from(), &reader.clock.served);
         let unseen = unseen_from.max(served.start)..served.end;
         let mut touched = touched_within(reader.client, unseen).await?;
-        let misplaced = format_1::misplaced(&reader.run.archive, &reader.clock).await?;
-        touched.extend(misplaced.into_iter().filter_map(|row| row.id));
+        let misplaced = format_1::misplaced_ids(&reader.destination.archive).await?;
+        touched.extend(misplaced);
         Ok(Self {
             reader,
             repair,
@@ -105,7 +104,7 @@ impl<'a> Verifier<'a> {
     }
 
     async fn verify(&mut self, mut due: Coverage) -> Result<(), Error> {
-        let (run, client) = (self.reader.run, self.reader.client);
+        let (destination, client) = (self.reader.destination, self.reader.client);
         for look in 1..=MOST_LOOKS {
             let mut stretches = self.reader.stretches(&due);
             due = Coverage::default();
@@ -116,12 +115,12 @@ impl<'a> Verifier<'a> {
                 }
             }
             if !self.repair {
-                let state = run.archive.state().await?;
-                self.reader.position = Position::of(&state, &self.reader.clock)?;
+                let positions = destination.positions().await?;
+                self.reader.position = ReportPosition::of(&positions, &self.reader.clock)?;
             }
         }
         if self.repair {
-            crate::ledger::note_paypal_balances(run, client, true).await?;
+            note_balances(destination, client, true).await?;
         }
         self.reader.bad.check()?;
         if self.is_unconfirmed {

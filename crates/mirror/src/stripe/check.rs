@@ -1,4 +1,4 @@
-//! The verification of one family.
+//! The verification of one group.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -7,23 +7,22 @@ use std::{
 
 use futures_util::TryStreamExt;
 use jiff::Timestamp;
-use paysluice_store::{Filter, Select, State};
+use paysluice_store::{Filter, Select};
 use paysluice_stripe::{Absence, Announced, Client, Effect, Resource};
 
 use super::{
     compare::{Difference, Kind, compare},
-    family::{Family, Member},
-    feed::EVENTS_KEPT,
+    event_walk::EVENTS_KEPT,
+    group::{ListGroup, Member},
+    list_failures::ListFailures,
+    list_position::look_back,
     objects::Objects,
     queue,
-    reader::{Reader, Stop},
-    setbacks::Setbacks,
+    reader::Reader,
     spans::{Spans, time},
-    tables,
-    track::look_back,
-    writing,
+    tables, writing,
 };
-use crate::{Coverage, Error, Findings, Standing, VerifyOptions, run::Run};
+use crate::{Coverage, Destination, Error, Findings, Problem, VerifyOptions, format_1};
 
 /// With more differences than this, a sync that runs meanwhile cannot be the cause of them all.
 const MOST_SECOND_LOOKS: usize = 1_000;
@@ -79,72 +78,73 @@ impl<'a> Excuses<'a> {
 }
 
 pub(super) struct Check<'a> {
-    run: &'a Run,
+    destination: &'a Destination,
     client: &'a Client,
     reader: Reader,
-    pub(super) family: &'a Family,
+    pub(super) group: &'a ListGroup,
     options: &'a VerifyOptions,
     last_sync: Option<Timestamp>,
     pub(super) compared: Findings,
     pub(super) suspects: Vec<Suspect>,
     /// The effects of the newer changes that it has met.
     pub(super) excuses: Excuses<'a>,
-    pub(super) setbacks: Setbacks,
+    pub(super) failures: ListFailures,
 }
 
 impl<'a> Check<'a> {
     pub(super) fn new(
-        run: &'a Run,
+        destination: &'a Destination,
         client: &'a Client,
-        family: &'a Family,
+        group: &'a ListGroup,
         options: &'a VerifyOptions,
-        state: &State,
         hasher: &'a RandomState,
-    ) -> Result<Self, Error> {
-        Ok(Self {
-            run,
+    ) -> Self {
+        Self {
+            destination,
             client,
-            reader: Reader::new(client, family.resource, family.resources()),
-            family,
+            reader: Reader::new(client, group.resource, group.resources()),
+            group,
             options,
-            last_sync: Standing::of(&family.resource.table(), state)?.last_success,
+            last_sync: group.members.first().and_then(|it| it.last_success),
             compared: Findings::default(),
             suspects: Vec::new(),
             excuses: Excuses::new(hasher),
-            setbacks: Setbacks::default(),
-        })
+            failures: ListFailures::default(),
+        }
     }
 
-    /// Compares all that the family covers of the range. `existing` names the archive's tables.
-    pub(super) async fn read(&mut self, existing: &[String], now: i64) -> Result<(), Stop> {
-        let names: Vec<_> = self.family.resources().map(Resource::table).collect();
+    /// Compares all that the group covers of the range. `existing` names the archive's tables.
+    pub(super) async fn read(&mut self, existing: &[String], now: i64) -> Result<(), Error> {
+        let names: Vec<_> = self.group.resources().map(Resource::table).collect();
         if let Some(table) = names.iter().find(|name| !existing.contains(name)) {
-            let problem = format!(
-                "the table `{table}` has been dropped; run `paysluice sync` to fill it again"
-            );
-            return Err(Error::failed(problem).into());
+            let error = Error::failed(format!("the table `{table}` has been dropped"));
+            return Err(error.because(Problem::TableDropped));
         }
-        let mut spans = Spans(self.family.covered().0.within(&self.options.range()));
-        if self.family.reads_all_parents() {
-            spans.add_all(&self.family.history(now));
-        } else if self.family.resource == Resource::EVENTS {
+        let mut spans = Spans(self.group.covered().0.within(&self.options.range()));
+        if self.group.reads_all_parents() {
+            spans.add_all(&self.group.history(now));
+        } else if self.group.resource == Resource::EVENTS {
             spans = spans.within(&(now - EVENTS_KEPT..i64::MAX));
         }
         self.compare(&spans).await?;
 
         // What a sync could not read is not covered, and must not pass for clean.
-        let failed = queue::failed(&self.run.archive, self.family.resource, MOST_SECOND_LOOKS);
+        let failed = queue::failed(
+            &self.destination.archive,
+            self.group.resource,
+            MOST_SECOND_LOOKS,
+        );
         let mut fetches = self.reader.fetch(failed.await?);
         while let Some(objects) = fetches.try_next().await? {
-            self.setbacks.note(&objects);
-            self.setbacks.check_worth_going_on()?;
+            self.failures.note(&objects);
+            self.failures.check_worth_going_on()?;
         }
         Ok(())
     }
 
     /// Keeps only the suspects that differ again. A sync that runs meanwhile may have stored a
     /// state of an object that is newer than the one with which it was compared.
-    pub(super) async fn look_again(&mut self) -> Result<(), Stop> {
+    pub(super) async fn look_again(&mut self) -> Result<(), Error> {
         let seconds = self.suspects.iter().filter_map(|it| it.owner_created);
         let spans = Spans::from(Vec::from_iter(
             seconds.take(MOST_SECOND_LOOKS).map(|it| it..it + 1),
@@ -157,7 +157,7 @@ impl<'a> Check<'a> {
         let outcome = match spans
             .0
             .span()
-            .filter(|_| !self.family.resource.takes_created())
+            .filter(|_| !self.group.resource.takes_created())
         {
             Some(all) => self.compare(&Spans(Coverage::from_iter([all]))).await,
             None => self.compare(&spans).await,
@@ -170,11 +170,15 @@ impl<'a> Check<'a> {
         outcome
     }
 
-    async fn compare(&mut self, spans: &Spans) -> Result<(), Stop> {
-        let (mut pieces, mut unlisted) = (self.reader.list(spans), Vec::new());
-        while let Some(piece) = pieces.try_next().await? {
-            unlisted.extend(self.reader.unlisted(&self.run.archive, &piece).await?);
-            self.judge(piece.objects, true).await?;
+    async fn compare(&mut self, spans: &Spans) -> Result<(), Error> {
+        let (mut parts, mut unlisted) = (self.reader.list(spans), Vec::new());
+        while let Some(part) = parts.try_next().await? {
+            unlisted.extend(
+                self.reader
+                    .unlisted(&self.destination.archive, &part)
+                    .await?,
+            );
+            self.judge(part.objects, true).await?;
         }
         let mut fetches = self.reader.fetch(unlisted);
         while let Some(objects) = fetches.try_next().await? {
@@ -183,10 +187,10 @@ impl<'a> Check<'a> {
         Ok(())
     }
 
-    async fn judge(&mut self, mut objects: Objects, are_listed: bool) -> Result<(), Stop> {
-        let (archive, resource) = (&self.run.archive, self.family.resource);
-        self.setbacks.note(&objects);
-        self.setbacks.check_worth_going_on()?;
+    async fn judge(&mut self, mut objects: Objects, are_listed: bool) -> Result<(), Error> {
+        let (archive, resource) = (&self.destination.archive, self.group.resource);
+        self.failures.note(&objects);
+        self.failures.check_worth_going_on()?;
         if resource.absence() == Absence::Expired {
             objects.gone = self.not_expired(objects.gone).await?;
         }
@@ -197,7 +201,7 @@ impl<'a> Check<'a> {
         let queued = HashSet::<String>::from_iter(queued);
 
         let mut differences = Vec::new();
-        for (index, member) in self.family.members.iter().enumerate() {
+        for (index, member) in self.group.members.iter().enumerate() {
             differences.extend(self.differences(index, member, &objects).await?);
         }
         if differences.is_empty() {
@@ -205,9 +209,9 @@ impl<'a> Check<'a> {
         }
         let found = HashMap::<_, _>::from_iter(objects.found.iter().map(|it| (&it.id, it)));
         for difference in &differences {
-            let whole = found.get(&difference.owner);
+            let parent = found.get(&difference.owner);
             if queued.contains(&difference.owner) || self.is_newer_than_sync(difference) {
-                for object in whole.iter().flat_map(|whole| whole.all()) {
+                for object in parent.iter().flat_map(|parent| parent.all()) {
                     self.excuses.add_effects(&self.client.effects(object));
                 }
             } else {
@@ -216,15 +220,17 @@ impl<'a> Check<'a> {
                     created: difference.created.unwrap_or(Coverage::BEGINNING),
                     kind: difference.kind,
                     owner: self.excuses.hash(resource, &difference.owner),
-                    owner_created: whole.filter(|_| are_listed).and_then(|it| it.second()),
+                    owner_created: parent.filter(|_| are_listed).and_then(|it| it.second()),
                 });
             }
         }
         if self.options.repair {
             let differing: HashSet<_> = differences.iter().map(|it| &it.owner).collect();
-            objects.found.retain(|whole| differing.contains(&whole.id));
-            let writes = writing::write(archive, self.family, objects, i64::MAX).await?;
-            self.run.commit(writes.changes).await?;
+            objects
+                .found
+                .retain(|parent| differing.contains(&parent.id));
+            let writes = writing::write(self.destination, self.group, objects, i64::MAX).await?;
+            self.destination.commit(writes.changes).await?;
         }
         Ok(())
     }
@@ -243,9 +249,9 @@ impl<'a> Check<'a> {
         let counts =
             |created: Option<Timestamp>| created.is_none_or(|it| covered.contains(it.as_second()));
         let (mut owners, mut fresh) = (objects.gone.clone(), Vec::new());
-        for whole in &objects.found {
-            if let Some(listing) = whole.members.get(index).filter(|it| it.is_complete) {
-                owners.push(whole.id.clone());
+        for parent in &objects.found {
+            if let Some(listing) = parent.members.get(index).filter(|it| it.is_complete) {
+                owners.push(parent.id.clone());
                 fresh.extend_from_slice(&listing.objects);
             }
         }
@@ -253,11 +259,8 @@ impl<'a> Check<'a> {
         self.compared.count_compared(&list.table(), compared);
 
         let filter = Filter::all().one_of_texts(tables::owner(list), owners);
-        let stored = self
-            .run
-            .archive
-            .select(Select::new(&tables::table(list), filter));
-        let mut differences = compare(list, &stored.await?, &tables::rows(list, fresh)?);
+        let stored = format_1::select_stripe(&self.destination.archive, list, filter).await?;
+        let mut differences = compare(list, &stored, &tables::rows(list, fresh)?);
         differences.retain(|difference| counts(difference.created));
         Ok(differences)
     }
@@ -272,20 +275,20 @@ impl<'a> Check<'a> {
             &tables::table(Resource::EVENTS),
             young.one_of_texts("id", gone),
         );
-        tables::select_ids(&self.run.archive, young).await
+        tables::select_ids(&self.destination.archive, young).await
     }
 
     /// Whether a difference that no event explains is one that the next sync is meant to find.
     fn is_newer_than_sync(&self, difference: &Difference) -> bool {
-        let (resource, track) = (self.family.resource, &self.family.track);
+        let (resource, position) = (self.group.resource, &self.group.position);
         let created_since = |second| difference.created >= Some(time(second));
         match difference.kind {
             Kind::Missing if resource.announced() == Announced::Always => self
                 .last_sync
                 .is_some_and(|sync| difference.created > Some(sync)),
-            Kind::Missing => created_since(track.unsettled_from(resource)),
+            Kind::Missing => created_since(position.unsettled_from(resource)),
             Kind::Settled => {
-                look_back(resource).is_some_and(|it| created_since(track.open_at - it))
+                look_back(resource).is_some_and(|it| created_since(position.last_recheck - it))
             }
             Kind::Extra | Kind::Changed => false,
         }

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 
 use jiff::Timestamp;
+use paysluice_json::canonical::storable;
 use paysluice_schema::{Batch, Value};
 use paysluice_stripe::{Reread, Resource};
 
 use super::tables::owner;
-use crate::{canonical::storable, select::instant};
+use crate::select::instant;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {

@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use paysluice_schema::Value;
-use paysluice_store::{Archive, Change, Select};
+use paysluice_store::{Archive, Select};
 use paysluice_stripe::{Effect, Resource};
 
 use super::{
-    family::Family,
-    queue::{self, Reason, Wanted},
+    group::ListGroup,
+    queue::{self, QueuedObject, Reason},
     tables,
 };
 use crate::{
-    Error,
+    Change, Error,
     select::{all_cells, instant},
 };
 
@@ -20,8 +20,8 @@ use crate::{
 pub(super) struct Targets(BTreeMap<Resource, bool>);
 
 impl Targets {
-    pub(super) fn of(families: &[Family]) -> Self {
-        let held = families.iter().filter(|family| family.is_held);
+    pub(super) fn of(groups: &[ListGroup]) -> Self {
+        let held = groups.iter().filter(|group| group.is_held);
         Self(
             held.map(|it| (it.resource, it.reads_all_parents()))
                 .collect(),
@@ -52,7 +52,7 @@ impl Targets {
                     None if may_be_new || reads_all => None,
                     _ => continue,
                 };
-                wanted.push(Wanted {
+                wanted.push(QueuedObject {
                     resource,
                     id: id.clone(),
                     created,

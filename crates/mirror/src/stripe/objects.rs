@@ -1,26 +1,27 @@
-//! What reading some of a family's objects gave.
+//! What reading some of a group's objects gave.
 
 use paysluice_stripe::Object;
 
+use super::spans::Span;
 use crate::Error;
 
 /// A top-level object with its children.
 #[derive(Clone)]
-pub(super) struct Whole {
+pub(super) struct WithChildren {
     pub(super) id: String,
-    /// One for each member of the family. The first has only the object itself.
-    pub(super) members: Vec<Listing>,
+    /// One for each member of the group. The first has only the object itself.
+    pub(super) members: Vec<MemberObjects>,
 }
 
 /// The objects that one list has for one top-level object.
 #[derive(Clone, Default)]
-pub(super) struct Listing {
+pub(super) struct MemberObjects {
     pub(super) objects: Vec<Object>,
     /// Whether a stored object that is not among these has been deleted.
     pub(super) is_complete: bool,
 }
 
-impl Whole {
+impl WithChildren {
     pub(super) fn object(&self) -> Option<&Object> {
         self.members.first()?.objects.first()
     }
@@ -39,6 +40,8 @@ impl Whole {
 pub(super) struct Failure {
     pub(super) id: String,
     pub(super) created: Option<i64>,
+    /// The seconds that do not count as covered while it is missing, if a listing met it.
+    pub(super) seconds: Span,
     pub(super) error: Error,
     /// Whether the cause could be one that all objects share, such as an outage.
     pub(super) may_hit_all: bool,
@@ -46,7 +49,7 @@ pub(super) struct Failure {
 
 #[derive(Default)]
 pub(super) struct Objects {
-    pub(super) found: Vec<Whole>,
+    pub(super) found: Vec<WithChildren>,
     /// The ids that Stripe has deleted, or does not know.
     pub(super) gone: Vec<String>,
     /// The ids whose rows stay as they are, though Stripe serves them no more, such as an account
@@ -66,7 +69,7 @@ impl Objects {
 
     /// The ids that Stripe has given an answer for.
     pub(super) fn answered(&self) -> impl Iterator<Item = &String> {
-        let found = self.found.iter().map(|whole| &whole.id);
+        let found = self.found.iter().map(|parent| &parent.id);
         found.chain(&self.gone).chain(&self.withdrawn)
     }
 }

@@ -4,22 +4,22 @@
 use std::collections::{BTreeSet, HashSet};
 
 use paysluice_schema::{Batch, Column, Field, Schema, Type, Value};
-use paysluice_store::{Archive, Change, Filter, Select, TableDef};
+use paysluice_store::{Archive, Filter, Select, TableDef};
 use paysluice_stripe::Resource;
 
 use super::{
     cost::{self, PAGE, Step},
     spans::time,
-    tables,
+    tables::{self, ACCOUNT_ID},
 };
 use crate::{
-    Error,
+    Change, Error,
     select::{all_cells, texts},
 };
 
 /// A top-level object that must be read again.
 #[derive(Clone, Debug)]
-pub(super) struct Wanted {
+pub(super) struct QueuedObject {
     pub(super) resource: Resource,
     pub(super) id: String,
     /// Without it, the object can only be fetched by id.
@@ -48,9 +48,9 @@ pub(super) fn table() -> TableDef {
     let table = TableDef::new("_stripe_queue", schema)
         .key(&["id", "resource"])
         .added(&["is_recheck", "failed_at"]);
-    // With an index that starts at `resource`, PostgreSQL walks a list's whole queue for each
-    // removal, for as long as it has not analyzed the table.
-    table.index(&["created", "resource"])
+    table
+        .scoped_by(ACCOUNT_ID)
+        .index(&[ACCOUNT_ID, "resource", "created"])
 }
 
 pub(super) fn of(resource: Resource) -> Filter {
@@ -70,8 +70,8 @@ pub(super) fn rechecks(resource: Resource) -> Filter {
     of(resource).is("is_recheck", Value::Bool(true))
 }
 
-pub(super) fn add(wanted: &[Wanted], reason: Reason) -> Result<Change, Error> {
-    let texts = |text: fn(&Wanted) -> &str| {
+pub(super) fn add(wanted: &[QueuedObject], reason: Reason) -> Result<Change, Error> {
+    let texts = |text: fn(&QueuedObject) -> &str| {
         Column::Text(wanted.iter().map(|it| Some(text(it).into())).collect())
     };
     let created = Column::Timestamp(wanted.iter().map(|it| it.created.map(time)).collect());
@@ -89,13 +89,13 @@ pub(super) fn add(wanted: &[Wanted], reason: Reason) -> Result<Change, Error> {
         Column::Timestamp(vec![failed_at; wanted.len()]),
     ];
     let rows = Batch::new(table.schema().clone(), columns)?;
-    Ok(Change::Upsert { table, rows })
+    Ok(Change::Current { table, rows })
 }
 
 /// As [`add`], but an object that is queued already keeps what is known of it.
 pub(super) async fn add_missing(
     archive: &Archive,
-    mut wanted: Vec<Wanted>,
+    mut wanted: Vec<QueuedObject>,
     reason: Reason,
 ) -> Result<Change, Error> {
     if !wanted.is_empty() {
@@ -116,11 +116,7 @@ pub(super) fn remove(resource: Resource, ids: &[String]) -> Change {
 }
 
 pub(super) fn remove_where(filter: Filter) -> Change {
-    Change::Replace {
-        table: table(),
-        filter,
-        rows: Vec::new(),
-    }
+    Change::remove(table(), filter)
 }
 
 pub(super) async fn ids(
@@ -141,11 +137,17 @@ pub(super) async fn failed(
     tables::select_ids(archive, failed.ascending("failed_at").limit(most)).await
 }
 
-pub(super) async fn lists_with_untried(archive: &Archive) -> Result<BTreeSet<Resource>, Error> {
-    let untried = Select::new(&table(), Filter::all().is("failed_at", Value::Null));
-    let names = archive
-        .select(untried.columns(&["resource"]).distinct())
-        .await?;
+pub(super) fn all_untried() -> Filter {
+    Filter::all().is("failed_at", Value::Null)
+}
+
+/// The lists that have such objects in the queue.
+pub(super) async fn lists_with(
+    archive: &Archive,
+    objects: Filter,
+) -> Result<BTreeSet<Resource>, Error> {
+    let lists = Select::new(&table(), objects).columns(&["resource"]);
+    let names = archive.select(lists.distinct()).await?;
     Ok(texts(&names).filter_map(|name| name.parse().ok()).collect())
 }
 

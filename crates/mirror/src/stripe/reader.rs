@@ -1,23 +1,28 @@
-//! Reads a family's objects from Stripe, by range or by id, each with its children.
+//! Reads a group's objects from Stripe, by range or by id, each with its children.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    mem,
+};
 
 use futures_util::{
     Stream, StreamExt, TryStreamExt, future,
     stream::{self, BoxStream},
 };
 use paysluice_flow::Chunk;
+use paysluice_json::Parser;
 use paysluice_schema::Value;
 use paysluice_store::{Archive, Select};
 use paysluice_stripe::{Absence, Client, Object, Query, Refusal, Resource, Retrieved};
 
 use super::{
     cost::PAGE,
-    objects::{Failure, Listing, Objects, Whole},
+    ledger_check,
+    objects::{Failure, MemberObjects, Objects, WithChildren},
     spans::{Span, Spans, times},
     tables::{self, present},
 };
-use crate::{Error, ledger};
+use crate::Error;
 
 /// How many ranges, ids or parents of one list are read at once. The client sets the real limit.
 const AT_ONCE: usize = 20;
@@ -25,47 +30,22 @@ const AT_ONCE: usize = 20;
 /// The most pages in one commit. Pages that are waiting share one, and none waits for another.
 const PAGES_A_COMMIT: usize = 20;
 
-/// Why the work on one family ended early.
-#[derive(Debug, thiserror::Error)]
-pub(super) enum Stop {
-    #[error(transparent)]
-    Stripe(#[from] paysluice_stripe::Error),
-    #[error(transparent)]
-    Other(#[from] Error),
-}
-
-impl Stop {
-    /// Whether the key may not read the list, or the account or server lacks it.
-    pub(super) fn is_refusal(&self) -> bool {
-        matches!(self, Self::Stripe(error) if error.is_withheld())
-    }
-
-    pub(super) fn is_bad_key(&self) -> bool {
-        matches!(self, Self::Stripe(error) if error.refusal() == Some(Refusal::BadKey))
-    }
-}
-
-impl From<Stop> for Error {
-    fn from(stop: Stop) -> Self {
-        match stop {
-            Stop::Stripe(error) => error.into(),
-            Stop::Other(error) => error,
-        }
-    }
-}
+/// How many pages of one range may wait for their objects' children. With one, each long invoice
+/// would hold up the whole list for a round trip.
+const PAGES_AT_ONCE: usize = 8;
 
 /// The next part of a listing.
 #[derive(Default)]
-pub(super) struct Piece {
+pub(super) struct ListedPages {
     pub(super) objects: Objects,
     /// The seconds whose last objects have now come.
     pub(super) complete: Spans,
-    /// All that were listed in those seconds, in this piece or an earlier one.
+    /// All that were listed in those seconds, in this part or an earlier one.
     listed: HashSet<String>,
 }
 
 /// A listing of several ranges. An error ends only its own range.
-pub(super) type Pieces = BoxStream<'static, Result<Piece, Stop>>;
+pub(super) type Listing = BoxStream<'static, Result<ListedPages, Error>>;
 
 #[derive(Clone)]
 pub(super) struct Reader {
@@ -88,18 +68,18 @@ impl Reader {
     }
 
     /// Lists these seconds, in no order.
-    pub(super) fn list(&self, spans: &Spans) -> Pieces {
+    pub(super) fn list(&self, spans: &Spans) -> Listing {
         let lists: Vec<_> = spans.iter().map(|span| self.list_span(span)).collect();
-        let pieces = stream::iter(lists.into_iter().rev()).flatten_unordered(AT_ONCE);
-        gather(pieces, PAGES_A_COMMIT, |all: &mut Piece, piece| {
-            all.objects.extend(piece.objects);
-            all.complete.add_all(&piece.complete);
-            all.listed.extend(piece.listed);
+        let parts = stream::iter(lists.into_iter().rev()).flatten_unordered(AT_ONCE);
+        gather(parts, PAGES_A_COMMIT, |all: &mut ListedPages, part| {
+            all.objects.extend(part.objects);
+            all.complete.add_all(&part.complete);
+            all.listed.extend(part.listed);
         })
     }
 
     /// Reads the list from its start until it reaches an object that is older than this second.
-    pub(super) fn newest(&self, second: i64) -> BoxStream<'static, Result<Objects, Stop>> {
+    pub(super) fn newest(&self, second: i64) -> BoxStream<'static, Result<Objects, Error>> {
         // Unlike `try_take_while`, this drops the list at its end, which stops it reading ahead.
         let list = self.client.list(query(self.resource));
         let objects = stream::try_unfold(list, move |mut list| async move {
@@ -111,11 +91,11 @@ impl Reader {
             let reader = reader.clone();
             async move { reader.complete(object).await }
         };
-        let wholes = objects.map_ok(complete).try_buffer_unordered(AT_ONCE);
-        gather(wholes, PAGES_A_COMMIT * PAGE, Objects::extend)
+        let parents = objects.map_ok(complete).try_buffer_unordered(AT_ONCE);
+        gather(parents, PAGES_A_COMMIT * PAGE, Objects::extend)
     }
 
-    pub(super) fn fetch(&self, ids: Vec<String>) -> BoxStream<'static, Result<Objects, Stop>> {
+    pub(super) fn fetch(&self, ids: Vec<String>) -> BoxStream<'static, Result<Objects, Error>> {
         let reader = self.clone();
         let one = move |id| {
             let reader = reader.clone();
@@ -125,13 +105,13 @@ impl Reader {
         gather(outcomes, AT_ONCE, Objects::extend)
     }
 
-    /// The ids that are stored in the piece's complete seconds, but were not listed there.
+    /// The ids that are stored in the part's complete seconds, but were not listed there.
     pub(super) async fn unlisted(
         &self,
         archive: &Archive,
-        piece: &Piece,
+        part: &ListedPages,
     ) -> Result<Vec<String>, Error> {
-        let mut filters: Vec<_> = (piece.complete.iter())
+        let mut filters: Vec<_> = (part.complete.iter())
             .map(|span| present().within("created", &times(&span)))
             .collect();
         if !self.resource.takes_created() && !filters.is_empty() {
@@ -141,15 +121,15 @@ impl Reader {
         for filter in filters {
             ids.extend(tables::select_ids(archive, Select::new(&table, filter)).await?);
         }
-        ids.retain(|id| !piece.listed.contains(id));
+        ids.retain(|id| !part.listed.contains(id));
         Ok(ids)
     }
 
-    fn list_span(&self, span: Span) -> Pieces {
+    fn list_span(&self, span: Span) -> Listing {
         let mut query = query(self.resource);
         if let Err(invalid) = (query.created_gte(span.start)).and_then(|it| it.created_lt(span.end))
         {
-            return stream::iter([Err(Error::from(invalid).into())]).boxed();
+            return stream::iter([Err(invalid.into())]).boxed();
         }
         let with_seconds = |Chunk { rows, mark }: Chunk<Object>| {
             let covered = mark.map(|it| it.covered.start.as_second()..it.covered.end.as_second());
@@ -157,24 +137,48 @@ impl Reader {
         };
         let end = stream::iter([Ok((Vec::new(), span.clone()))]);
         let pages = self.client.pages(query).map_ok(with_seconds).chain(end);
-        let start = (self.clone(), pages.boxed(), Unfinished::new(span));
-        stream::try_unfold(start, |(reader, mut pages, mut unfinished)| async move {
-            let Some((objects, covered)) = pages.try_next().await? else {
-                return Ok(None);
-            };
-            let mut piece = unfinished.piece(&objects, &covered);
-            let wholes: Vec<_> = objects.into_iter().map(|it| reader.complete(it)).collect();
-            let mut wholes = stream::iter(wholes).buffer_unordered(AT_ONCE);
-            while let Some(whole) = wholes.try_next().await? {
-                piece.objects.extend(whole);
-            }
-            drop(wholes);
-            Ok(Some((piece, (reader, pages, unfinished))))
-        })
-        .boxed()
+        let (reader, mut unfinished) = (self.clone(), Unfinished::new(span));
+        let mut complete = move |(objects, covered): (Vec<Object>, Span)| {
+            let (reader, part) = (reader.clone(), unfinished.part(&objects, &covered));
+            let undated = unfinished.seconds_around(&objects, &part);
+            async move { reader.complete_page(objects, part, undated).await }
+        };
+        // Pages leave in order, since each one's complete seconds count on those before it.
+        let parts = pages.map(move |page| {
+            let completing = page.map(&mut complete);
+            async move { completing?.await }
+        });
+        let mut is_sound = true;
+        parts
+            .buffered(PAGES_AT_ONCE)
+            .take_while(move |part| future::ready(mem::replace(&mut is_sound, part.is_ok())))
+            .boxed()
     }
 
-    async fn fetch_one(&self, id: String) -> Result<Objects, Stop> {
+    /// An object that fails and has no time may lie in any of the seconds `undated`.
+    async fn complete_page(
+        &self,
+        objects: Vec<Object>,
+        mut part: ListedPages,
+        undated: Span,
+    ) -> Result<ListedPages, Error> {
+        let parents: Vec<_> = objects.into_iter().map(|it| self.complete(it)).collect();
+        let mut parents = stream::iter(parents).buffer_unordered(AT_ONCE);
+        while let Some(parent) = parents.try_next().await? {
+            part.objects.extend(parent);
+        }
+        for failure in part
+            .objects
+            .failed
+            .iter_mut()
+            .filter(|it| it.created.is_none())
+        {
+            failure.seconds = undated.clone();
+        }
+        Ok(part)
+    }
+
+    async fn fetch_one(&self, id: String) -> Result<Objects, Error> {
         let mut objects = Objects::default();
         match self.client.retrieve(self.resource, &id).await {
             Ok(Retrieved::Found(object)) => return self.complete(object).await,
@@ -188,13 +192,14 @@ impl Reader {
     }
 
     /// Reads an object's children. If some cannot be read, the object and the others still count.
-    async fn complete(&self, object: Object) -> Result<Objects, Stop> {
+    async fn complete(&self, object: Object) -> Result<Objects, Error> {
         let (id, created) = (object.id.clone(), object.created.map(|it| it.as_second()));
         let mut objects = Objects::default();
         if let Err(error) = self.check(&object) {
             objects.failed.push(Failure {
                 id,
                 created,
+                seconds: own_second(created),
                 error,
                 may_hit_all: false,
             });
@@ -206,7 +211,7 @@ impl Reader {
             .map(|it| self.client.served_children(it, &object));
         let lists = future::join_all(Vec::from_iter(lists)).await;
 
-        let mut members = vec![Listing {
+        let mut members = vec![MemberObjects {
             objects: vec![object],
             is_complete: true,
         }];
@@ -214,8 +219,8 @@ impl Reader {
         for (&child, list) in self.children.iter().zip(lists) {
             let (listing, error) = match list {
                 Ok(Some(children)) => listing(child, children),
-                Ok(None) => (Listing::default(), None),
-                Err(error) => (Listing::default(), Some(error)),
+                Ok(None) => (MemberObjects::default(), None),
+                Err(error) => (MemberObjects::default(), Some(error)),
             };
             members.push(listing);
             first_error = first_error.or(error);
@@ -223,7 +228,7 @@ impl Reader {
         if let Some(error) = first_error {
             objects.failed.push(failure(id.clone(), created, error)?);
         }
-        objects.found.push(Whole { id, members });
+        objects.found.push(WithChildren { id, members });
         Ok(objects)
     }
 
@@ -232,11 +237,15 @@ impl Reader {
         match object.defect() {
             Some(defect) => Err(defect.into()),
             None if self.resource == Resource::BALANCE_TRANSACTIONS => {
-                ledger::check_bookable(&object.content)
+                ledger_check::entry(&mut Parser::default(), None, &object.content).map(drop)
             }
             None => Ok(()),
         }
     }
+}
+
+fn own_second(created: Option<i64>) -> Span {
+    created.map_or(0..0, |second| second..second + 1)
 }
 
 fn query(resource: Resource) -> Query {
@@ -248,13 +257,14 @@ fn failure(
     id: String,
     created: Option<i64>,
     error: paysluice_stripe::Error,
-) -> Result<Failure, Stop> {
+) -> Result<Failure, Error> {
     if error.refusal() == Some(Refusal::BadKey) {
         return Err(error.into());
     }
     Ok(Failure {
         id,
         created,
+        seconds: own_second(created),
         may_hit_all: error.is_retryable() || error.is_withheld(),
         error: error.into(),
     })
@@ -264,7 +274,7 @@ fn failure(
 fn listing(
     child: Resource,
     mut objects: Vec<Object>,
-) -> (Listing, Option<paysluice_stripe::Error>) {
+) -> (MemberObjects, Option<paysluice_stripe::Error>) {
     let mut counts: HashMap<String, usize> = HashMap::new();
     for object in &mut objects {
         let count = counts.entry(object.id.clone()).or_default();
@@ -277,7 +287,7 @@ fn listing(
     objects.retain(|object| object.defect().is_none());
     // If children of a kind that is never deleted are all missing, Stripe has only stopped serving them.
     let is_served = child.absence() != Absence::Never || !objects.is_empty();
-    let listing = Listing {
+    let listing = MemberObjects {
         objects,
         is_complete: is_served && defect.is_none(),
     };
@@ -298,8 +308,21 @@ impl Unfinished {
         }
     }
 
-    /// The piece for a page, as yet without its objects.
-    fn piece(&mut self, page: &[Object], covered: &Span) -> Piece {
+    /// The seconds in which an object of this page may lie that has no readable time: those that
+    /// the page spans or completes.
+    fn seconds_around(&self, page: &[Object], part: &ListedPages) -> Span {
+        let times = page.iter().filter_map(|it| Some(it.created?.as_second()));
+        let mut around = part.complete.clone();
+        times.for_each(|second| around.add(second..second + 1));
+        if around.is_empty() {
+            around = self.seconds.clone();
+        }
+        let span = around.0.span().unwrap_or_default();
+        span.start.as_second()..span.end.as_second()
+    }
+
+    /// The part for a page, as yet without its objects.
+    fn part(&mut self, page: &[Object], covered: &Span) -> ListedPages {
         for object in page {
             let second = object.created.map(|time| time.as_second());
             self.listed
@@ -320,7 +343,7 @@ impl Unfinished {
                     .flatten(),
             );
         }
-        Piece {
+        ListedPages {
             objects: Objects::default(),
             complete,
             listed,
@@ -330,16 +353,16 @@ impl Unfinished {
 
 /// Joins the items that are ready together. Errors come after them.
 fn gather<T: Send + 'static, All: Default + Send + 'static>(
-    items: impl Stream<Item = Result<T, Stop>> + Send + 'static,
+    items: impl Stream<Item = Result<T, Error>> + Send + 'static,
     most: usize,
     add: fn(&mut All, T),
-) -> BoxStream<'static, Result<All, Stop>> {
-    let join = move |ready: Vec<Result<T, Stop>>| {
+) -> BoxStream<'static, Result<All, Error>> {
+    let join = move |ready: Vec<Result<T, Error>>| {
         let (mut all, mut errors) = (None, Vec::new());
         for item in ready {
             match item {
                 Ok(item) => add(all.get_or_insert_default(), item),
-                Err(stop) => errors.push(Err(stop)),
+                Err(error) => errors.push(Err(error)),
             }
         }
         stream::iter(all.map(Ok).into_iter().chain(errors))

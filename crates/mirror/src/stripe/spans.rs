@@ -8,48 +8,48 @@ use serde::{Deserialize, Serialize};
 use crate::Coverage;
 
 /// Some consecutive seconds.
-pub(super) type Span = Range<i64>;
+pub(crate) type Span = Range<i64>;
 
-pub(super) fn time(second: i64) -> Timestamp {
+pub(crate) fn time(second: i64) -> Timestamp {
     Timestamp::from_second(second.clamp(0, Timestamp::MAX.as_second())).unwrap_or_default()
 }
 
-pub(super) fn times(span: &Span) -> Range<Timestamp> {
+pub(crate) fn times(span: &Span) -> Range<Timestamp> {
     time(span.start)..time(span.end)
 }
 
 /// A set of seconds.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "Vec<Span>", into = "Vec<Span>")]
-pub(super) struct Spans(pub(super) Coverage);
+pub(crate) struct Spans(pub(crate) Coverage);
 
 impl Spans {
-    pub(super) fn add(&mut self, span: Span) {
+    pub(crate) fn add(&mut self, span: Span) {
         self.0.add(times(&span));
     }
 
-    pub(super) fn add_all(&mut self, other: &Self) {
+    pub(crate) fn add_all(&mut self, other: &Self) {
         other.iter().for_each(|span| self.add(span));
     }
 
-    pub(super) fn without(&self, other: &Self) -> Self {
+    pub(crate) fn without(&self, other: &Self) -> Self {
         Self(self.0.without(&other.0))
     }
 
-    pub(super) fn within(&self, span: &Span) -> Self {
+    pub(crate) fn within(&self, span: &Span) -> Self {
         Self(self.0.within(&times(span)))
     }
 
-    pub(super) fn contains(&self, second: i64) -> bool {
+    pub(crate) fn contains(&self, second: i64) -> bool {
         self.iter().any(|span| span.contains(&second))
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.ranges().is_empty()
     }
 
     /// Oldest first.
-    pub(super) fn iter(&self) -> impl Iterator<Item = Span> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Span> {
         (self.0.ranges().iter()).map(|it| it.start.as_second()..it.end.as_second())
     }
 }

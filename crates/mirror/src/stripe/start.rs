@@ -1,73 +1,118 @@
-//! The first requests of a run: whose account it is, what time it is, and its balance.
+//! The first requests of a run: what time it is, the balance, and the first page of events.
 
 use std::pin::Pin;
 
 use futures_util::{StreamExt, stream::Peekable};
 use paysluice_flow::ErrorKind;
-use paysluice_store::State;
-use paysluice_stripe::{Client, Resource};
+use paysluice_stripe::Resource;
 use tokio::time::Instant;
 
 use super::{
+    balance::StripeBalance,
     clock::{Course, course},
-    family::Family,
-    feed::Feed,
-    identity::{self, Checked},
-    reader::{Pieces, Stop},
-    walk,
+    event_walk::EventWalk,
+    events,
+    follower::StripeFollower,
+    group::ListGroup,
+    is_account_invalid, is_refusal,
+    list_position::a_day_has_passed,
+    reader::Listing,
+    spans::time,
 };
-use crate::{Error, Extent, SyncOptions, ledger::StripeBalance, run::Run};
+use crate::{Error, Extent, SyncOptions, mirror::has_come, positions::Positions};
 
 const ATTEMPTS: usize = 3;
 
 /// What a run knows before it writes anything.
 pub(super) struct Start {
-    pub(super) checked: Checked,
     /// Stripe's clock, as a later reply bears it out.
     pub(super) now: i64,
-    /// Asked for if the run keeps the ledger.
+    /// Asked for if the run is sure to keep the ledger.
     pub(super) balance: Option<StripeBalance>,
-    pub(super) feed: Feed,
+    pub(super) walk: EventWalk,
     /// The events that a sync is to walk. An export walks none.
-    pub(super) events: Option<Peekable<Pieces>>,
+    pub(super) events: Option<Peekable<Listing>>,
 }
 
+/// Waits, or fails, unless Stripe's clock has reached the range.
 pub(super) async fn start(
-    run: &Run,
-    state: &State,
-    client: &Client,
+    follower: &StripeFollower,
+    positions: &Positions,
     options: &SyncOptions,
-) -> Result<Start, Stop> {
+) -> Result<Start, Error> {
+    // The platform's start has borne the clock out, and waited for the range.
+    if follower.is_connected {
+        return begin_walk(follower, positions, options, follower.clock.now());
+    }
+    let start = with_steady_clock(follower, positions, options).await?;
+    let now = time(start.now);
+    match options.extent {
+        Extent::Fixed { until } => {
+            let named = Some(options.resources.as_slice()).filter(|it| !it.is_empty());
+            let lists = named.unwrap_or(Resource::ALL).iter();
+            let ready_at = lists
+                .filter_map(|it| it.ready_at(options.since, until))
+                .max();
+            if let Some(ready_at) = ready_at.filter(|&time| time > now) {
+                paysluice_stripe::wait_until(ready_at, now).await?;
+                follower
+                    .clock
+                    .set(follower.client.identity().await?.now.as_second());
+                return with_steady_clock(follower, positions, options).await;
+            }
+        }
+        // A start in the future would be kept, and nothing stored. One that is kept already outranks it.
+        Extent::Follow => {
+            let has_start = ListGroup::held(positions)?
+                .iter()
+                .any(|it| it.position.since.is_some());
+            if let Some(since) = options.since.filter(|&it| !has_start && !has_come(it, now)) {
+                let problem = format!("by Stripe's clock it is not yet {since}; run again then");
+                return Err(Error::new(ErrorKind::TryLater, problem));
+            }
+        }
+    }
+    Ok(start)
+}
+
+async fn with_steady_clock(
+    follower: &StripeFollower,
+    positions: &Positions,
+    options: &SyncOptions,
+) -> Result<Start, Error> {
     for attempts in 1..=ATTEMPTS {
-        match attempt(run, state, client, options).await? {
-            (start, Course::Steady) => return Ok(start),
-            (start, Course::JumpsAhead) if attempts > 1 => return Ok(start),
-            _ => {}
+        if attempts > 1 {
+            follower
+                .clock
+                .set(follower.client.identity().await?.now.as_second());
+        }
+        let (start, course) = attempt(follower, positions, options).await?;
+        if course == Course::Steady || course == Course::JumpsAhead && attempts > 1 {
+            return Ok(start);
         }
     }
     let problem = "the `Date` headers of Stripe's replies disagree with each other; \
                    check the clock of any proxy on the way, and run again";
-    Err(Error::new(ErrorKind::TryLater, problem).into())
+    Err(Error::new(ErrorKind::TryLater, problem))
 }
 
 /// The reply that bears out a sync's time is the first page of events, which it needs anyway.
 async fn attempt(
-    run: &Run,
-    state: &State,
-    client: &Client,
+    follower: &StripeFollower,
+    positions: &Positions,
     options: &SyncOptions,
-) -> Result<(Start, Course), Stop> {
-    let began = Instant::now();
-    let checked = identity::check(&run.archive, state, client).await?;
-    let (client, mut now) = (&checked.client, checked.now);
+) -> Result<(Start, Course), Error> {
+    let (client, began, mut now) = (&follower.client, Instant::now(), follower.clock.now());
     let mut seconds = vec![now];
 
-    let is_booked = |family: &Family| {
-        let is_refused = checked.is_same_key() && family.recent_refusal(now).is_some();
-        family.resource == Resource::BALANCE_TRANSACTIONS && family.is_chosen && !is_refused
+    let is_booked = |group: &ListGroup| {
+        let is_refused = group
+            .refusal()
+            .is_some_and(|it| !a_day_has_passed(it.at, now));
+        group.resource == Resource::BALANCE_TRANSACTIONS && group.is_chosen && !is_refused
     };
     let mut balance = None;
-    if Family::all(state, &options.resources, now)?
+    if ListGroup::all(positions, &options.resources, now)?
         .iter()
         .any(is_booked)
     {
@@ -78,14 +123,13 @@ async fn attempt(
         now = now.max(at.as_second());
     }
 
-    let (mut feed, mut events) = (walk::load(state, now)?, None);
-    if options.extent == Extent::Follow {
-        feed.advance(now);
-        events = Some(walk::events(client).list(&feed.todo).peekable());
-    }
-    let has_later_reply = match &mut events {
+    let mut start = Start {
+        balance,
+        ..begin_walk(follower, positions, options, now)?
+    };
+    let has_later_reply = match &mut start.events {
         Some(events) => match Pin::new(events).peek().await {
-            Some(Err(stop)) => stop.is_refusal(),
+            Some(Err(error)) => is_refusal(error) && !is_account_invalid(error),
             first => first.is_some(),
         },
         None => false,
@@ -94,12 +138,28 @@ async fn attempt(
         client.identity().await?;
     }
     seconds.extend(client.clock().map(|time| time.as_second()));
-    let start = Start {
-        checked,
-        now,
-        balance,
-        feed,
-        events,
-    };
     Ok((start, course(&seconds, began.elapsed())))
+}
+
+fn begin_walk(
+    follower: &StripeFollower,
+    positions: &Positions,
+    options: &SyncOptions,
+    now: i64,
+) -> Result<Start, Error> {
+    let (mut walk, mut events) = (EventWalk::load(positions, now)?, None);
+    if options.extent == Extent::Follow {
+        walk.advance(now);
+        events = Some(
+            events::reader(&follower.client)
+                .list(&walk.to_list)
+                .peekable(),
+        );
+    }
+    Ok(Start {
+        now,
+        balance: None,
+        walk,
+        events,
+    })
 }

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     cost::PAGE,
+    list_position::{DAY, a_day_has_passed},
     spans::{Span, Spans, time, times},
     tables,
-    track::{DAY, a_day_has_passed},
 };
 use crate::{Error, select};
 
@@ -20,7 +20,7 @@ const CYCLE: i64 = 28 * DAY;
 
 /// The sweeps of one list.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Sweeps {
+pub(crate) struct Sweeps {
     /// History that an earlier `--since` adds gets its own, so that it delays no other row's turn.
     sweeps: Vec<Sweep>,
     last_slice_at: i64,
@@ -81,7 +81,7 @@ impl Sweep {
     ) -> Result<(Span, u64), Error> {
         let (table, from) = (tables::table(resource), self.next);
         let created_in = |seconds: Span| Filter::all().within("created", &times(&seconds));
-        let rows = archive.count(table.name(), created_in(self.seconds.clone()));
+        let rows = archive.count_in(&table, created_in(self.seconds.clone()));
         let rows = rows.await?;
 
         let elapsed = now - self.began_at;
@@ -94,7 +94,7 @@ impl Sweep {
         if !resource.takes_created() || rows_due(rows, 0, elapsed) == 0 {
             return Ok((from..from, rows));
         }
-        let done = archive.count(table.name(), created_in(self.seconds.start..from));
+        let done = archive.count_in(&table, created_in(self.seconds.start..from));
         let due = rows_due(rows, done.await?, elapsed);
         if due > 0 {
             let first_left = Select::new(&table, Filter::all().since("created", time(from)))

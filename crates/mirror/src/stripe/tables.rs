@@ -4,25 +4,31 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use paysluice_schema::{Batch, Column, Field, Type, Value};
-use paysluice_store::{Archive, Change, Filter, Select, State, TableDef};
+use paysluice_store::{Archive, Filter, Select, TableDef};
 use paysluice_stripe::{Object, Reread, Resource};
-use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    Error,
+    Change, Error,
     select::{texts, times},
-    standing::remembered,
 };
 
-pub(super) fn table(resource: Resource) -> TableDef {
+/// The column that says whose a row is.
+pub(super) const ACCOUNT_ID: &str = "account_id";
+
+pub(crate) fn table(resource: Resource) -> TableDef {
     let schema = resource.schema();
     let deleted = Field::required("deleted", Type::Bool);
     let fields = schema.fields().iter().cloned().chain([deleted]);
     let table = TableDef::new(resource.table(), schema.with_fields(fields)).key(resource.key());
+    let table = table.scoped_by(ACCOUNT_ID).stamped("created");
+    if resource.parent().is_some() {
+        return table;
+    }
+    // The first is for users' queries, which span accounts.
+    let table = table.index(&["created"]).index(&[ACCOUNT_ID, "created"]);
     match resource.reread() {
-        _ if resource.parent().is_some() => table,
-        Reread::Open { .. } => table.index(&["created"]).index(&["status", "created"]),
-        _ => table.index(&["created"]),
+        Reread::Open { .. } => table.index(&[ACCOUNT_ID, "status", "created"]),
+        _ => table,
     }
 }
 
@@ -32,7 +38,7 @@ pub(super) fn owner(resource: Resource) -> &'static str {
 }
 
 /// The objects as rows of [`table`].
-pub(super) fn rows(resource: Resource, objects: Vec<Object>) -> Result<Batch, Error> {
+pub(crate) fn rows(resource: Resource, objects: Vec<Object>) -> Result<Batch, Error> {
     let batch = resource.batch(objects)?;
     let deleted = Arc::new(Column::Bool(vec![Some(false); batch.len()]));
     let columns = batch.columns().iter().cloned().chain([deleted]);
@@ -40,11 +46,12 @@ pub(super) fn rows(resource: Resource, objects: Vec<Object>) -> Result<Batch, Er
 }
 
 pub(super) fn mark_deleted(resource: Resource, filter: Filter) -> Change {
-    Change::set(&table(resource), filter, "deleted", Value::Bool(true))
+    let table = table(resource);
+    Change::Deleted { table, filter }
 }
 
 /// The rows that are not marked as deleted.
-pub(super) fn present() -> Filter {
+pub(crate) fn present() -> Filter {
     Filter::all().is("deleted", Value::Bool(false))
 }
 
@@ -59,13 +66,4 @@ pub(super) async fn select_seconds(archive: &Archive, select: Select) -> Result<
         .select(select.columns(&["created"]).descending("created"))
         .await?;
     Ok(times(&created).map(Timestamp::as_second).collect())
-}
-
-pub(super) fn recall<T: DeserializeOwned>(state: &State, key: &str) -> Result<Option<T>, Error> {
-    remembered(state, key, |text| serde_json::from_str(text).ok())
-}
-
-pub(super) fn remember(key: String, value: &impl Serialize) -> Result<Change, Error> {
-    let text = serde_json::to_string(value).map_err(Error::failed)?;
-    Ok(Change::state(key, text))
 }

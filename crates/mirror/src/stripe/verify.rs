@@ -7,48 +7,56 @@ use paysluice_store::{Filter, Select};
 use paysluice_stripe::{Client, Resource};
 
 use super::{
+    balance,
     check::{Check, Excuses},
     compare::Kind,
-    family::Family,
-    feed::Feed,
-    identity, tables,
-    track::DAY,
-    walk,
+    event_walk::EventWalk,
+    events,
+    group::ListGroup,
+    is_account_invalid, is_refusal, ledger_check,
+    list_position::DAY,
+    tables,
 };
-use crate::{Ending, Error, Findings, VerifyOptions, run::Run};
+use crate::{Destination, Ending, Error, Findings, VerifyOptions};
 
-pub(crate) async fn verify(
-    run: &Run,
+pub(super) async fn verify(
+    destination: &Destination,
     client: &Client,
+    now: i64,
     options: &VerifyOptions,
 ) -> Result<Findings, Error> {
-    let state = run.archive.state().await?;
-    let checked = identity::check(&run.archive, &state, client).await?;
-    let (client, now) = (&checked.client, checked.now);
-    let (families, existing) = (Family::held(&state)?, run.archive.tables().await?);
-    if options.repair && !families.is_empty() {
-        checked.remember(run).await?;
-    }
+    let positions = destination.positions().await?;
+    let (groups, existing) = (
+        ListGroup::held(&positions)?,
+        destination.archive.tables().await?,
+    );
     // Read before any row, since a sync may act on more events while the lists are compared.
     let mut seen = HashSet::new();
-    if existing.iter().any(|it| it == walk::seen().name()) {
-        let all = Select::new(&walk::seen(), Filter::all());
-        seen.extend(tables::select_ids(&run.archive, all).await?);
+    if existing.iter().any(|it| it == events::seen().name()) {
+        let all = Select::new(&events::seen(), Filter::all());
+        seen.extend(tables::select_ids(&destination.archive, all).await?);
     }
 
     let hasher = RandomState::new();
     let mut checks = Vec::new();
-    for family in &families {
-        checks.push(Check::new(run, client, family, options, &state, &hasher)?);
+    for group in &groups {
+        checks.push(Check::new(destination, client, group, options, &hasher));
     }
     let reads = checks.iter_mut().map(|check| check.read(&existing, now));
     let mut outcomes = join_all(Vec::from_iter(reads)).await;
 
+    if let Some(Err(error)) = outcomes
+        .iter()
+        .find(|it| it.as_ref().is_err_and(is_account_invalid))
+    {
+        return Err(error.clone());
+    }
+
     // Walked last, so that it also explains what changed while the lists were read.
     let mut excuses = Excuses::new(&hasher);
     if checks.iter().any(|check| !check.suspects.is_empty()) {
-        let feed = walk::load(&state, now)?;
-        excuse_changes_since_sync(client, &feed, &seen, &families, now, &mut excuses).await?;
+        let walk = EventWalk::load(&positions, now)?;
+        excuse_changes_since_sync(client, &walk, &seen, &groups, now, &mut excuses).await?;
     }
     for check in &mut checks {
         excuses.take_from(&mut check.excuses);
@@ -68,11 +76,9 @@ pub(crate) async fn verify(
 
     let mut findings = Findings::default();
     for (check, outcome) in checks.into_iter().zip(outcomes) {
-        let outcome = outcome
-            .map_err(Error::from)
-            .and(check.setbacks.check_objects());
+        let outcome = outcome.and(check.failures.check_objects());
         let ending = outcome.map_or_else(Ending::Failed, |()| Ending::Complete);
-        let tables = check.family.resources().map(Resource::table);
+        let tables = check.group.resources().map(Resource::table);
         findings
             .endings
             .extend(tables.map(|table| (table, ending.clone())));
@@ -88,7 +94,10 @@ pub(crate) async fn verify(
     }
     let source = tables::table(Resource::BALANCE_TRANSACTIONS);
     if let Some(Ending::Complete) = findings.endings.get(source.name()) {
-        crate::ledger::verify_stripe(run, &source, options, &mut findings).await?;
+        ledger_check::verify(destination, &source, options, &mut findings).await?;
+        if options.repair && (options.since, options.until) == (None, None) {
+            balance::forget_misdated(destination).await?;
+        }
     }
     Ok(findings)
 }
@@ -96,9 +105,9 @@ pub(crate) async fn verify(
 /// Excuses the objects that the events since the last walk tell of, but for events that it has `seen`.
 async fn excuse_changes_since_sync(
     client: &Client,
-    feed: &Feed,
+    walk: &EventWalk,
     seen: &HashSet<String>,
-    families: &[Family],
+    groups: &[ListGroup],
     began_at: i64,
     excuses: &mut Excuses<'_>,
 ) -> Result<(), Error> {
@@ -108,16 +117,16 @@ async fn excuse_changes_since_sync(
         .map_or(began_at, |now| now.as_second())
         .max(began_at)
         + DAY;
-    let mut pieces = walk::events(client).list(&(feed.unsettled_from()..end).into());
+    let mut parts = events::reader(client).list(&(walk.unsettled_from()..end).into());
     loop {
-        let mut events = match pieces.try_next().await {
-            Ok(Some(piece)) => walk::about_objects(client, &piece.objects.found),
-            Err(stop) if feed.held || !stop.is_refusal() => return Err(stop.into()),
+        let mut events = match parts.try_next().await {
+            Ok(Some(part)) => events::about_objects(client, &part.objects.found),
+            Err(error) if walk.was_served || !is_refusal(&error) => return Err(error),
             Ok(None) | Err(_) => return Ok(()),
         };
         events.retain(|event| !seen.contains(&event.id));
         excuses.add_effects(events.iter().flat_map(|event| &event.effects));
-        for changed in walk::changed(families, events) {
+        for changed in events::changed(groups, events) {
             excuses.add(changed.resource, &changed.id);
         }
     }

@@ -3,15 +3,18 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use paysluice_schema::Value;
-use paysluice_store::{Archive, Change, Filter, Select};
-use paysluice_stripe::{Object, Resource};
+use paysluice_store::{Archive, Filter, Select};
+use paysluice_stripe::{Absence, Object, Resource};
 
 use super::{
-    family::Family,
-    objects::{Objects, Whole},
-    queue, tables,
+    group::ListGroup,
+    ledger_check,
+    objects::{Objects, WithChildren},
+    payouts, queue,
+    spans::Spans,
+    tables,
 };
-use crate::{Error, select::all_cells};
+use crate::{Change, Destination, Error, books::Booking, select::all_cells};
 
 /// The contents of the rows that are not marked as deleted, by their top-level object and their id.
 type Stored = HashMap<(String, String), String>;
@@ -23,12 +26,12 @@ pub(super) struct Writes {
     pub(super) news: BTreeMap<String, Vec<Object>>,
 }
 
-/// Stores the objects that the family keeps, marks those that are gone, and takes all off the queue.
+/// Stores the objects that the group keeps, marks those that are gone, and takes all off the queue.
 ///
 /// An object with no row is among the news only if it was created at `new_from` or later.
 pub(super) async fn write(
-    archive: &Archive,
-    family: &Family,
+    destination: &Destination,
+    group: &ListGroup,
     mut objects: Objects,
     new_from: i64,
 ) -> Result<Writes, Error> {
@@ -37,11 +40,12 @@ pub(super) async fn write(
     if answered.is_empty() {
         return Ok(writes);
     }
-    let kept = family.kept();
-    for (index, member) in family.resources().enumerate() {
+    let (archive, kept) = (&destination.archive, group.kept());
+    let owners = owners_of_kept_children(group, &objects.found, &kept);
+    for (index, member) in group.resources().enumerate() {
         let mut stored = stored(archive, member, &objects.found).await?;
         let (mut rows, mut complete) = (Vec::new(), HashSet::new());
-        for Whole { id, members } in &mut objects.found {
+        for WithChildren { id, members } in &mut objects.found {
             let listing = members.get_mut(index).map(std::mem::take);
             let listing = listing.unwrap_or_default();
             complete.extend(listing.is_complete.then_some(&*id));
@@ -54,6 +58,7 @@ pub(super) async fn write(
                         false
                     }
                     Some(_) => true,
+                    None if index == 0 && owners.contains(id) => false,
                     None if created.is_some_and(|second| !kept.contains(second)) => continue,
                     None => created.is_some_and(|second| second >= new_from),
                 };
@@ -73,38 +78,91 @@ pub(super) async fn write(
             let gone = tables::present().one_of_texts(tables::owner(member), &objects.gone);
             writes.changes.push(tables::mark_deleted(member, gone));
         }
+        if member == Resource::BALANCE_TRANSACTIONS {
+            writes
+                .changes
+                .extend(book(destination, &rows, &objects.gone).await?);
+        }
         if !rows.is_empty() {
             let (table, rows) = (tables::table(member), tables::rows(member, rows)?);
-            writes.changes.push(Change::Upsert { table, rows });
+            writes.changes.push(Change::Current { table, rows });
         }
     }
     writes
         .changes
-        .push(queue::remove(family.resource, &answered));
+        .push(queue::remove(group.resource, &answered));
     Ok(writes)
+}
+
+/// The parents that are older than the range, and are stored all the same because their children
+/// are in it. Only its row lets a later listing notice that such a parent has been deleted.
+fn owners_of_kept_children(
+    group: &ListGroup,
+    found: &[WithChildren],
+    kept: &Spans,
+) -> HashSet<String> {
+    let is_kept = |it: &Object| {
+        it.created
+            .is_some_and(|time| kept.contains(time.as_second()))
+    };
+    let is_needed = |it: &&WithChildren| !it.object().is_some_and(is_kept) && it.all().any(is_kept);
+    if !matches!(
+        group.resource.absence(),
+        Absence::Deleted | Absence::Unlisted
+    ) {
+        return HashSet::new();
+    }
+    found
+        .iter()
+        .filter(is_needed)
+        .map(|it| it.id.clone())
+        .collect()
+}
+
+/// What these balance transactions mean for the books.
+async fn book(
+    destination: &Destination,
+    current: &[Object],
+    gone: &[String],
+) -> Result<Vec<Change>, Error> {
+    let contents = current
+        .iter()
+        .map(|it| (it.id.as_str(), it.content.as_str()));
+    let entries = ledger_check::entries(destination, contents)?;
+    let mut changes = Vec::from_iter(payouts::note_new(&destination.archive, &entries).await?);
+    changes.push(Change::Booked(Booking::Current(entries)));
+    changes.extend((!gone.is_empty()).then(|| Change::Booked(Booking::Deleted(gone.to_vec()))));
+    Ok(changes)
 }
 
 /// The ids of those top-level objects that are stored as they are.
 pub(super) async fn unchanged(
     archive: &Archive,
     resource: Resource,
-    found: &[Whole],
+    found: &[WithChildren],
 ) -> Result<Vec<String>, Error> {
     let stored = stored(archive, resource, found).await?;
     let is_stored = |object: &&Object| {
         let content = stored.get(&(object.id.clone(), object.id.clone()));
         content.is_some_and(|content| resource.same_content(content, &object.content))
     };
-    let objects = found.iter().filter_map(Whole::object).filter(is_stored);
+    let objects = found
+        .iter()
+        .filter_map(WithChildren::object)
+        .filter(is_stored);
     Ok(objects.map(|object| object.id.clone()).collect())
 }
 
-async fn stored(archive: &Archive, member: Resource, found: &[Whole]) -> Result<Stored, Error> {
+async fn stored(
+    archive: &Archive,
+    member: Resource,
+    found: &[WithChildren],
+) -> Result<Stored, Error> {
     if found.is_empty() {
         return Ok(Stored::new());
     }
     let owner = tables::owner(member);
-    let filter = tables::present().one_of_texts(owner, found.iter().map(|whole| &whole.id));
+    let filter = tables::present().one_of_texts(owner, found.iter().map(|parent| &parent.id));
     let columns: &[&str] = match member.parent() {
         Some(_) => &["id", "content", owner],
         None => &["id", "content"],

@@ -2,7 +2,6 @@
 
 mod balances;
 mod booking;
-mod format_1;
 
 use std::{collections::BTreeMap, future::poll_fn, pin::pin, time::Duration};
 
@@ -422,7 +421,7 @@ async fn one_sync_of_a_shop_that_never_rests_reconciles() {
         ..merchant.options.clone()
     };
     after_each_request(&merchant.sim, sell, db.sync(&merchant.clients[1], &options)).await;
-    let check = checks(&db).await[0];
+    let check = checks(&db).await.remove(0);
     assert_eq!(check.outcome.name(), "reconciled", "{check}");
 }
 
@@ -467,8 +466,12 @@ in_both_databases! {
     async fn verify_counts_and_mends_stripes_ledger_rows(db) {
         let merchant = Merchant::with_shop(40, 40);
         merchant.sync(&db).await;
-        let all = "SELECT * FROM ledger WHERE provider = 'stripe' ORDER BY source_id";
-        let before = db.rows(all).await;
+        // All but the last column, `_synced_at`.
+        let all = async || {
+            let rows = db.rows("SELECT * FROM ledger WHERE provider = 'stripe' ORDER BY source_id").await;
+            Vec::from_iter(rows.iter().map(|row| row.rsplit_once('|').unwrap().0.to_owned()))
+        };
+        let before = all().await;
         let ids = merchant.sim.stripe().ids("balance_transactions").unwrap();
         for (statement, id) in [
             "DELETE FROM ledger",
@@ -485,6 +488,6 @@ in_both_databases! {
             });
             assert_eq!(counts, [2, 2, 1]);
         }
-        assert_eq!(db.rows(all).await, before);
+        assert_eq!(all().await, before);
     }
 }

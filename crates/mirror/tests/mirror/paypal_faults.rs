@@ -70,19 +70,6 @@ fn sale_at_midnight(reading: Reading) -> (Simulator, String) {
     (sim, id)
 }
 
-/// Makes the one row of [`sale_at_midnight`], and the position, what format 1 stored.
-async fn store_as_format_1(db: &Scratch) {
-    let updated = "(SELECT transaction_updated_date FROM paypal_transactions)";
-    for table in ["ledger", "paypal_transactions"] {
-        db.run(&format!("UPDATE {table} SET _cell = {updated}"))
-            .await;
-    }
-    db.run("DELETE FROM _paysluice WHERE key = 'paypal_transactions.swept_day'")
-        .await;
-    db.run("UPDATE _paysluice SET key = 'paypal_transactions.since' WHERE key = 'paypal.since'")
-        .await;
-}
-
 #[tokio::test]
 async fn a_sale_that_straddles_midnight_stays_once_however_it_changes() {
     let ways = [
@@ -104,24 +91,6 @@ async fn a_sale_that_straddles_midnight_stays_once_however_it_changes() {
 }
 
 in_both_databases! {
-    async fn a_row_in_the_cell_of_format_1_is_no_difference_and_moves_with_all_its_columns(db) {
-        let (sim, id) = sale_at_midnight(Reading::ALL[0]);
-        sim.paypal().add(sale(&sim, 40));
-        first_sync(&db, &sim, 25).await;
-        store_as_format_1(&db).await;
-        db.run("ALTER TABLE ledger ADD COLUMN mine TEXT").await;
-        db.run("UPDATE ledger SET mine = 'kept'").await;
-        assert_clean(&db, &sim).await;
-
-        sim.paypal().settle(&id, 'V', Settlement::Moved).unwrap();
-        sim.advance(DAY);
-        sync(&db, &sim).await;
-        let statuses = "SELECT transaction_status FROM paypal_transactions ORDER BY _cell";
-        assert_eq!(db.rows(statuses).await, ["V", "S"]);
-        assert_eq!(db.rows("SELECT source_id FROM ledger WHERE mine = 'kept'").await, [id]);
-        assert_clean(&db, &sim).await;
-    }
-
     async fn a_users_columns_outlast_a_late_row_a_change_and_empty_reports(db) {
         let (sim, [old, recent]) = shop([20, 2]);
         first_sync(&db, &sim, 25).await;
@@ -196,9 +165,9 @@ async fn a_table_that_is_made_anew_and_still_empty_fails_a_verification() {
         .await;
     failure(&endings.unwrap());
     let error = failed_verification(&db, &sim, false).await;
-    assert!(
-        error.to_string().contains("run `paysluice sync`"),
-        "{error}"
+    assert_eq!(
+        error.problem(),
+        Some(paysluice_mirror::Problem::NothingSynced)
     );
 }
 
@@ -516,7 +485,7 @@ async fn a_404_for_a_token_is_not_taken_for_balances_that_are_refused() {
 }
 
 #[tokio::test]
-async fn book_keeping_that_format_1_lacks_is_no_difference_and_a_read_fills_it() {
+async fn book_keeping_that_is_missing_is_no_difference_and_a_read_fills_it() {
     let (db, (sim, _)) = (Scratch::sqlite(), shop([20, 2]));
     first_sync(&db, &sim, 25).await;
     db.run("UPDATE ledger SET _position = NULL, _ending_balance = NULL")

@@ -3,6 +3,7 @@
 mod access;
 mod bad_items;
 mod clocks;
+mod connected;
 mod convergence;
 mod cost;
 mod following;

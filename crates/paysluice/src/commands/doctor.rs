@@ -6,7 +6,7 @@ use paysluice_job::{Destination, Variables, trial_sink};
 
 use crate::{
     Context,
-    flags::{NamespaceFlags, SetFlags},
+    flags::{ConnectedFlag, NamespaceFlags, SetFlags},
 };
 
 #[derive(clap::Args)]
@@ -17,11 +17,17 @@ pub(crate) struct Args {
     #[command(flatten)]
     namespace: NamespaceFlags,
     #[command(flatten)]
+    connected: ConnectedFlag,
+    #[command(flatten)]
     set: SetFlags,
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
     let (clients, variables) = (args.set.clients()?, Variables::from_process());
+    let connected = args.connected.resolve()?;
+    if connected.is_some() {
+        clients.check_connected()?;
+    }
     let out = args.out.as_deref().unwrap_or("-");
     // First, so that a wrong --out is refused before anything is sent.
     let destination = match Destination::parse(out, &args.namespace.resolve(), &variables)? {
@@ -32,7 +38,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
             Some(context.stop.unless_requested(check).await?)
         }
     };
-    let checkup = Checkup::run(&clients, destination);
+    let checkup = Checkup::run(&clients, connected.as_ref(), destination);
     let checkup = context.stop.unless_requested(checkup).await?;
     context.print(checkup.to_string()).await?;
     checkup.verdict()

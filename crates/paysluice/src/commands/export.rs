@@ -1,16 +1,21 @@
 //! `paysluice export`.
 
 use paysluice_flow::Error;
-use paysluice_job::{Dataset, Destination, Export, Job, Variables, parse_resource};
+use paysluice_job::{Connected, Dataset, Destination, Export, Job, Variables, parse_resource};
 use paysluice_ledger::By;
 use paysluice_mirror::{Extent, LedgerSource, Provider, Selection, SyncOptions, Syncer};
 use paysluice_report::require_covered;
 
 use crate::{
     Context,
+    advice::advised,
     commands::sync,
     examples,
-    flags::{NamespaceFlags, RangeFlags, SetFlags, SyncedDatabase, credentials, periods},
+    flags::{
+        AddAccountFlag, ConnectedFlag, NamespaceFlags, RangeFlags, SetFlags, SyncedDatabase,
+        credentials, periods,
+    },
+    usage::invalid,
 };
 
 #[derive(clap::Args)]
@@ -29,6 +34,8 @@ enum What {
         resource: String,
         #[command(flatten)]
         flags: ProviderFlags,
+        #[command(flatten)]
+        connected: ConnectedFlag,
     },
     /// Export PayPal's transactions, oldest first. The credentials come from PAYPAL_CLIENT_ID and PAYPAL_CLIENT_SECRET.
     #[command(after_help = examples::EXPORT_PAYPAL)]
@@ -50,6 +57,8 @@ struct ProviderFlags {
     #[command(flatten)]
     namespace: NamespaceFlags,
     #[command(flatten)]
+    admission: AddAccountFlag,
+    #[command(flatten)]
     set: SetFlags,
 }
 
@@ -67,16 +76,22 @@ struct LedgerFlags {
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
     match args.what {
-        What::Stripe { resource, flags } => {
-            from_provider(Dataset::Stripe(parse_resource(&resource)?), flags, context).await
+        What::Stripe {
+            resource,
+            flags,
+            connected,
+        } => {
+            let dataset = Dataset::Stripe(parse_resource(&resource)?);
+            from_provider(dataset, connected.resolve()?, flags, context).await
         }
-        What::Paypal(flags) => from_provider(Dataset::PayPal, flags, context).await,
+        What::Paypal(flags) => from_provider(Dataset::PayPal, None, flags, context).await,
         What::Ledger(flags) => from_ledger(flags, context).await,
     }
 }
 
 async fn from_provider(
     dataset: Dataset,
+    connected: Option<Connected>,
     flags: ProviderFlags,
     context: &Context,
 ) -> Result<(), Error> {
@@ -84,9 +99,14 @@ async fn from_provider(
     let (export, clients) = (Export::new(dataset, range.clone())?, flags.set.clients()?);
     let (namespace, variables) = (flags.namespace.resolve(), Variables::from_process());
     match Destination::parse(&flags.out, &namespace, &variables)? {
+        Destination::Stream(_) if flags.admission.add_account => Err(invalid(
+            "--add-account is for a database; a file is replaced whole",
+        )),
         Destination::Stream(out) => {
-            let job = Job::export(&export, &clients, out)?;
-            (context.terminal).say(format_args!("Exporting {} {range}", job.name()));
+            let job = Job::export(&export.with_connected(connected), &clients, out)?;
+            context
+                .terminal
+                .say(format_args!("Exporting {} {range}", job.name()));
             context.drive(job).await
         }
         Destination::Database(address) => {
@@ -94,13 +114,20 @@ async fn from_provider(
                 Dataset::Stripe(resource) => (Provider::Stripe, vec![resource]),
                 Dataset::PayPal => (Provider::PayPal, Vec::new()),
             };
+            if connected.is_some() {
+                clients.check_connected()?;
+            }
             let selection = Selection::of([credentials(provider, &clients).require()?]);
             let options = SyncOptions {
                 since: range.since,
                 extent: Extent::Fixed { until: range.until },
                 resources,
+                connected,
+                add_account: flags.admission.add_account,
             };
-            (context.terminal).say(format_args!("Exporting {provider} {range} into {address}"));
+            context
+                .terminal
+                .say(format_args!("Exporting {provider} {range} into {address}"));
             sync::once(Syncer::new(address, selection, options), context).await
         }
     }
@@ -108,10 +135,20 @@ async fn from_provider(
 
 async fn from_ledger(flags: LedgerFlags, context: &Context) -> Result<(), Error> {
     let (address, range) = (flags.database.address()?, flags.range.resolve()?);
-    (context.terminal).say(format_args!("Exporting the ledger {range}"));
+    context
+        .terminal
+        .say(format_args!("Exporting the ledger {range}"));
     let (zone, variables) = (range.zone.clone(), Variables::from_process());
-    let source = LedgerSource::open(&address, periods(range, By::Month));
-    let source = context.stop.unless_requested(source).await??;
+    let source = LedgerSource::open_of(
+        &address,
+        flags.database.account(),
+        periods(range, By::Month),
+    );
+    let source = context
+        .stop
+        .unless_requested(source)
+        .await?
+        .map_err(advised)?;
     let covered = require_covered(source.coverage());
     // A wrong destination is told first, since syncing more would not mend it.
     let job = Job::copy(Box::new(source), &flags.out, zone, &variables)?;

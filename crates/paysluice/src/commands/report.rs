@@ -2,11 +2,12 @@
 
 use paysluice_flow::Error;
 use paysluice_ledger::By;
-use paysluice_mirror::statement;
+use paysluice_mirror::statement_of;
 use paysluice_report::{Format, require_sound};
 
 use crate::{
     Context,
+    advice::advised,
     flags::{RangeFlags, SyncedDatabase, one_of, periods},
     text_file::TextFile,
     usage::invalid,
@@ -43,9 +44,15 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
         )
     })?;
 
-    (context.terminal).say(format_args!("Summing {address} {range}"));
-    let statement = statement(&address, periods(range, args.by));
-    let statement = context.stop.unless_requested(statement).await??;
+    context
+        .terminal
+        .say(format_args!("Summing {address} {range}"));
+    let statement = statement_of(&address, args.database.account(), periods(range, args.by));
+    let statement = context
+        .stop
+        .unless_requested(statement)
+        .await?
+        .map_err(advised)?;
     let text = format.render(&statement).map_err(Error::failed)?;
     match file {
         Some(file) => file.replace(&text, context).await?,

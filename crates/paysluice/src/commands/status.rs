@@ -3,7 +3,7 @@
 use paysluice_flow::Error;
 use paysluice_mirror::Status;
 
-use crate::{Context, flags::SyncedDatabase};
+use crate::{Context, advice::advised, flags::SyncedDatabase};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -22,7 +22,12 @@ enum Format {
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
     let address = args.database.address()?;
-    let status = (context.stop.unless_requested(Status::read(&address))).await??;
+    let status = Status::read_of(&address, args.database.account());
+    let status = context
+        .stop
+        .unless_requested(status)
+        .await?
+        .map_err(advised)?;
     let text = match args.format {
         Format::Table => status.to_table(),
         Format::Json => serde_json::to_string(&status).map_err(Error::failed)? + "\n",

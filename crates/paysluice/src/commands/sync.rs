@@ -11,7 +11,10 @@ use tokio::time::{Instant, MissedTickBehavior, interval};
 
 use crate::{
     Context,
-    flags::{NamespaceFlags, SetFlags, ZoneFlag, credentials, one_of},
+    advice::advised,
+    flags::{
+        AddAccountFlag, ConnectedFlag, NamespaceFlags, SetFlags, ZoneFlag, credentials, one_of,
+    },
     progress, summary,
     usage::invalid,
 };
@@ -37,6 +40,10 @@ pub(crate) struct Args {
     /// the database holds, and all that need no request for each parent object.
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     resources: Vec<String>,
+    #[command(flatten)]
+    connected: ConnectedFlag,
+    #[command(flatten)]
+    admission: AddAccountFlag,
     /// Keep running, and sync again at this interval, such as 15m or 1h.
     #[arg(long, value_name = "INTERVAL")]
     every: Option<String>,
@@ -48,9 +55,16 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
     let (address, options) = (args.namespace.address(&args.out)?, args.options()?);
     let every = args.every.as_deref().map(period).transpose()?;
     let clients = args.set.clients()?;
+    if options.connected.is_some() {
+        clients.check_connected()?;
+    }
     let given = |provider| credentials(provider, &clients);
     let selection = Selection::for_sync(&address, &args.providers, &options, given);
-    let selection = context.stop.unless_requested(selection).await??;
+    let selection = context
+        .stop
+        .unless_requested(selection)
+        .await?
+        .map_err(advised)?;
 
     let names = selection.clients().iter();
     let names: Vec<_> = names.map(|it| it.provider().to_string()).collect();
@@ -77,6 +91,8 @@ impl Args {
             since: TimeRange::parse(since, None, zone, Timestamp::now())?.since,
             extent: Extent::Follow,
             resources: resources.collect::<Result<_, _>>()?,
+            connected: self.connected.resolve()?,
+            add_account: self.admission.add_account,
         })
     }
 }

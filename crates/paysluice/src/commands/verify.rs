@@ -5,10 +5,14 @@ use paysluice_mirror::{Selection, Verification, VerifyOptions};
 
 use crate::{
     Context,
+    advice::advised,
     flags::{RangeFlags, SetFlags, SyncedDatabase, credentials},
     progress,
     summary::{counted, rows},
 };
+
+/// A platform may have thousands.
+const MOST_CHECKS_SHOWN: usize = 40;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -29,11 +33,19 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
         since: range.since,
         until: range.until,
         repair: args.repair,
+        account: args.database.account().map(str::to_owned),
     };
     let clients = args.set.clients()?;
-    (context.terminal).say(format_args!("Verifying {address} {range}"));
-    let selection = Selection::for_verify(&address, |provider| credentials(provider, &clients));
-    let selection = context.stop.unless_requested(selection).await??;
+    context
+        .terminal
+        .say(format_args!("Verifying {address} {range}"));
+    let given = |provider| credentials(provider, &clients);
+    let selection = Selection::for_verify_of(&address, args.database.account(), given);
+    let selection = context
+        .stop
+        .unless_requested(selection)
+        .await?
+        .map_err(advised)?;
 
     let describe = || {
         let requests = selection.clients().iter().map(|it| it.traffic().requests);
@@ -58,8 +70,24 @@ async fn show(verification: &Verification, context: &Context) -> Result<(), Erro
         counted(round.endings.len() as u64, "table", "tables"),
     ));
     // Those that differ are among the errors.
-    for check in verification.checks.iter().filter(|it| !it.differs()) {
-        context.terminal.say(check);
+    let sound: Vec<_> = verification
+        .checks
+        .iter()
+        .filter(|it| !it.differs())
+        .collect();
+    if sound.len() <= MOST_CHECKS_SHOWN {
+        sound.iter().for_each(|check| context.terminal.say(check));
+    } else {
+        let count = sound.len();
+        context.terminal.say(format_args!(
+            "{count} balances show no difference; `paysluice report` has each"
+        ));
+    }
+    for id in &verification.unreached_accounts {
+        let id = id.escape_debug();
+        context.terminal.say(format_args!(
+            "Left out the account `{id}`, which these credentials do not reach"
+        ));
     }
     context.settle(round)?;
     context.terminal.say(match findings.differing_rows() {

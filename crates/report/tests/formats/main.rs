@@ -64,9 +64,9 @@ fn csv_has_every_category_and_bare_numbers() {
         text.lines().take(2).collect::<Vec<_>>(),
         [
             "period,since,until,provider,currency,balance,opening,sale,purchase,refund,dispute,fee,tax,payout,\
-             funding,transfer,conversion,hold,other,fees,net,closing,fee_percent,partial,opening_basis,reconciliation",
+             funding,transfer,conversion,hold,other,fees,net,closing,fee_percent,partial,opening_basis,reconciliation,account",
             "2026-01,2026-01-01T00:00:00Z,2026-02-01T00:00:00Z,stripe,USD,payments,0,2000,0,-10.5,0,0,0,0,\
-             0,0,0,0,0,-58.3,1931.2,1931.2,2.92,false,confirmed,reconciled",
+             0,0,0,0,0,-58.3,1931.2,1931.2,2.92,false,confirmed,reconciled,",
         ]
     );
 }

@@ -159,8 +159,9 @@ in_both_databases! {
                 assert!(message.contains(&ids[2]) && !message.contains("personal"), "{message}");
                 assert_eq!(present(&db, name, "id").await.len(), 4);
             }
-            let covered = db.rows(&format!("SELECT value FROM _paysluice WHERE key = '{table}.covered'")).await;
-            assert_eq!(covered[0].split(' ').count(), 2);
+            let tables = paysluice_mirror::Status::read(&db.address).await.unwrap().tables;
+            let own = tables.iter().find(|it| it.name == table).unwrap();
+            assert_eq!(own.standing.covered.ranges().len(), 2);
             let client = client(&sim);
             let findings = paysluice_mirror::verify(&db.address, &client, &VerifyOptions::default()).await;
             assert!(message(&findings.unwrap().endings, table).contains(&ids[2]));
@@ -270,20 +271,18 @@ async fn lines_that_share_an_id_are_all_kept_whichever_of_them_a_cursor_means() 
 }
 
 #[tokio::test]
-async fn the_upgrade_fills_the_amount_that_format_1_lacks_for_a_fraction_of_a_cent() {
+async fn a_balance_transaction_with_no_readable_time_leaves_the_ledger_short() {
     let (db, sim) = (Scratch::sqlite(), simulator());
-    let price = Change::new().at(days_ago(&sim, 90)).set("currency", "usd");
-    let price = price.set("unit_amount", None::<i64>);
-    let price = price.set("unit_amount_decimal", "0.25");
-    sim.stripe().create("prices", price).unwrap();
-    sync(&db, &sim, &only(&[Resource::PRICES])).await;
-    db.run(
-        "UPDATE _paysluice SET value = '1' WHERE key = 'format';
-         UPDATE stripe_prices SET amount = NULL;
-         ALTER TABLE _stripe_queue DROP COLUMN is_recheck;
-         ALTER TABLE _stripe_queue DROP COLUMN failed_at",
-    )
-    .await;
-    sync(&db, &sim, &only(&[Resource::CUSTOMERS])).await;
-    assert_eq!(present(&db, "prices", "amount").await, ["0.0025"]);
+    history(&sim, "balance_transactions", 6, (30, 10));
+    let undated = Change::new().at(days_ago(&sim, 20)).set("created", "x");
+    sim.stripe()
+        .create("balance_transactions", undated)
+        .unwrap();
+    for _ in 0..2 {
+        let options = only(&[Resource::BALANCE_TRANSACTIONS]);
+        assert!(!failed(&db.try_sync(&client(&sim), &options).await.unwrap()).is_empty());
+        assert_eq!(db.rows("SELECT count(*) FROM ledger").await, ["6"]);
+        let statement = paysluice_mirror::statement(&db.address, Default::default()).await;
+        assert!(statement.unwrap().coverage[0].falls_short);
+    }
 }

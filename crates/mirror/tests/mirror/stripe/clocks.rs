@@ -12,7 +12,7 @@ use super::{
     HOUR, assert_equal, client, client_of, config, create, days_ago, only, present, simulator,
     simulator_with, sync, time,
 };
-use crate::support::{Scratch, pause_after_requests};
+use crate::support::{DAY, Scratch, pause_after_requests};
 
 #[tokio::test]
 async fn one_reply_with_a_wrong_date_leaves_no_gap() {
@@ -121,4 +121,35 @@ async fn a_silent_change_that_a_sync_stores_during_a_verification_is_no_differen
         .unwrap();
     sync(&db, &sim, &options).await;
     assert_eq!(verification.await.differences, [].into());
+}
+
+#[tokio::test]
+async fn a_balance_that_a_fast_clock_has_dated_goes_with_the_next_sync_or_a_repair() {
+    for hours_to_next_sync in [0, 5] {
+        let (db, sim) = (Scratch::sqlite(), simulator());
+        let options = only(&[Resource::BALANCE_TRANSACTIONS]);
+        let sell = || {
+            sim.stripe()
+                .create("balance_transactions", Change::new())
+                .unwrap()
+        };
+        sync(&db, &sim, &options).await;
+        sim.advance(DAY);
+        sim.fail_from(sim.stats().requests() + 1, Fault::Clock(4 * 3_600));
+        sync(&db, &sim, &options).await;
+        sim.recover();
+        sim.advance(HOUR / 2);
+        sell();
+        for pause in [hours_to_next_sync * HOUR, DAY, DAY] {
+            sim.advance(pause);
+            sync(&db, &sim, &options).await;
+        }
+        if hours_to_next_sync > 0 {
+            db.verify(&client(&sim), true).await;
+        }
+        let checks = paysluice_mirror::reconcile(&db.address, None, None)
+            .await
+            .unwrap();
+        assert_eq!(checks[0].outcome.name(), "reconciled", "{}", checks[0]);
+    }
 }

@@ -3,22 +3,24 @@
 use std::{collections::HashSet, time::Duration};
 
 use paysluice_mirror::{Extent, SyncOptions};
-use paysluice_sim::{Change, Fault, STRIPE_SECRET_KEY, Simulator};
-use paysluice_stripe::Resource;
+use paysluice_sim::{Change, Fault, STRIPE_SECRET_KEY, Simulator, StripeAccount};
+use paysluice_stripe::{Announced, Resource};
 use proptest::{prelude::*, sample::Index};
 
 use super::{
-    Family, assert_same, client, client_of, config, days_ago, history, only, present,
-    simulator_with, sync, time,
+    Family, assert_same, client, client_of, config, days_ago, only, simulator_with, sync, time,
 };
 use crate::support::{DAY, Scratch, any_fault, crash_after_polls, for_any, json_values, seed};
 
 /// The lists are dealt into this many groups, and each story plays in one.
 const GROUPS: usize = 7;
+const SELLER: &str = "acct_seller";
 const STATUSES: [&str; 5] = ["succeeded", "canceled", "paid", "complete", "pending"];
 
 #[derive(Clone, Debug)]
 struct Step {
+    /// Whether it happens in the platform's connected account.
+    is_sellers: bool,
     list: Index,
     object: Index,
     /// In hundredths of how late its list can be.
@@ -98,16 +100,19 @@ fn step() -> impl Strategy<Value = Step> {
         any::<Index>(),
         any::<Index>(),
         lateness,
-        any::<bool>(),
+        any::<(bool, bool)>(),
         action,
     )
-        .prop_map(|(list, object, lateness, is_silent, action)| Step {
-            list,
-            object,
-            lateness,
-            is_silent,
-            action,
-        })
+        .prop_map(
+            |(list, object, lateness, (is_silent, is_sellers), action)| Step {
+                is_sellers,
+                list,
+                object,
+                lateness,
+                is_silent,
+                action,
+            },
+        )
 }
 
 type Story = (bool, Vec<Step>);
@@ -124,6 +129,15 @@ struct World {
     any_silence: bool,
     /// The objects with a change that the next sync does not promise to find.
     unpromised: HashSet<String>,
+    /// Those of them that are newer than what a sync has covered, so that no repair looks for them.
+    unlisted: HashSet<String>,
+}
+
+fn with_seller(lists: &[Resource]) -> SyncOptions {
+    SyncOptions {
+        connected: SELLER.parse().ok(),
+        ..only(lists)
+    }
 }
 
 impl World {
@@ -132,14 +146,29 @@ impl World {
         let (events_reversed, steps) = story;
         let mut world = Self {
             db,
-            sim: simulator_with(|stripe| stripe.events_reversed = events_reversed),
+            sim: simulator_with(|stripe| {
+                stripe.events_reversed = events_reversed;
+                stripe.connected_accounts = vec![(SELLER.into(), Default::default())];
+            }),
             families: Family::all().skip(group).step_by(GROUPS).collect(),
             any_silence,
             unpromised: HashSet::new(),
+            unlisted: HashSet::new(),
         };
-        for family in &world.families {
-            history(&world.sim, family.list.name(), 3, (60, 7));
-            history(&world.sim, family.list.name(), 2, (3, 0));
+        for (family, is_sellers) in world
+            .families
+            .iter()
+            .flat_map(|it| [(it, false), (it, true)])
+        {
+            for (count, from, to) in [(3, 60, 7), (2, 3, 0)] {
+                let (account, days) = (
+                    world.account(is_sellers),
+                    days_ago(&world.sim, from)..days_ago(&world.sim, to),
+                );
+                let created =
+                    account.create_many(family.list.name(), count, days, Change::new().silent());
+                created.unwrap();
+            }
         }
         for step in steps {
             match step.action {
@@ -157,21 +186,35 @@ impl World {
         world
     }
 
+    fn account(&self, is_sellers: bool) -> StripeAccount {
+        match is_sellers {
+            true => self.sim.stripe_connected(SELLER).unwrap(),
+            false => self.sim.stripe(),
+        }
+    }
+
     fn all_lists(&self) -> SyncOptions {
         let lists = self.families.iter().flat_map(Family::resources);
-        only(&Vec::from_iter(lists.chain([Resource::EVENTS])))
+        with_seller(&Vec::from_iter(lists.chain([Resource::EVENTS])))
     }
 
     fn change(&mut self, step: &Step) {
         let family = step.list.get(&self.families);
-        let (stripe, name) = (self.sim.stripe(), family.list.name());
+        let (stripe, name) = (self.account(step.is_sellers), family.list.name());
         let late = |list: Resource| list.lateness().unsigned_abs() * step.lateness / 100;
         let mut change = Change::new().event_late(late(Resource::EVENTS));
         if step.is_silent && self.any_silence {
             change = change.silent();
         }
         if let Action::Create = step.action {
-            stripe.create(name, change.late(late(family.list))).unwrap();
+            let id = stripe.create(name, change.late(late(family.list))).unwrap();
+            // Only an event has a sync ask a connected account for what is new.
+            let is_announced = family.list.announced() == Announced::Always
+                && !(step.is_silent && self.any_silence);
+            self.unpromised
+                .extend((step.is_sellers && !is_announced).then(|| id.clone()));
+            self.unlisted
+                .extend((step.is_sellers && !is_announced).then_some(id));
             return;
         }
         let objects = stripe.objects(name).unwrap();
@@ -214,7 +257,7 @@ impl World {
                 _ => update(change),
             };
             let is_recent = object["created"].as_i64() > Some(days_ago(&self.sim, 7) + 60);
-            if !(is_announced || is_recent && family.list.has_silent_edits()) {
+            if !(is_announced || is_recent && family.list.has_silent_edits() && !step.is_sellers) {
                 self.unpromised.insert(id.to_owned());
             }
         }
@@ -222,7 +265,10 @@ impl World {
 
     async fn run(&self, step: &Step, scope: Scope, mishap: Mishap) {
         let (sim, family) = (&self.sim, step.list.get(&self.families));
-        let objects = sim.stripe().objects(family.list.name()).unwrap();
+        let objects = self
+            .account(step.is_sellers)
+            .objects(family.list.name())
+            .unwrap();
         let object = |index: Index| (!objects.is_empty()).then(|| index.get(&objects));
         let second = |Edge(index, by)| {
             let created = object(index).and_then(|it| it["created"].as_i64());
@@ -236,13 +282,13 @@ impl World {
                 since: time(second(since)),
                 ..self.all_lists()
             },
-            Scope::One => only(&[family.list]),
+            Scope::One => with_seller(&[family.list]),
             Scope::Export { since, until } => SyncOptions {
                 since: time(second(since).min(second(until))),
                 extent: Extent::Fixed {
                     until: time(second(since).max(second(until)) + 1),
                 },
-                resources: vec![*step.object.get(&Vec::from_iter(family.resources()))],
+                ..with_seller(&[*step.object.get(&Vec::from_iter(family.resources()))])
             },
         };
         let id = object(step.object).and_then(|it| it["id"].as_str());
@@ -268,11 +314,25 @@ impl World {
 
     /// Compares all but the objects that are `excepted`, with their children.
     async fn assert_equal(&self, excepted: &HashSet<String>) {
-        let stripe = self.sim.stripe();
+        for is_sellers in [false, true] {
+            self.assert_equal_in(is_sellers, excepted).await;
+        }
+        if excepted.is_empty() {
+            let findings = self.db.verify(&client(&self.sim), false).await;
+            assert_eq!(findings.differences, [].into());
+        }
+    }
+
+    async fn assert_equal_in(&self, is_sellers: bool, excepted: &HashSet<String>) {
+        let stripe = self.account(is_sellers);
+        let own = format!("NOT deleted AND (account_id = '{SELLER}') = {is_sellers}");
         let compare =
             async |list: Resource, owner: &str, truth: Vec<(String, serde_json::Value)>| {
                 let pair = format!("'[\"' || {owner} || '\",' || CAST(content AS text) || ']'");
-                let stored = present(&self.db, list.name(), &pair).await;
+                let stored = self
+                    .db
+                    .rows(&format!("SELECT {pair} FROM {} WHERE {own}", list.table()))
+                    .await;
                 let truth = truth
                     .iter()
                     .map(|(id, object)| format!("[\"{id}\",{object}]"));
@@ -295,10 +355,6 @@ impl World {
                 .await;
             }
         }
-        if excepted.is_empty() {
-            let findings = self.db.verify(&client(&self.sim), false).await;
-            assert_eq!(findings.differences, [].into());
-        }
     }
 }
 
@@ -310,7 +366,7 @@ async fn one_sync_converges(db: Scratch, group: usize, story: Story) {
 async fn a_repair_converges(db: Scratch, group: usize, story: Story) {
     let world = World::play(db, group, story, true).await;
     world.db.verify(&client(&world.sim), true).await;
-    world.assert_equal(&HashSet::new()).await;
+    world.assert_equal(&world.unlisted).await;
 }
 
 async fn a_month_of_syncs_converges(db: Scratch, group: usize, story: Story) {

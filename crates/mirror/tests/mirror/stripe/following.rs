@@ -138,6 +138,7 @@ async fn an_export_reads_its_range_each_time_and_a_later_sync_follows_it() {
             until: time(days_ago(&sim, 20)),
         },
         resources: vec![Resource::CUSTOMERS],
+        ..Default::default()
     };
     sync(&db, &sim, &export).await;
     sim.stripe()

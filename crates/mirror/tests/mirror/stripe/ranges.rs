@@ -17,7 +17,7 @@ fn export(sim: &Simulator, list: Resource, (since, until): (i64, i64)) -> SyncOp
         extent: Extent::Fixed {
             until: time(days_ago(sim, until)),
         },
-        resources: vec![list],
+        ..only(&[list])
     }
 }
 
@@ -192,4 +192,24 @@ async fn a_missing_permission_that_is_a_401_skips_only_its_list() {
     sim.forbid_stripe("customers", true);
     sync(&db, &sim, &SyncOptions::default()).await;
     assert_equal(&db, &sim, "charges").await;
+}
+
+#[tokio::test]
+async fn the_children_of_an_older_customer_go_with_it_although_no_event_tells() {
+    let (db, sim) = (Scratch::sqlite(), simulator());
+    let id = create(&sim, "customers", 90);
+    let recent = Change::new().items("tax_ids", 2).at(days_ago(&sim, 5));
+    sim.stripe().update("customers", &id, recent).unwrap();
+    let options = SyncOptions {
+        since: time(days_ago(&sim, 30)),
+        ..only(&[Resource::CUSTOMER_TAX_IDS])
+    };
+    sync(&db, &sim, &options).await;
+    assert_eq!(present(&db, "customer_tax_ids", "id").await.len(), 2);
+    sim.stripe()
+        .delete("customers", &id, Change::new().silent())
+        .unwrap();
+    sim.advance(29 * DAY);
+    sync(&db, &sim, &options).await;
+    assert!(present(&db, "customer_tax_ids", "id").await.is_empty());
 }

@@ -1,0 +1,189 @@
+//! The table of the providers' own balances.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use paysluice_ledger::{Evidence, Reading};
+use paysluice_schema::{Batch, Column, Currency, Decimal, Field, Schema, Type, Value};
+use paysluice_store::{Select, TableDef};
+
+use super::{
+    BALANCES, Differs, known_times, read,
+    rows::{self, of_provider},
+};
+use crate::{
+    Change, Coverage, Destination, Error, accounts::Scope, positions::Positions, select::all_cells,
+};
+
+/// One row for each reading and currency; one with no currency for a reading that has none.
+pub(super) fn table() -> TableDef {
+    let fields = [
+        Field::required("provider", Type::Text),
+        Field::required("as_of", Type::Timestamp),
+        Field::nullable("currency", Type::Text),
+        Field::nullable("amount", Type::Decimal),
+        Field::required("certain_before", Type::Timestamp),
+        Field::required("confirmed", Type::Bool),
+        Field::nullable("total", Type::Decimal),
+        Field::nullable("withheld", Type::Decimal),
+        Field::nullable("account", Type::Text),
+    ];
+    TableDef::new(BALANCES, Schema::new(fields))
+        .added(&["total", "withheld", "account"])
+        .scoped_by("account")
+        .index(&["account"])
+        .identified_by(&["provider", "as_of", "currency"])
+}
+
+/// What the ledger covers of an account, and the balances that are stored for it.
+pub(crate) async fn evidence(
+    destination: &Destination,
+    positions: &Positions,
+) -> Result<Evidence, Error> {
+    let (archive, provider) = (&destination.archive, destination.scope.provider);
+    let known = known_times(provider, positions)?;
+    let mut covered = known.ranges().to_vec();
+    if let Some(first) = covered
+        .first_mut()
+        .filter(|first| first.start <= Coverage::BEGINNING)
+    {
+        first.start = Timestamp::MIN;
+    }
+    let mut readings = BTreeMap::new();
+    if archive.has_table(BALANCES).await? {
+        let stored = archive
+            .select(Select::new(&table(), of_provider(provider)))
+            .await?;
+        for cells in all_cells(&stored) {
+            let [
+                _,
+                Value::Timestamp(at),
+                currency,
+                amount,
+                Value::Timestamp(certain_before),
+                confirmed,
+                total,
+                withheld,
+            ] = cells
+            else {
+                return Err(damaged());
+            };
+            let reading = readings
+                .entry(at)
+                .or_insert_with(|| Reading::new(provider, at..=at, []));
+            // No row is taken to be on time that the provider may list later.
+            reading.certain_before = reading.certain_before.min(certain_before);
+            reading.confirmed = confirmed == Value::Bool(true);
+            if let Value::Text(currency) = currency {
+                let currency = currency.parse().map_err(|_| damaged())?;
+                let money = |cell| Some((currency, rows::amount(cell)?));
+                reading.amounts.extend(money(amount));
+                reading.totals.extend(money(total));
+                reading.withheld.extend(money(withheld));
+            }
+        }
+    }
+    Ok(Evidence {
+        provider,
+        covered,
+        readings: readings.into_values().collect(),
+    })
+}
+
+fn damaged() -> Error {
+    Error::failed(format!(
+        "a row of the table `{BALANCES}` is damaged; delete it and sync again"
+    ))
+}
+
+/// Losing the balance is an error; never having been allowed to read it is only worth a warning.
+pub(crate) fn refused_balance(evidence: &Evidence, refusal: Error) -> Result<(), Error> {
+    if !evidence.readings.is_empty() {
+        return Err(refusal);
+    }
+    tracing::warn!(
+        "the ledger cannot be reconciled without {}'s balance: {refusal}",
+        evidence.provider
+    );
+    Ok(())
+}
+
+/// Removes the account's balances of these times.
+pub(crate) async fn forget_balances(
+    destination: &Destination,
+    times: Vec<Timestamp>,
+) -> Result<(), Error> {
+    if times.is_empty() {
+        return Ok(());
+    }
+    let times = Column::Timestamp(times.into_iter().map(Some).collect());
+    let own = of_provider(destination.scope.provider).one_of("as_of", times);
+    destination.commit(vec![Change::remove(table(), own)]).await
+}
+
+/// The changes that store `new` readings beside those of `evidence`, and remove the ones of the
+/// times `unwanted`. It makes their table if that is missing.
+pub(crate) async fn note_balances(
+    destination: &Destination,
+    mut evidence: Evidence,
+    new: Vec<Reading>,
+    mut unwanted: Vec<Timestamp>,
+) -> Result<Vec<Change>, Error> {
+    let provider = evidence.provider;
+    let times: Vec<_> = new.iter().map(|reading| reading.at).collect();
+    unwanted.extend(&times);
+    evidence
+        .readings
+        .retain(|reading| !unwanted.contains(&reading.at));
+    evidence.readings.extend(new);
+    evidence.readings.sort_by_key(|reading| reading.at);
+
+    // Only the rows since the reading before are summed, so the cost follows what is new.
+    let since = times.iter().min().and_then(|&it| evidence.narrow_to(it));
+    let mut readings = evidence.readings.clone();
+    let audit = read::audit(destination, evidence, since).await?;
+    for (reading, confirmed) in readings.iter_mut().zip(audit.confirmed) {
+        reading.confirmed = confirmed;
+    }
+    readings.retain(|reading| times.contains(&reading.at));
+
+    destination.create(&[table()]).await?;
+    let unwanted = Column::Timestamp(unwanted.into_iter().map(Some).collect());
+    let mut changes = vec![Change::Replaced {
+        table: table(),
+        filter: of_provider(provider).one_of("as_of", unwanted),
+        rows: vec![batch(&destination.scope, &readings)?],
+    }];
+    if !audit.differing.is_empty() {
+        changes.push(Change::save(BALANCES, &Differs(true))?);
+    }
+    Ok(changes)
+}
+
+fn batch(scope: &Scope, readings: &[Reading]) -> Result<Batch, Error> {
+    let mut rows = Vec::new();
+    for reading in readings {
+        rows.extend(reading.amounts.keys().map(|&it| (reading, Some(it))));
+        rows.extend(reading.amounts.is_empty().then_some((reading, None)));
+    }
+    let times = |time: fn(&Reading) -> Timestamp| {
+        Column::Timestamp(rows.iter().map(|(it, _)| Some(time(it))).collect())
+    };
+    let amounts = |part: fn(&Reading) -> &BTreeMap<Currency, Decimal>| {
+        let amount = |&(it, currency): &(_, Option<_>)| part(it).get(&currency?).copied();
+        Column::Decimal(rows.iter().map(amount).collect())
+    };
+    let currencies = rows.iter().map(|(_, it)| it.map(|it| it.to_string()));
+    let columns = [
+        Column::Text(vec![Some(scope.provider.name().to_owned()); rows.len()]),
+        times(|reading| reading.at),
+        Column::Text(currencies.collect()),
+        amounts(|reading| &reading.amounts),
+        times(|reading| reading.certain_before),
+        Column::Bool(rows.iter().map(|(it, _)| Some(it.confirmed)).collect()),
+        amounts(|reading| &reading.totals),
+        amounts(|reading| &reading.withheld),
+        Column::Text(vec![scope.id().map(str::to_owned); rows.len()]),
+    ];
+    Ok(Batch::new(table().schema().clone(), columns)?)
+}

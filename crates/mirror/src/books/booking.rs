@@ -1,0 +1,139 @@
+//! The one route by which a provider's movements become rows of the ledger.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use paysluice_ledger::Entry;
+use paysluice_schema::{Batch, Column, Field, Schema, Type, Value};
+use paysluice_store::{self as store, Filter, Select, TableDef};
+
+use super::{balances, rows};
+use crate::{Change, Destination, Error, select::all_cells};
+
+/// What a follower has learnt of an account's money.
+pub(crate) enum Booking {
+    /// Each of these is all that its `source_id` moves.
+    Current(Vec<Entry>),
+    /// The provider no longer has the records with these ids.
+    Deleted(Vec<String>),
+    /// These are all the rows of some cells, for a provider whose records have no key.
+    Cells {
+        cells: Vec<Timestamp>,
+        rows: Vec<Batch>,
+    },
+    /// A payout took the money of these records.
+    PaidOut {
+        payout: String,
+        source_ids: Vec<String>,
+        has_failed: bool,
+    },
+}
+
+impl Booking {
+    pub(crate) async fn writes(
+        self,
+        destination: &Destination,
+    ) -> Result<Vec<store::Change>, Error> {
+        let table = rows::table();
+        let (filter, rows) = match self {
+            Self::Current(entries) if entries.is_empty() => return Ok(Vec::new()),
+            Self::Current(entries) => (
+                with_source_ids(destination, source_ids(&entries)),
+                vec![entry_rows(destination, &entries).await?],
+            ),
+            Self::Deleted(ids) => (with_source_ids(destination, ids), Vec::new()),
+            Self::Cells { cells, rows } => (rows::in_cells(&cells), rows),
+            Self::PaidOut {
+                payout,
+                source_ids,
+                has_failed,
+            } => return link(destination, &payout, source_ids, has_failed).await,
+        };
+        Ok(vec![store::Change::Replace {
+            table,
+            filter,
+            rows,
+        }])
+    }
+}
+
+/// Each record's payout, kept apart so that a row which is booked later, or again, gets its own.
+pub(super) fn payout_members() -> TableDef {
+    let fields = ["source_id", "payout_id"].map(|name| Field::required(name, Type::Text));
+    let table = TableDef::new("_payout_members", Schema::new(fields));
+    table.key(&["source_id"]).scoped_by("account_id")
+}
+
+/// The ledger's rows for entries that are known by their ids.
+pub(crate) async fn entry_rows(
+    destination: &Destination,
+    entries: &[Entry],
+) -> Result<Batch, Error> {
+    let payouts = payouts_of(destination, source_ids(entries).collect()).await?;
+    let payout_of = |entry: &Entry| payouts.get(entry.source_id.as_ref()?).map(String::as_str);
+    rows::batch(entries, payout_of, None)
+}
+
+pub(crate) fn with_source_ids(
+    destination: &Destination,
+    ids: impl IntoIterator<Item = impl Into<String>>,
+) -> Filter {
+    let own = rows::of_provider(destination.scope.provider);
+    own.is("_cell", Value::Null).one_of_texts("source_id", ids)
+}
+
+/// The changes that remove all of the account's rows and balances.
+pub(crate) async fn forget_account(destination: &Destination) -> Result<Vec<Change>, Error> {
+    let mut changes = Vec::new();
+    for table in [rows::table(), balances::table()] {
+        if destination.archive.has_table(table.name()).await? {
+            changes.push(Change::remove(
+                table,
+                rows::of_provider(destination.scope.provider),
+            ));
+        }
+    }
+    Ok(changes)
+}
+
+fn source_ids(entries: &[Entry]) -> impl Iterator<Item = String> {
+    entries.iter().filter_map(|entry| entry.source_id.clone())
+}
+
+async fn payouts_of(
+    destination: &Destination,
+    ids: Vec<String>,
+) -> Result<HashMap<String, String>, Error> {
+    let among = Select::new(
+        &payout_members(),
+        Filter::all().one_of_texts("source_id", ids),
+    );
+    let link = |cells: [Value; 2]| match cells {
+        [Value::Text(source), Value::Text(payout)] => Some((source.to_owned(), payout.to_owned())),
+        _ => None,
+    };
+    let links = destination.archive.select(among).await?;
+    Ok(all_cells(&links).filter_map(link).collect())
+}
+
+async fn link(
+    destination: &Destination,
+    payout: &str,
+    mut ids: Vec<String>,
+    has_failed: bool,
+) -> Result<Vec<store::Change>, Error> {
+    // The rows of a payout that failed are paid out again by a later one, which may be linked already.
+    if has_failed {
+        let linked = payouts_of(destination, ids.clone()).await?;
+        ids.retain(|id| !linked.contains_key(id));
+    }
+    let own_rows = with_source_ids(destination, &ids);
+    let payouts = Column::Text(vec![Some(payout.to_owned()); ids.len()]);
+    let sources = Column::Text(ids.into_iter().map(Some).collect());
+    let table = payout_members();
+    let rows = Batch::new(table.schema().clone(), [sources, payouts])?;
+    Ok(vec![
+        store::Change::Upsert { table, rows },
+        store::Change::set(&rows::table(), own_rows, "payout_id", Value::Text(payout)),
+    ])
+}

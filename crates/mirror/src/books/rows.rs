@@ -1,0 +1,179 @@
+//! Ledger entries as the rows of a table, and back.
+
+use jiff::Timestamp;
+use paysluice_ledger::{Balance, Book, Category, Entry, Movement, Provider};
+use paysluice_schema::{Batch, Column, Decimal, DecimalError, Field, Schema, Type, Value};
+use paysluice_store::{Filter, TableDef};
+
+use crate::{
+    Error,
+    select::{cells, instant},
+};
+
+/// The table that every provider writes to.
+pub(crate) const LEDGER: &str = "ledger";
+
+/// What [`movement`] reads.
+pub(crate) const MOVEMENT: [&str; 10] = [
+    "provider",
+    "_balance",
+    "currency",
+    "occurred_at",
+    "_changed_at",
+    "category",
+    "gross",
+    "fee",
+    "net",
+    "_ending_balance",
+];
+
+pub(crate) fn table() -> TableDef {
+    let schema = Schema::new([
+        Field::required("provider", Type::Text),
+        Field::nullable("account", Type::Text),
+        Field::nullable("source_id", Type::Text),
+        Field::required("occurred_at", Type::Timestamp),
+        Field::required("category", Type::Text),
+        Field::nullable("code", Type::Text),
+        Field::required("currency", Type::Text),
+        Field::required("gross", Type::Decimal),
+        Field::required("fee", Type::Decimal),
+        Field::required("net", Type::Decimal),
+        Field::nullable("reference", Type::Text),
+        Field::nullable("payout_id", Type::Text),
+        Field::nullable("description", Type::Text),
+        // Null for the payments balance.
+        Field::nullable("_balance", Type::Text),
+        Field::nullable("_changed_at", Type::Timestamp),
+        Field::nullable("_cell", Type::Timestamp),
+        // PayPal's order within the cell.
+        Field::nullable("_position", Type::Int),
+        Field::nullable("_ending_balance", Type::Decimal),
+    ]);
+    TableDef::new(LEDGER, schema.with_repeating_rows())
+        .added(&["_position", "_ending_balance"])
+        .identified_by(&["provider", "source_id", "occurred_at", "code", "currency"])
+        .index(&["occurred_at"])
+        // Rows with a cell are never looked up by id, and their random ids would slow a backfill.
+        .index_without(&["source_id"], "_cell")
+        .index(&["_cell"])
+        .index(&["_changed_at"])
+        .index(&["account", "occurred_at"])
+        .scoped_by("account")
+        .stamped("occurred_at")
+}
+
+/// A provider's rows, here or among the balances.
+pub(crate) fn of_provider(provider: Provider) -> Filter {
+    Filter::all().is("provider", Value::Text(provider.name()))
+}
+
+/// Keeps the rows that began before `time` and changed from then on.
+pub(crate) fn straddling(rows: Filter, time: Timestamp) -> Filter {
+    rows.since("_changed_at", time).before("occurred_at", time)
+}
+
+pub(crate) fn in_cells(cells: &[Timestamp]) -> Filter {
+    let cells = cells.iter().copied().map(Some).collect();
+    Filter::all().one_of("_cell", Column::Timestamp(cells))
+}
+
+pub(crate) fn batch<'a>(
+    entries: &'a [Entry],
+    payout_of: impl Fn(&'a Entry) -> Option<&'a str>,
+    cell: Option<Timestamp>,
+) -> Result<Batch, Error> {
+    let text = |get: &dyn Fn(&'a Entry) -> Option<&'a str>| {
+        Column::Text(
+            entries
+                .iter()
+                .map(|entry| get(entry).map(str::to_owned))
+                .collect(),
+        )
+    };
+    let movements = || entries.iter().map(|entry| entry.movement);
+    let nets = movements()
+        .map(|row| row.net().map(Some))
+        .collect::<Result<_, DecimalError>>();
+    let positions = (0..).take(entries.len());
+    let columns = [
+        text(&|entry| Some(entry.movement.book.provider.name())),
+        text(&|entry| entry.account.as_deref()),
+        text(&|entry| entry.source_id.as_deref()),
+        Column::Timestamp(movements().map(|row| Some(row.occurred_at)).collect()),
+        text(&|entry| Some(entry.movement.category.name())),
+        text(&|entry| entry.code.as_deref()),
+        text(&|entry| Some(entry.movement.book.currency.as_str())),
+        Column::Decimal(movements().map(|row| Some(row.gross)).collect()),
+        Column::Decimal(movements().map(|row| Some(row.fee)).collect()),
+        Column::Decimal(nets?),
+        text(&|entry| entry.reference.as_deref()),
+        text(&payout_of),
+        text(&|entry| entry.description.as_deref()),
+        text(&|entry| match entry.movement.book.balance {
+            Balance::Payments => None,
+            side => Some(side.name()),
+        }),
+        Column::Timestamp(movements().map(|row| row.changed_at).collect()),
+        Column::Timestamp(vec![cell; entries.len()]),
+        Column::Int(positions.map(|it| cell.and(Some(it))).collect()),
+        Column::Decimal(entries.iter().map(|entry| entry.ending_balance).collect()),
+    ];
+    Ok(Batch::new(table().schema().clone(), columns)?)
+}
+
+/// Some of a batch's columns, in this order.
+pub(crate) fn columns<'a>(
+    batch: &Batch,
+    names: impl IntoIterator<Item = &'a str>,
+) -> Result<Batch, Error> {
+    let schema = batch.schema();
+    let positions = names.into_iter().filter_map(|name| schema.position(name));
+    let (fields, columns): (Vec<_>, Vec<_>) = positions
+        .map(|at| (schema.fields()[at].clone(), batch.columns()[at].clone()))
+        .unzip();
+    Ok(Batch::new(schema.with_fields(fields), columns)?)
+}
+
+/// Reads one row of the columns [`MOVEMENT`], with its ending balance. `None` if no sync can have
+/// written it.
+pub(crate) fn movement(batch: &Batch, row: usize) -> Option<(Movement, Option<Decimal>)> {
+    let [
+        Value::Text(provider),
+        balance,
+        Value::Text(currency),
+        Value::Timestamp(occurred_at),
+        changed_at,
+        Value::Text(category),
+        Value::Decimal(gross),
+        Value::Decimal(fee),
+        Value::Decimal(net),
+        ending_balance,
+    ] = cells(batch, row)
+    else {
+        return None;
+    };
+    let movement = Movement {
+        book: Book {
+            provider: Provider::named(provider)?,
+            balance: match balance {
+                Value::Text(name) => Balance::named(name)?,
+                _ => Balance::Payments,
+            },
+            currency: currency.parse().ok()?,
+        },
+        occurred_at,
+        changed_at: instant(changed_at),
+        category: Category::named(category)?,
+        gross,
+        fee,
+    };
+    (movement.net() == Ok(net)).then_some((movement, amount(ending_balance)))
+}
+
+pub(crate) fn amount(cell: Value<'_>) -> Option<Decimal> {
+    match cell {
+        Value::Decimal(amount) => Some(amount),
+        _ => None,
+    }
+}

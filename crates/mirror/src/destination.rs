@@ -1,0 +1,158 @@
+//! One account's part of the database, and the one door through which its changes enter.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use paysluice_schema::{Batch, Value};
+use paysluice_store::{self as store, Archive, Filter, TableDef};
+
+use crate::{
+    Error,
+    accounts::Scope,
+    books::Booking,
+    positions::{self, Position, Positions, SavedPosition},
+};
+
+/// What a follower has found out. Those of one commit take effect together or not at all.
+pub(crate) enum Change {
+    /// These rows are as the provider has them now.
+    Current { table: TableDef, rows: Batch },
+    /// The provider has deleted what these rows hold. They stay, and are marked.
+    Deleted { table: TableDef, filter: Filter },
+    /// These are all the rows that the filter is to find.
+    Replaced {
+        table: TableDef,
+        filter: Filter,
+        rows: Vec<Batch>,
+    },
+    /// Money has moved.
+    Booked(Booking),
+    /// The follower has come this far.
+    Position(SavedPosition),
+}
+
+impl Change {
+    pub(crate) fn save<P: Position>(table: &str, position: &P) -> Result<Self, Error> {
+        SavedPosition::new(table, Some(position)).map(Self::Position)
+    }
+
+    pub(crate) fn forget<P: Position>(table: &str) -> Result<Self, Error> {
+        SavedPosition::new::<P>(table, None).map(Self::Position)
+    }
+
+    pub(crate) fn remove(table: TableDef, filter: Filter) -> Self {
+        let rows = Vec::new();
+        Self::Replaced {
+            table,
+            filter,
+            rows,
+        }
+    }
+}
+
+/// The rows committed so far, for each table. Clones share the counts.
+#[derive(Clone, Debug, Default)]
+pub struct Progress(Arc<Mutex<BTreeMap<String, u64>>>);
+
+impl Progress {
+    /// The rows written to each table that has had any, whether they were new or not.
+    pub fn rows(&self) -> BTreeMap<String, u64> {
+        self.counts().clone()
+    }
+
+    fn counts(&self) -> MutexGuard<'_, BTreeMap<String, u64>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub(crate) struct Destination {
+    /// For reading. It sees only this account's rows.
+    pub(crate) archive: Archive,
+    pub(crate) scope: Scope,
+    progress: Progress,
+    turn: tokio::sync::Mutex<()>,
+}
+
+impl Destination {
+    pub(crate) fn new(archive: &Archive, scope: &Scope) -> Self {
+        Self {
+            archive: archive.scoped(&scope.account),
+            scope: scope.clone(),
+            progress: Progress::default(),
+            turn: Default::default(),
+        }
+    }
+
+    pub(crate) fn counting(self, progress: &Progress) -> Self {
+        Self {
+            progress: progress.clone(),
+            ..self
+        }
+    }
+
+    pub(crate) async fn positions(&self) -> Result<Positions, Error> {
+        Positions::load(&self.archive, &self.scope).await
+    }
+
+    /// Makes those of these tables that are missing. One that was dropped starts afresh, so read
+    /// the positions again.
+    pub(crate) async fn create(&self, tables: &[TableDef]) -> Result<(), Error> {
+        let reset = |table: &TableDef| Some(positions::forget_table(table.name()));
+        Ok(self.archive.ensure(tables, reset).await?)
+    }
+
+    pub(crate) async fn commit(&self, changes: Vec<Change>) -> Result<(), Error> {
+        // What a booking reads must still be true when it commits.
+        let _turn = self.turn.lock().await;
+        let (mut writes, mut saved) = (Vec::new(), Vec::new());
+        for change in changes {
+            match change {
+                Change::Current { table, rows } => {
+                    writes.push(store::Change::Upsert { table, rows })
+                }
+                Change::Deleted { table, filter } => {
+                    writes.push(store::Change::set(
+                        &table,
+                        filter,
+                        "deleted",
+                        Value::Bool(true),
+                    ));
+                }
+                Change::Replaced {
+                    table,
+                    filter,
+                    rows,
+                } => writes.push(store::Change::Replace {
+                    table,
+                    filter,
+                    rows,
+                }),
+                Change::Booked(booking) => writes.extend(booking.writes(self).await?),
+                Change::Position(position) => saved.push(position),
+            }
+        }
+        let written: Vec<_> = writes.iter().filter_map(rows_written).collect();
+        writes.extend(positions::save(&self.scope, saved)?);
+        self.archive.commit(writes).await?;
+        let mut counts = self.progress.counts();
+        for (table, rows) in written {
+            *counts.entry(table).or_default() += rows as u64;
+        }
+        Ok(())
+    }
+}
+
+fn rows_written(change: &store::Change) -> Option<(String, usize)> {
+    let (table, rows) = match change {
+        store::Change::Upsert { table, rows } => (table, rows.len()),
+        store::Change::Replace { table, rows, .. } => (table, rows.iter().map(Batch::len).sum()),
+        _ => return None,
+    };
+    (!is_book_keeping(table.name())).then(|| (table.name().to_owned(), rows))
+}
+
+pub(crate) fn is_book_keeping(name: &str) -> bool {
+    name.starts_with('_')
+}

@@ -1,0 +1,442 @@
+//! Brings one group's tables up to date.
+
+use std::collections::BTreeSet;
+
+use futures_util::{StreamExt, TryStreamExt};
+use paysluice_store::{Filter, Select};
+use paysluice_stripe::{Absence, Announced, Client, Object, Resource};
+use tokio::sync::oneshot;
+
+use super::{
+    cost::PAGE,
+    effects::Targets,
+    event_walk::EventsSeen,
+    group::{ListGroup, Member},
+    list_failures::ListFailures,
+    list_position::{DAY, Export, earliest, lists_its_newest_alone},
+    objects::Objects,
+    payouts,
+    queue::{self, QueuedObject, Reason},
+    reader::Reader,
+    recheck::{self, SpareRequests},
+    schedule::{Cadence, Schedule},
+    spans::{Span, Spans, time},
+    tables,
+    writing::{self, Writes},
+};
+use crate::{Change, Destination, Error};
+
+/// How many queued objects are planned for at a time.
+const QUEUE_SLICE: usize = 10_000;
+
+/// What the syncs of one run share.
+#[derive(Clone, Copy)]
+pub(super) struct SyncContext<'a> {
+    pub(super) destination: &'a Destination,
+    pub(super) client: &'a Client,
+    pub(super) schedule: Schedule,
+    /// When Stripe gave the balance, which the balance transactions must reach.
+    pub(super) balance_at: Option<i64>,
+    pub(super) spare: &'a SpareRequests,
+    pub(super) targets: &'a Targets,
+}
+
+pub(super) struct ListSync<'a> {
+    context: SyncContext<'a>,
+    reader: Reader,
+    pub(super) group: &'a mut ListGroup,
+    failures: ListFailures,
+    /// The first second whose objects are new since the last sync. `None` if this run reads all of
+    /// a range anyway, and so need not follow up on what it finds.
+    new_from: Option<i64>,
+    /// The range of an export.
+    exported: Option<Span>,
+    /// Told when a listing has filled a page.
+    on_long_listing: Option<oneshot::Sender<()>>,
+}
+
+impl<'a> ListSync<'a> {
+    pub(super) fn new(mut context: SyncContext<'a>, group: &'a mut ListGroup) -> Self {
+        if group.resource == Resource::BALANCE_TRANSACTIONS {
+            context.schedule.now = context.schedule.now.max(context.balance_at.unwrap_or(0));
+        }
+        Self {
+            context,
+            reader: Reader::new(context.client, group.resource, group.resources()),
+            group,
+            failures: ListFailures::default(),
+            new_from: None,
+            exported: None,
+            on_long_listing: None,
+        }
+    }
+
+    /// Reads what is missing, new or changed, and the day's slice of the rest.
+    pub(super) async fn follow(&mut self) -> Result<(), Error> {
+        let SyncContext {
+            destination,
+            spare,
+            schedule,
+            ..
+        } = self.context;
+        // The walk has planned for the table of events, and read its newest rows.
+        if self.group.resource != Resource::EVENTS || !self.group.is_held {
+            self.plan_history().await?;
+            let wanted = self.group.is_named || self.has_new_objects().await?;
+            let (resource, covered) = (self.group.resource, self.group.covered());
+            let schedule = schedule.reaching_back_to(self.group.asked_since);
+            let glance = self
+                .group
+                .position
+                .follow(resource, &covered, wanted, schedule);
+            self.group.adopt_children(schedule.now);
+            self.group.begin_sweeps(schedule.now);
+            if let Some(second) = glance {
+                self.glance_back_to(second).await?;
+            }
+        }
+        if !schedule.is_idle() || self.group.resource == Resource::BALANCE_TRANSACTIONS {
+            recheck::plan(destination, self.group, spare, schedule.now).await?;
+        }
+        self.backfill(self.group.position.to_list.clone()).await?;
+        self.drain_queue().await
+    }
+
+    /// Reads one range.
+    pub(super) async fn export(&mut self, since: i64, until: Option<i64>) -> Result<(), Error> {
+        let (group, now) = (&mut *self.group, self.context.schedule.now);
+        let range = since..until.unwrap_or(now + 1);
+        let named = || group.members.iter().skip(1).filter(|child| child.is_named);
+        let parents = match named().any(Member::has_own_time) {
+            true => 0..now + 1,
+            false => range.clone(),
+        };
+        let export = Export {
+            since,
+            until,
+            began_at: now,
+            named: named().map(|child| child.resource.to_string()).collect(),
+        };
+        group
+            .position
+            .export(group.resource, export, parents.clone());
+        self.exported = Some(range);
+        self.backfill(self.group.position.to_list.within(&parents))
+            .await?;
+        self.drain_queue().await
+    }
+
+    /// Gives the changes that record how far it has come, and names the objects that have failed.
+    pub(super) fn finish(&mut self) -> Result<(Vec<Change>, Result<(), Error>), Error> {
+        self.failures.check_listings()?;
+        let (group, outcome) = (&mut *self.group, self.failures.check_objects());
+        let Schedule {
+            now, events_seen, ..
+        } = self.context.schedule;
+        if !group.is_held {
+            return Ok((Vec::new(), outcome));
+        }
+        let is_announced =
+            events_seen == EventsSeen::All && group.resource.announced() == Announced::Always;
+        if self.exported.is_none() && is_announced {
+            let since = earliest(group.resource, group.position.since.unwrap_or(now), now);
+            group.advance(&(since..now + 1).into(), &self.failures.seconds);
+        }
+        let is_complete = outcome.is_ok() && events_seen != EventsSeen::TooFew;
+        if is_complete {
+            for member in group.members.iter_mut().skip(1) {
+                group.position.add_child(member.resource);
+                match &self.exported {
+                    _ if !member.has_own_time() => {}
+                    None => member.covered.add_all(&member.sought.within(&(0..now + 1))),
+                    Some(range) if member.is_named => member.covered.add(range.clone()),
+                    Some(_) => {}
+                }
+            }
+            if self.exported.is_some() {
+                group.position.export = None;
+            }
+        }
+        for member in group.members.iter_mut().filter(|_| is_complete) {
+            member.last_success = Some(time(now));
+        }
+        Ok((group.checkpoint()?, outcome))
+    }
+
+    /// Puts up for listing all that is stored when that is due, and otherwise the sweep's slice of it.
+    async fn plan_history(&mut self) -> Result<(), Error> {
+        let (
+            group,
+            SyncContext {
+                destination,
+                schedule,
+                ..
+            },
+        ) = (&mut *self.group, self.context);
+        let (resource, history) = (group.resource, group.history(schedule.now));
+        let is_daily = group.is_read_daily() || schedule.events_seen == EventsSeen::Forbidden;
+        let has_missed_events = group.position.has_missed_events(schedule);
+        if group.position.since.is_some() && !has_missed_events {
+            self.new_from = Some(group.position.unsettled_from(resource));
+        }
+        let is_due = is_daily && !schedule.is_idle() && group.position.is_a_day_old(schedule.now);
+        let takes_turns = schedule.cadence != Cadence::Daily;
+        let has_turn = takes_turns && schedule.has_turn(resource, group.position.last_full_listing);
+        if has_missed_events || is_due || has_turn {
+            group.position.list_whole(&history, schedule.now);
+        } else if !is_daily && !takes_turns && group.is_held {
+            let sweeps = &mut group.position.sweeps;
+            let due = sweeps
+                .due(&destination.archive, resource, &history, schedule.now)
+                .await?;
+            group.position.to_list.add_all(&due);
+        }
+        Ok(())
+    }
+
+    async fn has_new_objects(&self) -> Result<bool, Error> {
+        let ListGroup {
+            resource, position, ..
+        } = &*self.group;
+        let new = queue::of(*resource).since("created", time(position.unsettled_from(*resource)));
+        Ok(lists_its_newest_alone(*resource)
+            && !queue::ids(&self.context.destination.archive, new, 1)
+                .await?
+                .is_empty())
+    }
+
+    async fn glance_back_to(&mut self, second: i64) -> Result<(), Error> {
+        let mut pages = self.reader.newest(second);
+        while let Some(objects) = pages.try_next().await? {
+            self.store(objects, Vec::new()).await?;
+        }
+        Ok(())
+    }
+
+    /// Reads every queued object, by range where that takes fewer requests, else by id.
+    pub(super) async fn drain_queue(&mut self) -> Result<(), Error> {
+        let (archive, resource) = (&self.context.destination.archive, self.group.resource);
+        if !self.group.is_held
+            || queue::ids(archive, queue::of(resource), 1)
+                .await?
+                .is_empty()
+        {
+            return Ok(());
+        }
+        // A listing would read the children of every object on its pages.
+        let is_costly = self.group.is_costly();
+        let listable = || match is_costly {
+            true => queue::rechecks(resource),
+            false => queue::untried(resource),
+        };
+        let mut older = listable().not_null("created");
+        while resource.takes_created() {
+            let select = Select::new(&queue::table(), older).limit(QUEUE_SLICE);
+            let wanted = tables::select_seconds(archive, select).await?;
+            let Some(&oldest) = wanted.last() else { break };
+            older = listable().before("created", time(oldest));
+            let steps = queue::steps(archive, resource, &wanted, QUEUE_SLICE).await?;
+            let to_list = steps
+                .into_iter()
+                .filter(|it| is_costly || it.listing_is_cheaper());
+            let spans = Spans::from(Vec::from_iter(to_list.map(|step| step.span)));
+            // Stored rows that share a page can lie on both sides of a range that is not wanted.
+            let spans = Spans(spans.0.shared_with(&self.group.followed().0));
+            if is_costly {
+                self.dequeue_unchanged(&spans).await?;
+            } else {
+                self.list(spans).await?;
+            }
+        }
+        if !resource.takes_created() && self.whole_list_is_cheaper().await? {
+            self.list((0..self.context.schedule.now + 1).into()).await?;
+        }
+        loop {
+            let ids = queue::ids(archive, queue::untried(resource), QUEUE_SLICE).await?;
+            if ids.is_empty() {
+                break;
+            }
+            self.fetch(ids).await?;
+        }
+        // They come last, so that no number of them holds up the rest.
+        let mut failed = queue::failed(archive, resource, QUEUE_SLICE).await?;
+        failed.retain(|id| !self.failures.has(id));
+        self.fetch(failed).await
+    }
+
+    /// Lists only the parents, and spares the children of those rechecked ones that have not changed.
+    async fn dequeue_unchanged(&self, spans: &Spans) -> Result<(), Error> {
+        let (
+            SyncContext {
+                destination,
+                client,
+                ..
+            },
+            resource,
+        ) = (self.context, self.group.resource);
+        let mut parts = Reader::new(client, resource, std::iter::empty()).list(spans);
+        while let Some(part) = parts.try_next().await? {
+            let unchanged = writing::unchanged(&destination.archive, resource, &part.objects.found);
+            let settled = queue::rechecks(resource).one_of_texts("id", unchanged.await?);
+            destination
+                .commit(vec![queue::remove_where(settled)])
+                .await?;
+        }
+        Ok(())
+    }
+
+    async fn whole_list_is_cheaper(&self) -> Result<bool, Error> {
+        let (archive, resource) = (&self.context.destination.archive, self.group.resource);
+        let wanted = archive
+            .count_in(&queue::table(), queue::untried(resource))
+            .await?;
+        if wanted < 2 || self.group.position.since.is_none() || self.group.is_costly() {
+            return Ok(false);
+        }
+        let stored = archive
+            .count_in(&tables::table(resource), Filter::all())
+            .await?;
+        Ok(stored / PAGE as u64 + (resource.passes() as u64) < wanted)
+    }
+
+    /// Lists these seconds. The payouts of a long history are linked meanwhile, since their rows
+    /// come from the same endpoint and would otherwise have it to themselves at the end.
+    async fn backfill(&mut self, spans: Spans) -> Result<(), Error> {
+        let SyncContext {
+            destination,
+            client,
+            schedule,
+            ..
+        } = self.context;
+        let history = spans
+            .without(&self.group.covered())
+            .within(&(0..schedule.now - DAY));
+        let (has_pages, more_pages) = oneshot::channel();
+        let is_movements = self.group.resource == Resource::BALANCE_TRANSACTIONS;
+        self.on_long_listing = Some(has_pages);
+        let listing = async {
+            let outcome = self.list(spans).await;
+            self.on_long_listing = None;
+            outcome
+        };
+        let linking = async {
+            if let Some(times) = history.0.span().filter(|_| is_movements)
+                && more_pages.await.is_ok()
+            {
+                // Whatever fails here is tried again, and reported, once the rows are in.
+                let _ = payouts::link_within(destination, client, times).await;
+            }
+        };
+        tokio::join!(listing, linking).0
+    }
+
+    async fn list(&mut self, spans: Spans) -> Result<(), Error> {
+        let (archive, resource) = (&self.context.destination.archive, self.group.resource);
+        let mut parts = self.reader.list(&spans);
+        while let Some(part) = parts.next().await {
+            let part = match part {
+                Ok(part) => part,
+                Err(error) => {
+                    self.failures.note_listing(error)?;
+                    continue;
+                }
+            };
+            if !self.group.is_held {
+                self.context
+                    .destination
+                    .create(&self.group.tables())
+                    .await?;
+                self.group.is_held = true;
+            }
+            if let Some(waiting) = self
+                .on_long_listing
+                .take_if(|_| part.objects.found.len() >= PAGE)
+            {
+                let _ = waiting.send(());
+            }
+            // That a list lacks an object does not prove it deleted. Fetching it does.
+            let mut unlisted = Vec::new();
+            if matches!(resource.absence(), Absence::Deleted | Absence::Unlisted) {
+                let ids = self.reader.unlisted(archive, &part).await?;
+                unlisted.extend(ids.into_iter().map(|id| QueuedObject {
+                    resource,
+                    id,
+                    created: None,
+                }));
+            }
+            let mut failed = self.failures.seconds.clone();
+            for failure in &part.objects.failed {
+                failed.add(failure.seconds.clone());
+            }
+            self.group.note(&part.objects.found);
+            self.group.advance(&part.complete, &failed);
+            let mut changes = self.group.checkpoint()?;
+            changes.push(queue::add(&unlisted, Reason::Recheck)?);
+            self.store(part.objects, changes).await?;
+        }
+        Ok(())
+    }
+
+    async fn fetch(&mut self, ids: Vec<String>) -> Result<(), Error> {
+        let mut fetches = self.reader.fetch(ids);
+        let can_be_deleted = matches!(
+            self.group.resource.absence(),
+            Absence::Deleted | Absence::Unlisted
+        );
+        while let Some(mut objects) = fetches.try_next().await? {
+            // One answer must not take a payment out of the books. `verify` tells of such a row.
+            if !can_be_deleted {
+                objects.withdrawn.append(&mut objects.gone);
+            }
+            self.store(objects, Vec::new()).await?;
+        }
+        Ok(())
+    }
+
+    /// Commits the objects together with `changes`. Those that have failed stay in the queue.
+    async fn store(&mut self, objects: Objects, mut changes: Vec<Change>) -> Result<(), Error> {
+        let SyncContext {
+            destination,
+            schedule,
+            ..
+        } = self.context;
+        self.failures.note(&objects);
+        let failed = objects.failed.iter().map(|failure| QueuedObject {
+            resource: self.group.resource,
+            id: failure.id.clone(),
+            created: failure.created,
+        });
+        let failed = queue::add(&Vec::from_iter(failed), Reason::Failed(schedule.now))?;
+
+        let new_from = self.new_from.unwrap_or(i64::MAX);
+        let Writes {
+            changes: rows,
+            news,
+        } = writing::write(destination, self.group, objects, new_from).await?;
+        changes.extend(rows);
+        if self.new_from.is_some() && !news.is_empty() {
+            changes.push(self.follow_up(news.into_iter().collect()).await?);
+        }
+        changes.push(failed);
+        destination.commit(changes).await?;
+        self.failures.check_worth_going_on()
+    }
+
+    /// The change that queues the effects of those changes that no event has told of.
+    async fn follow_up(&self, mut news: Vec<(String, Vec<Object>)>) -> Result<Change, Error> {
+        let SyncContext {
+            destination,
+            client,
+            targets,
+            ..
+        } = self.context;
+        let ids = news.iter().map(|(id, _)| id);
+        let announced = queue::announced(self.group.resource).one_of_texts("id", ids);
+        let announced =
+            BTreeSet::from_iter(queue::ids(&destination.archive, announced, news.len()).await?);
+        news.retain(|(id, _)| !announced.contains(id));
+        let objects = news.iter().flat_map(|(_, objects)| objects);
+        let effects = objects.flat_map(|object| client.effects(object)).collect();
+        targets.queue(&destination.archive, &effects).await
+    }
+}
