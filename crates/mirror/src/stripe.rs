@@ -24,6 +24,7 @@ mod list_sync;
 mod objects;
 mod payouts;
 mod queue;
+mod read_ahead;
 mod reader;
 mod recheck;
 mod recognition;

@@ -1,6 +1,6 @@
 //! Whether two readings of an object differ.
 
-use std::{borrow::Cow, collections::BTreeMap};
+use std::{borrow::Cow, cell::RefCell};
 
 use bigdecimal::BigDecimal;
 use paysluice_json::{Kind, Parser, Value, canonical::storable};
@@ -32,15 +32,21 @@ impl Resource {
 /// Tells, by the value of `object`, whether an object is only compared by its id.
 type IsCopy<'a> = &'a dyn Fn(&str) -> bool;
 
+thread_local! {
+    /// Setting up a parser's buffers would cost as much as using them.
+    static PARSERS: RefCell<[Parser; 2]> = RefCell::default();
+}
+
 fn compare(left: &str, right: &str, volatile: &[&str], is_copy: IsCopy<'_>) -> bool {
     if left == right {
         return true;
     }
-    let (mut first, mut second) = (Parser::default(), Parser::default());
-    match (first.parse(left.as_bytes()), second.parse(right.as_bytes())) {
-        (Ok(left), Ok(right)) => same(left, right, volatile, is_copy),
-        _ => false,
-    }
+    PARSERS.with_borrow_mut(|[first, second]| {
+        match (first.parse(left.as_bytes()), second.parse(right.as_bytes())) {
+            (Ok(left), Ok(right)) => same(left, right, volatile, is_copy),
+            _ => false,
+        }
+    })
 }
 
 fn same(left: Value<'_>, right: Value<'_>, volatile: &[&str], is_copy: IsCopy<'_>) -> bool {
@@ -53,13 +59,18 @@ fn same(left: Value<'_>, right: Value<'_>, volatile: &[&str], is_copy: IsCopy<'_
     match (left.kind(), right.kind()) {
         (Kind::Object, Kind::Object) => {
             let (left, right) = (members(left, volatile), members(right, volatile));
-            left.keys().eq(right.keys())
-                && left.iter().zip(right.values()).all(|((key, left), right)| {
-                    let inside = volatile
-                        .iter()
-                        .filter_map(|path| path.strip_prefix(&**key)?.strip_prefix('.'));
-                    same_inside(*left, *right, &inside.collect::<Vec<_>>())
-                })
+            left.len() == right.len()
+                && left
+                    .iter()
+                    .zip(&right)
+                    .all(|((key, left), (other_key, right))| {
+                        let inside = volatile
+                            .iter()
+                            .filter_map(|path| path.strip_prefix(&**key)?.strip_prefix('.'));
+                        key == other_key
+                            && (left.json() == right.json()
+                                || same_inside(*left, *right, &inside.collect::<Vec<_>>()))
+                    })
         }
         (Kind::Array, Kind::Array) => {
             let (left, right) = (items(left), items(right));
@@ -84,12 +95,26 @@ fn are_copies_of_one(left: Value<'_>, right: Value<'_>, is_copy: IsCopy<'_>) -> 
     named.is_some() && named == original(right)
 }
 
-fn members<'a>(object: Value<'a>, volatile: &[&str]) -> BTreeMap<Cow<'a, str>, Value<'a>> {
-    let entries = object.entries().into_iter().flatten();
-    let named = entries.map(|(key, value)| (text(key), value));
-    named
-        .filter(|(key, _)| !volatile.contains(&&**key))
-        .collect()
+/// In the order of `jsonb`, so that what has been through it needs no sorting.
+fn members<'a>(object: Value<'a>, volatile: &[&str]) -> Vec<(Cow<'a, str>, Value<'a>)> {
+    let mut members = Vec::with_capacity(64);
+    for (key, value) in object.entries().into_iter().flatten() {
+        let key = text(key);
+        if !volatile.contains(&&*key) {
+            members.push((key, value));
+        }
+    }
+    members
+        .sort_by(|(one, _), (other, _)| one.len().cmp(&other.len()).then_with(|| one.cmp(other)));
+    // As in `jsonb`, the last of two equal keys counts.
+    members.dedup_by(|later, earlier| {
+        let is_repeated = later.0 == earlier.0;
+        if is_repeated {
+            earlier.1 = later.1;
+        }
+        is_repeated
+    });
+    members
 }
 
 fn items(array: Value<'_>) -> Vec<Value<'_>> {
@@ -97,5 +122,12 @@ fn items(array: Value<'_>) -> Vec<Value<'_>> {
 }
 
 fn text(string: Value<'_>) -> Cow<'_, str> {
-    storable(string.text().unwrap_or(Cow::Borrowed(string.json())))
+    let spelled = string.json();
+    match spelled
+        .strip_prefix('"')
+        .and_then(|it| it.strip_suffix('"'))
+    {
+        Some(plain) if plain.bytes().all(|byte| byte != b'\\') => Cow::Borrowed(plain),
+        _ => storable(string.text().unwrap_or(Cow::Borrowed(spelled))),
+    }
 }

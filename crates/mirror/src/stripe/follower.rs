@@ -7,7 +7,8 @@ use paysluice_flow::Traffic;
 use paysluice_stripe::{Client, Connected};
 
 use super::{
-    clock::Clock, group::ListGroup, is_account_invalid, recognition, spans::time, sync, verify,
+    clock::Clock, group::ListGroup, is_account_invalid, read_ahead::ReadAhead, recognition,
+    spans::time, sync, verify,
 };
 use crate::{
     Change, Destination, Endings, Error, Findings, Problem, Provider, SyncOptions, VerifyOptions,
@@ -19,8 +20,9 @@ pub(super) struct StripeFollower {
     /// It asks for the database's API version.
     pub(super) client: Client,
     pub(super) account: Option<String>,
-    /// A connected account shares its platform's.
+    /// A connected account shares this, and the next, with its platform.
     pub(super) clock: Clock,
+    pub(super) read_ahead: ReadAhead,
     /// Whether it is read through a platform, which may have thousands, and so must spare requests.
     pub(super) is_connected: bool,
 }
@@ -63,6 +65,7 @@ impl Login for Client {
             client,
             account: identity.account,
             clock: Clock::at(identity.now.as_second()),
+            read_ahead: ReadAhead::new(),
             is_connected: false,
         })))
     }
@@ -130,6 +133,7 @@ impl Platform for StripeFollower {
             client: self.client.connected_account(id)?,
             account: Some(id.to_owned()),
             clock: self.clock.clone(),
+            read_ahead: self.read_ahead.clone(),
             is_connected: true,
         }))
     }

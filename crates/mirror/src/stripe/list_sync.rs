@@ -17,6 +17,7 @@ use super::{
     objects::Objects,
     payouts,
     queue::{self, QueuedObject, Reason},
+    read_ahead::ReadAhead,
     reader::Reader,
     recheck::{self, SpareRequests},
     schedule::{Cadence, Schedule},
@@ -39,6 +40,7 @@ pub(super) struct SyncContext<'a> {
     pub(super) balance_at: Option<i64>,
     pub(super) spare: &'a SpareRequests,
     pub(super) targets: &'a Targets,
+    pub(super) read_ahead: &'a ReadAhead,
 }
 
 pub(super) struct ListSync<'a> {
@@ -331,8 +333,11 @@ impl<'a> ListSync<'a> {
     }
 
     async fn list(&mut self, spans: Spans) -> Result<(), Error> {
+        if spans.is_empty() {
+            return Ok(());
+        }
         let (archive, resource) = (&self.context.destination.archive, self.group.resource);
-        let mut parts = self.reader.list(&spans);
+        let mut parts = self.context.read_ahead.of(self.reader.list(&spans));
         while let Some(part) = parts.next().await {
             let part = match part {
                 Ok(part) => part,

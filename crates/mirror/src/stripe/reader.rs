@@ -14,6 +14,7 @@ use paysluice_json::Parser;
 use paysluice_schema::Value;
 use paysluice_store::{Archive, Select};
 use paysluice_stripe::{Absence, Client, Object, Query, Refusal, Resource, Retrieved};
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::{
     cost::PAGE,
@@ -42,6 +43,8 @@ pub(super) struct ListedPages {
     pub(super) complete: Spans,
     /// All that were listed in those seconds, in this part or an earlier one.
     listed: HashSet<String>,
+    /// Its share of the allowance for reading ahead, which it gives back when it is dropped.
+    pub(super) room: Vec<OwnedSemaphorePermit>,
 }
 
 /// A listing of several ranges. An error ends only its own range.
@@ -70,12 +73,7 @@ impl Reader {
     /// Lists these seconds, in no order.
     pub(super) fn list(&self, spans: &Spans) -> Listing {
         let lists: Vec<_> = spans.iter().map(|span| self.list_span(span)).collect();
-        let parts = stream::iter(lists.into_iter().rev()).flatten_unordered(AT_ONCE);
-        gather(parts, PAGES_A_COMMIT, |all: &mut ListedPages, part| {
-            all.objects.extend(part.objects);
-            all.complete.add_all(&part.complete);
-            all.listed.extend(part.listed);
-        })
+        gather_pages(stream::iter(lists.into_iter().rev()).flatten_unordered(AT_ONCE))
     }
 
     /// Reads the list from its start until it reaches an object that is older than this second.
@@ -344,11 +342,22 @@ impl Unfinished {
             );
         }
         ListedPages {
-            objects: Objects::default(),
             complete,
             listed,
+            ..ListedPages::default()
         }
     }
+}
+
+pub(super) fn gather_pages(
+    parts: impl Stream<Item = Result<ListedPages, Error>> + Send + 'static,
+) -> Listing {
+    gather(parts, PAGES_A_COMMIT, |all: &mut ListedPages, part| {
+        all.objects.extend(part.objects);
+        all.complete.add_all(&part.complete);
+        all.listed.extend(part.listed);
+        all.room.extend(part.room);
+    })
 }
 
 /// Joins the items that are ready together. Errors come after them.

@@ -103,6 +103,7 @@ pub(super) async fn sync(
             .map(|at| at.as_second()),
         spare: &SpareRequests::new(&groups, schedule),
         targets: &targets,
+        read_ahead: &follower.read_ahead,
     };
     let has_listed_movements =
         sync_groups(context, &mut groups, options.extent, &mut endings).await?;
