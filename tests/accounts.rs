@@ -375,3 +375,71 @@ fn only_rows_that_change_get_a_later_synced_at() {
         assert_eq!(db.query(&days), [&*charges, "stripe_events|2026-06-01"]);
     }
 }
+
+#[test]
+fn a_seller_that_is_stored_without_its_id_is_not_stored_again_through_its_platform() {
+    let (shop, (platform, _)) = (twin_shop("one"), platform(1));
+    let db = Database::sqlite(&shop);
+    shop.sim.forbid_stripe("account", true);
+    sync(&shop, &db, LISTS).succeeds();
+    let with_sellers = format!("{LISTS} --add-account --connected all");
+    sync(&platform, &db, &with_sellers).fails(1, &["whose id is unknown"]);
+    shop.sim.forbid_stripe("account", false);
+    sync(&shop, &db, LISTS).succeeds();
+    sync(&platform, &db, &with_sellers).succeeds();
+    assert_eq!(charges_by_account(&db).len(), 3);
+}
+
+#[test]
+fn a_dropped_ledger_gets_back_the_rows_of_a_seller_that_has_left() {
+    let (sandbox, ids) = platform(1);
+    let db = Database::sqlite(&sandbox);
+    sync(&sandbox, &db, &format!("{LISTS} --connected all")).succeeds();
+    sandbox.sim.stripe().leave_platform(&ids[0]).unwrap();
+    sync(&sandbox, &db, LISTS).succeeds();
+    db.execute("DROP TABLE ledger");
+    sync(&sandbox, &db, LISTS).succeeds();
+    let export = sandbox.paysluice(&format!("export ledger books.db --account {}", ids[0]));
+    assert_eq!(export.succeeds().stdout.lines().count(), 1);
+}
+
+#[test]
+fn the_ledger_of_a_seller_that_left_during_its_backfill_does_not_pass_for_whole() {
+    let (sandbox, ids) = platform(1);
+    let (db, own) = (Database::sqlite(&sandbox), seller(&sandbox, &ids[0]));
+    let now = sandbox.sim.now().as_second();
+    let days = now - 9 * 86_400..now - 86_400;
+    own.create_many("balance_transactions", 6, days, Change::new())
+        .unwrap();
+    let middle = own.ids("balance_transactions").unwrap().remove(3);
+    sandbox.sim.refuse_stripe_path(
+        &format!("balance_transactions?starting_after={middle}"),
+        400,
+        None,
+    );
+    let small_pages = "--set stripe.page_size=1 --set stripe.concurrency=1";
+    sync(
+        &sandbox,
+        &db,
+        &format!("{LISTS} --connected all {small_pages}"),
+    )
+    .run()
+    .exited(1);
+    sandbox.sim.stripe().leave_platform(&ids[0]).unwrap();
+    sync(&sandbox, &db, LISTS).succeeds();
+    sandbox
+        .paysluice("export ledger books.db")
+        .succeeds()
+        .said("some are missing");
+    let own_rows = sandbox.paysluice(&format!("export ledger books.db --account {}", ids[0]));
+    own_rows.fails(75, &["No sync can read the rest"]);
+}
+
+#[test]
+fn all_is_remembered_only_once_the_accounts_could_be_listed() {
+    let (sandbox, _) = platform(1);
+    let db = Database::sqlite(&sandbox);
+    sandbox.sim.forbid_stripe("accounts", true);
+    sync(&sandbox, &db, &format!("{LISTS} --connected all")).fails(1, &["the connected accounts"]);
+    sync(&sandbox, &db, LISTS).succeeds();
+}

@@ -328,3 +328,23 @@ fn a_kill_during_the_upgrade_leaves_format_1() {
     );
     sync(&sandbox, &db).succeeds();
 }
+
+#[test]
+fn a_publication_of_some_columns_keeps_the_key_that_it_needs() {
+    let sandbox = shop();
+    let db = Database::postgres(&sandbox);
+    db.execute(include_str!("fixtures/format-1-postgres.sql"));
+    db.execute("CREATE PUBLICATION amounts FOR TABLE stripe_charges (id, amount)");
+    let charge = sandbox.sim.stripe().ids("charges").unwrap().remove(0);
+    sandbox
+        .sim
+        .stripe()
+        .update("charges", &charge, Change::new())
+        .unwrap();
+    sync(&sandbox, &db)
+        .succeeds()
+        .said("`stripe_charges` keeps its old key");
+    sandbox
+        .reading(&format!("verify {}", db.address()))
+        .succeeds();
+}

@@ -71,6 +71,11 @@ impl Coverage {
         coverage
     }
 
+    /// Whether the account left its platform before a sync had read all of its past.
+    pub fn is_cut_short(&self) -> bool {
+        self.owner.has_left && (self.is_unfinished || self.covered.is_empty())
+    }
+
     /// Notes covered times whose rows must be missing.
     pub fn lacks_rows_in(&mut self, times: &Range<Timestamp>, periods: &Periods) {
         // A balance is that at the end of its second, so the stretch's ends may lie in other periods.

@@ -9,6 +9,8 @@ pub struct Owner {
     pub is_one_of_several: bool,
     /// Whether it has left its platform, so that no more of its rows will come.
     pub has_left: bool,
+    /// Whether it is the one account that the statement is about.
+    pub is_asked_for: bool,
 }
 
 /// What follows the provider's name in a sentence: nothing, or a space and the id.

@@ -34,8 +34,9 @@ impl Statement {
     pub fn append(&mut self, other: Self, owner: &Owner) {
         for mut coverage in other.coverage {
             coverage.owner = owner.clone();
-            // No sync can bring any more of its rows.
-            coverage.falls_short &= !owner.has_left;
+            // No sync can bring any more of its rows, so it must not fail every report of the others.
+            coverage.falls_short &=
+                !owner.has_left || coverage.is_cut_short() && owner.is_asked_for;
             self.coverage.push(coverage);
         }
         for mut book in other.books {

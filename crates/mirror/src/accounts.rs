@@ -70,9 +70,10 @@ pub(crate) fn table() -> TableDef {
 
 /// Makes the tables without which no account can be written.
 pub(crate) async fn create_tables(archive: &Archive) -> Result<(), Error> {
-    Ok(archive
+    archive
         .ensure(&[table(), positions::table()], |_| None)
-        .await?)
+        .await?;
+    Ok(())
 }
 
 /// All of them, by provider and id.

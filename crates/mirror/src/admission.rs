@@ -266,6 +266,7 @@ impl Residents {
             to: to.clone(),
         });
         let mut writes: Vec<_> = moves.collect();
+        self.accounts.retain(|account| account.scope != *scope);
         writes.push(positions::move_to(scope, id));
         writes.extend(accounts::forget(scope));
         for connected in self

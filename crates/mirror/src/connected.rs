@@ -8,10 +8,11 @@ use paysluice_store::{Address, Archive};
 
 use crate::{
     Connected, Destination, Ending, Error, Extent, Findings, Progress, SyncOptions, VerifyOptions,
+    account_sync::sync_account,
     accounts::{self, Details, KnownAccount, Scope},
     admission::check_room,
+    books::LEDGER,
     follower::{Key, Platform},
-    mirror::sync_account,
     outcome::Outcome,
     positions::Positions,
     provider::layout,
@@ -44,6 +45,16 @@ impl ConnectedAccounts<'_> {
         outcome: &mut Outcome,
     ) -> Result<bool, Error> {
         let holds_any = known.iter().any(|it| it.is_connected_to(&self.owner.scope));
+        for gone in known
+            .iter()
+            .filter(|it| it.is_gone() && it.is_connected_to(&self.owner.scope))
+        {
+            if self.archive.has_table(LEDGER).await? {
+                self.platform
+                    .rebook(&Destination::new(self.archive, &gone.scope))
+                    .await?;
+            }
+        }
         let accounts = self.choose(known, options, outcome).await?;
         if accounts.is_empty() {
             return Ok(holds_any);
@@ -88,7 +99,6 @@ impl ConnectedAccounts<'_> {
         outcome: &mut Outcome,
     ) -> Result<Vec<KnownAccount>, Error> {
         let (mut owner, follows) = (self.owner.clone(), options.extent == Extent::Follow);
-        owner.details.follows_all_connected |= follows && options.connected == Some(Connected::All);
         let remembered =
             (follows && owner.details.follows_all_connected).then_some(&Connected::All);
         let named = options
@@ -98,9 +108,16 @@ impl ConnectedAccounts<'_> {
         let mut ids = BTreeSet::new();
         for chosen in remembered.into_iter().chain(named) {
             check_room(self.archive, owner.scope.provider)?;
+            check_others_have_ids(&known, &owner.scope)?;
             match self.platform.connected_ids(chosen).await {
-                Ok(listed) => ids.extend(listed),
-                Err(error) => outcome.fail("the connected accounts", error),
+                Ok(listed) => {
+                    ids.extend(listed);
+                    owner.details.follows_all_connected |= follows && *chosen == Connected::All;
+                }
+                Err(error) => {
+                    owner.details.failure = Some(format!("the connected accounts: {error}"));
+                    outcome.fail("the connected accounts", error);
+                }
             }
         }
         let is_followed = |it: &&KnownAccount| {
@@ -250,6 +267,18 @@ impl ConnectedAccounts<'_> {
             outcome => outcome.map(Some),
         }
     }
+}
+
+/// An account whose id is unknown may be among the connected ones, and would be stored twice.
+fn check_others_have_ids(known: &[KnownAccount], owner: &Scope) -> Result<(), Error> {
+    if known.iter().all(|it| it.scope.id().is_some()) || owner.id().is_none() {
+        return Ok(());
+    }
+    Err(Error::failed(format!(
+        "the database holds a {} account whose id is unknown, and which may be one of the connected \
+         accounts; first sync it once with a key that may read its account",
+        owner.provider
+    )))
 }
 
 fn warn_of_departure(scope: &Scope) {

@@ -96,9 +96,9 @@ impl Destination {
         Positions::load(&self.archive, &self.scope).await
     }
 
-    /// Makes those of these tables that are missing. One that was dropped starts afresh, so read
-    /// the positions again.
-    pub(crate) async fn create(&self, tables: &[TableDef]) -> Result<(), Error> {
+    /// Makes those of these tables that are missing. One that was dropped starts afresh, so it
+    /// tells whether the positions must be read again.
+    pub(crate) async fn create(&self, tables: &[TableDef]) -> Result<bool, Error> {
         let reset = |table: &TableDef| Some(positions::forget_table(table.name()));
         Ok(self.archive.ensure(tables, reset).await?)
     }

@@ -140,6 +140,9 @@ pub(crate) trait Platform: Sync {
     /// Sends nothing.
     fn follower_of(&self, id: &str) -> Result<Box<dyn Follower>, Error>;
 
+    /// Books the stored rows of an account that can no longer be read, if the ledger was dropped.
+    async fn rebook(&self, destination: &Destination) -> Result<(), Error>;
+
     /// Whether reading an account has failed with this error because it is not connected.
     async fn is_disconnected(&self, id: &str, error: &Error) -> bool;
 }

@@ -35,6 +35,7 @@
 //! # Ok(()) }
 //! ```
 
+mod account_sync;
 mod accounts;
 mod admission;
 mod books;
@@ -59,13 +60,14 @@ mod stripe;
 mod syncer;
 mod text;
 mod verification;
+mod verifying;
 
 pub use books::{LedgerSource, reconcile, statement, statement_of};
 pub use coverage::Coverage;
 pub use destination::Progress;
 pub(crate) use destination::{Change, Destination};
 pub use error::{Error, Problem};
-pub use mirror::{Mirror, verify};
+pub use mirror::Mirror;
 pub use options::{Extent, SyncOptions, VerifyOptions};
 pub use outcome::{Differences, Ending, Endings, Findings};
 pub use paysluice_ledger::Provider;
@@ -77,3 +79,4 @@ pub use selection::{Credentials, Selection};
 pub use status::{Account, Health, Standing, Status, TableStatus};
 pub use syncer::Syncer;
 pub use verification::Verification;
+pub use verifying::verify;

@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use paysluice_store::{Address, Archive};
 
 use crate::{
-    Change, Client, Destination, Ending, Endings, Error, Extent, Findings, Progress, SyncOptions,
-    VerifyOptions,
-    accounts::{self, KnownAccount, Scope},
+    Client, Destination, Endings, Error, Extent, Findings, Progress, SyncOptions,
+    account_sync::{keep_start, sync_account},
+    accounts::{self, KnownAccount},
     admission::Residents,
     connected::ConnectedAccounts,
     follower::{Follower, SignIn},
@@ -35,11 +34,11 @@ struct Lock {
 }
 
 /// Credentials that the provider and the database have accepted.
-struct Admitted {
-    archive: Archive,
-    account: KnownAccount,
-    follower: Box<dyn Follower>,
-    residents: Residents,
+pub(crate) struct Admitted {
+    pub(crate) archive: Archive,
+    pub(crate) account: KnownAccount,
+    pub(crate) follower: Box<dyn Follower>,
+    pub(crate) residents: Residents,
 }
 
 impl Mirror {
@@ -94,6 +93,11 @@ impl Mirror {
         progress: &Progress,
     ) -> Result<Outcome, Error> {
         self.rest().await;
+        // The file may have been replaced by an older one since the last sync.
+        if self.lock.is_some() && !self.is_connected().await {
+            self.lock = None;
+            format_1::upgrade(&self.address).await?;
+        }
         let (_, residents) = self.look().await?;
         let login = self.client.login();
         residents.check_mode(login)?;
@@ -160,7 +164,7 @@ impl Mirror {
     }
 
     /// Takes the lock of the follower's account, and stores what is known of that.
-    async fn admit(
+    pub(crate) async fn admit(
         &mut self,
         follower: Box<dyn Follower>,
         may_add: bool,
@@ -255,127 +259,4 @@ impl Mirror {
         }
         layout(self.client.provider()).reads_a_month(&positions, options, every, connected)
     }
-}
-
-/// Makes the sync's start hold from now on. Gives the changes that would take that back.
-async fn keep_start(
-    destination: &Destination,
-    options: &SyncOptions,
-) -> Result<Vec<Change>, Error> {
-    let Some(since) = options.since.filter(|_| options.extent == Extent::Follow) else {
-        return Ok(Vec::new());
-    };
-    let positions = destination.positions().await?;
-    let changes = layout(destination.scope.provider).keep_start(&positions, options, since)?;
-    let undoing = positions.undoing(&changes);
-    destination.commit(changes).await?;
-    Ok(undoing)
-}
-
-/// Syncs one account, and records how that went.
-pub(crate) async fn sync_account(
-    archive: &Archive,
-    account: &mut KnownAccount,
-    follower: &dyn Follower,
-    options: &SyncOptions,
-    progress: &Progress,
-) -> Result<Endings, Error> {
-    let destination = Destination::new(archive, &account.scope).counting(progress);
-    let now = follower.identity().now;
-    if options.since.is_some_and(|since| has_come(since, now)) {
-        keep_start(&destination, options).await?;
-    }
-    let endings = follower.sync(&destination, options).await;
-    let failure = match &endings {
-        Ok(endings) => endings.values().find_map(Ending::error),
-        Err(error) => Some(error),
-    };
-    account.details.failure = failure.map(Error::to_string);
-    if failure.is_none() {
-        account.details.last_success = Some(now);
-    }
-    let recorded = archive.commit(vec![accounts::save([&*account])?]).await;
-    if failure.is_none() {
-        recorded?;
-    }
-    endings
-}
-
-/// A clock that counts whole seconds may be up to one behind.
-pub(crate) fn has_come(time: Timestamp, now: Timestamp) -> bool {
-    time.as_second() <= now.as_second() + 1
-}
-
-/// Reads again what the database covers of the accounts that these credentials reach. Only a repair
-/// takes the lock and writes.
-///
-/// # Errors
-/// As [`Mirror::open`] and [`Mirror::sync`], and if no sync has written at `address`.
-pub async fn verify(
-    address: &Address,
-    client: &Client,
-    options: &VerifyOptions,
-) -> Result<Findings, Error> {
-    let outcome = verify_accounts(address, client, options, &Progress::default()).await?;
-    Ok(outcome.into_findings())
-}
-
-/// As [`verify`]. `progress` counts the rows that a repair writes.
-pub(crate) async fn verify_accounts(
-    address: &Address,
-    client: &Client,
-    options: &VerifyOptions,
-    progress: &Progress,
-) -> Result<Outcome, Error> {
-    let (mut archive, login) = (Archive::read(address).await?, client.login());
-    let mut mirror = None;
-    if options.repair {
-        mirror = Some(Mirror::open(address, client.clone()).await?);
-    }
-    let mut residents = Residents::load(&archive, login.provider()).await?;
-    residents.check_mode(login)?;
-    let mut follower = match login.sign_in(residents.api_version()).await? {
-        SignIn::Accepted(follower) => follower,
-        SignIn::Forbidden(why) => return Err(why),
-    };
-    let account;
-    if let Some(mirror) = mirror.as_mut().filter(|_| !residents.accounts.is_empty()) {
-        Admitted {
-            archive,
-            account,
-            follower,
-            residents,
-        } = mirror.admit(follower, false).await?;
-    } else {
-        let admission = residents.admit(Some(&archive), login, &*follower, false);
-        account = admission.await?.account;
-    }
-
-    let is_chosen =
-        |scope: &Scope| options.account.is_none() || options.account.as_deref() == scope.id();
-    let mut outcome = Outcome::default();
-    if is_chosen(&account.scope) {
-        let destination = Destination::new(&archive, &account.scope).counting(progress);
-        outcome = Outcome::of(
-            &account.scope,
-            follower.verify(&destination, options).await?,
-        );
-    }
-    let mut others = residents.accounts;
-    others.retain(|it| is_chosen(&it.scope) && it.scope != account.scope);
-    let is_reached =
-        |it: &KnownAccount| it.is_connected_to(&account.scope) && !it.details.has_left_platform;
-    let (reached, unreached): (Vec<_>, Vec<_>) = others.into_iter().partition(is_reached);
-    outcome.unreached.extend(unreached);
-    if let Some(platform) = follower.as_platform() {
-        let connected = ConnectedAccounts {
-            address,
-            archive: &archive,
-            platform,
-            owner: &account,
-            progress,
-        };
-        connected.verify(reached, options, &mut outcome).await;
-    }
-    Ok(outcome)
 }

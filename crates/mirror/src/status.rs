@@ -154,10 +154,11 @@ async fn standings(
                     ..positions.progress(&source)?
                 })
             } else if owns(provider, table) {
-                // Some accounts lack lists that others have. One that was never read lacks all.
+                // Some sellers lack lists that their platform has. One that was never read lacks all.
+                let may_lack = is_in_use && !account.details.has_own_credentials;
                 positions
                     .get(table)?
-                    .or((!is_in_use).then(TableProgress::default))
+                    .or((!may_lack).then(TableProgress::default))
             } else {
                 None
             };
@@ -181,6 +182,7 @@ fn narrowed(so_far: Option<Standing>, own: TableProgress) -> Option<Standing> {
 }
 
 fn describe(account: KnownAccount, all: &[KnownAccount]) -> Account {
+    let has_left = account.is_gone();
     let KnownAccount { scope, details } = account;
     let mut others = all.iter().map(|it| &it.scope);
     let is_one_of_several = others.any(|it| it.provider == scope.provider && *it != scope);
@@ -191,7 +193,7 @@ fn describe(account: KnownAccount, all: &[KnownAccount]) -> Account {
         api_version: details.api_version,
         health: is_one_of_several.then_some(Health {
             platform: details.platform,
-            has_left: details.has_left_platform,
+            has_left,
             last_success: details.last_success,
             failure: details.failure,
         }),

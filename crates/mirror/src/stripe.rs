@@ -9,6 +9,7 @@ mod check;
 mod clock;
 mod compare;
 mod cost;
+mod draining;
 mod effects;
 mod estimate;
 pub(crate) mod event_walk;

@@ -12,8 +12,8 @@ use crate::{
     books::{self, LEDGER},
     failures::some_of,
     format_1,
-    mirror::verify_accounts,
     round::take_turns,
+    verifying::verify_accounts,
 };
 
 /// How a database compares with the providers that it holds.

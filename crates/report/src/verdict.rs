@@ -39,6 +39,7 @@ pub fn require_covered(coverage: &[Coverage]) -> Result<(), Error> {
     let facts = first_few(short.iter().copied().map(describe_coverage));
     let is_unsynced = |own: &&Coverage| own.covered.is_empty();
     let advice = match short.iter().copied().find(is_unsynced) {
+        _ if short.iter().all(|own| own.owner.has_left) => "No sync can read the rest any more",
         Some(own) if own.provider == Provider::Stripe => {
             "Sync Stripe to its end, with balance_transactions among its resources"
         }

@@ -88,7 +88,12 @@ pub(crate) fn describe_coverage(coverage: &Coverage) -> String {
     }
     let mut text = format!("{provider} is synced {}.", ranges.join(" and "));
     if coverage.owner.has_left {
-        return text + " It has left the platform.";
+        let when = if coverage.is_cut_short() {
+            " before its first sync had finished"
+        } else {
+            ""
+        };
+        return format!("{text} It has left the platform{when}.");
     }
     for times in &coverage.unexplained {
         text += &format!(

@@ -71,6 +71,13 @@ impl LedgerSource {
             }
             statement.append(own, &ledger.owner(account));
         }
+        for own in statement.coverage.iter().filter(|it| it.is_cut_short()) {
+            tracing::warn!(
+                "{}{} left its platform before all of its rows were synced, so some are missing",
+                own.provider,
+                own.owner
+            );
+        }
         let (mut archive, mut filter, table) = (ledger.archive, Filter::all(), rows::table());
         if let (Some(id), [only]) = (account, &ledger.chosen[..]) {
             (archive, filter) = (archive.scoped(id), rows::of_provider(only.scope.provider));

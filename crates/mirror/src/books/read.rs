@@ -94,6 +94,7 @@ pub(super) struct Ledger {
     tables: Vec<String>,
     accounts: Vec<KnownAccount>,
     pub(super) chosen: Vec<KnownAccount>,
+    is_narrowed: bool,
 }
 
 impl Ledger {
@@ -108,6 +109,7 @@ impl Ledger {
         let accounts = accounts::load(&archive).await?;
         Ok(Self {
             chosen: accounts::narrow(accounts.clone(), account)?,
+            is_narrowed: account.is_some(),
             archive,
             tables,
             accounts,
@@ -121,6 +123,7 @@ impl Ledger {
             is_one_of_several: others
                 .any(|it| it.provider == account.scope.provider && *it != account.scope),
             has_left: account.is_gone(),
+            is_asked_for: self.is_narrowed,
         }
     }
 

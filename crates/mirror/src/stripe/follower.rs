@@ -7,8 +7,8 @@ use paysluice_flow::Traffic;
 use paysluice_stripe::{Client, Connected};
 
 use super::{
-    clock::Clock, group::ListGroup, is_account_invalid, read_ahead::ReadAhead, recognition,
-    spans::time, sync, verify,
+    clock::Clock, group::ListGroup, is_account_invalid, ledger_check, read_ahead::ReadAhead,
+    recognition, spans::time, sync, verify,
 };
 use crate::{
     Change, Destination, Endings, Error, Findings, Problem, Provider, SyncOptions, VerifyOptions,
@@ -136,6 +136,10 @@ impl Platform for StripeFollower {
             read_ahead: self.read_ahead.clone(),
             is_connected: true,
         }))
+    }
+
+    async fn rebook(&self, destination: &Destination) -> Result<(), Error> {
+        ledger_check::rebook(destination).await
     }
 
     async fn is_disconnected(&self, id: &str, error: &Error) -> bool {

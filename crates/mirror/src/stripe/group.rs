@@ -248,18 +248,6 @@ impl ListGroup {
         }
     }
 
-    /// A list of which nothing is stored counts as read at the start of the run that first reads it.
-    pub(super) fn begin_at(&mut self, now: i64) {
-        if !self.is_held {
-            let position = &mut self.position;
-            (
-                position.last_listing,
-                position.last_full_listing,
-                position.last_recheck,
-            ) = (now, now, now);
-        }
-    }
-
     /// Takes back what a clock that was ahead has claimed, and has everything read again. Tells
     /// whether there was any such claim.
     pub(super) fn rewind(&mut self, now: i64) -> bool {

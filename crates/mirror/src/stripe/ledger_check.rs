@@ -5,8 +5,9 @@ use std::collections::{HashMap, HashSet};
 use paysluice_ledger::{Entry, Parser};
 use paysluice_schema::{Batch, Value};
 use paysluice_store::{Select, TableDef};
+use paysluice_stripe::Resource;
 
-use super::tables::present;
+use super::tables::{self, present};
 use crate::{
     Change, Destination, Error, Findings, Provider, VerifyOptions,
     books::{self, Booking, LEDGER},
@@ -134,7 +135,7 @@ async fn unbooked(
     }
     findings.count_compared(LEDGER, entries.len());
     Ok(Vec::from_iter(
-        (!is_sound).then(|| Change::Booked(Booking::Current(entries))),
+        (!is_sound).then_some(Change::Booked(Booking::Current(entries))),
     ))
 }
 
@@ -164,4 +165,27 @@ async fn unfounded(
         }
     }
     Ok(mends)
+}
+
+/// Fills the ledger from the stored balance transactions alone, where it lacks their rows.
+pub(super) async fn rebook(destination: &Destination) -> Result<(), Error> {
+    let (source, positions) = (
+        tables::table(Resource::BALANCE_TRANSACTIONS),
+        destination.positions().await?,
+    );
+    if books::unbooked(Provider::Stripe, &positions)?
+        .ranges()
+        .is_empty()
+    {
+        return Ok(());
+    }
+    let options = VerifyOptions {
+        repair: true,
+        ..VerifyOptions::default()
+    };
+    verify(destination, &source, &options, &mut Findings::default()).await?;
+    let covered = positions.progress(source.name())?.covered;
+    destination
+        .commit(vec![books::save_unbooked(&covered, &Default::default())?])
+        .await
 }

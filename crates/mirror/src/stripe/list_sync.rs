@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use futures_util::{StreamExt, TryStreamExt};
-use paysluice_store::{Filter, Select};
 use paysluice_stripe::{Absence, Announced, Client, Object, Resource};
 use tokio::sync::oneshot;
 
@@ -22,13 +21,9 @@ use super::{
     recheck::{self, SpareRequests},
     schedule::{Cadence, Schedule},
     spans::{Span, Spans, time},
-    tables,
     writing::{self, Writes},
 };
 use crate::{Change, Destination, Error};
-
-/// How many queued objects are planned for at a time.
-const QUEUE_SLICE: usize = 10_000;
 
 /// What the syncs of one run share.
 #[derive(Clone, Copy)]
@@ -44,10 +39,10 @@ pub(super) struct SyncContext<'a> {
 }
 
 pub(super) struct ListSync<'a> {
-    context: SyncContext<'a>,
-    reader: Reader,
+    pub(super) context: SyncContext<'a>,
+    pub(super) reader: Reader,
     pub(super) group: &'a mut ListGroup,
-    failures: ListFailures,
+    pub(super) failures: ListFailures,
     /// The first second whose objects are new since the last sync. `None` if this run reads all of
     /// a range anyway, and so need not follow up on what it finds.
     new_from: Option<i64>,
@@ -215,92 +210,6 @@ impl<'a> ListSync<'a> {
         Ok(())
     }
 
-    /// Reads every queued object, by range where that takes fewer requests, else by id.
-    pub(super) async fn drain_queue(&mut self) -> Result<(), Error> {
-        let (archive, resource) = (&self.context.destination.archive, self.group.resource);
-        if !self.group.is_held
-            || queue::ids(archive, queue::of(resource), 1)
-                .await?
-                .is_empty()
-        {
-            return Ok(());
-        }
-        // A listing would read the children of every object on its pages.
-        let is_costly = self.group.is_costly();
-        let listable = || match is_costly {
-            true => queue::rechecks(resource),
-            false => queue::untried(resource),
-        };
-        let mut older = listable().not_null("created");
-        while resource.takes_created() {
-            let select = Select::new(&queue::table(), older).limit(QUEUE_SLICE);
-            let wanted = tables::select_seconds(archive, select).await?;
-            let Some(&oldest) = wanted.last() else { break };
-            older = listable().before("created", time(oldest));
-            let steps = queue::steps(archive, resource, &wanted, QUEUE_SLICE).await?;
-            let to_list = steps
-                .into_iter()
-                .filter(|it| is_costly || it.listing_is_cheaper());
-            let spans = Spans::from(Vec::from_iter(to_list.map(|step| step.span)));
-            // Stored rows that share a page can lie on both sides of a range that is not wanted.
-            let spans = Spans(spans.0.shared_with(&self.group.followed().0));
-            if is_costly {
-                self.dequeue_unchanged(&spans).await?;
-            } else {
-                self.list(spans).await?;
-            }
-        }
-        if !resource.takes_created() && self.whole_list_is_cheaper().await? {
-            self.list((0..self.context.schedule.now + 1).into()).await?;
-        }
-        loop {
-            let ids = queue::ids(archive, queue::untried(resource), QUEUE_SLICE).await?;
-            if ids.is_empty() {
-                break;
-            }
-            self.fetch(ids).await?;
-        }
-        // They come last, so that no number of them holds up the rest.
-        let mut failed = queue::failed(archive, resource, QUEUE_SLICE).await?;
-        failed.retain(|id| !self.failures.has(id));
-        self.fetch(failed).await
-    }
-
-    /// Lists only the parents, and spares the children of those rechecked ones that have not changed.
-    async fn dequeue_unchanged(&self, spans: &Spans) -> Result<(), Error> {
-        let (
-            SyncContext {
-                destination,
-                client,
-                ..
-            },
-            resource,
-        ) = (self.context, self.group.resource);
-        let mut parts = Reader::new(client, resource, std::iter::empty()).list(spans);
-        while let Some(part) = parts.try_next().await? {
-            let unchanged = writing::unchanged(&destination.archive, resource, &part.objects.found);
-            let settled = queue::rechecks(resource).one_of_texts("id", unchanged.await?);
-            destination
-                .commit(vec![queue::remove_where(settled)])
-                .await?;
-        }
-        Ok(())
-    }
-
-    async fn whole_list_is_cheaper(&self) -> Result<bool, Error> {
-        let (archive, resource) = (&self.context.destination.archive, self.group.resource);
-        let wanted = archive
-            .count_in(&queue::table(), queue::untried(resource))
-            .await?;
-        if wanted < 2 || self.group.position.since.is_none() || self.group.is_costly() {
-            return Ok(false);
-        }
-        let stored = archive
-            .count_in(&tables::table(resource), Filter::all())
-            .await?;
-        Ok(stored / PAGE as u64 + (resource.passes() as u64) < wanted)
-    }
-
     /// Lists these seconds. The payouts of a long history are linked meanwhile, since their rows
     /// come from the same endpoint and would otherwise have it to themselves at the end.
     async fn backfill(&mut self, spans: Spans) -> Result<(), Error> {
@@ -332,7 +241,7 @@ impl<'a> ListSync<'a> {
         tokio::join!(listing, linking).0
     }
 
-    async fn list(&mut self, spans: Spans) -> Result<(), Error> {
+    pub(super) async fn list(&mut self, spans: Spans) -> Result<(), Error> {
         if spans.is_empty() {
             return Ok(());
         }
@@ -382,24 +291,12 @@ impl<'a> ListSync<'a> {
         Ok(())
     }
 
-    async fn fetch(&mut self, ids: Vec<String>) -> Result<(), Error> {
-        let mut fetches = self.reader.fetch(ids);
-        let can_be_deleted = matches!(
-            self.group.resource.absence(),
-            Absence::Deleted | Absence::Unlisted
-        );
-        while let Some(mut objects) = fetches.try_next().await? {
-            // One answer must not take a payment out of the books. `verify` tells of such a row.
-            if !can_be_deleted {
-                objects.withdrawn.append(&mut objects.gone);
-            }
-            self.store(objects, Vec::new()).await?;
-        }
-        Ok(())
-    }
-
     /// Commits the objects together with `changes`. Those that have failed stay in the queue.
-    async fn store(&mut self, objects: Objects, mut changes: Vec<Change>) -> Result<(), Error> {
+    pub(super) async fn store(
+        &mut self,
+        objects: Objects,
+        mut changes: Vec<Change>,
+    ) -> Result<(), Error> {
         let SyncContext {
             destination,
             schedule,

@@ -19,7 +19,7 @@ use super::{
     reader::Listing,
     spans::time,
 };
-use crate::{Error, Extent, SyncOptions, mirror::has_come, positions::Positions};
+use crate::{Error, Extent, SyncOptions, account_sync::has_come, positions::Positions};
 
 const ATTEMPTS: usize = 3;
 

@@ -1,6 +1,7 @@
 //! One sync of one account.
 
 use futures_util::future::join_all;
+use paysluice_store::Filter;
 use paysluice_stripe::{Refusal, Resource};
 
 use super::{
@@ -18,8 +19,9 @@ use super::{
     schedule::{Cadence, Schedule, phase_of},
     spans::time,
     start::{Start, start},
+    stripe_error,
 };
-use crate::{Destination, Ending, Endings, Error, Extent, SyncOptions};
+use crate::{Destination, Ending, Endings, Error, Extent, SyncOptions, positions::Positions};
 
 const MOVEMENTS: Resource = Resource::BALANCE_TRANSACTIONS;
 
@@ -29,16 +31,16 @@ pub(super) async fn sync(
     options: &SyncOptions,
 ) -> Result<Endings, Error> {
     let client = &follower.client;
-    let mut groups = prepare_groups(destination, options, follower.clock.now()).await?;
+    let positions = prepare_tables(destination, options).await?;
     let Start {
         now,
         mut balance,
         mut walk,
         events,
-    } = start(follower, &destination.positions().await?, options).await?;
+    } = start(follower, &positions, options).await?;
+    let mut groups = ListGroup::all(&positions, &options.resources, now)?;
     let mut has_rewound = false;
     for group in &mut groups {
-        group.begin_at(now);
         has_rewound |= group.rewind(now);
     }
     if has_rewound {
@@ -58,7 +60,7 @@ pub(super) async fn sync(
         );
         (schedule.events_seen, walk_ending) = match walked.await {
             Ok(()) => (EventsSeen::All, None),
-            Err(error) if is_account_invalid(&error) || super::stripe_error(&error).is_none() => {
+            Err(error) if is_account_invalid(&error) || stripe_error(&error).is_none() => {
                 return Err(error);
             }
             Err(error) if is_refusal(&error) && !walk.was_served => {
@@ -124,20 +126,22 @@ pub(super) async fn sync(
     Ok(endings)
 }
 
-/// Checks the stored groups' tables, and makes those that are missing.
-async fn prepare_groups(
+/// Checks the stored groups' tables, and makes those that are missing. Gives the positions after that.
+async fn prepare_tables(
     destination: &Destination,
     options: &SyncOptions,
-    now: i64,
-) -> Result<Vec<ListGroup>, Error> {
-    let groups = ListGroup::all(&destination.positions().await?, &options.resources, now)?;
+) -> Result<Positions, Error> {
+    let positions = destination.positions().await?;
+    let groups = ListGroup::all(&positions, &options.resources, 0)?;
     let held = groups.iter().filter(|group| group.is_held);
     let tables: Vec<_> = held
         .flat_map(ListGroup::tables)
         .chain([queue::table(), events::seen()])
         .collect();
-    destination.create(&tables).await?;
-    ListGroup::all(&destination.positions().await?, &options.resources, now)
+    match destination.create(&tables).await? {
+        true => destination.positions().await,
+        false => Ok(positions),
+    }
 }
 
 fn first_schedule(
@@ -173,7 +177,7 @@ async fn set_aside_idle(
     if !schedule.is_idle() || groups.iter().any(lists_movements) {
         return Ok(());
     }
-    let queued = queue::lists_with(&destination.archive, paysluice_store::Filter::all()).await?;
+    let queued = queue::lists_with(&destination.archive, Filter::all()).await?;
     let is_done =
         |it: &mut ListGroup| it.is_held && !queued.contains(&it.resource) && !it.has_work(schedule);
     for group in groups.extract_if(.., is_done) {

@@ -7,6 +7,7 @@ use paysluice_schema::{Batch, Column, Field, Type, Value};
 use paysluice_store::{Archive, Filter, Select, TableDef};
 use paysluice_stripe::{Object, Reread, Resource};
 
+use super::list_position::{DAY, RECENT};
 use crate::{
     Change, Error,
     select::{texts, times},
@@ -27,6 +28,12 @@ pub(crate) fn table(resource: Resource) -> TableDef {
     // The first is for users' queries, which span accounts.
     let table = table.index(&["created"]).index(&[ACCOUNT_ID, "created"]);
     match resource.reread() {
+        // All objects of the last week are read again anyway, whatever their status.
+        Reread::Open { days, .. }
+            if resource.has_silent_edits() && i64::from(days) * DAY <= RECENT =>
+        {
+            table
+        }
         Reread::Open { .. } => table.index(&[ACCOUNT_ID, "status", "created"]),
         _ => table,
     }

@@ -15,6 +15,7 @@ pub(crate) mod session;
 mod stamps;
 mod state;
 mod statements;
+mod tables;
 mod upgrade;
 mod writing;
 
@@ -45,11 +46,7 @@ use self::{
     session::{Access, Claim, Session},
     statements::Names,
 };
-use crate::{
-    Error, ErrorKind,
-    fit::Existing,
-    sql::{Dialect, TableName},
-};
+use crate::{Error, ErrorKind, fit::Existing, sql::TableName};
 
 /// A server takes a moment to notice that a lock's holder has died.
 const CLAIM_PATIENCE: Duration = Duration::from_secs(1);
@@ -215,104 +212,6 @@ impl Archive {
         state::check_format(&state, &name.name)?;
         self.known().layout = Some(Layout::of(&state));
         Ok(state)
-    }
-
-    /// The tables that the archive made and still has, without the prefix.
-    ///
-    /// # Errors
-    /// If the database fails.
-    pub async fn tables(&self) -> Result<Vec<String>, Error> {
-        let state = self.state().await?;
-        let mut tables = Vec::new();
-        for name in state::owned(&state) {
-            if self.inspect(name).await?.is_some() {
-                tables.push(name.to_owned());
-            }
-        }
-        Ok(tables)
-    }
-
-    /// Whether this is one of [`Self::tables`].
-    ///
-    /// # Errors
-    /// If the database fails.
-    pub async fn has_table(&self, name: &str) -> Result<bool, Error> {
-        if self.known().checked.contains(name) {
-            return Ok(true);
-        }
-        Ok(self.state().await?.contains_key(&state::owned_key(name))
-            && self.inspect(name).await?.is_some())
-    }
-
-    /// Makes those of these tables that are missing, and forgets their keys of state, `NAME.*`:
-    /// a table that someone dropped starts afresh.
-    ///
-    /// In PostgreSQL it also takes all privileges on the archive's tables from `anon`, `authenticated`
-    /// and PUBLIC, except where a table has row security, and gives each table a replica identity.
-    ///
-    /// # Errors
-    /// [`ErrorKind::Mismatch`], with nothing made, if one is not the archive's or has been altered.
-    pub async fn create(&self, tables: &[TableDef]) -> Result<(), Error> {
-        self.known().checked.clear();
-        self.ensure(tables, |_| None).await
-    }
-
-    /// As [`Self::create`], but it trusts the tables that it has seen since the last [`Self::rest`].
-    /// The change that `reset` gives for a table commits together with its making.
-    ///
-    /// # Errors
-    /// As [`Self::create`].
-    pub async fn ensure(
-        &self,
-        tables: &[TableDef],
-        reset: impl Fn(&TableDef) -> Option<Change>,
-    ) -> Result<(), Error> {
-        let is_stamped = tables.iter().any(|table| table.day_column.is_some());
-        let changed_days = is_stamped.then(stamps::changed_days);
-        let mut unchecked: Vec<_> = tables.iter().chain(&changed_days).collect();
-        unchecked.retain(|table| !self.known().checked.contains(&table.name));
-        if unchecked.is_empty() {
-            return Ok(());
-        }
-        // The state is read last: another writer makes a table and its key in one commit.
-        let mut found = Vec::new();
-        for definition in &unchecked {
-            found.push(self.inspect(&definition.name).await?);
-        }
-        let (state, names, mut missing) = (self.state().await?, self.names(), Vec::new());
-        for (&definition, existing) in unchecked.iter().zip(found) {
-            let table = names.table(definition)?;
-            match existing {
-                Some(_) if !state.contains_key(&state::owned_key(&definition.name)) => {
-                    return Err(state::foreign(&table.name.name));
-                }
-                Some(existing) => alterations::check(&existing, &table)?,
-                None => missing.push((definition.clone(), reset(definition))),
-            }
-        }
-        let has_privileges = names.dialect == Dialect::Postgres && self.is_founded();
-        if !missing.is_empty() || (has_privileges && !self.known().is_fit_for_hosting) {
-            self.transact(Tables::Create(missing), Vec::new()).await?;
-        }
-        let names = unchecked.iter().map(|table| table.name.clone());
-        self.known().checked.extend(names);
-        Ok(())
-    }
-
-    /// Builds the table's [deferred indexes](TableDef::deferred_index), unless it has them.
-    ///
-    /// # Errors
-    /// As [`Self::commit`].
-    pub async fn complete_indexes(&self, table: &TableDef) -> Result<(), Error> {
-        if !self
-            .state()
-            .await?
-            .contains_key(&state::deferred_key(&table.name))
-        {
-            return Ok(());
-        }
-        self.transact(Tables::CompleteIndexes(table.clone()), Vec::new())
-            .await
     }
 
     /// Makes all of these changes, in order, or none.

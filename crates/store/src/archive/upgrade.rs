@@ -159,6 +159,12 @@ impl<T: Transaction> Editor<'_, T> {
         let is_rekeyed = keyed.key.len() > table.key.len();
         // A key that something of the user's relies on stays, beside the new one.
         if is_rekeyed && !self.transaction.replace_key(&keyed, &table.key).await? {
+            self.warnings.push(format!(
+                "`{}` keeps its old key on ({}), which something of yours relies on or has defined; \
+                 until you drop that key, the table cannot hold one id for two accounts",
+                name.name,
+                table.key.join(", ")
+            ));
             let statement = self.names.create_unique_index(&keyed)?;
             self.transaction.execute(statement).await?;
         }

@@ -3,13 +3,14 @@
 //! Where the user has given the table something that could skip, add or alter a row, such as a
 //! trigger, the rows are read back before the transaction may commit.
 
-use std::{collections::HashSet, ptr, slice, sync::Arc};
+mod stamping;
 
-use jiff::Timestamp;
+use std::{collections::HashSet, slice, sync::Arc};
+
 use paysluice_schema::{Batch, Column, Field, Schema};
 
 use super::{
-    Change, Filter, Select, TableDef, alterations,
+    Change, Filter, TableDef, alterations,
     pairing::{Differences, Pairing, Row},
     reading::{Gathered, nulls},
     session::Transaction,
@@ -208,7 +209,7 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
         if !differences.changed.is_empty() {
             let addresses = stored.addresses(differences.changed.iter().map(|&(_, old)| old));
             let changed = differences.changed.iter().map(|&(new, _)| fresh[new]);
-            let batches = self.to_write(changed).await?;
+            let batches = self.stamped(changed).await?;
             self.transaction
                 .update(&self.table, &self.existing, addresses, &batches)
                 .await?;
@@ -279,7 +280,7 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
         differences: &Differences,
     ) -> Result<(), Error> {
         let changed = differences.changed.iter().map(|&(new, _)| fresh[new]);
-        let changed = self.to_write(changed).await?;
+        let changed = self.stamped(changed).await?;
         if !changed.is_empty() {
             self.transaction
                 .insert(&self.table, &self.existing, &changed)
@@ -291,7 +292,7 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
 
     /// Adds rows that are known to be new, which is quicker than an upsert.
     async fn insert(&mut self, rows: impl Iterator<Item = Row<'_>>) -> Result<(), Error> {
-        let batches = self.to_write(rows).await?;
+        let batches = self.stamped(rows).await?;
         if batches.is_empty() {
             return Ok(());
         }
@@ -303,71 +304,6 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
         self.transaction
             .insert(&table, &self.existing, &batches)
             .await
-    }
-
-    /// The rows as batches with their stamp. Their days count as changed.
-    async fn to_write(&mut self, rows: impl Iterator<Item = Row<'_>>) -> Result<Vec<Batch>, Error> {
-        let rows: Vec<_> = rows.collect();
-        self.note_days(rows.iter().copied());
-        let batches = gather(&rows);
-        if rows.is_empty() {
-            return Ok(batches);
-        }
-        let Some(stamp) = self.stamp().await? else {
-            return Ok(batches);
-        };
-        let schema = self
-            .definition
-            .schema
-            .with_fields(self.table.fields.clone());
-        let with_stamp = |batch: &Batch| {
-            let stamps = Column::Timestamp(vec![Some(stamp); batch.len()]);
-            let columns = batch.columns().iter().cloned().chain([stamps.into()]);
-            Ok(Batch::new(schema.clone(), columns)?)
-        };
-        batches.iter().map(with_stamp).collect()
-    }
-
-    /// Call it before any write. It gives the value for the stamp's column, if the table has that.
-    async fn stamp(&mut self) -> Result<Option<Timestamp>, Error> {
-        if self.definition.day_column.is_none() {
-            return Ok(None);
-        }
-        let time = self.stamps.time(self.transaction, self.names).await?;
-        Ok(self.table.writes(SYNCED_AT).then_some(time))
-    }
-
-    /// [`Self::stamp`] for a write to the rows that the filter finds. Their days count as changed.
-    async fn stamp_for(&mut self, filter: &Filter) -> Result<Option<Timestamp>, Error> {
-        let Some(column) = &self.definition.day_column else {
-            return Ok(None);
-        };
-        let times = Select::new(self.definition, filter.clone()).columns(&[column]);
-        let (statement, schema) = self.names.select(times.distinct())?;
-        let mut times = Gathered::tolerant(schema.fields().to_vec());
-        self.transaction.read(statement, &mut times).await?;
-        let Some(times) = times.take()? else {
-            return Ok(None);
-        };
-        for row in Row::all(slice::from_ref(&times)) {
-            self.stamps.note_day(&self.definition.name, row.get(0));
-        }
-        self.stamp().await
-    }
-
-    /// A changed row may have left the day that it had.
-    fn note_replaced(&mut self, stored: &[Row<'_>], differences: &Differences) {
-        self.note_days(differences.changed.iter().map(|&(_, old)| stored[old]));
-    }
-
-    fn note_days<'r>(&mut self, rows: impl Iterator<Item = Row<'r>>) {
-        let is_day = |field: &Field| Some(&field.name) == self.definition.day_column.as_ref();
-        let Some(at) = self.table.fields.iter().position(is_day) else {
-            return;
-        };
-        for row in rows {
-            self.stamps.note_day(&self.definition.name, row.get(at));
-        }
     }
 
     async fn delete_where(&mut self, filter: Filter) -> Result<(), Error> {
@@ -452,16 +388,6 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
             error
         }
     }
-}
-
-/// The rows as batches, in order. A whole batch is shared and not copied.
-fn gather(rows: &[Row<'_>]) -> Vec<Batch> {
-    let runs = rows.chunk_by(|a, b| ptr::eq(a.batch, b.batch));
-    runs.map(|run| match run[0].batch {
-        whole if whole.len() == run.len() => whole.clone(),
-        batch => batch.take(&Vec::from_iter(run.iter().map(|row| row.at))),
-    })
-    .collect()
 }
 
 /// The rows with `value`, which is one cell or none for null, in all of one column.

@@ -30,6 +30,10 @@ const UNUSED_PRIMARY_KEY: &str = "
     SELECT CASE WHEN NOT i.indisreplident AND NOT EXISTS (
             SELECT FROM pg_depend d WHERE d.deptype = 'n' AND (d.refclassid, d.refobjid)
                 IN (('pg_constraint'::regclass, c.oid), ('pg_class'::regclass, c.conindid))
+        ) AND NOT EXISTS (
+            -- A publication's list of columns must have all of the key.
+            SELECT FROM pg_depend d WHERE d.classid = 'pg_publication_rel'::regclass
+                AND (d.refclassid, d.refobjid) = ('pg_class'::regclass, t.oid) AND d.refobjsubid > 0
         ) THEN c.conname::text END,
         ARRAY(SELECT a.attname::text FROM unnest(c.conkey) WITH ORDINALITY AS k (attnum, position)
             JOIN pg_attribute a ON (a.attrelid, a.attnum) = (c.conrelid, k.attnum) ORDER BY position)

@@ -1,0 +1,60 @@
+//! One sync of one account, whatever its provider.
+
+use jiff::Timestamp;
+use paysluice_store::Archive;
+
+use crate::{
+    Change, Destination, Ending, Endings, Error, Extent, Progress, SyncOptions,
+    accounts::{self, KnownAccount},
+    follower::Follower,
+    provider::layout,
+};
+
+/// Makes the sync's start hold from now on. Gives the changes that would take that back.
+pub(crate) async fn keep_start(
+    destination: &Destination,
+    options: &SyncOptions,
+) -> Result<Vec<Change>, Error> {
+    let Some(since) = options.since.filter(|_| options.extent == Extent::Follow) else {
+        return Ok(Vec::new());
+    };
+    let positions = destination.positions().await?;
+    let changes = layout(destination.scope.provider).keep_start(&positions, options, since)?;
+    let undoing = positions.undoing(&changes);
+    destination.commit(changes).await?;
+    Ok(undoing)
+}
+
+/// Syncs one account, and records how that went.
+pub(crate) async fn sync_account(
+    archive: &Archive,
+    account: &mut KnownAccount,
+    follower: &dyn Follower,
+    options: &SyncOptions,
+    progress: &Progress,
+) -> Result<Endings, Error> {
+    let destination = Destination::new(archive, &account.scope).counting(progress);
+    let now = follower.identity().now;
+    if options.since.is_some_and(|since| has_come(since, now)) {
+        keep_start(&destination, options).await?;
+    }
+    let endings = follower.sync(&destination, options).await;
+    let failure = match &endings {
+        Ok(endings) => endings.values().find_map(Ending::error),
+        Err(error) => Some(error),
+    };
+    account.details.failure = failure.map(Error::to_string);
+    if failure.is_none() {
+        account.details.last_success = Some(now);
+    }
+    let recorded = archive.commit(vec![accounts::save([&*account])?]).await;
+    if failure.is_none() {
+        recorded?;
+    }
+    endings
+}
+
+/// A clock that counts whole seconds may be up to one behind.
+pub(crate) fn has_come(time: Timestamp, now: Timestamp) -> bool {
+    time.as_second() <= now.as_second() + 1
+}

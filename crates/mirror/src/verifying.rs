@@ -1,0 +1,87 @@
+//! Verifies the accounts that one provider's credentials reach.
+
+use paysluice_store::{Address, Archive};
+
+use crate::{
+    Client, Destination, Error, Findings, Mirror, Progress, VerifyOptions,
+    accounts::{KnownAccount, Scope},
+    admission::Residents,
+    connected::ConnectedAccounts,
+    follower::SignIn,
+    mirror::Admitted,
+    outcome::Outcome,
+};
+
+/// Reads again what the database covers of the accounts that these credentials reach. Only a repair
+/// takes the lock and writes.
+///
+/// # Errors
+/// As [`Mirror::open`] and [`Mirror::sync`], and if no sync has written at `address`.
+pub async fn verify(
+    address: &Address,
+    client: &Client,
+    options: &VerifyOptions,
+) -> Result<Findings, Error> {
+    let outcome = verify_accounts(address, client, options, &Progress::default()).await?;
+    Ok(outcome.into_findings())
+}
+
+/// As [`verify`]. `progress` counts the rows that a repair writes.
+pub(crate) async fn verify_accounts(
+    address: &Address,
+    client: &Client,
+    options: &VerifyOptions,
+    progress: &Progress,
+) -> Result<Outcome, Error> {
+    let (mut archive, login) = (Archive::read(address).await?, client.login());
+    let mut mirror = None;
+    if options.repair {
+        mirror = Some(Mirror::open(address, client.clone()).await?);
+    }
+    let mut residents = Residents::load(&archive, login.provider()).await?;
+    residents.check_mode(login)?;
+    let mut follower = match login.sign_in(residents.api_version()).await? {
+        SignIn::Accepted(follower) => follower,
+        SignIn::Forbidden(why) => return Err(why),
+    };
+    let account;
+    if let Some(mirror) = mirror.as_mut().filter(|_| !residents.accounts.is_empty()) {
+        Admitted {
+            archive,
+            account,
+            follower,
+            residents,
+        } = mirror.admit(follower, false).await?;
+    } else {
+        let admission = residents.admit(Some(&archive), login, &*follower, false);
+        account = admission.await?.account;
+    }
+
+    let is_chosen =
+        |scope: &Scope| options.account.is_none() || options.account.as_deref() == scope.id();
+    let mut outcome = Outcome::default();
+    if is_chosen(&account.scope) {
+        let destination = Destination::new(&archive, &account.scope).counting(progress);
+        outcome = Outcome::of(
+            &account.scope,
+            follower.verify(&destination, options).await?,
+        );
+    }
+    let mut others = residents.accounts;
+    others.retain(|it| is_chosen(&it.scope) && it.scope != account.scope);
+    let is_reached =
+        |it: &KnownAccount| it.is_connected_to(&account.scope) && !it.details.has_left_platform;
+    let (reached, unreached): (Vec<_>, Vec<_>) = others.into_iter().partition(is_reached);
+    outcome.unreached.extend(unreached);
+    if let Some(platform) = follower.as_platform() {
+        let connected = ConnectedAccounts {
+            address,
+            archive: &archive,
+            platform,
+            owner: &account,
+            progress,
+        };
+        connected.verify(reached, options, &mut outcome).await;
+    }
+    Ok(outcome)
+}
