@@ -30,8 +30,6 @@ pub(super) const COLUMNS: &[Figure] = &[
 
 /// How many requests a second a run with a live key makes, unless it is told otherwise.
 const DEFAULT_RATE: u32 = 50;
-/// A higher rate raises it in step.
-const DEFAULT_IN_FLIGHT: u32 = 20;
 const QUIET_HOUR_RATE: u32 = 75;
 
 /// None of these has a nested list to complete.
@@ -122,7 +120,7 @@ fn first_sync(shape: &Shape, (label, database): (&str, &str), rate: u32) -> Case
             Target::AtMost(WallOverCeiling, of_ceiling),
             Target::AtMost(RequestsOverLeast, 1.1),
             Target::AtMost(Throttled, 0.0),
-            Target::AtMost(InFlight, f64::from(rate * DEFAULT_IN_FLIGHT / DEFAULT_RATE)),
+            Target::AtMost(InFlight, 20.0),
             Target::AtMost(Memory, 192.0),
         ])
 }
