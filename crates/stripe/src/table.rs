@@ -125,7 +125,7 @@ resources! {
         parent: under(Self::CUSTOMERS, "customer"), takes_created: false, texts: &["customer"], absence: Deleted, events: &["customer.tax_id."] }
 
     PAYMENT_METHODS "payment_methods" "payment_methods" ["payment_method"] "PaymentMethods" {
-        takes_created: false, texts: &["customer"], absence: Unlisted, events: &["payment_method."], is_optional: true }
+        takes_created: false, texts: &["customer"], absence: Unlisted, announced: Partly, events: &["payment_method."], is_optional: true }
     SETUP_INTENTS "setup_intents" "setup_intents" ["setup_intent"] "SetupIntents" {
         texts: &["status", "customer"], events: &["setup_intent."], has_silent_edits: true,
         reread: open(&["requires_payment_method", "requires_confirmation", "requires_action", "processing"], 7) }

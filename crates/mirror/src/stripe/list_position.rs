@@ -38,10 +38,11 @@ pub(super) fn look_back(resource: Resource) -> Option<i64> {
 }
 
 /// Whether its newest objects can be had without the rest. With no filter, that relies on the
-/// list's order, and so is done only where events tell of any that it misses.
+/// list's order, and so is done only where events tell of the objects that are in use.
 pub(super) fn lists_its_newest_alone(resource: Resource) -> bool {
     resource.takes_created()
-        || resource.time_field().is_some() && resource.announced() == Announced::Always
+        || resource.time_field().is_some()
+            && matches!(resource.announced(), Announced::Always | Announced::Partly)
 }
 
 /// The position of one list. All times are Unix seconds by Stripe's clock.

@@ -207,6 +207,8 @@ impl<'a> ListSync<'a> {
         while let Some(objects) = pages.try_next().await? {
             self.store(objects, Vec::new()).await?;
         }
+        let seconds = second..self.context.schedule.now + 1;
+        self.group.advance(&seconds.into(), &self.failures.seconds);
         Ok(())
     }
 

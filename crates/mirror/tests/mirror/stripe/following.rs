@@ -17,8 +17,7 @@ in_both_databases! {
         let mut scenario = Scenario::default();
         scenario.stripe.issuing = true;
         let sim = Simulator::new(scenario);
-        let names = StripeResource::all().map(|it| it.path.replace('/', "_"));
-        let names: Vec<_> = names.filter(|name| name != "payment_methods").collect();
+        let names: Vec<_> = StripeResource::all().map(|it| it.path.replace('/', "_")).collect();
         let old: Vec<_> = names.iter().map(|name| create(&sim, name, 90)).collect();
         sync(&db, &sim, &SyncOptions::default()).await;
 

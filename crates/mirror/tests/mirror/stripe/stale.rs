@@ -121,6 +121,31 @@ async fn a_late_balance_transaction_reaches_the_ledger_with_or_without_an_event(
 }
 
 #[tokio::test]
+async fn a_payment_method_that_nobody_attaches_arrives_without_the_older_ones() {
+    let sim = Simulator::new(Scenario {
+        record_requests: true,
+        // Replies that take no time would let the list read ahead before the sync sees its first page.
+        latency: Duration::from_millis(2),
+        ..Scenario::default()
+    });
+    let (db, options) = (Scratch::sqlite(), SyncOptions::default());
+    history(&sim, "payment_methods", 900, (20, 1));
+    sync(&db, &sim, &options).await;
+    for _ in 0..2 {
+        sim.advance(HOUR);
+        create(&sim, "payment_methods", 0);
+        sim.advance(HOUR);
+        assert_eq!(db.verify(&client(&sim), false).await.differences, [].into());
+        let before = sim.requests().len();
+        sync(&db, &sim, &options).await;
+        let mut pages = sim.requests().split_off(before);
+        pages.retain(|it| it.contains("payment_methods"));
+        assert!(pages.len() <= 2, "{pages:#?}");
+        assert_equal(&db, &sim, "payment_methods").await;
+    }
+}
+
+#[tokio::test]
 async fn a_customers_payment_methods_are_read_daily() {
     let (db, sim) = (Scratch::sqlite(), simulator());
     let id = create(&sim, "customers", 90);
