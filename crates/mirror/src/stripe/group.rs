@@ -270,7 +270,7 @@ impl ListGroup {
     /// Why Stripe refused it, if that was too recently to ask again.
     pub(super) fn recent_refusal(&self, schedule: Schedule) -> Option<&str> {
         let refusal = self.refusal()?;
-        (!schedule.has_turn(self.resource, refusal.at)).then_some(&refusal.reason)
+        (!schedule.asks_again(self.resource, refusal.at)).then_some(&refusal.reason)
     }
 
     pub(super) fn refuse(&self, reason: String, now: i64) -> Result<Change, Error> {

@@ -38,6 +38,8 @@ pub(super) enum Cadence {
     InTurns {
         phase: i64,
         is_active: bool,
+        /// A list that was refused by this second may have been enabled since, and is asked for daily.
+        doubts_refusals_until: i64,
     },
 }
 
@@ -72,6 +74,15 @@ impl Schedule {
         let turns_by =
             |second: i64| (second.div_euclid(DAY) + phase + place).div_euclid(DAYS_BETWEEN_TURNS);
         turns_by(last) < turns_by(self.now)
+    }
+
+    /// Whether a list that Stripe refused at this second is to be asked for again.
+    pub(super) fn asks_again(&self, list: Resource, refused_at: i64) -> bool {
+        let is_in_doubt = matches!(
+            self.cadence,
+            Cadence::InTurns { doubts_refusals_until, .. } if refused_at <= doubts_refusals_until
+        );
+        self.has_turn(list, refused_at) || is_in_doubt && a_day_has_passed(refused_at, self.now)
     }
 
     /// Whether the list's newest objects are due, although no event names one.

@@ -82,6 +82,10 @@ pub(super) async fn sync(
         schedule.cadence = Cadence::InTurns {
             phase: phase_of(&destination.scope.account),
             is_active: walk.is_active() || options.extent != Extent::Follow,
+            doubts_refusals_until: match options.resources.is_empty() {
+                true => walk.newest_event,
+                false => now,
+            },
         };
         set_aside_idle(destination, &mut groups, schedule, &mut endings).await?;
         if groups

@@ -72,6 +72,23 @@ async fn an_event_brings_a_sellers_late_balance_transaction_and_its_balance() {
 }
 
 #[tokio::test]
+async fn a_list_that_a_seller_was_refused_arrives_within_a_day_of_its_next_event() {
+    let (db, sim) = (Scratch::sqlite(), simulator());
+    let seller = join(&sim);
+    sim.refuse_stripe_path("payouts", 403, None);
+    sync(&db, &sim, &all_sellers()).await;
+    sim.allow_stripe_path("payouts");
+    sim.advance(HOUR);
+    let id = seller.create("payouts", Change::new()).unwrap();
+    for _ in 0..2 {
+        sync(&db, &sim, &all_sellers()).await;
+        sim.advance(12 * HOUR);
+    }
+    sync(&db, &sim, &all_sellers()).await;
+    assert_eq!(db.rows("SELECT id FROM stripe_payouts").await, [id]);
+}
+
+#[tokio::test]
 async fn a_seller_that_joins_later_starts_where_the_platform_does() {
     let (db, sim) = (Scratch::sqlite(), simulator());
     let since = |days| SyncOptions {

@@ -170,6 +170,9 @@ impl World {
                 created.unwrap();
             }
         }
+        let has_refusal = steps.iter().any(|step| {
+            matches!(step.action, Action::Run { mishap: Mishap::Fault { fault, .. }, .. } if fault == Fault::status(403))
+        });
         for step in steps {
             match step.action {
                 Action::Pass { seconds } => world.sim.advance(Duration::from_secs(seconds)),
@@ -178,6 +181,10 @@ impl World {
             }
         }
         world.sim.advance(Duration::from_hours(1));
+        // A connected account is asked only daily for a list that it has refused.
+        if has_refusal {
+            world.sim.advance(DAY);
+        }
         let everything = SyncOptions {
             since: time(0),
             ..world.all_lists()
