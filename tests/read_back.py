@@ -47,7 +47,9 @@ def read_parquet(path: Path) -> Rows:
     file = pyarrow.parquet.ParquetFile(path)
     for column in file.schema:
         # Polars reads any other kind of bytes as binary, and PyIceberg refuses JSON.
-        assert column.physical_type != "BYTE_ARRAY" or column.logical_type.type == "STRING"
+        assert (
+            column.physical_type != "BYTE_ARRAY" or column.logical_type.type == "STRING"
+        )
     table = file.read()
     for kind in table.schema.types:
         assert not pyarrow.types.is_decimal(kind) or kind == pyarrow.decimal128(38, 9)
