@@ -15,12 +15,16 @@
 
 pub mod canonical;
 mod compact;
+mod edit;
 mod error;
 mod escapes;
 mod mask;
 mod parser;
+mod paths;
 mod value;
 
+pub use edit::{Edited, Editor};
 pub use error::{Error, Problem};
 pub use parser::{MAX_DEPTH, Parser};
+pub use paths::PathTree;
 pub use value::{Field, Kind, Value};

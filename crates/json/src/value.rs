@@ -2,7 +2,11 @@ use std::{borrow::Cow, fmt, iter, ops::Range, str::FromStr};
 
 use memchr::memchr;
 
-use crate::{Error, Problem, compact::Document, escapes::unescape};
+use crate::{
+    Error, Problem,
+    compact::{Document, Node},
+    escapes::unescape,
+};
 
 /// The six kinds of JSON value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,8 +99,9 @@ impl<'a> Value<'a> {
     }
 
     /// Which kind of value this is.
+    #[inline]
     pub fn kind(self) -> Kind {
-        match self.json().as_bytes().first() {
+        match self.document.text.as_bytes().get(self.span().start) {
             Some(b'{') => Kind::Object,
             Some(b'[') => Kind::Array,
             Some(b'"') => Kind::String,
@@ -152,6 +157,31 @@ impl<'a> Value<'a> {
         Ok(iter::from_fn(move || children.next().zip(children.next())))
     }
 
+    /// The names and values of an object's fields, in order. Any other value has none.
+    #[inline]
+    pub fn members(self) -> impl Iterator<Item = (Cow<'a, str>, Value<'a>)> {
+        let is_object = self.kind() == Kind::Object;
+        // Escapes are rare, so one search serves all keys.
+        let has_escape = is_object && memchr(b'\\', self.json().as_bytes()).is_some();
+        let mut children = self.children();
+        iter::from_fn(move || {
+            let (key, value) = (children.next().filter(|_| is_object)?, children.next()?);
+            let span = key.span();
+            let name = self.document.text.get(span.start + 1..span.end - 1)?;
+            let name = match has_escape {
+                true => unescape(name),
+                false => Cow::Borrowed(name),
+            };
+            Some((name, value))
+        })
+    }
+
+    /// The first field of this name, unless it is null or this is no object.
+    pub fn member(self, name: &str) -> Option<Value<'a>> {
+        let (_, value) = self.members().find(|(own, _)| own == name)?;
+        (value.kind() != Kind::Null).then_some(value)
+    }
+
     /// Finds several fields of an object in one pass.
     ///
     /// # Errors
@@ -192,8 +222,12 @@ impl<'a> Value<'a> {
         Ok(fields)
     }
 
+    pub(crate) fn nodes(self) -> &'a [Node] {
+        self.document.nodes
+    }
+
     #[inline]
-    fn span(self) -> Range<usize> {
+    pub(crate) fn span(self) -> Range<usize> {
         let node = self.document.nodes.first();
         node.map_or(0..0, |node| node.start as usize..node.end as usize)
     }

@@ -43,6 +43,20 @@ impl Decimal {
         Self::within_range(units.checked_mul(10_i128.pow(shift)))
     }
 
+    /// The same for minor units that are text and may have a fraction: `0.25` with exponent 2 is 0.0025.
+    ///
+    /// # Errors
+    /// If the text is no number, or the result does not fit exactly.
+    pub fn from_fractional_minor_units(text: &str, exponent: u32) -> Result<Self, DecimalError> {
+        let billionths = text.parse::<Self>()?.billionths;
+        match 10_i128.checked_pow(exponent) {
+            Some(in_one) if billionths % in_one == 0 => {
+                Self::within_range(Some(billionths / in_one))
+            }
+            _ => Err(DecimalError::TooPrecise),
+        }
+    }
+
     /// The value × 10<sup>9</sup>, as Parquet and Arrow store it.
     pub fn unscaled(self) -> i128 {
         self.billionths

@@ -1,0 +1,145 @@
+//! Changes strings and numbers of a value, with no need to parse the result.
+
+use std::{fmt, ops::Range};
+
+use crate::{
+    Value,
+    compact::{Document, Node},
+};
+
+/// A copy of a value that is being changed from its start to its end.
+pub struct Editor<'a> {
+    original: Value<'a>,
+    text: String,
+    /// For each change: where it ends in the original, and where in the copy.
+    ends: Vec<(usize, usize)>,
+}
+
+/// A value that owns its text.
+pub struct Edited {
+    text: String,
+    nodes: Vec<Node>,
+}
+
+impl<'a> Editor<'a> {
+    /// Changes must come in the order of the text. One that does not is ignored.
+    pub fn new(original: Value<'a>) -> Self {
+        Self {
+            original,
+            text: String::with_capacity(original.json().len()),
+            ends: Vec::new(),
+        }
+    }
+
+    /// Puts `json`, which is one string, number or null, in the place of such a value of the original.
+    pub fn replace(&mut self, value: Value<'a>, json: &str) {
+        let (span, start) = (value.span(), self.original.span().start);
+        self.change(
+            span.start.saturating_sub(start)..span.end.saturating_sub(start),
+            json,
+        );
+    }
+
+    /// Removes these bytes of the original's text, which are whole characters within one string.
+    pub fn cut(&mut self, bytes: Range<usize>) {
+        self.change(bytes, "");
+    }
+
+    fn change(&mut self, bytes: Range<usize>, new: &str) {
+        if let Some(kept) = self.original.json().get(self.copied()..bytes.start) {
+            self.text.push_str(kept);
+            self.text.push_str(new);
+            self.ends.push((bytes.end, self.text.len()));
+        }
+    }
+
+    fn copied(&self) -> usize {
+        self.ends.last().map_or(0, |&(in_original, _)| in_original)
+    }
+
+    /// The value with its changes.
+    pub fn finish(mut self) -> Edited {
+        let rest = self.original.json().get(self.copied()..);
+        self.text.push_str(rest.unwrap_or_default());
+        let start = self.original.span().start;
+        let moved = |offset: u32| {
+            let offset = offset as usize - start;
+            let changes_before = self.ends.partition_point(|&(end, _)| end <= offset);
+            let (old, new) = self.ends[..changes_before].last().unwrap_or(&(0, 0));
+            (new + (offset - old)) as u32
+        };
+        let nodes = self.original.nodes().iter().map(|node| Node {
+            start: moved(node.start),
+            end: moved(node.end),
+            inner: node.inner,
+        });
+        Edited {
+            nodes: nodes.collect(),
+            text: self.text,
+        }
+    }
+}
+
+impl Edited {
+    /// The value, for reading.
+    pub fn value(&self) -> Value<'_> {
+        Value::root(Document {
+            text: &self.text,
+            nodes: &self.nodes,
+        })
+    }
+
+    /// Its JSON.
+    pub fn into_json(self) -> String {
+        self.text
+    }
+}
+
+impl fmt::Debug for Edited {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.value().fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Parser;
+
+    #[test]
+    fn an_edited_value_reads_as_its_text_would() {
+        let mut parser = Parser::default();
+        let reply = br#"[0, {"a": "one two", "b": {"c": [1, "x"]}, "d": true}]"#;
+        let object = parser
+            .parse(reply)
+            .unwrap()
+            .items()
+            .unwrap()
+            .nth(1)
+            .unwrap();
+        let [b] = object.fields(["b"]).unwrap();
+        let [c] = b.required().unwrap().fields(["c"]).unwrap();
+        let mut editor = Editor::new(object);
+        editor.cut(9..13);
+        for (item, new) in c
+            .required()
+            .unwrap()
+            .items()
+            .unwrap()
+            .zip(["null", "\"yz\""])
+        {
+            editor.replace(item, new);
+        }
+        let edited = editor.finish();
+
+        let members = edited.value().members();
+        let members: Vec<_> = members
+            .map(|(name, it)| format!("{name}={}", it.json()))
+            .collect();
+        assert_eq!(members, [r#"a="one""#, r#"b={"c":[null,"yz"]}"#, "d=true"]);
+        assert_eq!(
+            edited.into_json(),
+            r#"{"a":"one","b":{"c":[null,"yz"]},"d":true}"#
+        );
+    }
+}
