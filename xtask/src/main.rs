@@ -17,7 +17,11 @@ mod shell;
 mod soak;
 mod test;
 
-use std::{ffi::OsString, path::PathBuf, process::ExitCode};
+use std::{
+    ffi::OsString,
+    path::PathBuf,
+    process::{Command, ExitCode},
+};
 
 use clap::Parser;
 
@@ -52,6 +56,8 @@ enum Task {
         #[arg(long, value_name = "PATH")]
         binary: Option<PathBuf>,
     },
+    /// Brings Stripe's columns and harmless fields up to date with the SDK in xtask/python/bench.txt.
+    Columns,
     /// Installs xtask/python/NAME.txt in a virtual environment, and prints the path of its Python.
     Venv {
         /// The list of requirements, such as `lint`.
@@ -63,13 +69,19 @@ fn main() -> anyhow::Result<ExitCode> {
     match Task::parse() {
         Task::Test { arguments } => test::run(&arguments),
         Task::WithServers { program, arguments } => {
-            test::with_servers(std::process::Command::new(program).args(arguments))
+            test::with_servers(Command::new(program).args(arguments))
         }
         Task::Soak { minutes } => soak::run(minutes),
         Task::Bench(options) => bench::run(&options),
         Task::Dist { binary } => {
             let binary = binary.map_or_else(release::binary, Ok)?;
             println!("{}", dist::archive(&binary)?.display());
+            Ok(ExitCode::SUCCESS)
+        }
+        Task::Columns => {
+            let python = python::environment("bench")?;
+            let script = shell::root().join("xtask/python/columns.py");
+            shell::output(Command::new(python).arg(script))?;
             Ok(ExitCode::SUCCESS)
         }
         Task::Venv { name } => {
