@@ -68,7 +68,8 @@ pub(crate) fn convert(
     })
 }
 
-pub(crate) fn currency(value: Value<'_>) -> Option<Currency> {
+/// The currency that a value names, in any case.
+pub fn currency(value: Value<'_>) -> Option<Currency> {
     value.text().ok()?.to_ascii_uppercase().parse().ok()
 }
 

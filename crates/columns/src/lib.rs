@@ -25,6 +25,7 @@ mod definition;
 mod extract;
 mod row;
 
+pub use convert::currency;
 pub use definition::{BadDefinition, Definition, Kind};
 pub use extract::Columns;
 pub use row::Row;

@@ -1,4 +1,4 @@
-//! Changes strings and numbers of a value, with no need to parse the result.
+//! Changes parts of a value, with no need to parse the result.
 
 use std::{fmt, ops::Range};
 
@@ -13,6 +13,8 @@ pub struct Editor<'a> {
     text: String,
     /// For each change: where it ends in the original, and where in the copy.
     ends: Vec<(usize, usize)>,
+    /// The objects and arrays that have been replaced, and whose inner values are gone.
+    flattened: Vec<Value<'a>>,
 }
 
 /// A value that owns its text.
@@ -28,12 +30,16 @@ impl<'a> Editor<'a> {
             original,
             text: String::with_capacity(original.json().len()),
             ends: Vec::new(),
+            flattened: Vec::new(),
         }
     }
 
-    /// Puts `json`, which is one string, number or null, in the place of such a value of the original.
+    /// Puts `json`, which is one string, number or null, in the place of a value of the original.
     pub fn replace(&mut self, value: Value<'a>, json: &str) {
         let (span, start) = (value.span(), self.original.span().start);
+        if value.nodes().len() > 1 {
+            self.flattened.push(value);
+        }
         self.change(
             span.start.saturating_sub(start)..span.end.saturating_sub(start),
             json,
@@ -68,16 +74,33 @@ impl<'a> Editor<'a> {
             let (old, new) = self.ends[..changes_before].last().unwrap_or(&(0, 0));
             (new + (offset - old)) as u32
         };
-        let nodes = self.original.nodes().iter().map(|node| Node {
-            start: moved(node.start),
-            end: moved(node.end),
-            inner: node.inner,
-        });
+        let mut nodes = self.original.nodes().to_vec();
+        for gone in &self.flattened {
+            flatten(&mut nodes, gone.span());
+        }
+        for node in &mut nodes {
+            (node.start, node.end) = (moved(node.start), moved(node.end));
+        }
         Edited {
-            nodes: nodes.collect(),
+            nodes,
             text: self.text,
         }
     }
+}
+
+/// Removes the nodes inside the one that has this span.
+fn flatten(nodes: &mut Vec<Node>, span: Range<usize>) {
+    let Ok(at) = nodes.binary_search_by_key(&span.start, |node| node.start as usize) else {
+        return;
+    };
+    let inner = nodes[at].inner;
+    for around in nodes[..=at]
+        .iter_mut()
+        .filter(|it| it.end as usize >= span.end)
+    {
+        around.inner -= inner;
+    }
+    nodes.drain(at + 1..=at + inner as usize);
 }
 
 impl Edited {
@@ -109,7 +132,7 @@ mod tests {
     #[test]
     fn an_edited_value_reads_as_its_text_would() {
         let mut parser = Parser::default();
-        let reply = br#"[0, {"a": "one two", "b": {"c": [1, "x"]}, "d": true}]"#;
+        let reply = br#"[0, {"a": "one two", "b": {"c": [1, "x"]}, "d": [{"e": 1}], "f": true}]"#;
         let object = parser
             .parse(reply)
             .unwrap()
@@ -130,16 +153,23 @@ mod tests {
         {
             editor.replace(item, new);
         }
+        editor.replace(
+            object.member("d").unwrap().items().unwrap().next().unwrap(),
+            "2",
+        );
         let edited = editor.finish();
 
         let members = edited.value().members();
         let members: Vec<_> = members
             .map(|(name, it)| format!("{name}={}", it.json()))
             .collect();
-        assert_eq!(members, [r#"a="one""#, r#"b={"c":[null,"yz"]}"#, "d=true"]);
+        assert_eq!(
+            members,
+            [r#"a="one""#, r#"b={"c":[null,"yz"]}"#, "d=[2]", "f=true"]
+        );
         assert_eq!(
             edited.into_json(),
-            r#"{"a":"one","b":{"c":[null,"yz"]},"d":true}"#
+            r#"{"a":"one","b":{"c":[null,"yz"]},"d":[2],"f":true}"#
         );
     }
 }

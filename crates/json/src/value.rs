@@ -98,6 +98,11 @@ impl<'a> Value<'a> {
         self.document.text.get(self.span()).unwrap_or("")
     }
 
+    /// Where it starts in the text that was parsed, less the white space.
+    pub fn offset(self) -> usize {
+        self.span().start
+    }
+
     /// Which kind of value this is.
     #[inline]
     pub fn kind(self) -> Kind {

@@ -9,6 +9,7 @@ use paysluice_flow::{Chunk, Layout, Source, Traffic, merge};
 use paysluice_http::{Pacer, Usage};
 use paysluice_json::Parser;
 use paysluice_oauth::Tokens;
+use paysluice_privacy::Scrubber;
 use tokio::sync::Semaphore;
 
 use crate::{
@@ -99,7 +100,22 @@ impl Client {
 
     /// The same read as the source of a `paysluice-flow` pipeline.
     pub fn source(&self, query: Query, layout: Layout) -> Box<dyn Source> {
-        Box::new(ReportSource::new(self.clone(), query, layout))
+        Box::new(ReportSource::new(
+            self.clone(),
+            query,
+            layout,
+            Scrubber::default(),
+        ))
+    }
+
+    /// The typed table as such a source, with its personal data hashed or dropped.
+    pub fn scrubbed_source(&self, query: Query, scrubber: &Scrubber) -> Box<dyn Source> {
+        Box::new(ReportSource::new(
+            self.clone(),
+            query,
+            Layout::Typed,
+            scrubber.clone(),
+        ))
     }
 
     /// The same read in pieces. Once a chunk has come, so has every row in its `mark.covered`.

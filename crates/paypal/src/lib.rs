@@ -42,6 +42,7 @@
 mod balances;
 mod cell;
 mod client;
+mod columns;
 mod config;
 mod envelope;
 mod error;
@@ -60,12 +61,14 @@ mod window;
 pub use balances::{Balance, Balances};
 pub use cell::{Cell, CellRows, Cells, Unreadable};
 pub use client::{Chunks, Client, Report, Transactions};
+pub use columns::harmless;
 pub use config::{Config, SANDBOX};
 pub use error::Error;
 pub use futures_util::{Stream, StreamExt, TryStreamExt};
 pub use jiff::Timestamp;
 pub use paysluice_flow::{Chunk, InvalidOption, Layout, Mark, Source, Traffic};
 pub use paysluice_http::Connector;
+pub use paysluice_privacy::Scrubber;
 pub use paysluice_schema::{
     Batch, Currency, CurrencyError, Decimal, DecimalError, Money, Schema, ShapeError,
 };

@@ -2,25 +2,29 @@
 
 use futures_util::StreamExt;
 use jiff::Timestamp;
+use paysluice_columns::Row;
 use paysluice_flow::{Chunk, Events, Layout, Source, Traffic};
+use paysluice_json::Parser;
 use paysluice_schema::{Batch, Column, Field, Money, Schema, ShapeError, Type};
 
-use crate::{Client, Error, Query, Transaction, error::BadPage, time};
+use crate::{Client, Error, Query, Scrubber, Transaction, error::BadPage, harmless, time};
 
 pub(crate) struct ReportSource {
     client: Client,
     query: Query,
     layout: Layout,
     schema: Schema,
+    scrubber: Scrubber,
 }
 
 impl ReportSource {
-    pub(crate) fn new(client: Client, query: Query, layout: Layout) -> Self {
+    pub(crate) fn new(client: Client, query: Query, layout: Layout, scrubber: Scrubber) -> Self {
         Self {
             client,
             query,
             layout,
             schema: schema(layout),
+            scrubber,
         }
     }
 }
@@ -36,7 +40,15 @@ impl Transaction {
     /// # Errors
     /// Never, in fact: the columns are built for that schema.
     pub fn batch(rows: Vec<Self>) -> Result<Batch, ShapeError> {
-        Batch::new(Self::schema(), columns(rows, Layout::Typed))
+        Self::scrubbed_batch(rows, &Scrubber::default())
+    }
+
+    /// The same, with their personal data hashed or dropped.
+    ///
+    /// # Errors
+    /// As [`Transaction::batch`].
+    pub fn scrubbed_batch(rows: Vec<Self>, scrubber: &Scrubber) -> Result<Batch, ShapeError> {
+        Batch::new(Self::schema(), columns(rows, Layout::Typed, scrubber))
     }
 }
 
@@ -45,7 +57,7 @@ fn schema(layout: Layout) -> Schema {
         Layout::Contract => (Type::Text, Type::Text),
         Layout::Typed => (Type::Timestamp, Type::Json),
     };
-    Schema::new([
+    let built_in = [
         Field::required("account_number", Type::Text),
         Field::nullable("transaction_id", Type::Text),
         Field::nullable("transaction_event_code", Type::Text),
@@ -57,11 +69,37 @@ fn schema(layout: Layout) -> Schema {
         Field::nullable("fee_amount", Type::Decimal),
         Field::nullable("fee_currency", Type::Text),
         Field::required("content", json),
-    ])
-    .with_repeating_rows()
+    ];
+    let added = Transaction::columns().fields();
+    let added = added.filter(|_| layout == Layout::Typed);
+    Schema::new(built_in.into_iter().chain(added)).with_repeating_rows()
 }
 
-fn columns(mut rows: Vec<Transaction>, layout: Layout) -> [Column; 11] {
+fn columns(mut rows: Vec<Transaction>, layout: Layout, scrubber: &Scrubber) -> Vec<Column> {
+    if layout == Layout::Contract {
+        return built_in_columns(rows, layout).into();
+    }
+    let (mut parser, added) = (Parser::default(), Transaction::columns());
+    let mut read = |row: &mut Transaction| match parser.parse(row.content.as_bytes()) {
+        Ok(record) if scrubber.keeps_all() => added.read(record, None),
+        Ok(record) => {
+            let scrubbed = scrubber.scrub(record, harmless(), "");
+            let cells = added.read(scrubbed.value(), None);
+            row.content = scrubbed.into_json();
+            cells
+        }
+        // Only a caller can have made it so, and nothing tells which parts of it are harmless.
+        Err(_) => {
+            row.content = "{}".to_owned();
+            Row::default()
+        }
+    };
+    let cells = rows.iter_mut().map(&mut read).collect();
+    let built_in = built_in_columns(rows, layout);
+    built_in.into_iter().chain(added.gather(cells)).collect()
+}
+
+fn built_in_columns(mut rows: Vec<Transaction>, layout: Layout) -> [Column; 11] {
     type Cell<T> = fn(&Transaction) -> Option<T>;
     let content = rows
         .iter_mut()
@@ -123,6 +161,7 @@ impl Source for ReportSource {
 
     fn read(&self) -> Events {
         let (schema, layout) = (self.schema.clone(), self.layout);
+        let scrubber = self.scrubber.clone();
         let chunks = self.client.chunks(self.query).map(move |chunk| {
             let chunk = chunk?;
             if layout == Layout::Contract {
@@ -131,7 +170,7 @@ impl Source for ReportSource {
             Ok::<_, Error>(chunk)
         });
         Chunk::events(chunks, move |rows| {
-            Batch::new(schema.clone(), columns(rows, layout))
+            Batch::new(schema.clone(), columns(rows, layout, &scrubber))
         })
     }
 

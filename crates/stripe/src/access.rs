@@ -5,7 +5,7 @@ use paysluice_flow::Layout;
 use paysluice_http::Request;
 
 use crate::{
-    Client, Error, Resource,
+    Client, Error, Query, Resource,
     error::{Cause, Target},
     exchange::Endpoint,
     page::Page,
@@ -30,7 +30,9 @@ impl Client {
         let endpoint = Endpoint::new(self, list.0.path, Target::list(list));
         let request = Request::get(list.0.path).query("limit", 1);
         let response = endpoint.get(request).await?;
-        let reading = self.reading(list, Layout::Typed);
+        let mut query = Query::new(list);
+        query.skips_columns = true;
+        let reading = self.reading(&query, Layout::Typed);
         endpoint.parse(&response, |body| {
             Page::read(body, Span::default(), &reading).map(drop)
         })

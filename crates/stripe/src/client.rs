@@ -9,7 +9,7 @@ use ring::digest;
 use secrecy::ExposeSecret;
 use tokio::sync::Semaphore;
 
-use crate::{Config, Error, Object, Query, plan::Order, source::ListSource};
+use crate::{Config, Error, Object, Query, details::Granted, plan::Order, source::ListSource};
 
 /// The objects of a list, newest first. Dropping it cancels the read. It ends after its first error.
 pub type Objects = BoxStream<'static, Result<Object, Error>>;
@@ -34,6 +34,7 @@ pub(crate) struct Shared {
     pub(crate) slots: Arc<Semaphore>,
     /// What all reads hold back until earlier objects have left.
     pub(crate) held_bytes: Arc<AtomicUsize>,
+    pub(crate) granted: Arc<Granted>,
 }
 
 impl Client {
@@ -58,6 +59,7 @@ impl Client {
             parser: Arc::default(),
             slots: Arc::new(Semaphore::new(config.concurrency)),
             held_bytes: Arc::default(),
+            granted: Arc::default(),
         };
         Self {
             http,
@@ -79,6 +81,13 @@ impl Client {
     /// The API version that it was told to ask for, if any.
     pub fn pinned_version(&self) -> Option<&str> {
         self.config.api_version.as_deref()
+    }
+
+    /// A clone that has no [preferred version](Config::prefer_api_version).
+    pub fn without_preferred_version(&self) -> Self {
+        let mut client = self.clone();
+        Arc::make_mut(&mut client.config).preferred_version = None;
+        client
     }
 
     /// Whether its key reads live data, not test data.

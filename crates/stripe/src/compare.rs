@@ -5,7 +5,7 @@ use std::{borrow::Cow, cell::RefCell};
 use bigdecimal::BigDecimal;
 use paysluice_json::{Kind, Parser, Value, canonical::storable};
 
-use crate::{Resource, effects::member};
+use crate::{Resource, details::TIERS};
 
 impl Resource {
     /// Whether two contents are the same JSON value, less the fields that differ on each read.
@@ -18,6 +18,7 @@ impl Resource {
 
     /// As [`Self::same_content`], but of an embedded copy of another object, such as a subscription
     /// item's price, only the id counts. A copy follows its original, and no event tells of that.
+    /// Tiers count only if both were read with them.
     pub fn same_but_for_copies(self, left: &str, right: &str) -> bool {
         let is_own = |kind: &str| {
             let mut own = self.children().chain([self]);
@@ -25,7 +26,11 @@ impl Resource {
         };
         // An event's snapshot is frozen.
         let is_copy = |kind: &str| self != Self::EVENTS && !is_own(kind);
-        compare(left, right, self.0.volatile, &is_copy)
+        let lacks_tiers = |json: &str| self.has_tiers() && !json.contains(r#""tiers":"#);
+        match lacks_tiers(left) || lacks_tiers(right) {
+            true => compare(left, right, &[self.0.volatile, &[TIERS]].concat(), &is_copy),
+            false => compare(left, right, self.0.volatile, &is_copy),
+        }
     }
 }
 
@@ -89,8 +94,8 @@ fn same(left: Value<'_>, right: Value<'_>, volatile: &[&str], is_copy: IsCopy<'_
     }
 }
 
-fn are_copies_of_one(left: Value<'_>, right: Value<'_>, is_copy: IsCopy<'_>) -> bool {
-    let original = |copy| Some((text(member(copy, "object")?), text(member(copy, "id")?)));
+fn are_copies_of_one<'a>(left: Value<'a>, right: Value<'a>, is_copy: IsCopy<'_>) -> bool {
+    let original = |copy: Value<'a>| Some((text(copy.member("object")?), text(copy.member("id")?)));
     let named = original(left).filter(|(kind, _)| is_copy(kind));
     named.is_some() && named == original(right)
 }

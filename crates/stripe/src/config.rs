@@ -8,8 +8,8 @@ use secrecy::{ExposeSecret, SecretString};
 const INT_MAX: u32 = i32::MAX as u32;
 /// What a timeout of 0, which means none, stands for.
 const A_YEAR: Duration = Duration::from_secs(365 * 86_400);
-/// An organization has no default API version, so its key must name one.
-const ORGANIZATION_VERSION: &str = "2026-12-16.endive";
+/// The API version that the typed columns were made for.
+pub const API_VERSION: &str = "2026-12-16.endive";
 /// The requests a second that all endpoints get together by default, with a live and a test key.
 const LIVE_RUN_RATE: f64 = 50.0;
 const TEST_RUN_RATE: f64 = 24.0;
@@ -26,6 +26,7 @@ pub struct Config {
     pub(crate) secret_key: SecretString,
     pub(crate) base_url: BaseUrl,
     pub(crate) api_version: Option<String>,
+    pub(crate) preferred_version: Option<&'static str>,
     pub(crate) account: Option<String>,
     pub(crate) context: Option<String>,
     pub(crate) page_size: u32,
@@ -58,6 +59,7 @@ impl Config {
                 .into(),
             base_url: base_url("https://api.stripe.com")?,
             api_version: None,
+            preferred_version: None,
             account: None,
             context: None,
             page_size: 100,
@@ -94,6 +96,13 @@ impl Config {
     pub fn api_version(&mut self, version: &str) -> Result<&mut Self, InvalidOption> {
         self.api_version = header_value("api_version", version)?;
         Ok(self)
+    }
+
+    /// The version to ask for unless [`Config::api_version`] names one. Unlike that, it gives way to
+    /// the version that a synced database has.
+    pub fn prefer_api_version(&mut self, version: Option<&'static str>) -> &mut Self {
+        self.preferred_version = version;
+        self
     }
 
     /// A connected account to read, sent as `Stripe-Account`.
@@ -241,10 +250,15 @@ impl Config {
         }
     }
 
+    pub(crate) fn asked_version(&self) -> Option<&str> {
+        self.api_version.as_deref().or(self.preferred_version)
+    }
+
     /// The headers that say whose data to serve, and in which version.
     pub(crate) fn headers(&self) -> impl Iterator<Item = (&'static str, String)> {
-        let fallback = self.has_organization_key().then_some(ORGANIZATION_VERSION);
-        let version = self.api_version.as_deref().or(fallback);
+        // An organization has no default API version, so its key must name one.
+        let fallback = self.has_organization_key().then_some(API_VERSION);
+        let version = self.asked_version().or(fallback);
         let account = match (&self.context, &self.account) {
             // `Stripe-Context` supersedes `Stripe-Account`, and names a connected account by its path.
             (Some(platform), Some(account)) => {

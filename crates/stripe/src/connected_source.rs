@@ -15,7 +15,7 @@ use crate::{
 
 impl Client {
     /// The typed table of the platform, and then that of each chosen account in the order of their
-    /// ids. A last column, `account_id`, says whose a row is. For the platform's rows it is empty if
+    /// ids. A column `account_id`, after `content`, says whose a row is. For the platform's rows it is empty if
     /// the key may not read the platform's own id.
     ///
     /// Several accounts are read at once, within this client's `concurrency` and rate limits. With
@@ -34,12 +34,14 @@ impl Client {
             return Err(InvalidOption::new("stripe_account", requirement));
         }
         let mut fields = query.resource.schema().fields().to_vec();
-        fields.push(Field::required("account_id", Type::Text));
+        let account_at = fields.len() - query.resource.columns().definitions().len();
+        fields.insert(account_at, Field::required("account_id", Type::Text));
         Ok(Box::new(ConnectedSource(Arc::new(Table {
             platform: self.clone(),
             query: query.once_ready(),
             chosen,
             schema: Schema::new(fields),
+            account_at,
         }))))
     }
 }
@@ -70,6 +72,7 @@ struct Table {
     query: Query,
     chosen: Connected,
     schema: Schema,
+    account_at: usize,
 }
 
 impl Table {
@@ -152,7 +155,8 @@ impl Table {
     fn batch(&self, objects: Vec<Object>, account: &str) -> Result<Batch, ShapeError> {
         let rows = self.query.resource.batch(objects)?;
         let accounts = Column::Text(vec![Some(account.to_owned()); rows.len()]);
-        let columns = rows.columns().iter().cloned().chain([Arc::new(accounts)]);
+        let mut columns = rows.columns().to_vec();
+        columns.insert(self.account_at, Arc::new(accounts));
         Batch::new(self.schema.clone(), columns)
     }
 }

@@ -8,21 +8,8 @@ pub fn from_minor_units(units: i128, currency: Currency) -> Result<Decimal, Deci
     Decimal::from_minor_units(units, exponent(currency))
 }
 
-/// The same for a `*_decimal` field, which is text and may have a fraction: `0.25` US cents are 0.0025.
-pub(crate) fn from_fractional_minor_units(
-    text: &str,
-    currency: Currency,
-) -> Result<Decimal, DecimalError> {
-    let billionths = text.parse::<Decimal>()?.unscaled();
-    let minor_units_in_one = 10_i128.pow(exponent(currency));
-    if billionths % minor_units_in_one != 0 {
-        return Err(DecimalError::TooPrecise);
-    }
-    Decimal::from_minor_units(billionths / minor_units_in_one, Decimal::SCALE)
-}
-
 /// The decimal places of Stripe's amounts. They are not ISO 4217's for ISK, MGA and UGX.
-fn exponent(currency: Currency) -> u32 {
+pub(crate) fn exponent(currency: Currency) -> u32 {
     match currency.as_str() {
         "BIF" | "CLP" | "DJF" | "GNF" | "JPY" | "KMF" | "KRW" | "MGA" | "PYG" | "RWF" | "VND"
         | "VUV" | "XAF" | "XOF" | "XPF" => 0,

@@ -53,7 +53,7 @@ const MOVEMENTS: Reference = ("balance_transactions", R::BALANCE_TRANSACTIONS);
 /// Every kind of object, with those that it changes and those that it brings about.
 #[rustfmt::skip]
 pub(crate) const EFFECTS: &[Effects] = &[
-    effects("payment_intent", &[INVOICE], &[("latest_charge", R::CHARGES), ("charges.data", R::CHARGES)]),
+    effects("payment_intent", &[INVOICE, ("payment_record", R::PAYMENT_RECORDS)], &[("latest_charge", R::CHARGES), ("charges.data", R::CHARGES)]),
     effects("charge", &[PAYMENT_INTENT, INVOICE, ("review", R::REVIEWS)],
         &[MOVEMENT, MOVEMENT_BACK, ("refunds.data", R::REFUNDS), ("transfer", R::TRANSFERS), ("application_fee", R::APPLICATION_FEES)]),
     effects("refund", &[CHARGE], &[MOVEMENT, MOVEMENT_BACK]),
@@ -86,6 +86,7 @@ pub(crate) const EFFECTS: &[Effects] = &[
     effects("invoice_payment", &[INVOICE], &[]),
     effects("invoiceitem", &[INVOICE, CUSTOMER], &[]),
     effects("credit_note", &[INVOICE, CUSTOMER], &[("refunds.refund", R::REFUNDS), ("refund", R::REFUNDS)]),
+    effects("billing.credit_balance_transaction", &[("credit_grant", R::BILLING_CREDIT_GRANTS)], &[]),
     effects("quote", &[], &[INVOICE, SUBSCRIPTION]),
 
     // A recurring price is also a plan, under the same id.
@@ -127,7 +128,7 @@ pub(crate) fn of<'a>(
     object: Value<'a>,
     states: impl IntoIterator<Item = Value<'a>>,
 ) -> Vec<Effect> {
-    let kind = member(object, "object").and_then(|kind| kind.text().ok());
+    let kind = object.member("object").and_then(|kind| kind.text().ok());
     let Some(declared) = EFFECTS.iter().find(|it| Some(it.kind) == kind.as_deref()) else {
         return Vec::new();
     };
@@ -152,28 +153,28 @@ pub(crate) fn of_event_type(kind: &str) -> impl Iterator<Item = Effect> {
 }
 
 /// The ids at a path, through any arrays on the way. An expanded object counts as its id.
-fn ids_at(value: Value<'_>, path: &'static str) -> Vec<String> {
-    match value.kind() {
-        Kind::Array => {
-            let items = value.items().into_iter().flatten();
-            items.flat_map(|item| ids_at(item, path)).collect()
-        }
-        Kind::Object => {
-            let (name, rest) = match path {
-                "" => ("id", ""),
-                _ => path.split_once('.').unwrap_or((path, "")),
-            };
-            member(value, name).map_or_else(Vec::new, |inner| ids_at(inner, rest))
-        }
-        Kind::String if path.is_empty() => value.text().into_iter().map(Into::into).collect(),
-        _ => Vec::new(),
-    }
+pub(crate) fn ids_at(value: Value<'_>, path: &str) -> Vec<String> {
+    let mut ids = Vec::new();
+    values_at(value, path, &mut |found| {
+        ids.extend(found.member("id").unwrap_or(found).text().map(Into::into));
+    });
+    ids
 }
 
-/// A field that is there once and is not null.
-pub(crate) fn member<'a>(object: Value<'a>, name: &'static str) -> Option<Value<'a>> {
-    let [field] = object.fields([name]).ok()?;
-    field.optional()
+/// Gives `found` each value at a path, through any arrays on the way and at its end.
+pub(crate) fn values_at<'a>(value: Value<'a>, path: &str, found: &mut impl FnMut(Value<'a>)) {
+    if value.kind() == Kind::Array {
+        for item in value.items().into_iter().flatten() {
+            values_at(item, path, found);
+        }
+    } else if path.is_empty() {
+        found(value);
+    } else {
+        let (name, rest) = path.split_once('.').unwrap_or((path, ""));
+        if let Some(inner) = value.member(name) {
+            values_at(inner, rest, found);
+        }
+    }
 }
 
 #[cfg(test)]
@@ -183,8 +184,8 @@ mod tests {
     /// A change to one of these touches no other object but its parent, or copies of itself.
     const WITHOUT_EFFECTS: &str = "account balance_transaction billing.credit_grant billing.meter \
         coupon credit_note_line_item customer event file identity.verification_session \
-        issuing.cardholder item payment_link person product promotion_code setup_attempt \
-        shipping_rate subscription_item tax_rate";
+        issuing.cardholder item payment_link payment_record person product promotion_code setup_attempt \
+        shipping_rate subscription_item tax.registration tax_rate";
 
     #[test]
     fn every_kind_of_object_has_its_effects_declared_once() {

@@ -307,7 +307,7 @@ pub(crate) fn code(response: &Response) -> Option<&'static str> {
     KNOWN_CODES.into_iter().find(|known| *known == code)
 }
 
-fn error_field(response: &Response, name: &'static str) -> Option<String> {
+pub(crate) fn error_field(response: &Response, name: &'static str) -> Option<String> {
     let mut parser = Parser::default();
     let [error] = parser.parse(response.body()).ok()?.fields(["error"]).ok()?;
     let [field] = error.optional()?.fields([name]).ok()?;

@@ -5,12 +5,7 @@ use std::borrow::Cow;
 use jiff::Timestamp;
 use paysluice_json::Value;
 
-use crate::{
-    Absence, Client, Effect, Error, Object, Resource,
-    effects::{self, member},
-    error::BadPage,
-    object,
-};
+use crate::{Absence, Client, Effect, Error, Object, Resource, effects, error::BadPage, object};
 
 /// One entry of the list of events.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,6 +21,8 @@ pub struct Event {
     pub subject: Option<Subject>,
     /// What the action behind it may have done to other objects.
     pub effects: Vec<Effect>,
+    /// The id of the discount whose end it tells of, if it does.
+    pub ended_discount: Option<String>,
 }
 
 /// The object that an [`Event`] is about.
@@ -66,6 +63,10 @@ impl Client {
                 created: event.created.ok_or(BadPage::Created)?,
                 subject,
                 effects,
+                ended_discount: match kind.as_str() {
+                    "customer.discount.deleted" => effects::ids_at(snapshot, "id").pop(),
+                    _ => None,
+                },
                 kind,
             })
         });
@@ -75,7 +76,7 @@ impl Client {
 
 /// An object that was taken from another names that one only in `previous_attributes`.
 fn effects(kind: &str, snapshot: Value<'_>, data: Value<'_>) -> Vec<Effect> {
-    let states = [Some(snapshot), member(data, "previous_attributes")];
+    let states = [Some(snapshot), data.member("previous_attributes")];
     let mut all = effects::of(snapshot, states.into_iter().flatten());
     all.extend(effects::of_event_type(kind));
     all

@@ -8,6 +8,7 @@ use tokio::{sync::OwnedSemaphorePermit, task::JoinSet};
 
 use crate::{
     Client, Error, Resource,
+    details::Details,
     error::{self, BadPage, Cause, Target},
     retry::{Retries, Setback},
 };
@@ -20,6 +21,7 @@ const FILES_SHARE: f64 = 0.8;
 pub(crate) struct Endpoint {
     pub(crate) client: Client,
     target: Target,
+    details: Option<Details>,
 }
 
 /// The right to send one request now.
@@ -36,7 +38,15 @@ impl Endpoint {
         let rate = client.config.rate.map(|rate| rate.times(share));
         let mut client = client.clone();
         client.http = client.http.endpoint(name, rate);
-        Self { client, target }
+        Self {
+            client,
+            target,
+            details: None,
+        }
+    }
+
+    pub(crate) fn asking_for(self, details: Option<Details>) -> Self {
+        Self { details, ..self }
     }
 
     pub(crate) async fn slot(&self) -> Result<Slot, Error> {
@@ -49,6 +59,17 @@ impl Endpoint {
 
     /// The last response to a request, whatever its status, unless retries ran out.
     pub(crate) async fn send(&self, request: Request, slot: Slot) -> Result<Response, Error> {
+        match self.details {
+            Some(details) => details.send(self, &request, slot).await,
+            None => self.send_as_it_is(request, slot).await,
+        }
+    }
+
+    pub(crate) async fn send_as_it_is(
+        &self,
+        request: Request,
+        slot: Slot,
+    ) -> Result<Response, Error> {
         let Client { http, config, .. } = &self.client;
         let mut request = request.bearer(&config.secret_key);
         for (name, value) in config.headers() {

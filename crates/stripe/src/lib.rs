@@ -44,12 +44,14 @@
 
 mod access;
 mod client;
+mod columns;
 mod compare;
 mod config;
 mod connected;
 mod connected_source;
 mod currency;
 mod density;
+mod details;
 mod effects;
 mod emitted;
 mod error;
@@ -67,6 +69,7 @@ mod query;
 mod read;
 mod read_ahead;
 mod redact;
+mod references;
 mod resource;
 mod retry;
 mod settling;
@@ -77,7 +80,8 @@ mod table;
 mod walk;
 
 pub use client::{Chunks, Client, Objects};
-pub use config::Config;
+pub use columns::harmless;
+pub use config::{API_VERSION, Config};
 pub use connected::Connected;
 pub use currency::from_minor_units;
 pub use effects::Effect;
@@ -89,6 +93,7 @@ pub use merge::merge_messages;
 pub use object::Object;
 pub use paysluice_flow::{Chunk, InvalidOption, Layout, Mark, Source, Traffic};
 pub use paysluice_http::Connector;
+pub use paysluice_privacy::Scrubber;
 pub use paysluice_schema::{
     Batch, Currency, CurrencyError, Decimal, DecimalError, Money, Schema, ShapeError,
 };

@@ -58,7 +58,7 @@ impl Client {
         };
         let reading = Reading {
             parent: Some(Inherited::from(parent)),
-            ..self.reading_for(query, layout)
+            ..self.reading(query, layout)
         };
         let mut is_known_to_have_some = false;
         if let Some(field) = link.embedded {

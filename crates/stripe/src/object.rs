@@ -1,11 +1,17 @@
-use std::{borrow::Cow, fmt};
+use std::{borrow::Cow, cell::RefCell, fmt, mem, sync::Arc};
 
 use jiff::Timestamp;
+use paysluice_columns::Row;
 use paysluice_flow::Layout;
-use paysluice_json::{Field, Kind, Parser, Value};
+use paysluice_json::{Edited, Editor, Field, Kind, Parser, Value};
 use paysluice_schema::{Currency, Decimal, DecimalError, Money};
 
-use crate::{Error, Resource, currency, error::BadPage, redact::redact};
+use crate::{
+    Error, Query, Resource, Scrubber, currency, details,
+    error::BadPage,
+    harmless,
+    redact::{redact, redacted},
+};
 
 /// One object of a list. `Debug` leaves out its content.
 #[derive(Clone, PartialEq, Eq)]
@@ -26,6 +32,10 @@ pub struct Object {
     pub customer: Option<String>,
     /// The whole object as Stripe sent it, less the white space between tokens.
     pub content: String,
+    pub(crate) resource: Resource,
+    /// One for each of [`Resource::columns`].
+    pub(crate) cells: Row,
+    discounts: Vec<Object>,
     defect: Option<Box<BadPage>>,
 }
 
@@ -36,7 +46,25 @@ pub(crate) struct Reading {
     pub(crate) layout: Layout,
     pub(crate) redact_secrets: bool,
     pub(crate) keeps_unreadable: bool,
+    pub(crate) skips_columns: bool,
+    pub(crate) takes_discounts: bool,
+    pub(crate) scrubber: Option<Arc<Scrubber>>,
     pub(crate) parent: Option<Inherited>,
+}
+
+impl Reading {
+    pub(crate) fn of(query: &Query) -> Self {
+        Self {
+            resource: query.resource,
+            layout: Layout::Typed,
+            redact_secrets: false,
+            keeps_unreadable: query.keeps_unreadable,
+            skips_columns: query.skips_columns,
+            takes_discounts: query.has_details,
+            scrubber: query.scrubber.clone(),
+            parent: None,
+        }
+    }
 }
 
 /// What a nested object takes from its parent.
@@ -63,16 +91,42 @@ impl Object {
     /// # Errors
     /// If it would not be accepted in a response.
     pub fn parse(resource: Resource, json: &str) -> Result<Self, Error> {
-        let reading = Reading {
-            resource,
-            layout: Layout::Typed,
-            redact_secrets: false,
-            keeps_unreadable: false,
-            parent: None,
+        let reading = Reading::of(&Query::new(resource));
+        Ok(with_parser(json, |item| Self::read(item, &reading))?)
+    }
+
+    /// Gives it another content that says the same, and takes its columns from that.
+    pub fn replace_content(&mut self, content: String) {
+        if content != self.content
+            && let Ok(cells) = with_parser(&content, |item| Ok(self.read_cells(item)))
+        {
+            (self.content, self.cells) = (content, cells);
+        }
+    }
+
+    /// Hashes or drops its personal data, and that of its discounts.
+    pub fn scrub(&mut self, scrubber: &Scrubber) {
+        let kind = self.resource.kind();
+        let scrubbed = with_parser(&self.content, |it| Ok(scrubber.scrub(it, harmless(), kind)));
+        (self.cells, self.content) = match scrubbed {
+            Ok(scrubbed) => (self.read_cells(scrubbed.value()), scrubbed.into_json()),
+            // Nothing tells which parts of it are harmless.
+            Err(_) => (Row::default(), "{}".to_owned()),
         };
-        let mut parser = Parser::default();
-        let parsed = parser.parse(json.as_bytes()).map_err(BadPage::from);
-        Ok(parsed.and_then(|item| Self::read(item, &reading))?)
+        for discount in &mut self.discounts {
+            discount.scrub(scrubber);
+        }
+    }
+
+    /// The discounts that it names, if it comes from a [`Query::with_details`]. One may come twice.
+    pub fn take_discounts(&mut self) -> Vec<Self> {
+        mem::take(&mut self.discounts)
+    }
+
+    /// About how much memory it holds.
+    pub fn bytes(&self) -> usize {
+        let discounts: usize = self.discounts.iter().map(Self::bytes).sum();
+        size_of::<Self>() + self.id.len() + self.content.len() + self.cells.bytes() + discounts
     }
 
     /// Its amount with its currency.
@@ -93,6 +147,65 @@ impl Object {
     }
 
     pub(crate) fn read(item: Value<'_>, reading: &Reading) -> Result<Self, BadPage> {
+        let mut object = Self::read_built_in(item, reading)?;
+        if reading.layout == Layout::Contract && reading.scrubber.is_none() {
+            object.content = match reading.redact_secrets {
+                true => redact(item.json()),
+                false => item.json().into(),
+            };
+            return Ok(object);
+        }
+        // The columns come last, so that they hold nothing that `content` has lost.
+        let mut edited = None;
+        if reading.takes_discounts {
+            edited = object.read_discounts(item, reading);
+        }
+        if reading.redact_secrets {
+            edited = redacted(latest(&edited, item)).or(edited);
+        }
+        if let Some(scrubber) = &reading.scrubber {
+            let kind = reading.resource.kind();
+            edited = Some(scrubber.scrub(latest(&edited, item), harmless(), kind));
+        }
+        if !reading.skips_columns {
+            object.cells = object.read_cells(latest(&edited, item));
+        }
+        object.content = edited.map_or_else(|| item.json().into(), Edited::into_json);
+        Ok(object)
+    }
+
+    fn read_cells(&self, item: Value<'_>) -> Row {
+        self.resource.read_cells(item, self.currency)
+    }
+
+    /// Gives the object with ids in the place of its expanded discounts, if it has any.
+    fn read_discounts(&mut self, item: Value<'_>, reading: &Reading) -> Option<Edited> {
+        let mut expanded = details::expanded_discounts(reading.resource, item);
+        let own_reading = Reading {
+            resource: Resource::DISCOUNTS,
+            parent: None,
+            ..reading.clone()
+        };
+        let embedded = details::embedded_discount(reading.resource, item);
+        for discount in embedded.iter().chain(&expanded) {
+            match Self::read(*discount, &own_reading) {
+                Ok(discount) if discount.defect.is_none() => self.discounts.push(discount),
+                _ => tracing::warn!(
+                    "a discount of `{}` is malformed, and is left out",
+                    self.id.escape_debug()
+                ),
+            }
+        }
+        expanded.sort_by_key(|discount| discount.offset());
+        let mut editor = (!expanded.is_empty()).then(|| Editor::new(item))?;
+        for discount in expanded {
+            editor.replace(discount, discount.member("id")?.json());
+        }
+        Some(editor.finish())
+    }
+
+    /// All but its content and what is taken from that.
+    fn read_built_in(item: Value<'_>, reading: &Reading) -> Result<Self, BadPage> {
         let (spec, parent) = (reading.resource.0, reading.parent.as_ref());
         let [id, created, columns @ ..] = item.fields([
             "id",
@@ -106,12 +219,11 @@ impl Object {
         if id.is_empty() {
             return Err(BadPage::EmptyId);
         }
-        let content = if reading.redact_secrets {
-            redact(item.json())
-        } else {
-            item.json().into()
-        };
         let created = match spec.time {
+            // API versions before 2019-03-14 have this name for an invoice's time.
+            Some(_) if reading.resource == Resource::INVOICES && !created.is_present() => {
+                time(item.fields(["date"])?[0])
+            }
             Some(_) => time(created),
             None => Ok(parent.and_then(|parent| parent.created)),
         };
@@ -123,7 +235,10 @@ impl Object {
             currency: None,
             status: None,
             customer: None,
-            content,
+            content: String::new(),
+            resource: reading.resource,
+            cells: Row::default(),
+            discounts: Vec::new(),
             defect: None,
         };
         // The contract asks nothing of an object but its id.
@@ -171,6 +286,22 @@ impl Object {
     }
 }
 
+fn latest<'a>(edited: &'a Option<Edited>, original: Value<'a>) -> Value<'a> {
+    edited.as_ref().map_or(original, Edited::value)
+}
+
+/// What `read` makes of some JSON. It must not parse anything itself.
+pub(crate) fn with_parser<T>(
+    json: &str,
+    read: impl FnOnce(Value<'_>) -> Result<T, BadPage>,
+) -> Result<T, BadPage> {
+    thread_local! {
+        /// Setting up a parser's buffers would cost as much as using them.
+        static PARSER: RefCell<Parser> = RefCell::default();
+    }
+    PARSER.with_borrow_mut(|parser| read(parser.parse(json.as_bytes())?))
+}
+
 /// A price with a fraction of a cent. Stripe allows more decimal places than a column has; such a
 /// price is only in `content`.
 fn fractional_units(
@@ -182,7 +313,7 @@ fn fractional_units(
     let Some(text) = field.optional_text()? else {
         return Ok(None);
     };
-    match currency::from_fractional_minor_units(&text, currency) {
+    match Decimal::from_fractional_minor_units(&text, currency::exponent(currency)) {
         Err(DecimalError::TooPrecise) => Ok(None),
         amount => amount.map(Some).map_err(BadPage::Amount),
     }

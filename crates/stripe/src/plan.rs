@@ -183,10 +183,7 @@ impl ListPlan {
 }
 
 fn bytes(objects: &[Object]) -> usize {
-    objects
-        .iter()
-        .map(|object| size_of::<Object>() + object.id.len() + object.content.len())
-        .sum()
+    objects.iter().map(Object::bytes).sum()
 }
 
 impl Plan for ListPlan {

@@ -1,9 +1,12 @@
-use std::ops::{Bound, RangeBounds};
+use std::{
+    ops::{Bound, RangeBounds},
+    sync::Arc,
+};
 
 use jiff::Timestamp;
 use paysluice_flow::InvalidOption;
 
-use crate::Resource;
+use crate::{Resource, Scrubber};
 
 /// What to read. Each `&mut` setter is the job-file option of the same name.
 #[derive(Clone, Debug)]
@@ -13,6 +16,10 @@ pub struct Query {
     pub(crate) expand: Vec<String>,
     pub(crate) payout: Option<String>,
     pub(crate) keeps_unreadable: bool,
+    pub(crate) has_details: bool,
+    /// Whether its objects are read only for what is nested in them.
+    pub(crate) skips_columns: bool,
+    pub(crate) scrubber: Option<Arc<Scrubber>>,
     /// An answer from before this time may lack objects of the range.
     pub(crate) ready_at: Option<Timestamp>,
 }
@@ -39,6 +46,9 @@ impl Query {
             expand: Vec::new(),
             payout: None,
             keeps_unreadable: false,
+            has_details: false,
+            skips_columns: false,
+            scrubber: None,
             ready_at: None,
         }
     }
@@ -56,6 +66,26 @@ impl Query {
     pub fn keeping_unreadable(self) -> Self {
         Self {
             keeps_unreadable: true,
+            ..self
+        }
+    }
+
+    /// Also asks for what Stripe leaves out by default, at no further request. Prices and plans then
+    /// have their `tiers`. Subscriptions and invoices keep the bare ids of their discounts, and
+    /// [`Object::take_discounts`](crate::Object::take_discounts) gives the terms.
+    ///
+    /// If Stripe refuses that, the read goes on without, and warns.
+    pub fn with_details(self) -> Self {
+        Self {
+            has_details: !self.resource.0.details.is_empty(),
+            ..self
+        }
+    }
+
+    /// Has personal data hashed or dropped, in `content` and in the columns.
+    pub fn scrubbed_by(self, scrubber: &Scrubber) -> Self {
+        Self {
+            scrubber: (!scrubber.keeps_all()).then(|| Arc::new(scrubber.clone())),
             ..self
         }
     }
@@ -135,7 +165,7 @@ impl Query {
                 "must list field names, such as \"customer\"",
             ));
         }
-        self.expand.push(format!("data.{field}"));
+        self.expand.push(field.to_owned());
         Ok(self)
     }
 

@@ -16,7 +16,7 @@ impl Client {
         if let Some(parent) = spec.parent {
             return self.read_children(query, parent.resource, layout);
         }
-        let reading = self.reading_for(&query, layout);
+        let reading = self.reading(&query, layout);
         let walk = |pass, order| self.walk(&query, pass, reading.clone(), order);
         match spec.passes {
             [pass] if spec.takes_created => walk(pass, order),
@@ -31,26 +31,18 @@ impl Client {
         }
     }
 
-    pub(crate) fn reading(&self, resource: Resource, layout: Layout) -> Reading {
+    pub(crate) fn reading(&self, query: &Query, layout: Layout) -> Reading {
         Reading {
-            resource,
             layout,
             redact_secrets: self.config.redact_secrets,
-            keeps_unreadable: false,
-            parent: None,
-        }
-    }
-
-    pub(crate) fn reading_for(&self, query: &Query, layout: Layout) -> Reading {
-        Reading {
-            keeps_unreadable: query.keeps_unreadable,
-            ..self.reading(query.resource, layout)
+            ..Reading::of(query)
         }
     }
 
     fn read_children(&self, mut query: Query, parent: Resource, layout: Layout) -> Chunks {
         let (range, has_own_time) = (query.created, query.resource.0.time.is_some());
         let mut parents = Query::new(parent);
+        parents.skips_columns = true;
         parents.ready_at = query.ready_at.take();
         // A child's own time says nothing of its parent's: a card may be saved before its customer exists.
         if !has_own_time {

@@ -3,6 +3,7 @@
 use std::{ops::Range, sync::LazyLock};
 
 use memchr::memmem::Finder;
+use paysluice_json::{Edited, Editor, Value};
 
 const SECRET: &str = "secret";
 const CLIENT_TOKEN: &str = "client_token\":\"";
@@ -43,28 +44,45 @@ const SHORTEST_SECRET: usize = 8;
 /// assert_eq!(paysluice_stripe::redact(json), redacted);
 /// ```
 pub fn redact(json: &str) -> String {
+    let (mut redacted, mut kept_from) = (String::with_capacity(json.len()), 0);
+    find_secrets(json, |secret| {
+        redacted.push_str(json.get(kept_from..secret.start).unwrap_or_default());
+        kept_from = secret.end;
+    });
+    redacted.push_str(json.get(kept_from..).unwrap_or_default());
+    redacted
+}
+
+/// As [`redact`], for a value that is still to be read. It gives nothing if there is no secret.
+pub(crate) fn redacted(value: Value<'_>) -> Option<Edited> {
+    let mut editor = None;
+    find_secrets(value.json(), |secret| {
+        editor.get_or_insert_with(|| Editor::new(value)).cut(secret);
+    });
+    editor.map(Editor::finish)
+}
+
+/// Gives `found` the bytes of each secret, in order.
+fn find_secrets(json: &str, mut found: impl FnMut(Range<usize>)) {
     let [mut secrets, mut tokens] = FINDERS
         .each_ref()
         .map(|finder| finder.find_iter(json.as_bytes()).peekable());
-    let mut redacted = String::with_capacity(json.len());
-    let mut kept_from = 0;
+    let mut last_end = 0;
     loop {
         let next_secret = secrets.peek().copied().unwrap_or(json.len());
         let token = tokens.next_if(|&at| at < next_secret);
         let secret = match token.or_else(|| secrets.next()) {
-            None => break,
+            None => return,
             // It has gone with the last secret.
-            Some(at) if at < kept_from => None,
+            Some(at) if at < last_end => None,
             Some(at) if token.is_some() => klarna_token(json, at),
             Some(at) => client_secret(json, at),
         };
         if let Some(secret) = secret {
-            redacted.push_str(json.get(kept_from..secret.start).unwrap_or_default());
-            kept_from = secret.end;
+            last_end = secret.end;
+            found(secret);
         }
     }
-    redacted.push_str(json.get(kept_from..).unwrap_or_default());
-    redacted
 }
 
 /// Merchants use this name for their own ids too. Klarna's is a JSON web token, which starts with `ey`.

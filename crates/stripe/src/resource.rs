@@ -86,6 +86,8 @@ pub(crate) struct Spec {
     pub(crate) needs_currency: bool,
     /// Paths of fields, joined by dots. Arrays on the way do not count.
     pub(crate) volatile: &'static [&'static str],
+    /// The expansions that a query with details asks for, the most wanted first.
+    pub(crate) details: &'static [&'static str],
     pub(crate) absence: Absence,
     pub(crate) announced: Announced,
     /// How the types of the events that carry its objects start.
@@ -121,6 +123,11 @@ impl Resource {
     /// What Stripe's Dashboard calls the permission that a restricted key needs for it.
     pub fn permission(self) -> &'static str {
         self.0.permission
+    }
+
+    /// The usual value of `object` in its entries.
+    pub fn kind(self) -> &'static str {
+        self.0.objects.first().unwrap_or(&"")
     }
 
     /// The list in whose objects this one is nested.

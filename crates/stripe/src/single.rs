@@ -7,7 +7,8 @@ use paysluice_json::Field;
 use paysluice_schema::Money;
 
 use crate::{
-    Client, Error, Object, Refusal, Resource,
+    Client, Error, Object, Query, Refusal, Resource,
+    details::Details,
     error::{BadPage, Cause, Target},
     exchange::{Endpoint, segment},
     object,
@@ -55,6 +56,15 @@ impl Client {
     /// # Errors
     /// If Stripe refuses, its answer cannot be trusted, or the resource is a nested one.
     pub async fn retrieve(&self, resource: Resource, id: &str) -> Result<Retrieved, Error> {
+        self.retrieve_as(&Query::new(resource), id).await
+    }
+
+    /// The same, in the form in which the query would list it.
+    ///
+    /// # Errors
+    /// As [`Self::retrieve`].
+    pub async fn retrieve_as(&self, query: &Query, id: &str) -> Result<Retrieved, Error> {
+        let resource = query.resource;
         if resource.parent().is_some() {
             return Err(Error::new(Cause::Nested(resource), None));
         }
@@ -64,13 +74,18 @@ impl Client {
         }
         let (path, target) = (resource.0.path, Target::named(resource.0.permission));
         let endpoint = Endpoint::new(self, &format!("{path}/{{}}"), target);
-        let response = endpoint.get(Request::get(format!("{path}/{}", segment(id))));
+        let endpoint = endpoint.asking_for(Details::of(query, ""));
+        let mut request = Request::get(format!("{path}/{}", segment(id)));
+        for field in &query.expand {
+            request = request.query("expand[]", field);
+        }
+        let response = endpoint.get(request);
         let found = endpoint.parse(&response.await?, |body| {
             let [deleted] = body.fields(["deleted"])?;
             if deleted.optional().is_some_and(|it| it.json() == "true") {
                 return Ok(Retrieved::Deleted);
             }
-            match Object::read(body, &self.reading(resource, Layout::Typed))? {
+            match Object::read(body, &self.reading(query, Layout::Typed))? {
                 object if object.id == id => Ok(Retrieved::Found(object)),
                 _ => Err(BadPage::OtherId),
             }
@@ -100,7 +115,10 @@ impl Client {
             }
             outcome => Some(outcome?),
         };
-        let version = self.pinned_version().or(response.header("stripe-version"));
+        let version = self
+            .config
+            .asked_version()
+            .or(response.header("stripe-version"));
         Ok(Identity {
             account,
             api_version: version.map(str::to_owned),

@@ -7,7 +7,7 @@ use crate::{Client, Object, Query, Resource, plan::Order};
 
 impl Resource {
     /// The columns of its typed table: `id`, a child's `parent_id`, `created`, those of `amount`,
-    /// `currency`, `status` and `customer` that it has, and `content`.
+    /// `currency`, `status` and `customer` that it has, `content`, and then its [`Resource::columns`].
     pub fn schema(self) -> Schema {
         let parent = self
             .parent()
@@ -28,7 +28,8 @@ impl Resource {
                 .chain([Field::nullable("created", Type::Timestamp)])
                 .chain(amount)
                 .chain(texts)
-                .chain([Field::required("content", Type::Json)]),
+                .chain([Field::required("content", Type::Json)])
+                .chain(self.columns().fields()),
         )
     }
 
@@ -45,11 +46,17 @@ impl Resource {
     /// # Errors
     /// If it is a nested resource and an object has no parent.
     pub fn batch(self, objects: Vec<Object>) -> Result<Batch, ShapeError> {
-        batch(&self.schema(), objects)
+        batch(self, &self.schema(), objects)
     }
 }
 
-fn batch(schema: &Schema, mut objects: Vec<Object>) -> Result<Batch, ShapeError> {
+/// `schema` is the resource's own, or the contract's.
+fn batch(
+    resource: Resource,
+    schema: &Schema,
+    mut objects: Vec<Object>,
+) -> Result<Batch, ShapeError> {
+    let built_in = schema.position("content").map_or(0, |last| last + 1);
     let column = |field: &Field| {
         let cells = objects.iter_mut();
         match (field.name.as_str(), field.ty) {
@@ -59,7 +66,11 @@ fn batch(schema: &Schema, mut objects: Vec<Object>) -> Result<Batch, ShapeError>
             (name, _) => Column::Text(cells.map(|it| take_text(it, name)).collect()),
         }
     };
-    let columns: Vec<_> = schema.fields().iter().map(column).collect();
+    let mut columns: Vec<_> = schema.fields().iter().take(built_in).map(column).collect();
+    if built_in < schema.fields().len() {
+        let rows = objects.into_iter().map(|object| object.cells);
+        columns.extend(resource.columns().gather(rows.collect()));
+    }
     Batch::new(schema.clone(), columns)
 }
 
@@ -107,11 +118,11 @@ impl Source for ListSource {
     }
 
     fn read(&self) -> Events {
-        let schema = self.schema.clone();
+        let (resource, schema) = (self.query.resource, self.schema.clone());
         let chunks = self
             .client
             .read(self.query.clone(), self.layout, Order::NewestFirst);
-        Chunk::events(chunks, move |objects| batch(&schema, objects))
+        Chunk::events(chunks, move |objects| batch(resource, &schema, objects))
     }
 
     fn traffic(&self) -> Traffic {

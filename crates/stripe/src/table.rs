@@ -2,6 +2,7 @@
 
 use jiff::SignedDuration;
 
+use crate::details::TIERS;
 use crate::resource::{
     Absence::{self, Deleted, Expired, Unlisted},
     Announced::{Always, ByParent, Never, Partly},
@@ -24,6 +25,7 @@ const USUAL: Spec = Spec {
     texts: &[],
     needs_currency: false,
     volatile: &[],
+    details: &[],
     absence: Absence::Never,
     announced: Always,
     events: &[],
@@ -37,6 +39,7 @@ const USUAL: Spec = Spec {
 
 /// Prices hide inactive objects by default, and the other lists do not promise not to.
 const ACTIVE_OR_NOT: &[Parameters] = &[&[("active", "true")], &[("active", "false")]];
+const ANY_STATUS: &[Parameters] = &[&[("status", "all")]];
 const AMOUNT: Option<&str> = Some("amount");
 const ALL_THREE: &[&str] = &["currency", "status", "customer"];
 const CURRENCY_STATUS: &[&str] = &["currency", "status"];
@@ -144,14 +147,15 @@ resources! {
         texts: &["currency"], announced: ByParent }
 
     SUBSCRIPTIONS "subscriptions" "subscriptions" ["subscription"] "Subscriptions" {
-        passes: &[&[("status", "all")]], texts: ALL_THREE, events: &["customer.subscription."] }
+        passes: ANY_STATUS, texts: ALL_THREE, events: &["customer.subscription."], details: &["discounts", "items.data.discounts"] }
     SUBSCRIPTION_ITEMS "subscription_items" "subscription_items" ["subscription_item"] "Subscriptions" {
-        parent: inside(Self::SUBSCRIPTIONS, "subscription", "items"), takes_created: false, absence: Deleted, announced: ByParent }
+        parent: inside(Self::SUBSCRIPTIONS, "subscription", "items"), takes_created: false, absence: Deleted, announced: ByParent,
+        details: &["discounts"] }
     SUBSCRIPTION_SCHEDULES "subscription_schedules" "subscription_schedules" ["subscription_schedule"] "Subscriptions" {
         texts: &["status", "customer"], events: &["subscription_schedule."] }
     INVOICES "invoices" "invoices" ["invoice"] "Invoices" {
         amount: Some("total"), texts: ALL_THREE, volatile: &["hosted_invoice_url", "invoice_pdf"], absence: Deleted,
-        events: &["invoice."], reread: open(&["draft"], 35) }
+        events: &["invoice."], reread: open(&["draft"], 35), details: &["discounts", "total_discount_amounts.discount"] }
     INVOICE_LINES "invoice_lines" "invoices/{}/lines" ["line_item"] "Invoices" {
         parent: inside(Self::INVOICES, "invoice", "lines"), takes_created: false, time: None, amount: AMOUNT, texts: &["currency"],
         absence: Deleted, announced: ByParent }
@@ -176,10 +180,10 @@ resources! {
         passes: ACTIVE_OR_NOT, absence: Deleted, events: &["product."] }
     PRICES "prices" "prices" ["price"] "Prices" {
         passes: ACTIVE_OR_NOT, amount: Some("unit_amount"), fractional_amount: Some("unit_amount_decimal"),
-        texts: &["currency"], absence: Unlisted, events: &["price."] }
+        texts: &["currency"], absence: Unlisted, events: &["price."], details: &[TIERS] }
     PLANS "plans" "plans" ["plan"] "Prices" {
         passes: ACTIVE_OR_NOT, amount: AMOUNT, fractional_amount: Some("amount_decimal"),
-        texts: &["currency"], absence: Deleted, events: &["plan."] }
+        texts: &["currency"], absence: Deleted, events: &["plan."], details: &[TIERS] }
     COUPONS "coupons" "coupons" ["coupon"] "Coupons" {
         amount: Some("amount_off"), texts: &["currency"], absence: Deleted, events: &["coupon."], reread: Daily }
     PROMOTION_CODES "promotion_codes" "promotion_codes" ["promotion_code"] "Promotion Codes" {
@@ -234,4 +238,32 @@ resources! {
     IDENTITY_VERIFICATION_SESSIONS "identity_verification_sessions" "identity/verification_sessions" ["identity.verification_session"] "Identity Verification Sessions" {
         texts: &["status"], volatile: &["url", "client_secret"], events: &["identity.verification_session."],
         has_silent_edits: true, is_optional: true }
+
+    // Stripe does not say whether this list's own filters of time include their ends.
+    PAYMENT_RECORDS "payment_records" "payment_records" ["payment_record"] "Payment Records" {
+        takes_created: false, announced: Never, is_optional: true }
+    BILLING_CREDIT_BALANCE_TRANSACTIONS "billing_credit_balance_transactions" "billing/credit_balance_transactions"
+        ["billing.credit_balance_transaction"] "Credit Balance Transactions" {
+        takes_created: false, events: &["billing.credit_balance_transaction."], is_optional: true }
+    TAX_REGISTRATIONS "tax_registrations" "tax/registrations" ["tax.registration"] "Tax Registrations" {
+        passes: ANY_STATUS, takes_created: false, texts: &["status"], announced: Never, reread: Daily, is_optional: true }
+}
+
+impl Resource {
+    /// A table that is no list, and so not among [`Self::ALL`]. Its objects come from
+    /// [`Object::take_discounts`](crate::Object::take_discounts).
+    pub const DISCOUNTS: Self = Self(&Spec {
+        name: "discounts",
+        objects: &["discount"],
+        time: Some("start"),
+        texts: &["customer"],
+        absence: Deleted,
+        announced: ByParent,
+        ..USUAL
+    });
+
+    /// All the lists, and the discounts.
+    pub fn with_tables() -> impl Iterator<Item = Self> {
+        Self::ALL.iter().copied().chain([Self::DISCOUNTS])
+    }
 }

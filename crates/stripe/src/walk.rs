@@ -8,6 +8,7 @@ use paysluice_http::{Request, Response};
 
 use crate::{
     Absence, Chunks, Error, Query,
+    details::Details,
     error::{self, Target},
     exchange::{Endpoint, Slot, segment},
     lane::Recovery,
@@ -59,7 +60,8 @@ impl crate::Client {
         .recovering(can_lose_cursor.then_some(recovery))
         .sharing(self.shared.held_bytes.clone());
         let walk = Walk {
-            endpoint: Endpoint::new(self, spec.path, Target::list(query.resource)),
+            endpoint: Endpoint::new(self, spec.path, Target::list(query.resource))
+                .asking_for(Details::of(query, "data.")),
             request: Arc::new(request),
             reading: Arc::new(reading),
             ready_at: query.ready_at,
@@ -82,7 +84,7 @@ pub(crate) fn list_request(query: &Query, reading: &Reading) -> Request {
         request = request.query("payout", payout);
     }
     for field in &query.expand {
-        request = request.query("expand[]", field);
+        request = request.query("expand[]", format!("data.{field}"));
     }
     request
 }

@@ -56,6 +56,6 @@ impl ReadAhead {
 
 fn weight(part: &ListedPages) -> u32 {
     let objects = part.objects.found.iter().flat_map(|parent| parent.all());
-    let bytes: usize = objects.map(|object| object.content.len()).sum();
+    let bytes: usize = objects.map(paysluice_stripe::Object::bytes).sum();
     u32::try_from(bytes).map_or(BYTES, |bytes| bytes.min(BYTES))
 }

@@ -1,0 +1,158 @@
+//! What Stripe sends only when it is asked to: a price's tiers, and the terms of discounts.
+
+use std::{
+    collections::HashMap,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use paysluice_http::{Request, Response};
+use paysluice_json::{Kind, Value};
+
+use crate::{
+    Error, Object, Query, Resource,
+    effects::{ids_at, values_at},
+    error::error_field,
+    exchange::{Endpoint, Slot},
+    object::with_parser,
+};
+
+pub(crate) const TIERS: &str = "tiers";
+
+/// Where API versions before 2025-03-31 hold a whole discount without being asked.
+const OLD_DISCOUNT: &str = "discount";
+
+/// For each list that Stripe has refused to expand: how many of its expansions are left.
+#[derive(Debug, Default)]
+pub(crate) struct Granted(Mutex<HashMap<Resource, usize>>);
+
+impl Granted {
+    fn lock(&self) -> MutexGuard<'_, HashMap<Resource, usize>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// The expansions that a request can do without.
+#[derive(Clone, Copy)]
+pub(crate) struct Details {
+    resource: Resource,
+    /// What leads from the top of a reply to an object.
+    prefix: &'static str,
+}
+
+impl Details {
+    pub(crate) fn of(query: &Query, prefix: &'static str) -> Option<Self> {
+        let resource = query.resource;
+        query.has_details.then_some(Self { resource, prefix })
+    }
+
+    fn added_to(self, request: &Request, count: usize) -> Request {
+        let paths = self.resource.0.details.iter().take(count);
+        paths.fold(request.clone(), |request, path| {
+            request.query("expand[]", format!("{}{path}", self.prefix))
+        })
+    }
+
+    /// A key or an API version that cannot have the details must still get the list.
+    pub(crate) async fn send(
+        self,
+        endpoint: &Endpoint,
+        request: &Request,
+        slot: Slot,
+    ) -> Result<Response, Error> {
+        let granted = &endpoint.client.shared.granted;
+        let known = granted.lock().get(&self.resource).copied();
+        let asked = known.unwrap_or(self.resource.0.details.len());
+        let response = endpoint
+            .send_as_it_is(self.added_to(request, asked), slot)
+            .await?;
+        for fewer in (0..fewer_than(&response, asked)).rev() {
+            let plainer = self.added_to(request, fewer);
+            let second = endpoint
+                .send_as_it_is(plainer, endpoint.slot().await?)
+                .await?;
+            if second.status() == 200 {
+                if granted.lock().insert(self.resource, fewer) != Some(fewer) {
+                    self.warn(fewer);
+                }
+                return Ok(second);
+            }
+        }
+        Ok(response)
+    }
+
+    fn warn(self, granted: usize) {
+        tracing::warn!(
+            "Stripe refuses to expand `{}` in {}, so that is left out; check the key's permissions and the API version",
+            self.resource.0.details[granted..].join("` and `"),
+            self.resource
+        );
+    }
+}
+
+/// Below how many expansions a request is worth another try, after this answer.
+fn fewer_than(response: &Response, asked: usize) -> usize {
+    let says = |field, word| error_field(response, field).is_some_and(|it| it.contains(word));
+    match response.status() {
+        400 if says("param", "expand") || says("message", "expand") => asked,
+        // They all need the same permission.
+        401 | 403 if says("message", "permission") && !says("code", "account_invalid") => {
+            asked.min(1)
+        }
+        _ => 0,
+    }
+}
+
+/// The discounts that were expanded in an object of this list.
+pub(crate) fn expanded_discounts(resource: Resource, object: Value<'_>) -> Vec<Value<'_>> {
+    let mut found = Vec::new();
+    for path in resource.discount_paths() {
+        values_at(object, path, &mut |value| {
+            found.extend(has_id(value).then_some(value));
+        });
+    }
+    found
+}
+
+/// The discount that an object of this list holds whole in any case.
+pub(crate) fn embedded_discount(resource: Resource, object: Value<'_>) -> Option<Value<'_>> {
+    resource.discount_paths().next()?;
+    object.member(OLD_DISCOUNT).filter(|&it| has_id(it))
+}
+
+fn has_id(value: Value<'_>) -> bool {
+    value
+        .member("id")
+        .is_some_and(|id| id.kind() == Kind::String)
+}
+
+impl Resource {
+    fn discount_paths(self) -> impl Iterator<Item = &'static str> {
+        self.0.details.iter().copied().filter(|&path| path != TIERS)
+    }
+
+    /// Whether a query [with details](Query::with_details) gives discounts for its objects.
+    pub fn names_discounts(self) -> bool {
+        self.discount_paths().next().is_some()
+    }
+
+    /// Whether its objects can have tiers.
+    pub fn has_tiers(self) -> bool {
+        self.0.details.contains(&TIERS)
+    }
+}
+
+impl Object {
+    /// Whether a query [with details](Query::with_details) would tell more of it than its content does.
+    pub fn lacks_details(&self) -> bool {
+        let resource = self.resource;
+        let lacks = with_parser(&self.content, |object| {
+            let is_tiered = object.member("tiers_mode").is_some();
+            let mut paths = resource.discount_paths().chain([OLD_DISCOUNT]);
+            Ok(
+                resource.has_tiers() && is_tiered && object.member(TIERS).is_none()
+                    || resource.names_discounts() && paths.any(|it| !ids_at(object, it).is_empty()),
+            )
+        });
+        lacks.unwrap_or(false)
+    }
+}

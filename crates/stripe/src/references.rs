@@ -1,0 +1,43 @@
+//! The customers and the parts of the catalogue that an object names.
+
+use paysluice_schema::Value;
+
+use crate::{Object, Resource, effects::ids_at, object::with_parser};
+
+impl Resource {
+    /// The lists whose objects [`Object::references`] finds. Each comes before those that it names.
+    pub const REFERENCED: [Self; 5] = [
+        Self::CUSTOMERS,
+        Self::PRICES,
+        Self::PRODUCTS,
+        Self::COUPONS,
+        Self::TAX_RATES,
+    ];
+}
+
+impl Object {
+    /// Gives `found` each object of [`Resource::REFERENCED`] that this one names, perhaps more than once.
+    pub fn references(&self, mut found: impl FnMut(Resource, &str)) {
+        let section = self.resource.section();
+        if let Some(customer) = &self.customer {
+            found(Resource::CUSTOMERS, customer);
+        }
+        for &(column, list) in &section.naming_columns {
+            if let Value::Text(id) = self.cells.get(column) {
+                found(list, id);
+            }
+        }
+        if section.naming_paths.is_empty() {
+            return;
+        }
+        let named = with_parser(&self.content, |object| {
+            let paths = section.naming_paths.iter();
+            Ok(Vec::from_iter(
+                paths.map(|&(path, list)| (list, ids_at(object, path))),
+            ))
+        });
+        for (list, ids) in named.unwrap_or_default() {
+            ids.iter().for_each(|id| found(list, id));
+        }
+    }
+}
