@@ -54,6 +54,6 @@ pub use server::Server;
 pub use shop::Shop;
 pub use simulator::{Simulator, Stats};
 pub use stripe::{
-    Change, STRIPE_SECRET_KEY, StripeAccount, StripeBalance, StripeResource, StripeScenario,
-    stripe_event_types,
+    Change, ExpansionRefusal, STRIPE_SECRET_KEY, StripeAccount, StripeBalance, StripeResource,
+    StripeScenario, USUAL_MONTHLY_PRICE, USUAL_PRICE, USUAL_PRODUCT, stripe_event_types,
 };

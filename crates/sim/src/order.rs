@@ -62,6 +62,7 @@ static GOODS: [&str; 12] = [
 ];
 
 /// What both providers know of one purchase.
+#[derive(Clone)]
 pub(crate) struct Order {
     pub(crate) buyer: &'static Buyer,
     pub(crate) goods: &'static str,

@@ -74,7 +74,11 @@ impl Simulator {
         let open = |shop| Trade::new(shop, scenario.now.as_second(), random.named("shop"));
         let sim = Self(Arc::new(World {
             trade: scenario.shop.map(open).map(Mutex::new),
-            stripe: Stripe::new(&scenario.stripe, random.named("stripe")),
+            stripe: Stripe::new(
+                &scenario.stripe,
+                scenario.now.as_second(),
+                random.named("stripe"),
+            ),
             paypal: PayPal::new(scenario.paypal, random.named("paypal")),
             random,
             clock: Mutex::new((Instant::now(), scenario.now)),

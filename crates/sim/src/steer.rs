@@ -7,17 +7,18 @@ use serde_json::{Map, Value, json};
 
 use crate::business::Business;
 use crate::exchange::Form;
-use crate::{Change, Movement, Simulator};
+use crate::{Change, ExpansionRefusal, Movement, Simulator};
 
 const MAX_COUNT: u32 = 1_000_000;
 const MAX_ITEMS: u32 = 1_000;
 /// Ten years.
 const MAX_SECONDS: u32 = 3_653 * 86_400;
-const PARAMETERS: [&str; 12] = [
+const PARAMETERS: [&str; 14] = [
     "connected",
     "count",
     "customers",
     "events",
+    "field",
     "idle",
     "items",
     "list",
@@ -26,6 +27,7 @@ const PARAMETERS: [&str; 12] = [
     "resource",
     "seconds",
     "silent",
+    "status",
 ];
 /// A business keeps all its objects apart, at about 10 KB for each invoice.
 const MAX_INVOICES: usize = 300_000;
@@ -56,6 +58,12 @@ pub(crate) fn obey(
         "stripe/create" => stripe
             .create_many(resource, count, since..now, change)?
             .len(),
+        "stripe/inline_price" => {
+            for _ in 0..count {
+                stripe.create_inline_price(Change::new(), change.clone())?;
+            }
+            count as usize
+        }
         "stripe/update" => {
             let ids = spread(stripe.ids(resource)?, count);
             stripe.update_many(resource, &ids, change)?;
@@ -83,6 +91,14 @@ pub(crate) fn obey(
             sim.forbid_stripe(resource, command == "stripe/forbid");
             0
         }
+        "stripe/refuse_expansion" => {
+            sim.refuse_stripe_expansion(field(query)?, expansion_refusal(query)?);
+            0
+        }
+        "stripe/allow_expansion" => {
+            sim.allow_stripe_expansion(field(query)?);
+            0
+        }
         "paypal/create" => {
             for index in 0..i64::from(count) {
                 let second = since + i64::from(seconds) * index / i64::from(count);
@@ -92,7 +108,7 @@ pub(crate) fn obey(
             count as usize
         }
         _ => {
-            let known = "advance, paypal/create or stripe/ with create, update, delete, business, forbid or allow";
+            let known = "advance, paypal/create or stripe/ with create, inline_price, update, delete, business, forbid, allow, refuse_expansion or allow_expansion";
             return Err(format!("after /_sim/, post to {known}").into());
         }
     };
@@ -124,6 +140,20 @@ fn change(query: &Form, body: &[u8]) -> Result<Change, String> {
 fn flag(query: &Form, name: &str) -> Result<bool, String> {
     let flag = query.parsed(name).map(Option::unwrap_or_default);
     flag.map_err(|_| format!("{name} is true or false"))
+}
+
+fn field(query: &Form) -> Result<&str, &'static str> {
+    query
+        .get("field")
+        .ok_or("field names what is expanded, such as discounts")
+}
+
+fn expansion_refusal(query: &Form) -> Result<ExpansionRefusal, &'static str> {
+    match query.get("status") {
+        None | Some("400") => Ok(ExpansionRefusal::Invalid),
+        Some("403") => Ok(ExpansionRefusal::Forbidden),
+        Some(_) => Err("status is 400 or 403"),
+    }
 }
 
 /// The business that each of so many accounts gets.

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use serde_json::{Map, Value, json};
 
 use super::catalog::{
-    self, BALANCE_TRANSACTIONS, EVENTS, INVOICES, PAYMENT_INTENTS, PRICES, RESOURCES,
+    self, BALANCE_TRANSACTIONS, EVENTS, INVOICES, PAYMENT_INTENTS, PLANS, PRICES, RESOURCES,
 };
 use super::collection::{Collection, Key, Particulars, Record};
 use super::event::Write;
@@ -28,6 +28,8 @@ pub(crate) struct Account {
     pub(super) is_connected: bool,
     pub(super) random: Random,
     pub(super) intents: Arc<PaymentIntents>,
+    /// How many of the first customers the PaymentIntents of a history may name.
+    pub(super) history_customers: u32,
     /// In the order of [`RESOURCES`].
     pub(super) collections: Vec<Arc<Collection>>,
     pub(super) quirks: Quirks,
@@ -90,6 +92,7 @@ impl Account {
             is_connected: false,
             random,
             intents: Arc::new(PaymentIntents::new(random, live)),
+            history_customers: 0,
             collections: collections.collect(),
             quirks,
             departed: BTreeSet::new(),
@@ -144,8 +147,10 @@ impl Account {
         record.late = change.late;
         change.apply(&RESOURCES[place], &mut record, 0)?;
         record.particulars = Particulars::of(&record.fields);
-        if place == PRICES {
-            complete_price(&mut record.fields);
+        match place {
+            PRICES => complete_price(&mut record.fields, ["unit_amount", "unit_amount_decimal"]),
+            PLANS => complete_price(&mut record.fields, ["amount", "amount_decimal"]),
+            _ => {}
         }
         let net = (place == BALANCE_TRANSACTIONS).then(|| complete_movement(&mut record));
         let record = Arc::new(record);
@@ -310,10 +315,10 @@ fn complete_movement(record: &mut Record) -> i64 {
     net
 }
 
-/// Makes the fields of a new price agree with its `tiers`, or with a `unit_amount_decimal` that
-/// may be under one minor unit.
-fn complete_price(fields: &mut Map<String, Value>) {
-    let decimal = fields.get("unit_amount_decimal").and_then(Value::as_str);
+/// Makes the fields of a new price or plan agree with its `tiers`, or with a decimal amount that
+/// may be under one minor unit. The two name their amounts differently.
+fn complete_price(fields: &mut Map<String, Value>, [amount, amount_decimal]: [&str; 2]) {
+    let decimal = fields.get(amount_decimal).and_then(Value::as_str);
     let whole = decimal.map(|text| text.parse::<i64>().ok());
     let is_tiered = fields.contains_key("tiers")
         || fields
@@ -329,9 +334,9 @@ fn complete_price(fields: &mut Map<String, Value>) {
     if is_tiered {
         fill("billing_scheme", "tiered".into());
         fill("tiers_mode", "graduated".into());
-        fill("unit_amount", Value::Null);
-        fill("unit_amount_decimal", Value::Null);
+        fill(amount, Value::Null);
+        fill(amount_decimal, Value::Null);
     } else if let Some(whole) = whole {
-        fill("unit_amount", whole.into());
+        fill(amount, whole.into());
     }
 }

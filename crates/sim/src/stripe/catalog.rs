@@ -137,7 +137,12 @@ pub(super) const PAYMENT_INTENTS: usize = 1;
 pub(super) const BALANCE_TRANSACTIONS: usize = 2;
 pub(super) const INVOICES: usize = 3;
 pub(super) const REFUNDS: usize = 5;
+pub(super) const CUSTOMERS: usize = 9;
 pub(super) const PRICES: usize = 21;
+pub(super) const PLANS: usize = 22;
+pub(super) const PAYMENT_RECORDS: usize = 43;
+pub(super) const CREDIT_BALANCE_TRANSACTIONS: usize = 44;
+pub(super) const TAX_REGISTRATIONS: usize = 45;
 
 #[rustfmt::skip]
 pub(super) static RESOURCES: &[StripeResource] = &[
@@ -184,6 +189,9 @@ pub(super) static RESOURCES: &[StripeResource] = &[
     list("issuing/transactions", "issuing.transaction", "ipi_"),
     list("issuing/disputes", "issuing.dispute", "idp_").by(&["status"]),
     list("identity/verification_sessions", "identity.verification_session", "vs_").by(&["status"]),
+    list("payment_records", "payment_record", "pr_").without_time_filter(),
+    list("billing/credit_balance_transactions", "billing.credit_balance_transaction", "cbtxn_").without_time_filter().by(&["credit_grant", "customer", "customer_account"]),
+    list("tax/registrations", "tax.registration", "taxreg_").without_time_filter().by(&["status"]),
 ];
 
 #[rustfmt::skip]

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -12,7 +13,7 @@ use super::catalog::{PAYMENT_INTENTS, RESOURCES};
 use super::collection::Key;
 use super::json::Layout;
 use super::view::View;
-use super::{Change, Shared, StripeBalance};
+use super::{Change, ExpansionRefusal, Shared, StripeBalance};
 use crate::simulator::lock;
 use crate::{Mistake, Simulator};
 
@@ -71,6 +72,18 @@ impl StripeAccount {
         let offset = |index| (span * i128::from(index) / i128::from(count)) as i64;
         let times = (0..count).map(|index| seconds.start + offset(index));
         self.write(|account| account.create(resource, times, &change))
+    }
+
+    /// Creates a price and its product as `price_data` does, and returns the price's id. Both are
+    /// inactive, have no event and are in no list, but can be fetched by id.
+    ///
+    /// # Errors
+    ///
+    /// If either change names a nested list.
+    pub fn create_inline_price(&self, product: Change, price: Change) -> Result<String, Mistake> {
+        let inline = |change: Change| change.set("active", false).silent().late(Duration::MAX);
+        let product = self.create("products", inline(product))?;
+        self.create("prices", inline(price).set("product", product))
     }
 
     /// Changes an object, and returns whether an event tells of it or of one of its entries. As
@@ -159,13 +172,19 @@ impl StripeAccount {
         self.each(resource, |view, key| view.object(key).into_value())
     }
 
-    /// One of [`objects`](Self::objects).
+    /// One of [`objects`](Self::objects), or the usual product or one of its prices.
     ///
     /// # Errors
     ///
     /// If there is no such resource or object.
     pub fn object(&self, resource: &str, id: &str) -> Result<Value, Mistake> {
-        self.read(resource, id, |view, key| view.object(key).into_value())
+        let account = lock(&self.account).clone();
+        let view = View::new(&account, self.now());
+        let object = match view.usual(place(resource)?, id) {
+            Some(usual) => usual,
+            None => view.object(account.find(resource, id)?),
+        };
+        Ok(object.into_value())
     }
 
     /// The ids of the entries of one object's nested list.
@@ -370,6 +389,18 @@ impl Simulator {
     /// Ends [`Self::refuse_stripe_path`] for a path, spelled as it was there.
     pub fn allow_stripe_path(&self, path: &str) {
         lock(&self.0.stripe.gate).refused.remove(path);
+    }
+
+    /// Refuses every request with an `expand` path that has this field at any level, until it is
+    /// allowed. The name must match whole: `discounts` is not `discount`.
+    pub fn refuse_stripe_expansion(&self, field: &str, refusal: ExpansionRefusal) {
+        let mut gate = lock(&self.0.stripe.gate);
+        gate.refused_expansions.insert(field.into(), refusal);
+    }
+
+    /// Ends [`Self::refuse_stripe_expansion`] for a field.
+    pub fn allow_stripe_expansion(&self, field: &str) {
+        lock(&self.0.stripe.gate).refused_expansions.remove(field);
     }
 
     /// Makes this key a 401 from now on.

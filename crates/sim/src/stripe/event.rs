@@ -154,7 +154,7 @@ impl<'a> View<'a> {
         let mut data = vec![("object", snapshot)];
         data.extend(previous.map(|previous| ("previous_attributes", previous)));
         object.set("api_version", Json::of(version));
-        object.set("data", Json::Object(data));
+        object.set("data", Json::object(data));
         object.set("type", Json::of(event.name));
         if self.account.is_connected {
             object.set("account", Json::of(self.account.id.as_str()));

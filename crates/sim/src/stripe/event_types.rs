@@ -62,8 +62,8 @@ macro_rules! plain {
     };
 }
 
-/// Balance transactions, shipping rates and file links have no events. Those of a connected
-/// account are not in its platform's list.
+/// Balance transactions, shipping rates, file links, payment records and tax registrations have no
+/// events. Those of a connected account are not in its platform's list.
 #[rustfmt::skip]
 static LIFECYCLES: &[Lifecycle] = &[
     plain!("discounts", "customer.discount", "deleted"),
@@ -253,6 +253,10 @@ static LIFECYCLES: &[Lifecycle] = &[
         created: &[(Always, "review.opened")],
         updated: &[(Is("open", "false"), "review.closed")],
         deleted: &[],
+    },
+    Lifecycle {
+        updated: &[],
+        ..plain!("billing/credit_balance_transactions", "billing.credit_balance_transaction")
     },
     Lifecycle { updated: &[], ..plain!("files", "file") },
     Lifecycle {

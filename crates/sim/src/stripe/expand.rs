@@ -5,11 +5,20 @@ use serde_json::{Value, json};
 use super::catalog::{self, RESOURCES, Shown};
 use super::collection::Key;
 use super::error::Refusal;
-use super::json::{HIDDEN, Json};
+use super::json::Json;
 use super::view::{View, envelope};
 use crate::exchange::Form;
 
 const MAX_LEVELS: usize = 4;
+
+/// How Stripe answers a request that expands a field which it will not expand.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ExpansionRefusal {
+    /// A 400 whose `param` is `expand`, as from an API version that lacks the field.
+    Invalid,
+    /// The error of a restricted key that lacks the permission for the field's objects.
+    Forbidden,
+}
 
 /// An object, its hidden field, and the top-level list that the field is a part of.
 const RELATED: [[&str; 3]; 3] = [
@@ -28,36 +37,42 @@ pub(super) fn paths<'a>(query: &'a Form, prefix: &str) -> Result<Vec<&'a str>, R
 }
 
 impl<'a> View<'a> {
-    pub(super) fn expanded(&self, object: Json<'a>, paths: &[&str]) -> Result<Json<'a>, Refusal> {
-        if paths.is_empty() {
-            return Ok(object);
-        }
-        let mut object = object.with_hidden();
+    /// Only what lies on a path is touched, so the rest is still written straight from its shape.
+    pub(super) fn expanded(
+        &self,
+        mut object: Json<'a>,
+        paths: &[&str],
+    ) -> Result<Json<'a>, Refusal> {
         for path in paths {
             self.expand(&mut object, path)
                 .ok_or_else(|| refusal(path))?;
         }
-        drop_hidden(&mut object);
-        Ok(Json::of(object))
+        Ok(object)
     }
 
-    fn expand(&self, value: &mut Value, path: &str) -> Option<()> {
-        if value.is_string() {
-            *value = self.resolve(value)?.with_hidden();
+    fn expand(&self, json: &mut Json<'a>, path: &str) -> Option<()> {
+        json.split();
+        match json {
+            Json::Array(all) => return all.iter_mut().try_for_each(|one| self.expand(one, path)),
+            Json::Value(value) if value.is_null() => return Some(()),
+            Json::Value(id) => *json = self.resolve(id)?,
+            Json::Shaped(_) | Json::Object(_) => {}
         }
         let (name, rest) = path.split_once('.').unwrap_or((path, ""));
-        match value {
-            Value::Array(all) => all.iter_mut().try_for_each(|one| self.expand(one, path)),
-            Value::Null => Some(()),
-            Value::Object(fields) if name.is_empty() || fields.contains_key("deleted") => Some(()),
-            Value::Object(_) => {
-                if value.get(name).is_none() {
-                    value[name] = self.hidden(value, name)?;
-                }
-                self.expand(&mut value[name], rest)
-            }
-            _ => None,
+        // Stripe's `tiers` is optional and never null, so a price without any lacks the field.
+        if name.is_empty() || name == "tiers" && json.field("billing_scheme") == "per_unit" {
+            return Some(());
         }
+        if let Some(field) = json.reveal(name) {
+            return self.expand(field, rest);
+        }
+        if json.field("deleted") == true {
+            return Some(());
+        }
+        let (name, mut list) = self.hidden_list(json, name)?;
+        self.expand(&mut list, rest)?;
+        json.set(name, list);
+        Some(())
     }
 
     /// The object with this id. One that is only named, as in a history, is made up.
@@ -65,8 +80,9 @@ impl<'a> View<'a> {
         if let Some(key) = self.account.named_by(id) {
             return Some(self.object_or_stub(key));
         }
-        let place = catalog::place_of_id(id.as_str()?)?;
-        Some(self.sample(RESOURCES[place].object, id.as_str()?))
+        let (id, place) = (id.as_str()?, catalog::place_of_id(id.as_str()?)?);
+        let usual = self.usual(place, id);
+        Some(usual.unwrap_or_else(|| self.sample(RESOURCES[place].object, id)))
     }
 
     pub(super) fn object_or_stub(&self, key: Key) -> Json<'a> {
@@ -83,45 +99,28 @@ impl<'a> View<'a> {
         Json::of(json!({ "id": id, "object": object, "deleted": true }))
     }
 
-    fn hidden(&self, parent: &Value, name: &str) -> Option<Value> {
-        if name == "tiers" && parent["billing_scheme"] == "per_unit" {
-            return Some(Value::Null);
-        }
-        if let Some(value) = parent.get(format!("{HIDDEN}{name}")) {
-            return Some(value.clone());
-        }
-        let (id, object) = (parent["id"].as_str()?, parent["object"].as_str()?);
-        if let Some([_, _, path]) = RELATED.iter().find(|row| row[..2] == [object, name]) {
+    /// A list that its parent holds only when it is expanded, with its name.
+    fn hidden_list(&self, parent: &Json, name: &str) -> Option<(&'static str, Json<'a>)> {
+        let (id, object) = (parent.field("id"), parent.field("object"));
+        let (id, object) = (id.as_str()?, object.as_str()?);
+        if let Some([_, name, path]) = RELATED.into_iter().find(|row| row[..2] == [object, name]) {
             let query = Form(vec![(object.into(), id.into())]);
             let (keys, has_more) = self.select(catalog::place(path)?, &query).ok()?;
             let data = keys.into_iter().map(|key| self.object(key)).collect();
-            return Some(envelope(data, has_more, &format!("{path}?{object}={id}")).with_hidden());
+            return Some((
+                name,
+                envelope(data, has_more, &format!("{path}?{object}={id}")),
+            ));
         }
         let resource = RESOURCES.iter().find(|known| known.object == object)?;
         let mut lists = resource.nested();
         let list = lists.find(|list| list.name == name && list.shown == Shown::Expanded)?;
         let key = self.account.find(resource.path, id).ok()?;
-        Some(
-            self.embedded(key, self.account.peek(key), list)
-                .with_hidden(),
-        )
+        Some((list.name, self.embedded(key, self.account.peek(key), list)))
     }
 }
 
-fn drop_hidden(value: &mut Value) {
-    match value {
-        Value::Array(all) => all.iter_mut().for_each(drop_hidden),
-        Value::Object(fields) => {
-            fields.retain(|name, _| !name.starts_with(HIDDEN));
-            // The keys of `metadata` are the merchant's, and may start with anything.
-            let inner = fields.iter_mut().filter(|(name, _)| *name != "metadata");
-            inner.for_each(|(_, value)| drop_hidden(value));
-        }
-        _ => {}
-    }
-}
-
-fn refusal(path: &str) -> Refusal {
+pub(super) fn refusal(path: &str) -> Refusal {
     let message = format!("This property cannot be expanded ({path}).");
     Refusal::parameter("expand", "parameter_invalid", message)
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::error::Refusal;
+use super::expand::{self, ExpansionRefusal};
 use super::{DEFAULT_VERSION, StripeScenario};
 use crate::exchange::Form;
 use crate::throttle::Throttle;
@@ -26,6 +27,8 @@ pub(crate) struct Gate {
     pub(crate) connected_requests: u64,
     /// The status and the code for each path that is refused, which may end in `?name=value`.
     pub(crate) refused: BTreeMap<String, (u16, Option<String>)>,
+    /// By the name of the field.
+    pub(crate) refused_expansions: HashMap<String, ExpansionRefusal>,
     forbidden: HashSet<String>,
     permission_as_401: bool,
     issuing: bool,
@@ -47,6 +50,7 @@ impl Gate {
             connected_requests: 0,
             forbidden: scenario.forbidden.iter().map(|name| plain(name)).collect(),
             refused: BTreeMap::new(),
+            refused_expansions: HashMap::new(),
             permission_as_401: scenario.permission_as_401,
             issuing: scenario.issuing,
             rate_limit: scenario.rate_limit,
@@ -76,15 +80,32 @@ impl Gate {
 
     pub(super) fn authorize(&self, key: &str, resource: &str) -> Result<(), Refusal> {
         if self.forbidden.contains(&plain(resource)) {
-            let (key, needed) = (key.into(), plain(resource.trim_end_matches('s')));
-            Err(match self.permission_as_401 {
-                true => Refusal::PermissionAs401 { key, needed },
-                false => Refusal::Permission { key, needed },
-            })
+            Err(self.no_permission(key, resource))
         } else if resource.starts_with("issuing/") && !self.issuing {
             Err(Refusal::NoIssuing)
         } else {
             Ok(())
+        }
+    }
+
+    pub(super) fn check_expansions(&self, key: &str, query: &Form) -> Result<(), Refusal> {
+        for path in query.array("expand") {
+            for field in path.split('.') {
+                match self.refused_expansions.get(field) {
+                    Some(ExpansionRefusal::Invalid) => return Err(expand::refusal(path)),
+                    Some(ExpansionRefusal::Forbidden) => return Err(self.no_permission(key, field)),
+                    None => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn no_permission(&self, key: &str, objects: &str) -> Refusal {
+        let (key, needed) = (key.into(), plain(objects.trim_end_matches('s')));
+        match self.permission_as_401 {
+            true => Refusal::PermissionAs401 { key, needed },
+            false => Refusal::Permission { key, needed },
         }
     }
 

@@ -5,13 +5,12 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::Write;
+use std::mem::take;
 
 use serde_json::Value;
 
 use super::shape::{Field, Filling, Node, Shape};
 
-/// What starts the name of a field that is absent until it is expanded.
-pub(super) const HIDDEN: char = '*';
 /// What goes between two members, down to the deepest level that is indented.
 const BREAK: &str = ",\n                                                                ";
 
@@ -25,7 +24,7 @@ pub(super) enum Layout {
 pub(super) enum Json<'a> {
     Value(Cow<'a, Value>),
     Shaped(Box<Shaped<'a>>),
-    Object(Vec<(&'a str, Json<'a>)>),
+    Object(Vec<(Cow<'a, str>, Json<'a>)>),
     Array(Vec<Json<'a>>),
 }
 
@@ -34,6 +33,8 @@ pub(super) struct Shaped<'a> {
     filling: Filling,
     /// These take the place of the shape's fields. `None` leaves one out.
     fields: BTreeMap<&'a str, Option<Json<'a>>>,
+    /// The shape's hidden fields that have been expanded.
+    revealed: Vec<&'static str>,
 }
 
 impl<'a> Json<'a> {
@@ -42,6 +43,7 @@ impl<'a> Json<'a> {
             shape,
             filling,
             fields: BTreeMap::new(),
+            revealed: Vec::new(),
         }))
     }
 
@@ -49,11 +51,20 @@ impl<'a> Json<'a> {
         Self::Value(Cow::Owned(value.into()))
     }
 
+    pub(super) fn object(fields: impl IntoIterator<Item = (&'a str, Self)>) -> Self {
+        let fields = fields.into_iter().map(|(name, json)| (name.into(), json));
+        Self::Object(fields.collect())
+    }
+
     pub(super) fn set(&mut self, name: &'a str, value: Self) {
         match self {
             Self::Shaped(shaped) => drop(shaped.fields.insert(name, Some(value))),
             Self::Value(object) => object.to_mut()[name] = value.into_value(),
-            Self::Object(_) | Self::Array(_) => {}
+            Self::Object(fields) => {
+                fields.retain(|(known, _)| known != name);
+                fields.push((name.into(), value));
+            }
+            Self::Array(_) => {}
         }
     }
 
@@ -61,40 +72,69 @@ impl<'a> Json<'a> {
         match self {
             Self::Shaped(shaped) => drop(shaped.fields.insert(name, None)),
             Self::Value(object) => drop(object.to_mut().as_object_mut().map(|it| it.remove(name))),
-            Self::Object(_) | Self::Array(_) => {}
+            Self::Object(fields) => fields.retain(|(known, _)| known != name),
+            Self::Array(_) => {}
         }
     }
 
-    /// One field, without writing the others.
+    /// Makes the members of a plain object or array replaceable one by one.
+    pub(super) fn split(&mut self) {
+        let Self::Value(value) = self else { return };
+        if !value.is_object() && !value.is_array() {
+            return;
+        }
+        *self = match take(value).into_owned() {
+            Value::Array(all) => Self::Array(all.into_iter().map(Self::of).collect()),
+            Value::Object(fields) => {
+                let member = |(name, value): (String, Value)| (name.into(), Self::of(value));
+                Self::Object(fields.into_iter().map(member).collect())
+            }
+            scalar => Self::of(scalar),
+        };
+    }
+
+    /// A field to change in place. A hidden one is written from now on.
+    pub(super) fn reveal(&mut self, name: &str) -> Option<&mut Self> {
+        self.split();
+        match self {
+            Self::Shaped(shaped) => shaped.reveal(name),
+            Self::Object(fields) => {
+                let field = fields.iter_mut().find(|(known, _)| known == name);
+                field.map(|(_, json)| json)
+            }
+            Self::Value(_) | Self::Array(_) => None,
+        }
+    }
+
+    /// One field, hidden or not, without writing the others.
     pub(super) fn field(&self, name: &str) -> Value {
         match self {
             Self::Value(object) => object[name].clone(),
             Self::Shaped(shaped) => match (shaped.fields.get(name), shaped.shape.field(name)) {
                 (Some(Some(Self::Value(value))), _) => value.as_ref().clone(),
-                (Some(Some(json)), _) => parse(false, |out| out.json(json)),
-                (None, Some(field)) => parse(false, |out| out.node(&field.node, &shaped.filling)),
+                (Some(Some(json)), _) => parse(|out| out.json(json)),
+                (None, Some(field)) => parse(|out| out.node(&field.node, &shaped.filling)),
                 _ => Value::Null,
             },
-            Self::Object(_) | Self::Array(_) => Value::Null,
+            Self::Object(fields) => {
+                let field = fields.iter().find(|(known, _)| known == name);
+                field.map_or(Value::Null, |(_, json)| parse(|out| out.json(json)))
+            }
+            Self::Array(_) => Value::Null,
         }
     }
 
     pub(super) fn into_value(self) -> Value {
         match self {
             Self::Value(value) => value.into_owned(),
-            _ => parse(false, |out| out.json(&self)),
+            _ => parse(|out| out.json(&self)),
         }
-    }
-
-    /// With the fields that are absent until expanded, each with [`HIDDEN`] before its name.
-    pub(super) fn with_hidden(&self) -> Value {
-        parse(true, |out| out.json(self))
     }
 
     /// As the whole body of a reply.
     pub(super) fn body(&self) -> String {
         let mut text = String::with_capacity(4_096);
-        Writer::new(&mut text, Some(0), false).json(self);
+        Writer::new(&mut text, Some(0)).json(self);
         text + "\n"
     }
 
@@ -103,13 +143,34 @@ impl<'a> Json<'a> {
             Layout::Compact => None,
             Layout::Listed => Some(2),
         };
-        Writer::new(text, depth, false).json(self);
+        Writer::new(text, depth).json(self);
     }
 }
 
-fn parse(reveals: bool, write: impl FnOnce(&mut Writer)) -> Value {
+impl<'a> Shaped<'a> {
+    fn reveal(&mut self, name: &str) -> Option<&mut Json<'a>> {
+        let Some(field) = self.shape.field(name) else {
+            return self.fields.get_mut(name)?.as_mut();
+        };
+        if field.is_hidden {
+            self.revealed.push(&field.name);
+        }
+        let own = || Some(filled(&field.node, &self.filling));
+        self.fields.entry(&field.name).or_insert_with(own).as_mut()
+    }
+}
+
+fn filled<'a>(node: &'static Node, filling: &Filling) -> Json<'a> {
+    match node {
+        Node::Object(shape) => Json::shaped(shape, filling.clone()),
+        Node::Array(all) => Json::Array(all.iter().map(|one| filled(one, filling)).collect()),
+        Node::Fixed(_) | Node::Template(_) => Json::of(parse(|out| out.node(node, filling))),
+    }
+}
+
+fn parse(write: impl FnOnce(&mut Writer)) -> Value {
     let mut text = String::with_capacity(1_024);
-    write(&mut Writer::new(&mut text, None, reveals));
+    write(&mut Writer::new(&mut text, None));
     serde_json::from_str(&text).unwrap_or_default()
 }
 
@@ -117,18 +178,15 @@ struct Writer<'a> {
     text: &'a mut String,
     /// How many brackets are open, if the text is indented.
     depth: Option<usize>,
-    /// Whether hidden fields are written.
-    reveals: bool,
     /// Whether the innermost open bracket has no member yet.
     is_empty: bool,
 }
 
 impl<'a> Writer<'a> {
-    fn new(text: &'a mut String, depth: Option<usize>, reveals: bool) -> Self {
+    fn new(text: &'a mut String, depth: Option<usize>) -> Self {
         Self {
             text,
             depth,
-            reveals,
             is_empty: true,
         }
     }
@@ -159,8 +217,10 @@ impl<'a> Writer<'a> {
             };
             unwritten -= usize::from(own.is_some());
             match own {
-                Some(Some(json)) if self.label(field) => self.json(json),
-                None if self.label(field) => self.node(&field.node, &shaped.filling),
+                Some(Some(json)) if self.label(field, &shaped.revealed) => self.json(json),
+                None if self.label(field, &shaped.revealed) => {
+                    self.node(&field.node, &shaped.filling)
+                }
                 _ => {}
             }
         }
@@ -181,7 +241,7 @@ impl<'a> Writer<'a> {
             Node::Object(shape) => {
                 self.open("{");
                 for field in &shape.fields {
-                    if self.label(field) {
+                    if self.label(field, &[]) {
                         self.node(&field.node, filling);
                     }
                 }
@@ -216,8 +276,8 @@ impl<'a> Writer<'a> {
     }
 
     /// Writes the name of a shape's field, and returns whether its value is to follow.
-    fn label(&mut self, field: &Field) -> bool {
-        if field.is_hidden && !self.reveals {
+    fn label(&mut self, field: &Field, revealed: &[&str]) -> bool {
+        if field.is_hidden && !revealed.contains(&field.name.as_str()) {
             return false;
         }
         self.separate();

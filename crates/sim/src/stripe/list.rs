@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use super::catalog::{BALANCE_TRANSACTIONS, EVENTS, Nested, RESOURCES};
+use super::catalog::{
+    BALANCE_TRANSACTIONS, CREDIT_BALANCE_TRANSACTIONS, EVENTS, Nested, PAYMENT_RECORDS, RESOURCES,
+    TAX_REGISTRATIONS,
+};
 use super::collection::{Key, Record};
 use super::error::Refusal;
 use super::event::EVENT_LIFE_SECONDS;
@@ -15,10 +18,12 @@ const OBJECT_BYTES: usize = 4_096;
 const MAX_EVENT_TYPES: usize = 20;
 
 /// A path, a field and the value of it that hides an object unless a filter names that field.
-const HIDING: [[&str; 3]; 3] = [
+const HIDING: [[&str; 3]; 5] = [
     ["subscriptions", "status", "canceled"],
     ["prices", "active", "false"],
     ["reviews", "open", "false"],
+    ["tax/registrations", "status", "expired"],
+    ["tax/registrations", "status", "scheduled"],
 ];
 
 impl<'a> View<'a> {
@@ -108,6 +113,9 @@ impl<'a> View<'a> {
             match name {
                 "starting_after" => to = to.min(cursor()?),
                 "ending_before" => from = from.max(cursor()? + 1),
+                "created_after" if place == PAYMENT_RECORDS => from = from.max(through()?),
+                "created_before" if place == PAYMENT_RECORDS => to = to.min(before()?),
+                "status" if place == TAX_REGISTRATIONS => check_registration_status(value)?,
                 _ if resource.filters.contains(&name) => {}
                 _ if !resource.filters_by_time => return Err(Refusal::unknown(name)),
                 "created" => (from, to) = (from.max(before()?), to.min(through()?)),
@@ -163,9 +171,18 @@ impl<'a> View<'a> {
         });
         let matches = |&name: &&str| match (name, query.get(name)) {
             (_, None) | ("status", Some("all")) => true,
-            (_, Some(wanted)) => says(&self.field(key, name), wanted),
+            (_, Some(wanted)) => says(&self.filtered_field(key, name), wanted),
         };
         shown && collection.resource.filters.iter().all(matches)
+    }
+
+    /// A credit balance transaction names no customer, so its grant's counts.
+    fn filtered_field(&self, key: Key, name: &str) -> Value {
+        if key.place != CREDIT_BALANCE_TRANSACTIONS || name == "credit_grant" {
+            return self.field(key, name);
+        }
+        let grant = self.account.named_by(&self.field(key, "credit_grant"));
+        grant.map_or(Value::Null, |grant| self.field(grant, name))
     }
 
     fn check_payout(&self, id: &str) -> Result<(), Refusal> {
@@ -213,6 +230,14 @@ fn check_types(query: &Form) -> Result<(), Refusal> {
     }
     let message = "Give either type, or at most 20 types.";
     Err(Refusal::parameter("types", "parameter_invalid", message))
+}
+
+fn check_registration_status(status: &str) -> Result<(), Refusal> {
+    if matches!(status, "active" | "all" | "expired" | "scheduled") {
+        return Ok(());
+    }
+    let message = "The status must be active, all, expired or scheduled.";
+    Err(Refusal::parameter("status", "parameter_invalid", message))
 }
 
 /// Those that [`paging`] and [`expand::paths`] do not deal with.

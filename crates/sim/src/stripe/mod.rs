@@ -5,6 +5,7 @@ mod catalog;
 mod change;
 mod collection;
 mod control;
+mod customers;
 mod error;
 mod event;
 mod event_types;
@@ -17,6 +18,7 @@ mod list;
 mod payment_intent;
 mod route;
 mod shape;
+mod usual;
 mod view;
 
 use std::collections::HashMap;
@@ -32,8 +34,10 @@ pub use self::change::Change;
 pub use self::control::StripeAccount;
 use self::error::Refusal;
 pub use self::event_types::stripe_event_types;
+pub use self::expand::ExpansionRefusal;
 use self::gate::{Gate, ORGANIZATION};
 use self::route::Route;
+pub use self::usual::{USUAL_MONTHLY_PRICE, USUAL_PRICE, USUAL_PRODUCT};
 use self::view::View;
 use crate::History;
 use crate::exchange::{Call, Reply};
@@ -53,6 +57,9 @@ const DEFAULT_ACCOUNT: &str = "acct_1SimulatedShop00";
 pub struct StripeScenario {
     /// When the account's PaymentIntents were created. These have no events and move no money.
     pub history: History,
+    /// How many customers the account has from the start, with no events. Two thirds of the
+    /// history's PaymentIntents name one. With none, they all have a null `customer`.
+    pub customers: u32,
     /// With this, live keys see data of their own, which starts as these PaymentIntents.
     pub live: Option<History>,
     /// The account's id. Default: `acct_1SimulatedShop00`.
@@ -102,12 +109,13 @@ pub(crate) struct Stripe {
 }
 
 impl Stripe {
-    pub(crate) fn new(scenario: &StripeScenario, random: Random) -> Self {
+    pub(crate) fn new(scenario: &StripeScenario, now: i64, random: Random) -> Self {
         let account = |id: &str, live, history, random| {
             Account::new(id, live, history, Quirks::of(scenario), random)
         };
         let id = scenario.account_id.as_deref().unwrap_or(DEFAULT_ACCOUNT);
-        let own = share(account(id, false, &scenario.history, random));
+        let own = account(id, false, &scenario.history, random);
+        let own = share(own.with_customers(scenario.customers, now));
         let connected = scenario.connected_accounts.iter();
         let connected = connected.map(|(id, history)| {
             (
@@ -167,6 +175,7 @@ impl Stripe {
             gate.admit(route.endpoint(), call.now, in_flight)?;
             gate.authorize(key, route.resource())?;
             gate.check_path(path, &query)?;
+            gate.check_expansions(key, &query)?;
             route
         };
         if let Some(version) = version {

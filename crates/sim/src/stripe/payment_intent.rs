@@ -46,7 +46,7 @@ struct Intent {
     status: Status,
     currency: &'static str,
     order: Order,
-    has_customer: bool,
+    customer: Option<String>,
     has_description: bool,
     random: Random,
 }
@@ -99,8 +99,9 @@ const HOLES: &[(&str, Fill<Intent>)] = &[
     }),
     ("created", |it, out| push_number(it.created, out)),
     ("currency", |it, out| out.push_str(it.currency)),
-    ("customer", |it, out| {
-        it.push_link(it.has_customer, "cus_", 14, out)
+    ("customer", |it, out| match &it.customer {
+        Some(id) => out.extend(["\"", id, "\""]),
+        None => out.push_str("null"),
     }),
     ("description", |it, out| match it.has_description {
         true => out.extend(["\"", it.order.goods, "\""]),
@@ -181,6 +182,7 @@ impl PaymentIntents {
         id: String,
         serial: u32,
         created: i64,
+        draw_customer: impl FnOnce(Random) -> Option<String>,
         layout: Layout,
         out: &mut String,
     ) {
@@ -200,7 +202,10 @@ impl PaymentIntents {
             status,
             currency,
             order: Order::draw(&mut random, decimals),
-            has_customer: !random.one_in(3),
+            customer: match random.one_in(3) {
+                true => None,
+                false => draw_customer(random.fork(0)),
+            },
             has_description: !random.one_in(5),
             random,
         };

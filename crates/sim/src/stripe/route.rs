@@ -139,8 +139,10 @@ fn fetch<'a>(view: View<'a>, place: usize, id: &str, query: &Form) -> Result<Jso
     let serial = view.account.collections[place].serial(id);
     let key = serial.map(|serial| Key { place, serial });
     let key = key.filter(|&key| view.exists(key) || RESOURCES[place].object == "customer");
-    let key = key.ok_or_else(|| Refusal::Gone(id.into()))?;
-    view.expanded(view.object_or_stub(key), &expand::paths(query, "")?)
+    let object = key.map(|key| view.object_or_stub(key));
+    let object = object.or_else(|| view.usual(place, id));
+    let object = object.ok_or_else(|| Refusal::Gone(id.into()))?;
+    view.expanded(object, &expand::paths(query, "")?)
 }
 
 fn own_account(view: View) -> Value {

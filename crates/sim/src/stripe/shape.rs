@@ -14,10 +14,12 @@ use std::sync::LazyLock;
 
 use serde_json::{Map, Value};
 
-use super::json::HIDDEN;
 use crate::order::Order;
 use crate::random::{BASE36, BASE62, Random};
 use crate::template::{Fill, Template, push_number};
+
+/// What starts the name of a field that is absent until it is expanded.
+const HIDDEN: char = '*';
 
 macro_rules! files {
     ($($object:literal)*) => {
@@ -35,10 +37,12 @@ const FILES: &[(&str, &str)] = files! {
     "payment_method" "payout" "person" "plan" "price" "product" "promotion_code" "quote"
     "radar.early_fraud_warning" "refund" "review" "setup_attempt" "setup_intent" "shipping_rate"
     "subscription" "subscription_item" "subscription_schedule" "tax_id" "tax_rate" "topup"
-    "transfer" "transfer_reversal"
+    "transfer" "transfer_reversal" "billing.credit_balance_transaction" "payment_record"
+    "tax.registration" "usual/monthly_price" "usual/price" "usual/product"
 };
 
 /// What fills the holes of one object.
+#[derive(Clone)]
 pub(super) struct Filling {
     pub(super) id: String,
     /// The id of the object whose nested list has this one.
@@ -112,7 +116,6 @@ pub(super) struct Shape {
 
 pub(super) struct Field {
     pub(super) name: String,
-    /// As it is in the file, with its mark.
     pub(super) quoted: String,
     pub(super) is_hidden: bool,
     pub(super) node: Node,
@@ -126,7 +129,7 @@ pub(super) enum Node {
 }
 
 impl Shape {
-    /// By the value of its field `object`.
+    /// By the name of its file, which for most is the value of their field `object`.
     pub(super) fn of(object: &str) -> &'static Self {
         static SHAPES: LazyLock<HashMap<&str, Shape>> = LazyLock::new(|| {
             let shapes = FILES
@@ -142,12 +145,12 @@ impl Shape {
     }
 
     fn new(mut fields: Map<String, Value>) -> Self {
-        if let Some(Value::String(object)) = fields.remove("@") {
+        while let Some(Value::String(object)) = fields.remove("@") {
             fields = file(&object).into_iter().chain(fields).collect();
         }
         let fields = fields.into_iter().map(|(key, value)| Field {
             name: key.trim_start_matches(HIDDEN).into(),
-            quoted: format!("\"{key}\""),
+            quoted: format!("\"{}\"", key.trim_start_matches(HIDDEN)),
             is_hidden: key.starts_with(HIDDEN),
             node: Node::new(value),
         });

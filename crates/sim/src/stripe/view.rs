@@ -28,23 +28,23 @@ const EMBEDDING: [&str; 7] = [
     "transactions",
 ];
 
-/// The fields of a plan, which is an older view of a price, each with its place in that price.
-const PLAN: [(&str, &str); 14] = [
-    ("active", "/active"),
-    ("amount", "/unit_amount"),
-    ("amount_decimal", "/unit_amount_decimal"),
-    ("billing_scheme", "/billing_scheme"),
-    ("created", "/created"),
-    ("currency", "/currency"),
-    ("interval", "/recurring/interval"),
-    ("interval_count", "/recurring/interval_count"),
-    ("metadata", "/metadata"),
-    ("meter", "/recurring/meter"),
-    ("nickname", "/nickname"),
-    ("product", "/product"),
-    ("tiers_mode", "/tiers_mode"),
-    ("usage_type", "/recurring/usage_type"),
+/// The fields of a plan, which is an older view of a price, each with its name in that price.
+const PLAN: [(&str, &str); 11] = [
+    ("active", "active"),
+    ("amount", "unit_amount"),
+    ("amount_decimal", "unit_amount_decimal"),
+    ("billing_scheme", "billing_scheme"),
+    ("created", "created"),
+    ("currency", "currency"),
+    ("metadata", "metadata"),
+    ("nickname", "nickname"),
+    ("product", "product"),
+    ("tiers", "tiers"),
+    ("tiers_mode", "tiers_mode"),
 ];
+
+/// The fields of a plan that its price has in `recurring`.
+const RECURRING: [&str; 4] = ["interval", "interval_count", "meter", "usage_type"];
 
 #[derive(Clone, Copy)]
 pub(super) struct View<'a> {
@@ -217,14 +217,17 @@ impl<'a> View<'a> {
             .account
             .named_by(price)
             .filter(|&key| key.place == PRICES && self.is_leaf(key))?;
-        let price = self.object(key).with_hidden();
-        let mut plan = self.sample("plan", price["id"].as_str()?);
-        for (name, pointer) in PLAN {
-            if let Some(value) = price.pointer(pointer) {
+        let price = self.object(key);
+        let mut plan = self.sample("plan", &self.account.object_id(key));
+        for (name, own) in PLAN {
+            plan.set(name, Json::of(price.field(own)));
+        }
+        let recurring = price.field("recurring");
+        for name in RECURRING {
+            if let Some(value) = recurring.get(name) {
                 plan.set(name, Json::of(value.clone()));
             }
         }
-        plan.set("tiers", Json::of(price["*tiers"].clone()));
         Some(plan)
     }
 
@@ -257,7 +260,8 @@ impl<'a> View<'a> {
     fn write_drawn(&self, key: Key, layout: Layout, out: &mut String) {
         let (id, created) = (self.account.object_id(key), self.created(key));
         let intents = &self.account.intents;
-        intents.render(id, key.serial, created, layout, out);
+        let customer = |random| self.account.draw_customer(created, random);
+        intents.render(id, key.serial, created, customer, layout, out);
     }
 }
 
@@ -277,7 +281,7 @@ impl Account {
 }
 
 pub(super) fn envelope<'a>(data: Vec<Json<'a>>, has_more: bool, path: &str) -> Json<'a> {
-    Json::Object(vec![
+    Json::object([
         ("object", Json::of("list")),
         ("data", Json::Array(data)),
         ("has_more", Json::of(has_more)),

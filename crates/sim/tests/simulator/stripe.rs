@@ -171,7 +171,6 @@ async fn pages_are_indented_and_objects_hold_what_trips_readers() {
         "\"jpy\"",
         "\"kwd\"",
         "\"customer\":null",
-        "\"cus_",
         "\"description\":\"=",
         "抹茶",
         "\\ud83d",

@@ -15,6 +15,11 @@ pub(super) struct StripeFlags {
     /// or none with --shop.
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(..=MAX_RECORDS))]
     pub(super) stripe_objects: Option<u32>,
+    /// How many customers Stripe has besides a shop's, at most 20 million. Two thirds of the
+    /// PaymentIntents name one.
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    #[arg(value_parser = value_parser!(u32).range(..=MAX_RECORDS))]
+    stripe_customers: u32,
     /// How the PaymentIntents spread over time.
     #[arg(long, value_name = "SHAPE", default_value = "even")]
     #[arg(value_parser = one_of(Shape::ALL, Shape::name))]
@@ -56,6 +61,7 @@ impl StripeFlags {
         let count = self.stripe_objects.unwrap_or(DEFAULT_OBJECTS);
         StripeScenario {
             history: History::spread(count as usize, range, self.stripe_history).with_seed(seed),
+            customers: self.stripe_customers,
             rate_limit: limit(self.stripe_rate_limit),
             account_rate_limit: limit(self.stripe_account_rate_limit),
             account_id: self.stripe_account_id,
