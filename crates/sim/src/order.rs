@@ -1,11 +1,13 @@
 //! The made-up merchant's buyers and goods. All text here is already escaped for JSON.
 
 use crate::random::Random;
+use crate::template::push_number;
 
+#[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Buyer {
     pub(crate) given_name: &'static str,
     pub(crate) surname: &'static str,
-    pub(crate) email: &'static str,
+    email: &'static str,
     pub(crate) street: &'static str,
     pub(crate) city: &'static str,
     pub(crate) postal_code: &'static str,
@@ -61,6 +63,34 @@ static GOODS: [&str; 12] = [
     "-20% spring offer",
 ];
 
+/// Card brands; the common ones come more than once.
+const BRANDS: [&str; 7] = [
+    "visa",
+    "mastercard",
+    "visa",
+    "amex",
+    "visa",
+    "mastercard",
+    "discover",
+];
+
+/// One of a shop's many buyers, who has one of the few names but an email and a card of their own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Person {
+    buyer: &'static Buyer,
+    pub(crate) number: u32,
+}
+
+impl Person {
+    pub(crate) fn new(number: u32) -> Self {
+        Self::named_as(&BUYERS[number as usize % BUYERS.len()], number)
+    }
+
+    pub(crate) fn named_as(buyer: &'static Buyer, number: u32) -> Self {
+        Self { buyer, number }
+    }
+}
+
 /// What both providers know of one purchase.
 #[derive(Clone)]
 pub(crate) struct Order {
@@ -68,6 +98,7 @@ pub(crate) struct Order {
     pub(crate) goods: &'static str,
     /// In minor units; always a multiple of ten if the currency has three decimals.
     pub(crate) amount: u64,
+    pub(crate) person: Option<Person>,
 }
 
 impl Order {
@@ -81,6 +112,28 @@ impl Order {
             buyer: random.pick(&BUYERS),
             goods: random.pick::<&str, _>(&GOODS),
             amount: if decimals == 3 { amount * 10 } else { amount },
+            person: None,
         }
+    }
+
+    /// The same purchase by this person, if there is one.
+    pub(crate) fn by(mut self, person: Option<Person>) -> Self {
+        self.buyer = person.map_or(self.buyer, |person| person.buyer);
+        Self { person, ..self }
+    }
+
+    pub(crate) fn push_email(&self, out: &mut String) {
+        match (self.person, self.buyer.email.split_once('@')) {
+            (Some(person), Some((name, host))) => {
+                out.push_str(name);
+                push_number(person.number, out);
+                out.extend(["@", host]);
+            }
+            _ => out.push_str(self.buyer.email),
+        }
+    }
+
+    pub(crate) fn card_brand(&self) -> &'static str {
+        BRANDS[self.person.map_or(0, |person| person.number as usize) % BRANDS.len()]
     }
 }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::TimeSpelling;
 use super::statement::Entry;
+use crate::order::Person;
 
 /// A row to add to a [`PayPalAccount`](crate::PayPalAccount). Amounts are in minor units, signed
 /// by their effect on the account.
@@ -24,6 +25,7 @@ pub struct Movement {
     pub(super) id: Option<String>,
     pub(super) late: Duration,
     pub(super) reference: Option<String>,
+    pub(super) person: Option<Person>,
     /// Fields of `transaction_info` as JSON text, or left out.
     fields: BTreeMap<String, Option<String>>,
 }
@@ -54,6 +56,7 @@ impl Movement {
             id: None,
             late: Duration::ZERO,
             reference: None,
+            person: None,
             fields: BTreeMap::new(),
         }
     }
@@ -148,6 +151,12 @@ impl Movement {
     /// Leaves out a field of `transaction_info`, such as `ending_balance`.
     pub fn without(mut self, field: &str) -> Self {
         self.fields.insert(field.into(), None);
+        self
+    }
+
+    /// Decides the payer of this row and of those that refer to it.
+    pub(crate) fn by(mut self, person: Option<Person>) -> Self {
+        self.person = person;
         self
     }
 

@@ -136,7 +136,9 @@ const HOLES: &[(&str, Fill<Row>)] = &[
         }
     }),
     ("payer", |row, out| {
-        row.random.fork(1).push_text(BASE36, 13, out)
+        // A person has one account, whatever they buy.
+        let own = row.order.person.map(|it| Random::new(it.number.into()));
+        own.unwrap_or(row.random).fork(1).push_text(BASE36, 13, out)
     }),
     ("reference", |row, out| {
         row.random.fork(2).push_text(BASE36, 17, out)
@@ -159,7 +161,7 @@ const HOLES: &[(&str, Fill<Row>)] = &[
         push_number(u64::from(row.entry.serial) + 100_000, out)
     }),
     ("goods", |row, out| out.push_str(row.order.goods)),
-    ("email", |row, out| out.push_str(row.order.buyer.email)),
+    ("email", |row, out| row.order.push_email(out)),
     ("given_name", |row, out| {
         out.push_str(row.order.buyer.given_name)
     }),
@@ -242,7 +244,8 @@ impl Renderer {
     ) {
         let chosen = statement.chosen(entry);
         let serial = chosen.map_or(entry.serial, |it| it.payer);
-        let row = self.draw(Entry { serial, ..entry });
+        let mut row = self.draw(Entry { serial, ..entry });
+        row.order = row.order.by(chosen.and_then(|it| it.person));
         let variant = match entry.kind {
             Kind::Sale => &self.sale,
             Kind::Refund => &self.refund,

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::book::Book;
 use super::{FilterClock, Movement, PayPalRow, PayPalScenario, RowBalances, Settlement};
 use crate::History;
+use crate::order::Person;
 use crate::random::{BASE36, Random};
 
 const DAY: u64 = 86_400;
@@ -31,6 +32,8 @@ pub(super) struct Chosen {
     pub(super) booking: Option<Booking>,
     /// The serial number that decides its payer: that of the first row of its story.
     pub(super) payer: u32,
+    /// Who paid, if the first row of its story says so.
+    pub(super) person: Option<Person>,
 }
 
 /// How a row moved the balance.
@@ -215,6 +218,7 @@ impl Statement {
         let related = self.chosen.iter().rfind(is_related);
         self.chosen.push(Chosen {
             payer: related.map_or(entry.serial, |it| it.payer),
+            person: related.map_or(movement.person, |it| it.person),
             id,
             movement,
             booking,

@@ -4,8 +4,10 @@ mod paypal;
 mod stripe;
 
 use std::collections::BTreeMap;
+use std::mem::{replace, swap};
 
 use crate::history::civil;
+use crate::order::Person;
 use crate::random::Random;
 use crate::{History, Mistake, Shape, Simulator};
 
@@ -46,7 +48,14 @@ type Step = Box<dyn FnOnce(&mut Trade, &Simulator) -> Result<(), Mistake> + Send
 /// A shop at work.
 pub(crate) struct Trade {
     shop: Shop,
+    /// That of the story that the current step belongs to.
     random: Random,
+    /// That of the other kind of story.
+    resting_random: Random,
+    /// Whether the current step belongs to a side story.
+    is_aside: bool,
+    /// How many people have bought from it since it was young.
+    people: u32,
     /// The second of the step that is being taken.
     now: i64,
     /// By second, then in the order of planning.
@@ -61,6 +70,7 @@ struct Sale {
     amount: i64,
     /// The fixed part of a processing fee in this currency.
     flat_fee: i64,
+    quantity: i64,
     goods: &'static str,
 }
 
@@ -81,6 +91,9 @@ impl Trade {
         let mut trade = Self {
             shop,
             random,
+            resting_random: random.named("aside"),
+            is_aside: false,
+            people: 0,
             now: start - shop.seconds(),
             agenda: BTreeMap::new(),
             planned: 0,
@@ -110,7 +123,44 @@ impl Trade {
     ) {
         self.planned += 1;
         let when = (self.now + seconds, self.planned);
+        let is_aside = self.is_aside;
+        let step = move |trade: &mut Self, sim: &Simulator| {
+            trade.set_aside(is_aside);
+            step(trade, sim)
+        };
         self.agenda.insert(when, Box::new(step));
+    }
+
+    /// Plans a side story. It and all that follows from it draw from a generator of their own, so
+    /// that a seed gives the same sales however many side stories there are.
+    fn aside(
+        &mut self,
+        seconds: i64,
+        step: impl FnOnce(&mut Self, &Simulator) -> Result<(), Mistake> + Send + 'static,
+    ) {
+        self.after(seconds, |trade, sim| {
+            trade.set_aside(true);
+            step(trade, sim)
+        });
+    }
+
+    fn set_aside(&mut self, is_aside: bool) {
+        if replace(&mut self.is_aside, is_aside) != is_aside {
+            swap(&mut self.random, &mut self.resting_random);
+        }
+    }
+
+    /// The number of one more buyer, once the shop tells its buyers apart.
+    fn next_person(&mut self) -> Option<u32> {
+        (!self.till.is_young()).then(|| {
+            self.people += 1;
+            self.people
+        })
+    }
+
+    /// A buyer who is no customer at Stripe.
+    fn stranger(&mut self) -> Option<Person> {
+        self.next_person().map(Person::new)
     }
 
     /// A wait of one day to `most` days.
@@ -169,6 +219,7 @@ impl Trade {
             // Three decimals must end in 0.
             amount: cents * quantity * rate / 1_000 * 10,
             flat_fee: 30 * rate / 100,
+            quantity,
             goods,
         }
     }

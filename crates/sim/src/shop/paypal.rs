@@ -2,6 +2,7 @@
 
 use super::{DAY, HOUR, Sale, Trade, in_dollars};
 use crate::history::civil;
+use crate::order::Person;
 use crate::{Mistake, Movement, Settlement, Simulator};
 
 fn add(trade: &Trade, sim: &Simulator, movement: Movement) -> String {
@@ -21,7 +22,8 @@ pub(super) fn sell(trade: &mut Trade, sim: &Simulator) -> Result<(), Mistake> {
         currency, amount, ..
     } = sale;
     let fee = amount * 349 / 10_000 + sale.flat_fee;
-    let payment = order(trade, &sale);
+    let payer = pick_payer(trade);
+    let payment = order(trade, &sale).by(payer);
     let charged = payment.clone().fee(-fee);
     if currency == "GBP" {
         let (id, net) = (add(trade, sim, charged), amount - fee);
@@ -37,7 +39,7 @@ pub(super) fn sell(trade: &mut Trade, sim: &Simulator) -> Result<(), Mistake> {
         3..6 => add(trade, sim, charged.status('P').unbooked()),
         6..10 => {
             let authorization = Movement::new("T1300", currency, amount).status('P');
-            let id = add(trade, sim, authorization.unbooked());
+            let id = add(trade, sim, authorization.unbooked().by(payer));
             add(trade, sim, charged.refers_to(&id))
         }
         _ => add(trade, sim, charged),
@@ -76,6 +78,14 @@ pub(super) fn sell(trade: &mut Trade, sim: &Simulator) -> Result<(), Mistake> {
         _ => {}
     }
     Ok(())
+}
+
+/// One payer in five is also a customer at Stripe.
+fn pick_payer(trade: &mut Trade) -> Option<Person> {
+    let stranger = trade.stranger()?;
+    let mut random = trade.random.fork(stranger.number.into());
+    let customer = random.one_in(5).then(|| trade.till.some_person(random));
+    customer.flatten().or(Some(stranger))
 }
 
 /// A payment whose amount includes shipping and, in dollars and euros, sales tax.

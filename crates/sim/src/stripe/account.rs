@@ -147,6 +147,7 @@ impl Account {
         record.late = change.late;
         change.apply(&RESOURCES[place], &mut record, 0)?;
         record.particulars = Particulars::of(&record.fields);
+        record.particulars.person = change.person;
         match place {
             PRICES => complete_price(&mut record.fields, ["unit_amount", "unit_amount_decimal"]),
             PLANS => complete_price(&mut record.fields, ["amount", "amount_decimal"]),

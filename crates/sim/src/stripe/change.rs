@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 use super::catalog::{Nested, StripeResource};
 use super::collection::{Item, Record};
 use crate::Mistake;
+use crate::order::Person;
 
 /// The contents and the circumstances of one write to a [`StripeAccount`](crate::StripeAccount).
 ///
@@ -27,6 +28,7 @@ pub struct Change {
     pub(super) event_late: i64,
     pub(super) old_version: bool,
     pub(super) payout: Option<String>,
+    pub(super) person: Option<Person>,
 }
 
 #[derive(Debug, Clone)]
@@ -56,6 +58,12 @@ impl Change {
     /// Gives a field that was set its typical value again.
     pub(crate) fn unset(mut self, field: &'static str) -> Self {
         self.unset.push(field);
+        self
+    }
+
+    /// Decides the name, the address, the email and the card in a new object.
+    pub(crate) fn by(mut self, person: Option<Person>) -> Self {
+        self.person = person;
         self
     }
 

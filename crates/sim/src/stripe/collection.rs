@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use super::catalog::{Nested, StripeResource};
 use super::event::Event;
 use super::id::Ids;
+use crate::order::Person;
 use crate::random::Random;
 
 /// How an object differs from what its serial number and its time decide. Many may share one.
@@ -51,6 +52,7 @@ pub(super) struct Particulars {
     pub(super) amount: Option<i64>,
     pub(super) currency: Option<String>,
     pub(super) customer: Option<String>,
+    pub(super) person: Option<Person>,
 }
 
 impl Record {
@@ -91,6 +93,7 @@ impl Particulars {
             amount: amounts.iter().find_map(|&name| fields.get(name)?.as_i64()),
             currency: text("currency").filter(is_plain),
             customer: text("customer"),
+            person: None,
         }
     }
 }

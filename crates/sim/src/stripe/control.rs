@@ -9,11 +9,12 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::account::{Account, place};
-use super::catalog::{PAYMENT_INTENTS, RESOURCES};
+use super::catalog::{CUSTOMERS, PAYMENT_INTENTS, RESOURCES};
 use super::collection::Key;
 use super::json::Layout;
 use super::view::View;
 use super::{Change, ExpansionRefusal, Shared, StripeBalance};
+use crate::order::Buyer;
 use crate::simulator::lock;
 use crate::{Mistake, Simulator};
 
@@ -237,6 +238,13 @@ impl StripeAccount {
     pub fn balances(&self) -> BTreeMap<String, StripeBalance> {
         let now = self.now();
         lock(&self.account).balances(now)
+    }
+
+    /// The name and the address that the next new customer will have.
+    pub(crate) fn next_buyer(&self) -> &'static Buyer {
+        let account = lock(&self.account);
+        let customers = &account.collections[CUSTOMERS];
+        account.buyer(&customers.ids.id(customers.created.len() as u32))
     }
 
     pub(super) fn id(&self) -> String {

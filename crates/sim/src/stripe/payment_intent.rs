@@ -128,7 +128,7 @@ const HOLES: &[(&str, Fill<Intent>)] = &[
         push_number(u64::from(it.serial) + 100_000, out)
     }),
     ("goods", |it, out| out.push_str(it.order.goods)),
-    ("email", |it, out| out.push_str(it.order.buyer.email)),
+    ("email", |it, out| it.order.push_email(out)),
     ("given_name", |it, out| {
         out.push_str(it.order.buyer.given_name)
     }),

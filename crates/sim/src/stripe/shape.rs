@@ -76,7 +76,7 @@ const HOLES: &[(&str, Fill<Filling>)] = &[
     }),
     ("currency", |it, out| out.push_str(&it.currency)),
     ("goods", |it, out| out.push_str(it.order.goods)),
-    ("email", |it, out| out.push_str(it.order.buyer.email)),
+    ("email", |it, out| it.order.push_email(out)),
     ("name", |it, out| {
         out.extend([it.order.buyer.given_name, " ", it.order.buyer.surname])
     }),
@@ -90,6 +90,7 @@ const HOLES: &[(&str, Fill<Filling>)] = &[
         out.push_str(it.order.buyer.postal_code)
     }),
     ("country", |it, out| out.push_str(it.order.buyer.country)),
+    ("brand", |it, out| out.push_str(it.order.card_brand())),
     ("secret", |it, out| {
         out.extend([&it.id, "_secret_"]);
         it.random.push_text(BASE62, 25, out);

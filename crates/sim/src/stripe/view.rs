@@ -10,7 +10,7 @@ use super::catalog::{BALANCE_TRANSACTIONS, Nested, PRICES, RESOURCES, Shown};
 use super::collection::{Item, Key, Particulars, Record};
 use super::json::{Json, Layout};
 use super::shape::{Filling, Shape};
-use crate::order::Order;
+use crate::order::{Buyer, Order};
 use crate::random::{BASE62, Random};
 
 /// How many entries of a nested list its parent holds.
@@ -102,6 +102,7 @@ impl<'a> View<'a> {
         let (list, parent_id) = (item.list, self.account.object_id(key));
         let mut particulars = Particulars::of(&item.fields);
         particulars.currency = particulars.currency.or(parent.particulars.currency.clone());
+        particulars.person = parent.particulars.person;
         particulars.customer = parent
             .particulars
             .customer
@@ -241,8 +242,7 @@ impl<'a> View<'a> {
         let links = self.links.unwrap_or(random.fork(0));
         let mut order = Order::draw(&mut random, 2);
         if let Some(customer) = &particulars.customer {
-            // This is the draw that the customer's own object makes.
-            order.buyer = Order::draw(&mut self.account.random.named(customer), 2).buyer;
+            order.buyer = self.account.buyer(customer);
         }
         Filling {
             id,
@@ -251,7 +251,7 @@ impl<'a> View<'a> {
             live: self.account.live,
             amount: particulars.amount.unwrap_or(order.amount as i64),
             currency: particulars.currency.as_deref().unwrap_or("usd").into(),
-            order,
+            order: order.by(particulars.person),
             random,
             links,
         }
@@ -266,6 +266,11 @@ impl<'a> View<'a> {
 }
 
 impl Account {
+    /// The name and the address that a customer's own object draws.
+    pub(super) fn buyer(&self, customer: &str) -> &'static Buyer {
+        Order::draw(&mut self.random.named(customer), 2).buyer
+    }
+
     /// The objects that a record and its entries embed.
     pub(super) fn embedded_in(&self, record: &Record) -> impl Iterator<Item = Key> {
         let entries = record.items.iter().flat_map(|item| item.fields.iter());

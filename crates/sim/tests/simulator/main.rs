@@ -4,12 +4,16 @@
 mod business;
 mod changes;
 mod events;
+mod expansions;
 mod history;
+mod lists;
 mod money;
 mod paypal;
+mod references;
 mod resources;
 mod shapes;
 mod shop;
+mod shop_buyers;
 mod stripe;
 mod transport;
 mod unkind;

@@ -110,7 +110,7 @@ async fn a_price_can_be_under_a_cent_or_have_tiers_that_need_expanding() {
     assert_eq!(plain[1]["unit_amount_decimal"], "0.25");
     let mut expanded = walk(&sim, "prices?expand[]=data.tiers", 9).await;
     assert_eq!(expanded[0]["tiers"][0]["up_to"], 5);
-    assert_eq!(expanded[1]["tiers"], Value::Null);
+    assert_eq!(expanded[1].get("tiers"), None);
     for price in &mut expanded {
         assert_eq!(price["unit_amount"], Value::Null);
         price.as_object_mut().unwrap().remove("tiers");

@@ -5,12 +5,12 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use paysluice_sim::{Scenario, Shop, Simulator, StripeAccount};
+use paysluice_sim::{Scenario, Shop, Simulator, StripeAccount, USUAL_PRICE};
 use serde_json::Value;
 
 use crate::{DAY, texts, walk};
 
-static YEAR: LazyLock<Simulator> = LazyLock::new(|| open(Shop::YEAR));
+pub(crate) static YEAR: LazyLock<Simulator> = LazyLock::new(|| open(Shop::YEAR));
 
 fn open(shop: Shop) -> Simulator {
     Simulator::new(Scenario {
@@ -19,7 +19,7 @@ fn open(shop: Shop) -> Simulator {
     })
 }
 
-fn all(resource: &str) -> Vec<Value> {
+pub(crate) fn all(resource: &str) -> Vec<Value> {
     let objects = YEAR.stripe().objects(resource).unwrap();
     assert!(!objects.is_empty(), "{resource}");
     objects
@@ -29,7 +29,7 @@ fn named(account: &StripeAccount, resource: &str, id: &Value) -> Value {
     account.object(resource, id.as_str().unwrap()).unwrap()
 }
 
-fn get(resource: &str, id: &Value) -> Value {
+pub(crate) fn get(resource: &str, id: &Value) -> Value {
     named(&YEAR.stripe(), resource, id)
 }
 
@@ -140,13 +140,22 @@ async fn a_line_costs_what_its_tiers_or_its_fraction_of_a_cent_say() {
             None => {
                 let first = quantity.min(number(&tiers[0]["up_to"]));
                 let each = |tier: usize| number(&tiers[tier]["unit_amount"]);
-                first * each(0) + (quantity - first) * each(1)
+                match price["tiers_mode"] == "volume" {
+                    true => quantity * each(usize::from(quantity > first)),
+                    false => first * each(0) + (quantity - first) * each(1),
+                }
             }
         };
         assert_eq!(line["amount"], expected);
-        kinds.insert(decimal);
+        assert_eq!(
+            line["pricing"]["price_details"]["product"],
+            price["product"]
+        );
+        let days = (number(&line["period"]["end"]) - number(&line["period"]["start"])) / DAY;
+        assert_eq!(days > 31, price["recurring"]["interval"] == "year");
+        kinds.insert((decimal, price["tiers_mode"].as_str()));
     }
-    assert_eq!(kinds.len(), 3);
+    assert_eq!(kinds.len(), 5);
 }
 
 #[test]
@@ -170,12 +179,92 @@ fn a_session_adds_up_and_a_coupon_counts_its_discounts() {
     );
 
     let with_code = sessions.iter().filter(|it| it["discounts"][0].is_object());
-    let invoices = all("invoices");
-    let granted = invoices.iter().filter_map(|it| it["discounts"][0].as_str());
-    let counts = [granted.collect::<BTreeSet<_>>().len(), with_code.count()];
-    let redeemed = |coupon: &Value| number(&coupon["times_redeemed"]) as usize;
-    assert!(all("coupons").iter().map(redeemed).eq(counts) && !counts.contains(&0));
-    assert_eq!(all("promotion_codes")[0]["times_redeemed"], counts[1]);
+    let (with_code, invoices) = (with_code.count(), all("invoices"));
+    let granted = invoices.iter().map(|it| &it["total_discount_amounts"][0]);
+    let granted: BTreeSet<_> = granted.filter_map(|it| it["discount"].as_str()).collect();
+    let coupons = all("coupons");
+    assert!(coupons.iter().all(|it| it["times_redeemed"] != 0));
+    let redeemed = sum(&coupons.into(), "times_redeemed") as usize;
+    assert_eq!(redeemed, granted.len() + with_code);
+    assert_eq!(all("promotion_codes")[0]["times_redeemed"], with_code);
+}
+
+#[tokio::test]
+async fn an_invoice_names_its_discounts_and_each_takes_off_what_its_coupon_says() {
+    let list = "invoices?expand[]=data.total_discount_amounts.discount";
+    let mut kinds = BTreeSet::new();
+    for invoice in walk(&YEAR, list, 100).await {
+        let line = &invoice["lines"]["data"][0];
+        let Some(taken) = invoice["total_discount_amounts"].get(0) else {
+            assert!(invoice["discounts"][0].is_null() && line["discounts"][0].is_null());
+            continue;
+        };
+        let discount = &taken["discount"];
+        let is_for_item = discount["subscription_item"].is_string();
+        let holder = if is_for_item { line } else { &invoice };
+        assert_eq!(holder["discounts"][0], discount["id"]);
+        if is_for_item {
+            let subscription = get("subscriptions", &discount["subscription"]);
+            let item = &subscription["items"]["data"][0];
+            assert_eq!(item["discounts"][0], discount["id"]);
+        }
+        let coupon = get("coupons", &discount["source"]["coupon"]);
+        let percent = coupon["percent_off"].as_f64();
+        let expected = match percent {
+            Some(percent) => number(&invoice["subtotal"]) * percent as i64 / 100,
+            None => number(&coupon["amount_off"]),
+        };
+        assert_eq!(taken["amount"], expected);
+        kinds.insert((percent.is_some(), is_for_item));
+    }
+    assert_eq!(kinds.len(), 3);
+}
+
+#[tokio::test]
+async fn a_session_has_the_price_of_its_goods_which_for_some_is_inline() {
+    let listed = walk(&YEAR, "prices", 100).await;
+    let mut inline = 0;
+    for (_, item) in YEAR
+        .stripe()
+        .items("checkout_sessions", "line_items")
+        .unwrap()
+    {
+        let price = &item["price"];
+        if price["id"] == USUAL_PRICE {
+            continue;
+        }
+        let subtotal = number(&price["unit_amount"]) * number(&item["quantity"]);
+        assert_eq!(item["amount_subtotal"], subtotal);
+        assert_eq!(item["currency"], price["currency"]);
+        let product = get("products", &price["product"]);
+        assert_eq!(product["name"], item["description"]);
+        assert_eq!(product["active"], listed.contains(price));
+        inline += usize::from(product["active"] == false);
+    }
+    assert!((10..50).contains(&inline), "{inline}");
+}
+
+#[test]
+fn it_has_tax_registrations_reported_payments_and_credit_that_lapses() {
+    let registrations = all("tax_registrations");
+    let statuses = BTreeSet::from_iter(texts(&registrations, "status"));
+    assert!(statuses.into_iter().eq(["active", "expired", "scheduled"]));
+    for record in all("payment_records") {
+        let details = &record["customer_details"];
+        assert_eq!(
+            get("customers", &details["customer"])["email"],
+            details["email"]
+        );
+    }
+    let rows = all("billing_credit_balance_transactions");
+    for row in &rows {
+        let grant = get("billing_credit_grants", &row["credit_grant"]);
+        assert_eq!(
+            row[row["type"].as_str().unwrap()]["amount"],
+            grant["amount"]
+        );
+    }
+    assert!(texts(&rows, "type").contains(&"debit"));
 }
 
 #[tokio::test(start_paused = true)]

@@ -2,16 +2,18 @@
 
 use serde_json::{Value, json};
 
-use super::now;
+use super::{now, percent_of};
 use crate::shop::Trade;
 use crate::{Change, Mistake, Simulator};
 
-/// What either coupon takes off.
+/// What either of the opening coupons takes off.
 pub(super) const PERCENT_OFF: u8 = 10;
 /// How long a subscriber's discount lasts.
-pub(super) const DISCOUNT_MONTHS: i64 = 3;
+const DISCOUNT_MONTHS: i64 = 3;
 
 const CLUB_CENTS: i64 = 2_400;
+/// A year costs as much as ten months.
+const YEARLY_CENTS: i64 = 10 * CLUB_CENTS;
 /// Bags of the first tier, the cents for each of them, and the cents for each further one.
 const TIERS: (i64, i64, i64) = (5, 1_500, 1_200);
 
@@ -23,11 +25,11 @@ pub(super) struct Catalog {
     /// For one purchase, by [`Self::promotion_code`].
     pub(super) sale_coupon: String,
     pub(super) promotion_code: String,
-    pub(super) subscriber_coupon: String,
+    pub(super) subscriber_coupon: Coupon,
     pub(super) tax_rates: Vec<TaxRate>,
 }
 
-/// A monthly price in US cents.
+/// A recurring price in US cents.
 #[derive(Clone, Default)]
 pub(super) struct Price {
     pub(super) id: String,
@@ -36,12 +38,59 @@ pub(super) struct Price {
     pub(super) scheme: Scheme,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(super) enum Scheme {
     #[default]
     Flat,
-    Tiered,
+    Yearly,
+    /// Each bag costs what its own tier says.
+    Graduated,
+    /// All bags cost what the last one's tier says.
+    Volume,
     QuarterCent,
+}
+
+/// A coupon for subscribers.
+#[derive(Clone, Default)]
+pub(super) struct Coupon {
+    pub(super) id: String,
+    pub(super) off: Off,
+    /// How many invoices it lowers, if not all.
+    pub(super) cycles: Option<i64>,
+    /// Whether it is put on the subscription's only item, and not on the subscription.
+    pub(super) is_for_item: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Off {
+    Percent(u8),
+    /// Only for subscriptions of one item, so it is never split between lines.
+    Cents(i64),
+}
+
+impl Default for Off {
+    fn default() -> Self {
+        Self::Percent(PERCENT_OFF)
+    }
+}
+
+impl Off {
+    pub(super) fn set_in(self, coupon: Change) -> Change {
+        match self {
+            Self::Percent(percent) => coupon.set("percent_off", f64::from(percent)),
+            Self::Cents(cents) => coupon
+                .set("amount_off", cents)
+                .set("currency", "usd")
+                .set("percent_off", Value::Null),
+        }
+    }
+
+    pub(super) fn of(self, cents: i64) -> i64 {
+        match self {
+            Self::Percent(percent) => percent_of(cents, percent, "usd"),
+            Self::Cents(off) => off.min(cents),
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -54,7 +103,7 @@ pub(super) struct TaxRate {
 impl Catalog {
     pub(super) fn create(trade: &Trade, sim: &Simulator) -> Result<Self, Mistake> {
         let stripe = sim.stripe();
-        let coupon = now(trade).set("percent_off", f64::from(PERCENT_OFF));
+        let coupon = Off::default().set_in(now(trade));
         let sale_coupon = stripe.create("coupons", coupon.clone().set("name", "Welcome"))?;
         let repeating = coupon
             .set("name", "First months")
@@ -68,18 +117,23 @@ impl Catalog {
             taxes.map(|(country, percent)| TaxRate::create(country, percent, trade, sim));
         Ok(Self {
             club: Price::create("Coffee club", Scheme::Flat, trade, sim)?,
-            wholesale: Price::create("Wholesale beans", Scheme::Tiered, trade, sim)?,
+            wholesale: Price::create("Wholesale beans", Scheme::Graduated, trade, sim)?,
             labels: Price::create("Printed labels", Scheme::QuarterCent, trade, sim)?,
             promotion_code: stripe.create("promotion_codes", code)?,
             sale_coupon,
-            subscriber_coupon: stripe.create("coupons", repeating)?,
+            subscriber_coupon: Coupon {
+                id: stripe.create("coupons", repeating)?,
+                cycles: Some(DISCOUNT_MONTHS),
+                ..Coupon::default()
+            },
             tax_rates: tax_rates.into_iter().collect::<Result<_, _>>()?,
         })
     }
 }
 
 impl Price {
-    fn create(
+    /// With a product of its own, whose default price it is.
+    pub(super) fn create(
         name: &'static str,
         scheme: Scheme,
         trade: &Trade,
@@ -87,23 +141,42 @@ impl Price {
     ) -> Result<Self, Mistake> {
         let stripe = sim.stripe();
         let product = stripe.create("products", now(trade).set("name", name))?;
-        let monthly = json!({
-            "interval": "month", "interval_count": 1, "meter": null, "trial_period_days": null,
+        let price = Self::of_product(name, product, scheme, trade, sim)?;
+        let default = now(trade).set("default_price", &*price.id);
+        stripe.update("products", &price.product, default)?;
+        Ok(price)
+    }
+
+    pub(super) fn of_product(
+        name: &'static str,
+        product: String,
+        scheme: Scheme,
+        trade: &Trade,
+        sim: &Simulator,
+    ) -> Result<Self, Mistake> {
+        let interval = if scheme == Scheme::Yearly {
+            "year"
+        } else {
+            "month"
+        };
+        let recurring = json!({
+            "interval": interval, "interval_count": 1, "meter": null, "trial_period_days": null,
             "usage_type": "licensed",
         });
         let price = now(trade)
             .set("product", &*product)
-            .set("recurring", monthly)
+            .set("recurring", recurring)
             .set("tax_behavior", "exclusive");
         let (bags, first, further) = TIERS;
-        let price = match scheme.unit_amount_decimal() {
+        let mut price = match scheme.unit_amount_decimal() {
             Some(decimal) => price.set("unit_amount_decimal", decimal),
             None => price.set("tiers", [tier(Some(bags), first), tier(None, further)]),
         };
-        let id = stripe.create("prices", price)?;
-        stripe.update("products", &product, now(trade).set("default_price", &*id))?;
+        if scheme == Scheme::Volume {
+            price = price.set("tiers_mode", "volume");
+        }
         Ok(Self {
-            id,
+            id: sim.stripe().create("prices", price)?,
             product,
             name,
             scheme,
@@ -112,10 +185,16 @@ impl Price {
 }
 
 impl Scheme {
+    /// How long a cycle is.
+    pub(super) fn months(self) -> i64 {
+        if self == Self::Yearly { 12 } else { 1 }
+    }
+
     pub(super) fn unit_amount_decimal(self) -> Option<String> {
         match self {
             Self::Flat => Some(CLUB_CENTS.to_string()),
-            Self::Tiered => None,
+            Self::Yearly => Some(YEARLY_CENTS.to_string()),
+            Self::Graduated | Self::Volume => None,
             Self::QuarterCent => Some("0.25".into()),
         }
     }
@@ -124,7 +203,9 @@ impl Scheme {
         let (bags, first, further) = TIERS;
         match self {
             Self::Flat => quantity * CLUB_CENTS,
-            Self::Tiered => quantity.min(bags) * first + (quantity - bags).max(0) * further,
+            Self::Yearly => quantity * YEARLY_CENTS,
+            Self::Volume => quantity * if quantity <= bags { first } else { further },
+            Self::Graduated => quantity.min(bags) * first + (quantity - bags).max(0) * further,
             Self::QuarterCent => (quantity + 2) / 4,
         }
     }

@@ -2,7 +2,7 @@
 
 use super::book::Entry;
 use super::payout::{Schedule, pay_out};
-use super::{Party, connect, money, now};
+use super::{Party, connect, credit, money, now, paperwork};
 use crate::history::civil;
 use crate::shop::{DAY, Trade};
 use crate::{Mistake, Simulator};
@@ -38,6 +38,10 @@ pub(in crate::shop) fn chores(
     pay_out(Party::Shop, "eur", Schedule::Automatic, trade, sim)?;
     for seller in [Party::Roaster, Party::Potter] {
         pay_out(seller, "usd", Schedule::Automatic, trade, sim)?;
+    }
+    trade.aside(0, paperwork::report_payment);
+    if month % 2 == 0 {
+        trade.aside(0, credit::grant);
     }
     if month % 3 != 1 {
         return Ok(());

@@ -161,6 +161,7 @@ impl Transfer {
         let id = sent.book_with("transfers", transfer, trade, sim)?;
         let details = json!({ "stripe_account": {}, "type": "stripe_account" });
         let payment = money(trade, "usd", amount)
+            .by(source.and_then(|charge| charge.intent.payment.person))
             .set("application", APPLICATION)
             .set("application_fee_amount", fee)
             .set("description", received.description)

@@ -2,9 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::catalog::PERCENT_OFF;
 use super::payment::{Intent, Payment};
-use super::subscription::{Item, Subscription};
+use super::subscription::{Discount, Item, Subscription};
 use super::{now, percent_of};
 use crate::shop::{DAY, HOUR, Trade};
 use crate::{Change, Mistake, Simulator};
@@ -60,6 +59,7 @@ pub(super) fn draft(
     let tax_rates = subscription.customer.tax_rate.iter().map(|rate| &*rate.id);
     let total = sums.taxable() + sums.tax;
     invoice = invoice
+        .by(subscription.customer.person)
         .set("status", "draft")
         .set("status_transitions", transitions(None, None))
         .set("automatically_finalizes_at", trade.now + wait)
@@ -71,7 +71,7 @@ pub(super) fn draft(
             subscription.boundary((subscription.cycle - 1).max(0)),
         )
         .set("default_tax_rates", tax_rates.collect::<Value>())
-        .set("discounts", subscription.discount.as_slice())
+        .set("discounts", subscription.discounts(false))
         .set("subtotal", sums.subtotal)
         .set("subtotal_excluding_tax", sums.subtotal)
         .set("total_discount_amounts", sums.discounts(subscription))
@@ -96,7 +96,7 @@ pub(super) fn draft(
     Ok(())
 }
 
-fn line(item: &Item, sums: Sums, subscription: &Subscription) -> [(&'static str, Value); 12] {
+fn line(item: &Item, sums: Sums, subscription: &Subscription) -> [(&'static str, Value); 13] {
     let (price, cycle) = (&item.price, subscription.cycle);
     let parent = json!({
         "invoice_item_details": null, "type": "subscription_item_details",
@@ -123,6 +123,7 @@ fn line(item: &Item, sums: Sums, subscription: &Subscription) -> [(&'static str,
         ("parent", parent),
         ("pricing", pricing),
         ("period", json!({ "start": start, "end": end })),
+        ("discounts", subscription.discounts(true)),
         ("discount_amounts", sums.discounts(subscription)),
         ("pretax_credit_amounts", sums.credits(subscription)),
         ("taxes", sums.taxes(subscription)),
@@ -163,6 +164,7 @@ fn finalize(
             _ => "Subscription update",
         },
         customer: Some(customer.id.clone()),
+        person: customer.person,
         payment_method: Some(subscription.payment_method.clone()),
         ..Payment::default()
     };
@@ -232,8 +234,8 @@ impl Open {
 impl Sums {
     fn of(item: &Item, subscription: &Subscription) -> Self {
         let subtotal = item.price.scheme.cents(item.quantity);
-        let off = subscription.discount.as_ref().map_or(0, |_| PERCENT_OFF);
-        let discount = percent_of(subtotal, off, "usd");
+        let discount = subscription.discount.as_ref();
+        let discount = discount.map_or(0, |it| it.coupon.off.of(subtotal));
         let rate = subscription.customer.tax_rate.as_ref();
         let tax = percent_of(
             subtotal - discount,
@@ -252,12 +254,12 @@ impl Sums {
     }
 
     fn discounts(self, subscription: &Subscription) -> Value {
-        let amount = |id| json!({ "amount": self.discount, "discount": id });
+        let amount = |it: &Discount| json!({ "amount": self.discount, "discount": it.id });
         subscription.discount.iter().map(amount).collect()
     }
 
     fn credits(self, subscription: &Subscription) -> Value {
-        let amount = |id| json!({ "amount": self.discount, "discount": id, "type": "discount" });
+        let amount = |it: &Discount| json!({ "amount": self.discount, "discount": it.id, "type": "discount" });
         subscription.discount.iter().map(amount).collect()
     }
 

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::book::Entry;
 use super::connect::{self, Share};
 use super::{Party, money, now, refund};
+use crate::order::Person;
 use crate::shop::{HOUR, Trade, in_dollars};
 use crate::{Change, Mistake, Simulator};
 
@@ -31,6 +32,7 @@ pub(super) struct Payment {
     pub(super) flat_fee: i64,
     pub(super) description: &'static str,
     pub(super) customer: Option<String>,
+    pub(super) person: Option<Person>,
     pub(super) payment_method: Option<String>,
     /// The shop's own number for a sale. An invoice's payment has none.
     pub(super) order_id: Option<String>,
@@ -79,6 +81,7 @@ impl Payment {
     /// What a PaymentIntent and its charges have alike.
     fn fields(&self, trade: &Trade) -> Change {
         let mut change = money(trade, &self.currency, self.amount)
+            .by(self.person)
             .set("customer", self.customer.as_deref())
             .set("description", self.description);
         if let Some(method) = &self.payment_method {

@@ -23,6 +23,7 @@ pub(super) fn plan(charge: Charge, trade: &mut Trade) {
 fn claim(charge: &Charge, trade: &Trade) -> Change {
     let payment = &charge.intent.payment;
     money(trade, &payment.currency, payment.amount)
+        .by(payment.person)
         .set("charge", &*charge.id)
         .set("payment_intent", &*charge.intent.id)
 }

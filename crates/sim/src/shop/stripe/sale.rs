@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::catalog::{PERCENT_OFF, redeem};
 use super::payment::{Intent, Payment};
-use super::{Customer, Party, now, percent_of, subscription};
+use super::{Customer, Party, goods, now, offer, percent_of, subscription};
 use crate::shop::{DAY, Trade};
 use crate::{Change, Mistake, Simulator};
 
@@ -31,9 +31,12 @@ pub(in crate::shop) fn sell(trade: &mut Trade, sim: &Simulator) -> Result<(), Mi
     if payment.merchant() == Party::Shop {
         let customer = pick_customer(trade, sim)?;
         payment.customer = Some(customer.id.clone());
+        payment.person = customer.person;
         if seller == Party::Shop && trade.random.one_in(3) {
-            return check_out(payment, &customer, trade, sim);
+            return check_out(payment, sale.quantity, &customer, trade, sim);
         }
+    } else {
+        payment.person = trade.stranger();
     }
     let intent = payment.intend(trade, sim)?;
     pay(intent, trade, sim, |_, _| Ok(()))
@@ -48,6 +51,7 @@ fn pick_customer(trade: &mut Trade, sim: &Simulator) -> Result<Customer, Mistake
     if trade.till.customers.is_empty() || trade.random.one_in(4) {
         let customer = Customer::create(trade, sim)?;
         trade.till.customers.push(customer.clone());
+        offer::propose(&customer, trade);
         return Ok(customer);
     }
     let index = trade.random.below(trade.till.customers.len() as u64);
@@ -75,6 +79,7 @@ fn pay(
 
 fn check_out(
     mut payment: Payment,
+    quantity: i64,
     customer: &Customer,
     trade: &mut Trade,
     sim: &Simulator,
@@ -85,13 +90,13 @@ fn check_out(
             order_id,
             ..payment.clone()
         };
-        let abandoned = open_session(&mut cart, customer, false, trade, sim)?;
+        let abandoned = open_session(&mut cart, quantity, customer, false, trade, sim)?;
         trade.after(DAY, move |trade, sim| {
             close_session(&abandoned, now(trade).set("status", "expired"), sim)
         });
     }
     let has_code = trade.random.one_in(8);
-    let session = open_session(&mut payment, customer, has_code, trade, sim)?;
+    let session = open_session(&mut payment, quantity, customer, has_code, trade, sim)?;
     let wait = trade.between(30, 300);
     trade.after(wait, move |trade, sim| {
         let intent = payment.intend(trade, sim)?;
@@ -108,12 +113,14 @@ fn check_out(
 /// Takes any discount off the payment, adds any tax to it, and returns the session's id.
 fn open_session(
     payment: &mut Payment,
+    quantity: i64,
     customer: &Customer,
     has_code: bool,
-    trade: &Trade,
+    trade: &mut Trade,
     sim: &Simulator,
 ) -> Result<String, Mistake> {
     let (stripe, subtotal) = (sim.stripe(), payment.amount);
+    let price = goods::price(payment, subtotal / quantity, trade, sim)?;
     let share = |amount, percent| percent_of(amount, percent, &payment.currency);
     let discount = share(subtotal, if has_code { PERCENT_OFF } else { 0 });
     let taxable = subtotal - discount;
@@ -124,6 +131,7 @@ fn open_session(
     payment.amount = taxable + tax;
     let totals = json!({ "amount_discount": discount, "amount_shipping": 0, "amount_tax": tax });
     let mut session = now(trade)
+        .by(customer.person)
         .set("currency", &*payment.currency)
         .set("customer", &*customer.id)
         .set("metadata", json!({ "order_id": payment.order_id }))
@@ -135,6 +143,11 @@ fn open_session(
         .set_item(LINES, 0, "amount_tax", tax)
         .set_item(LINES, 0, "amount_subtotal", subtotal)
         .set_item(LINES, 0, "amount_total", payment.amount);
+    if let Some(price) = price {
+        session = session
+            .set_item(LINES, 0, "price", price)
+            .set_item(LINES, 0, "quantity", quantity);
+    }
     if let Some(rate) = &customer.tax_rate {
         let taxes = json!([{
             "amount": tax, "rate": stripe.object("tax_rates", &rate.id)?,

@@ -1,9 +1,9 @@
-//! Subscriptions: their start, each month's renewal, and their end.
+//! Subscriptions: their start, each renewal, and their end.
 
 use jiff::ToSpan;
 use serde_json::{Value, json};
 
-use super::catalog::{DISCOUNT_MONTHS, Price, redeem};
+use super::catalog::{Coupon, Price, redeem};
 use super::{Customer, invoice, now};
 use crate::history::civil;
 use crate::shop::Trade;
@@ -17,10 +17,25 @@ pub(super) struct Subscription {
     pub(super) customer: Customer,
     pub(super) payment_method: String,
     pub(super) items: Vec<Item>,
-    pub(super) discount: Option<String>,
+    pub(super) discount: Option<Discount>,
     /// How many times it has been renewed.
     pub(super) cycle: i64,
     start: i64,
+    /// How long a cycle is.
+    months: i64,
+}
+
+#[derive(Clone)]
+pub(super) struct Discount {
+    pub(super) id: String,
+    pub(super) coupon: Coupon,
+}
+
+/// What a customer subscribes to.
+pub(super) struct Terms {
+    /// With the quantity of each. All have one interval.
+    pub(super) prices: Vec<(Price, i64)>,
+    pub(super) coupon: Option<Coupon>,
 }
 
 #[derive(Clone)]
@@ -30,15 +45,28 @@ pub(super) struct Item {
     pub(super) quantity: i64,
 }
 
+/// A new customer subscribes.
 pub(super) fn start(trade: &mut Trade, sim: &Simulator) -> Result<(), Mistake> {
-    let (stripe, customer) = (sim.stripe(), Customer::create(trade, sim)?);
+    let (customer, prices) = (Customer::create(trade, sim)?, choose_prices(trade));
+    let coupon = &trade.till.catalog.subscriber_coupon;
+    let coupon = trade.random.one_in(3).then(|| coupon.clone());
+    subscribe(customer, Terms { prices, coupon }, trade, sim)
+}
+
+pub(super) fn subscribe(
+    customer: Customer,
+    Terms { prices, coupon }: Terms,
+    trade: &mut Trade,
+    sim: &Simulator,
+) -> Result<(), Mistake> {
+    let stripe = sim.stripe();
     let card = now(trade).items("payment_methods", 1);
     stripe.update("customers", &customer.id, card)?;
     let payment_method = stripe
         .item_ids("customers", &customer.id, "payment_methods")?
         .concat();
 
-    let prices = choose_prices(trade);
+    let months = prices.first().map_or(1, |(price, _)| price.scheme.months());
     let tax_rates: Value = customer.tax_rate.iter().map(|rate| &*rate.id).collect();
     let mut change = now(trade)
         .set("customer", &*customer.id)
@@ -53,7 +81,7 @@ pub(super) fn start(trade: &mut Trade, sim: &Simulator) -> Result<(), Mistake> {
                 ITEMS,
                 index,
                 "current_period_end",
-                months_after(trade.now, 1),
+                months_after(trade.now, months),
             );
     }
     let id = stripe.create("subscriptions", change)?;
@@ -71,9 +99,10 @@ pub(super) fn start(trade: &mut Trade, sim: &Simulator) -> Result<(), Mistake> {
         discount: None,
         cycle: 0,
         start: trade.now,
+        months,
     };
-    if trade.random.one_in(3) {
-        subscription.grant_discount(trade, sim)?;
+    if let Some(coupon) = coupon {
+        subscription.grant_discount(coupon, trade, sim)?;
     }
     subscription.bill(trade, sim)
 }
@@ -94,24 +123,37 @@ fn choose_prices(trade: &mut Trade) -> Vec<(Price, i64)> {
 impl Subscription {
     /// When a cycle begins.
     pub(super) fn boundary(&self, cycle: i64) -> i64 {
-        months_after(self.start, cycle)
+        months_after(self.start, cycle * self.months)
     }
 
-    fn grant_discount(&mut self, trade: &Trade, sim: &Simulator) -> Result<(), Mistake> {
+    /// The id of its discount, if that is on its item or, with `false`, on itself.
+    pub(super) fn discounts(&self, of_item: bool) -> Value {
+        let own = self
+            .discount
+            .iter()
+            .filter(|it| it.coupon.is_for_item == of_item);
+        own.map(|discount| &*discount.id).collect()
+    }
+
+    fn grant_discount(
+        &mut self,
+        coupon: Coupon,
+        trade: &Trade,
+        sim: &Simulator,
+    ) -> Result<(), Mistake> {
+        let item = self.items.first().filter(|_| coupon.is_for_item);
         let discount = now(trade)
             .set("customer", &*self.customer.id)
             .set("subscription", &*self.id)
-            .set("end", self.boundary(DISCOUNT_MONTHS));
-        let id = redeem(
-            &trade.till.catalog.subscriber_coupon,
-            None,
-            discount,
-            trade,
-            sim,
-        )?;
-        let discounted = now(trade).set("discounts", [&*id]);
+            .set("subscription_item", item.map(|item| &*item.id))
+            .set("end", coupon.cycles.map(|cycles| self.boundary(cycles)));
+        let id = redeem(&coupon.id, None, discount, trade, sim)?;
+        let discounted = match item {
+            Some(_) => now(trade).set_item(ITEMS, 0, "discounts", [&*id]),
+            None => now(trade).set("discounts", [&*id]),
+        };
         sim.stripe().update("subscriptions", &self.id, discounted)?;
-        self.discount = Some(id);
+        self.discount = Some(Discount { id, coupon });
         Ok(())
     }
 
@@ -129,8 +171,11 @@ impl Subscription {
     fn renew(mut self, trade: &mut Trade, sim: &Simulator) -> Result<(), Mistake> {
         self.cycle += 1;
         let mut change = now(trade);
-        if let Some(discount) = self.discount.take_if(|_| self.cycle == DISCOUNT_MONTHS) {
-            sim.stripe().delete("discounts", &discount, now(trade))?;
+        if let Some(discount) = self
+            .discount
+            .take_if(|it| it.coupon.cycles == Some(self.cycle))
+        {
+            sim.stripe().delete("discounts", &discount.id, now(trade))?;
             change = change.set("discounts", json!([]));
         }
         for index in 0..self.items.len() {
