@@ -10,7 +10,7 @@ use super::catalog::{BALANCE_TRANSACTIONS, Nested, PRICES, RESOURCES, Shown};
 use super::collection::{Item, Key, Particulars, Record};
 use super::json::{Json, Layout};
 use super::shape::{Filling, Shape};
-use crate::order::Order;
+use crate::order::{Buyer, Order};
 use crate::random::{BASE62, Random};
 
 /// How many entries of a nested list its parent holds.
@@ -28,23 +28,23 @@ const EMBEDDING: [&str; 7] = [
     "transactions",
 ];
 
-/// The fields of a plan, which is an older view of a price, each with its place in that price.
-const PLAN: [(&str, &str); 14] = [
-    ("active", "/active"),
-    ("amount", "/unit_amount"),
-    ("amount_decimal", "/unit_amount_decimal"),
-    ("billing_scheme", "/billing_scheme"),
-    ("created", "/created"),
-    ("currency", "/currency"),
-    ("interval", "/recurring/interval"),
-    ("interval_count", "/recurring/interval_count"),
-    ("metadata", "/metadata"),
-    ("meter", "/recurring/meter"),
-    ("nickname", "/nickname"),
-    ("product", "/product"),
-    ("tiers_mode", "/tiers_mode"),
-    ("usage_type", "/recurring/usage_type"),
+/// The fields of a plan, which is an older view of a price, each with its name in that price.
+const PLAN: [(&str, &str); 11] = [
+    ("active", "active"),
+    ("amount", "unit_amount"),
+    ("amount_decimal", "unit_amount_decimal"),
+    ("billing_scheme", "billing_scheme"),
+    ("created", "created"),
+    ("currency", "currency"),
+    ("metadata", "metadata"),
+    ("nickname", "nickname"),
+    ("product", "product"),
+    ("tiers", "tiers"),
+    ("tiers_mode", "tiers_mode"),
 ];
+
+/// The fields of a plan that its price has in `recurring`.
+const RECURRING: [&str; 4] = ["interval", "interval_count", "meter", "usage_type"];
 
 #[derive(Clone, Copy)]
 pub(super) struct View<'a> {
@@ -102,6 +102,7 @@ impl<'a> View<'a> {
         let (list, parent_id) = (item.list, self.account.object_id(key));
         let mut particulars = Particulars::of(&item.fields);
         particulars.currency = particulars.currency.or(parent.particulars.currency.clone());
+        particulars.person = parent.particulars.person;
         particulars.customer = parent
             .particulars
             .customer
@@ -217,14 +218,17 @@ impl<'a> View<'a> {
             .account
             .named_by(price)
             .filter(|&key| key.place == PRICES && self.is_leaf(key))?;
-        let price = self.object(key).with_hidden();
-        let mut plan = self.sample("plan", price["id"].as_str()?);
-        for (name, pointer) in PLAN {
-            if let Some(value) = price.pointer(pointer) {
+        let price = self.object(key);
+        let mut plan = self.sample("plan", &self.account.object_id(key));
+        for (name, own) in PLAN {
+            plan.set(name, Json::of(price.field(own)));
+        }
+        let recurring = price.field("recurring");
+        for name in RECURRING {
+            if let Some(value) = recurring.get(name) {
                 plan.set(name, Json::of(value.clone()));
             }
         }
-        plan.set("tiers", Json::of(price["*tiers"].clone()));
         Some(plan)
     }
 
@@ -238,8 +242,7 @@ impl<'a> View<'a> {
         let links = self.links.unwrap_or(random.fork(0));
         let mut order = Order::draw(&mut random, 2);
         if let Some(customer) = &particulars.customer {
-            // This is the draw that the customer's own object makes.
-            order.buyer = Order::draw(&mut self.account.random.named(customer), 2).buyer;
+            order.buyer = self.account.buyer(customer);
         }
         Filling {
             id,
@@ -248,7 +251,7 @@ impl<'a> View<'a> {
             live: self.account.live,
             amount: particulars.amount.unwrap_or(order.amount as i64),
             currency: particulars.currency.as_deref().unwrap_or("usd").into(),
-            order,
+            order: order.by(particulars.person),
             random,
             links,
         }
@@ -257,11 +260,17 @@ impl<'a> View<'a> {
     fn write_drawn(&self, key: Key, layout: Layout, out: &mut String) {
         let (id, created) = (self.account.object_id(key), self.created(key));
         let intents = &self.account.intents;
-        intents.render(id, key.serial, created, layout, out);
+        let customer = |random| self.account.draw_customer(created, random);
+        intents.render(id, key.serial, created, customer, layout, out);
     }
 }
 
 impl Account {
+    /// The name and the address that a customer's own object draws.
+    pub(super) fn buyer(&self, customer: &str) -> &'static Buyer {
+        Order::draw(&mut self.random.named(customer), 2).buyer
+    }
+
     /// The objects that a record and its entries embed.
     pub(super) fn embedded_in(&self, record: &Record) -> impl Iterator<Item = Key> {
         let entries = record.items.iter().flat_map(|item| item.fields.iter());
@@ -277,7 +286,7 @@ impl Account {
 }
 
 pub(super) fn envelope<'a>(data: Vec<Json<'a>>, has_more: bool, path: &str) -> Json<'a> {
-    Json::Object(vec![
+    Json::object([
         ("object", Json::of("list")),
         ("data", Json::Array(data)),
         ("has_more", Json::of(has_more)),
