@@ -1,5 +1,7 @@
 //! Decides whether a table that exists can hold the rows exactly.
 
+use std::{collections::HashMap, sync::OnceLock};
+
 use paysluice_schema::{Field, Type};
 
 use crate::{
@@ -16,6 +18,8 @@ pub(crate) const REPEATS: &str = "distinct records of this source can be equal i
 /// A table as the database's catalog has it.
 pub(crate) struct Existing {
     pub(crate) columns: Vec<ExistingColumn>,
+    /// Where each name stands in `columns`. Every write looks all its columns up.
+    pub(crate) positions: OnceLock<HashMap<String, usize>>,
     /// The columns of each unique key, less expressions.
     pub(crate) unique_keys: Vec<Vec<String>>,
     /// A table whose rows change when this one's are deleted.
@@ -45,13 +49,29 @@ pub(crate) struct ExistingColumn {
 
 impl Existing {
     pub(crate) fn column(&self, name: &str, dialect: Dialect) -> Result<&ExistingColumn, Error> {
-        (self.columns.iter())
-            .find(|column| dialect.same_name(&column.name, name))
-            .ok_or_else(|| {
-                Error::mismatch(format!(
-                    "the table has no column `{name}`; add it, or load into another table"
-                ))
-            })
+        self.find(name, dialect).ok_or_else(|| {
+            Error::mismatch(format!(
+                "the table has no column `{name}`; add it, or load into another table"
+            ))
+        })
+    }
+
+    pub(crate) fn has_column(&self, name: &str, dialect: Dialect) -> bool {
+        self.find(name, dialect).is_some()
+    }
+
+    fn find(&self, name: &str, dialect: Dialect) -> Option<&ExistingColumn> {
+        let positions = self.positions.get_or_init(|| {
+            let names = self.columns.iter().map(|column| column.name.clone());
+            names.zip(0..).collect()
+        });
+        match positions.get(name) {
+            Some(&at) => self.columns.get(at),
+            None => self
+                .columns
+                .iter()
+                .find(|it| dialect.same_name(&it.name, name)),
+        }
     }
 
     pub(crate) fn check_table(&self, table: &Table) -> Result<(), Error> {
@@ -61,7 +81,7 @@ impl Existing {
                 "that is not a table; name a table, or write the statement in `query`",
             ));
         }
-        for field in &table.fields {
+        for field in table.fields.iter() {
             self.column(&field.name, dialect)?.check(field, dialect)?;
         }
         if let Some(column) = self.unfilled_column(table) {
@@ -155,7 +175,11 @@ impl Existing {
         };
         self.is_plain
             && self.columns.len() == table.fields.len()
-            && self.columns.iter().zip(&table.fields).all(same_column)
+            && self
+                .columns
+                .iter()
+                .zip(table.fields.iter())
+                .all(same_column)
             && self.unique_keys.len() == usize::from(table.create_key)
             && self.unique_keys.iter().all(|key| table.is_key(key))
     }

@@ -81,7 +81,8 @@ mod table;
 mod transactions;
 
 pub use archive::{
-    Address, Archive, Batches, Change, Filter, Select, State, TableDef, Upgrade, UpgradeStep,
+    Address, Archive, Batches, Change, Filter, Rewrite, Select, State, TableDef, Upgrade,
+    UpgradeStep,
 };
 pub use database::{Database, Login};
 pub use error::{ConfigError, Error, ErrorKind};

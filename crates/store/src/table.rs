@@ -1,5 +1,7 @@
 //! A table whose options have been checked, and the SQL that both databases share for it.
 
+use std::sync::Arc;
+
 use paysluice_schema::{Field, Schema};
 
 use crate::{
@@ -14,7 +16,7 @@ pub(crate) struct Table {
     pub(crate) dialect: Dialect,
     pub(crate) name: TableName,
     /// The rows' columns, as the database spells them.
-    pub(crate) fields: Vec<Field>,
+    pub(crate) fields: Arc<[Field]>,
     /// Positions in `fields`.
     pub(crate) key: Vec<usize>,
     pub(crate) upsert: bool,
@@ -55,7 +57,7 @@ impl Table {
         Ok(Self {
             dialect,
             name: table_name(&options, driver)?,
-            fields,
+            fields: fields.into(),
             upsert: !key.is_empty() && options.enable_upsert,
             create_key: !key.is_empty() && (options.enable_upsert || options.create_index),
             key,

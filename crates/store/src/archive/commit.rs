@@ -26,7 +26,8 @@ pub(crate) struct Commit {
 /// What happens to the tables before the changes are made.
 pub(super) enum Tables {
     Keep,
-    /// Each with the change that goes with its making, if any.
+    /// Each with the change that goes with its making, if any. One that exists gets the derived
+    /// columns that it lacks.
     Create(Vec<(TableDef, Option<Change>)>),
     CompleteIndexes(TableDef),
     Upgrade(Upgrade),
@@ -77,6 +78,9 @@ pub(super) struct Editor<'a, T> {
 
 impl<T: Transaction> Editor<'_, T> {
     pub(super) async fn change(&mut self, change: &Change) -> Result<(), Error> {
+        if let Some(table) = change.table() {
+            self.refresh_derived(table).await?;
+        }
         write(self.transaction, &self.names, &mut self.stamps, change).await
     }
 
@@ -93,13 +97,17 @@ impl<T: Transaction> Editor<'_, T> {
             // Writers take turns by locking this row, so it must be there before the first stamp.
             self.change(&Change::state(stamps::CLOCK_KEY, "")).await?;
         }
-        let (statement, schema) = self.names.select(Select::new(&table, Filter::all()))?;
-        let mut rows = Gathered::new(schema);
-        self.transaction.read(statement, &mut rows).await?;
-        let state = state::read(rows.take()?.as_slice());
+        let state = self.read_state(Filter::all()).await?;
         state::check_format(&state, &name.name)?;
         self.names.layout = Layout::of(&state);
         Ok(state)
+    }
+
+    pub(super) async fn read_state(&mut self, filter: Filter) -> Result<State, Error> {
+        let (statement, schema) = self.names.select(Select::new(&state::table(), filter))?;
+        let mut rows = Gathered::new(schema);
+        self.transaction.read(statement, &mut rows).await?;
+        Ok(state::read(rows.take()?.as_slice()))
     }
 
     async fn fit_for_hosting(&mut self, state: &State) -> Result<(), Error> {
@@ -115,10 +123,12 @@ impl<T: Transaction> Editor<'_, T> {
         tables: &[(TableDef, Option<Change>)],
         state: &State,
     ) -> Result<(), Error> {
+        let mut existing = Vec::new();
         for (table, reset) in tables {
             // Another sync may have made it meanwhile.
-            let name = self.names.of(&table.name);
+            let name = self.names.of(table.name());
             if self.transaction.describe(&name).await?.is_some() {
+                existing.push(table);
                 continue;
             }
             self.create_owned(table, state).await?;
@@ -126,7 +136,7 @@ impl<T: Transaction> Editor<'_, T> {
                 self.change(change).await?;
             }
         }
-        Ok(())
+        self.complete_columns(&existing).await
     }
 
     /// Makes a table, and forgets what the state says of any earlier one of its name.
@@ -135,25 +145,34 @@ impl<T: Transaction> Editor<'_, T> {
         table: &TableDef,
         state: &State,
     ) -> Result<(), Error> {
-        self.names.layout.forget(&table.name);
+        self.names.layout.forget(table.name());
+        let derived = Vec::from_iter(table.derived_fields());
+        let has_derived = !derived.is_empty() && !self.names.layout.is_format_1;
+        let record = has_derived
+            .then(|| self.note_derived(table, &derived))
+            .transpose()?;
         self.create(table).await?;
-        let own = format!("{}.", table.name);
+        let own = format!("{}.", table.name());
         for key in state.keys().filter(|key| key.starts_with(&own)) {
             let key = key.clone();
             self.change(&Change::State { key, value: None }).await?;
         }
-        if table.indexes.iter().any(|index| index.is_deferred) {
-            self.change(&Change::state(state::deferred_key(&table.name), ""))
+        if let Some(record) = record {
+            self.change(&record).await?;
+        }
+        if table.indexes().iter().any(|index| index.is_deferred) {
+            self.change(&Change::state(state::deferred_key(table.name()), ""))
                 .await?;
         }
-        self.change(&Change::state(state::owned_key(&table.name), ""))
+        self.change(&Change::state(state::owned_key(table.name()), ""))
             .await
     }
 
     async fn create(&mut self, table: &TableDef) -> Result<(), Error> {
-        let name = self.names.of(&table.name);
+        let name = self.names.of(table.name());
         let created = self.transaction.execute(self.names.create(table)?).await;
         created.map_err(|error| cannot_create(error, &name))?;
+        self.comment(table).await?;
         // What the server's defaults gave to a new table is no news to warn of.
         self.transaction.fit_for_hosting(&[name]).await?;
         for statement in self.names.create_indexes(table, |it| !it.is_deferred)? {
@@ -162,11 +181,20 @@ impl<T: Transaction> Editor<'_, T> {
         Ok(())
     }
 
+    /// Gives the table its description, unless it has a comment.
+    pub(super) async fn comment(&mut self, table: &TableDef) -> Result<(), Error> {
+        let Some(text) = table.description() else {
+            return Ok(());
+        };
+        let name = self.names.of(table.name());
+        self.transaction.comment(&name, text).await
+    }
+
     async fn complete_indexes(&mut self, table: &TableDef) -> Result<(), Error> {
         for statement in self.names.create_indexes(table, |it| it.is_deferred)? {
             self.transaction.execute(statement).await?;
         }
-        let key = state::deferred_key(&table.name);
+        let key = state::deferred_key(table.name());
         self.change(&Change::State { key, value: None }).await
     }
 }

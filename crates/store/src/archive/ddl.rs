@@ -16,7 +16,11 @@ use crate::{
 
 impl Names {
     pub(super) fn create(&self, table: &TableDef) -> Result<Statement, Error> {
-        Ok(self.table(table)?.create_statement().into())
+        // Derived columns go last, where a table that is older than they are has them too.
+        let mut fields = self.stored_fields(table).to_vec();
+        fields.sort_by_key(|field| table.is_derived(&field.name));
+        let table = self.table_with(table, fields.into())?;
+        Ok(table.create_statement().into())
     }
 
     /// Creates those of the table's indexes that are wanted and missing. A column that the table
@@ -26,8 +30,8 @@ impl Names {
         table: &TableDef,
         is_wanted: impl Fn(&Index) -> bool,
     ) -> Result<Vec<Statement>, Error> {
-        let (name, mut statements) = (self.of(&table.name), Vec::new());
-        for (number, index) in (1..).zip(&table.indexes).filter(|(_, it)| is_wanted(it)) {
+        let (name, mut statements) = (self.of(table.name()), Vec::new());
+        for (number, index) in (1..).zip(table.indexes()).filter(|(_, it)| is_wanted(it)) {
             let mut columns = index.columns.clone();
             columns.retain(|column| !self.layout.lacks(table, column));
             let Some(first) = columns.first() else {
@@ -51,11 +55,16 @@ impl Names {
         Ok(statements)
     }
 
-    /// Gives an upgraded table its indexes. One with a new column replaces that of its number.
-    pub(super) fn renew_indexes(&self, table: &TableDef) -> Result<Vec<Statement>, Error> {
-        let (name, mut statements) = (self.of(&table.name), Vec::new());
-        for (number, index) in (1..).zip(&table.indexes) {
-            if index.columns.iter().any(|column| table.is_added(column)) {
+    /// Builds the indexes that have a new column. Each replaces that of its number.
+    pub(super) fn renew_indexes(
+        &self,
+        table: &TableDef,
+        is_new: impl Fn(&str) -> bool,
+    ) -> Result<Vec<Statement>, Error> {
+        let has_new_column = |index: &Index| index.columns.iter().any(|column| is_new(column));
+        let (name, mut statements) = (self.of(table.name()), Vec::new());
+        for (number, index) in (1..).zip(table.indexes()) {
+            if has_new_column(index) {
                 let old = TableName {
                     schema: name.schema.clone(),
                     name: self.index_name(&name, number)?,
@@ -63,7 +72,7 @@ impl Names {
                 statements.push(format!("DROP INDEX IF EXISTS {}", old.quoted()).into());
             }
         }
-        statements.extend(self.create_indexes(table, |_| true)?);
+        statements.extend(self.create_indexes(table, has_new_column)?);
         Ok(statements)
     }
 
@@ -87,25 +96,40 @@ impl Names {
         Ok(index)
     }
 
+    /// Adds columns that are null in every row.
+    pub(super) fn add_nullable_columns(
+        &self,
+        table: &TableDef,
+        fields: &[&Field],
+    ) -> Vec<Statement> {
+        let name = self.of(table.name()).quoted();
+        let alter = |clauses| format!("ALTER TABLE {name} {clauses}").into();
+        let clauses = fields.iter().map(|field| self.add_clause(field));
+        match self.dialect {
+            Dialect::Sqlite => clauses.map(alter).collect(),
+            Dialect::Postgres => vec![alter(list(clauses))],
+        }
+    }
+
     /// Adds a column, which has `value` in every row. Neither database rewrites a row for that.
-    pub(super) fn add_column(
+    pub(super) fn add_required_column(
         &self,
         table: &TableDef,
         field: &Field,
-        value: Option<String>,
+        value: &str,
     ) -> Vec<Statement> {
-        let alter = format!("ALTER TABLE {}", self.of(&table.name).quoted());
-        let (column, ty) = (quote(&field.name), self.dialect.column_type(field.ty));
-        let add = format!("{alter} ADD COLUMN {column} {ty}");
-        let Some(value) = value.map(|text| text.replace('\'', "''")) else {
-            return vec![add.into()];
-        };
-        match self.dialect {
-            Dialect::Sqlite => vec![format!("{add} NOT NULL DEFAULT '{value}'").into()],
-            Dialect::Postgres => vec![
-                format!("{add} NOT NULL DEFAULT E'{}'", value.replace('\\', r"\\")).into(),
-                format!("{alter} ALTER COLUMN {column} DROP DEFAULT").into(),
-            ],
+        let alter = format!("ALTER TABLE {}", self.of(table.name()).quoted());
+        let (clause, value) = (self.add_clause(field), self.dialect.literal(value));
+        let mut statements = vec![format!("{alter} {clause} NOT NULL DEFAULT {value}").into()];
+        if self.dialect == Dialect::Postgres {
+            let column = quote(&field.name);
+            statements.push(format!("{alter} ALTER COLUMN {column} DROP DEFAULT").into());
         }
+        statements
+    }
+
+    fn add_clause(&self, field: &Field) -> String {
+        let ty = self.dialect.column_type(field.ty);
+        format!("ADD COLUMN {} {ty}", quote(&field.name))
     }
 }

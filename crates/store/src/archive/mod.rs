@@ -3,8 +3,12 @@
 mod address;
 mod alterations;
 mod commit;
+mod cursor;
 mod ddl;
 mod definition;
+mod derived;
+mod digest;
+mod equality;
 mod layout;
 mod pairing;
 mod queries;
@@ -15,12 +19,13 @@ pub(crate) mod session;
 mod stamps;
 mod state;
 mod statements;
+mod stored;
 mod tables;
 mod upgrade;
 mod writing;
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     fmt,
     sync::{self, Arc, MutexGuard, PoisonError},
     time::Duration,
@@ -36,7 +41,7 @@ pub use self::{
     address::Address,
     definition::TableDef,
     queries::Batches,
-    request::{Change, Filter, Select},
+    request::{Change, Filter, Rewrite, Select},
     state::State,
     upgrade::{Upgrade, UpgradeStep},
 };
@@ -71,6 +76,8 @@ struct Known {
     layout: Option<Layout>,
     /// The tables that have been found fit to read or, by a writer, to write.
     checked: HashSet<String>,
+    /// For each table that has been read: the derived columns that the user has dropped.
+    dropped: HashMap<String, Vec<String>>,
     /// Whether the tables' privileges have been looked at.
     is_fit_for_hosting: bool,
 }
@@ -170,7 +177,7 @@ impl Archive {
     /// with that name.
     pub fn can_scope(&self, table: &TableDef) -> bool {
         let layout = self.names().layout;
-        let column = table.scope_column.as_ref();
+        let column = table.scope_column();
         column.is_none_or(|column| !layout.lacks(table, column))
     }
 
@@ -195,7 +202,8 @@ impl Archive {
         self.session.lock().await.inspect(&name).await
     }
 
-    /// All remembered values. The keys `format`, `synced_at` and `table.*` are the archive's own.
+    /// All remembered values. The keys `format`, `synced_at`, `table.*`, `*.derived` and
+    /// `*.left_out.*` are the archive's own.
     ///
     /// # Errors
     /// If the database fails, or its format is newer.
@@ -210,7 +218,11 @@ impl Archive {
         }
         let state = state::read(&self.select(Select::new(&table, Filter::all())).await?);
         state::check_format(&state, &name.name)?;
-        self.known().layout = Some(Layout::of(&state));
+        let (mut layout, mut known) = (Layout::of(&state), self.known());
+        for (table, columns) in &known.dropped {
+            layout.remove_derived(table, columns);
+        }
+        known.layout = Some(layout);
         Ok(state)
     }
 
@@ -227,10 +239,25 @@ impl Archive {
         self.transact(Tables::Keep, changes).await
     }
 
-    async fn transact(&self, tables: Tables, changes: Vec<Change>) -> Result<(), Error> {
+    /// Leaves no trace of overwritten or deleted values in an SQLite file or its journals, by
+    /// writing the whole file anew. It does nothing in PostgreSQL.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Unavailable`] if another connection goes on reading or writing the file.
+    pub async fn purge(&self) -> Result<(), Error> {
+        self.check_access()?;
+        self.session.lock().await.purge().await
+    }
+
+    fn check_access(&self) -> Result<(), Error> {
         if self.access != Access::Write {
             return Err(Error::failed("the database is open for reading only"));
         }
+        Ok(())
+    }
+
+    async fn transact(&self, tables: Tables, changes: Vec<Change>) -> Result<(), Error> {
+        self.check_access()?;
         let mut session = self.session.lock().await;
         let is_founded = self.is_founded();
         let keeps_tables = matches!(tables, Tables::Keep);
@@ -245,7 +272,11 @@ impl Archive {
         for warning in session.transact(commit).await? {
             tracing::warn!("{warning}");
         }
-        self.known().is_fit_for_hosting |= !keeps_tables;
+        if !keeps_tables {
+            let mut known = self.known();
+            known.is_fit_for_hosting = true;
+            known.dropped.clear();
+        }
         drop(session);
         if !is_founded || !keeps_tables {
             self.state().await?;

@@ -25,14 +25,16 @@ pub(super) struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
+    pub(super) fn new(batch: &'a Batch, at: usize) -> Self {
+        Self {
+            batch,
+            at,
+            is_damaged: false,
+        }
+    }
+
     pub(super) fn all(batches: &'a [Batch]) -> Vec<Self> {
-        let rows_of = |batch: &'a Batch| {
-            (0..batch.len()).map(move |at| Self {
-                batch,
-                at,
-                is_damaged: false,
-            })
-        };
+        let rows_of = |batch: &'a Batch| (0..batch.len()).map(move |at| Self::new(batch, at));
         batches.iter().flat_map(rows_of).collect()
     }
 
@@ -185,7 +187,8 @@ fn is_identical(a: Row<'_>, b: Row<'_>) -> bool {
     a.is_damaged == b.is_damaged && a.batch.row(a.at).eq(b.batch.row(b.at))
 }
 
-fn spell(spelling: &mut String, parser: &mut Parser, value: Value<'_>) {
+/// Equal for two cells if they are the same value, whichever database they have been through.
+pub(super) fn spell(spelling: &mut String, parser: &mut Parser, value: Value<'_>) {
     // Writing to a string cannot fail.
     match value {
         Value::Text(text) => push_text(spelling, text),

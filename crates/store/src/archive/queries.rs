@@ -56,6 +56,7 @@ impl Archive {
     /// # Errors
     /// If the database fails.
     pub async fn count_in(&self, table: &TableDef, filter: Filter) -> Result<u64, Error> {
+        self.notice_dropped(table).await?;
         let (statement, schema) = self.names().count(table, filter);
         let batches: Vec<_> = self.query(statement, schema).try_collect().await?;
         match batches.first().and_then(|batch| batch.row(0).next()) {
@@ -66,14 +67,15 @@ impl Archive {
 
     /// A writer's tables are checked when it creates or writes them, and a reader's here.
     async fn plan(&self, select: Select) -> Result<(Statement, Schema), Error> {
+        self.notice_dropped(&select.table).await?;
         let (names, table) = (self.names(), select.table.clone());
         let (statement, schema) = names.select(select)?;
         if self.access != Access::Write
-            && !self.known().checked.contains(&table.name)
-            && let Some(existing) = self.inspect(&table.name).await?
+            && !self.known().checked.contains(table.name())
+            && let Some(existing) = self.inspect(table.name()).await?
         {
             alterations::check_reading(&existing, &names.table(&table)?)?;
-            self.known().checked.insert(table.name);
+            self.known().checked.insert(table.name().to_owned());
         }
         Ok((statement, schema))
     }

@@ -1,6 +1,6 @@
 //! What callers ask of an archive, as plain data.
 
-use std::ops::Range;
+use std::{fmt, ops::Range, sync::Arc};
 
 use jiff::Timestamp;
 use paysluice_schema::{Batch, Column, Value};
@@ -177,10 +177,17 @@ impl Select {
     }
 }
 
+/// Takes rows with all the columns of the table's schema, and gives the same rows, in the same
+/// order, with the same columns.
+///
+/// All the fields of the batch that it gets are nullable. A damaged cell is null, and so is a column
+/// that the database lacks. Its error is shown to the user, so it must not quote a value.
+pub type Rewrite = Arc<dyn Fn(&Batch) -> Result<Batch, String> + Send + Sync>;
+
 /// One part of a commit. Batches have exactly their table's columns.
 ///
 /// A stored row that has the right values already is not written.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[allow(missing_docs)]
 pub enum Change {
     /// Adds rows. In a table with a key, each replaces any earlier row with its key.
@@ -201,6 +208,9 @@ pub enum Change {
     },
     /// Moves all the rows of the archive's [scope](super::Archive::scoped) into another.
     Rescope { table: TableDef, to: String },
+    /// Passes each row of the archive's scope through `rewrite` once, some at a time, and writes
+    /// what has changed. What it gives for the columns of the key and the scope is ignored.
+    Rewrite { table: TableDef, rewrite: Rewrite },
     /// Remembers a value, or forgets it.
     State { key: String, value: Option<String> },
 }
@@ -222,5 +232,31 @@ impl Change {
             key: key.into(),
             value: Some(value.to_string()),
         }
+    }
+
+    /// The table that it changes, unless that is the archive's state.
+    pub(super) fn table(&self) -> Option<&TableDef> {
+        match self {
+            Self::Upsert { table, .. }
+            | Self::Replace { table, .. }
+            | Self::Set { table, .. }
+            | Self::Rescope { table, .. }
+            | Self::Rewrite { table, .. } => Some(table),
+            Self::State { .. } => None,
+        }
+    }
+}
+
+impl fmt::Debug for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (kind, subject) = match self {
+            Self::Upsert { table, .. } => ("Upsert", table.name()),
+            Self::Replace { table, .. } => ("Replace", table.name()),
+            Self::Set { table, .. } => ("Set", table.name()),
+            Self::Rescope { table, .. } => ("Rescope", table.name()),
+            Self::Rewrite { table, .. } => ("Rewrite", table.name()),
+            Self::State { key, .. } => ("State", key.as_str()),
+        };
+        write!(f, "{kind}({subject})")
     }
 }

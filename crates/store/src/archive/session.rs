@@ -63,6 +63,11 @@ pub(crate) trait Session: Send {
     /// Applies all of the commit or none. Gives the warnings that it has for the user.
     async fn transact(&mut self, commit: Commit) -> Result<Vec<String>, Error>;
 
+    /// Removes what is left of overwritten and deleted values, where that is in our power.
+    async fn purge(&mut self) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// Sends the rows in batches, until they end or nobody listens.
     async fn query(
         &mut self,
@@ -91,6 +96,16 @@ pub(crate) trait Transaction {
 
     /// Describes a table that is about to be written, and keeps others from altering it.
     async fn hold(&mut self, table: &TableName) -> Result<Option<Arc<Existing>>, Error>;
+
+    /// Runs a statement that changes the table's columns.
+    async fn alter(&mut self, _table: &TableName, statement: Statement) -> Result<(), Error> {
+        self.execute(statement).await
+    }
+
+    /// Gives the table this comment, if the database keeps comments and the table has none.
+    async fn comment(&mut self, _table: &TableName, _text: &str) -> Result<(), Error> {
+        Ok(())
+    }
 
     /// Gives the table its key in place of the primary key on `old`, unless something relies on that
     /// one or it is not there. Tells whether it did.

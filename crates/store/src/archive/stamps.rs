@@ -1,6 +1,6 @@
 //! When rows were written, and which days have changed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp, civil::Date, tz::Offset};
 use paysluice_schema::{Batch, Column, Field, Schema, Type, Value};
@@ -32,7 +32,7 @@ pub(super) fn changed_days() -> TableDef {
 #[derive(Default)]
 pub(super) struct Stamps {
     time: Option<Timestamp>,
-    days: BTreeSet<(String, Date)>,
+    days: BTreeMap<String, BTreeSet<Date>>,
 }
 
 impl Stamps {
@@ -56,12 +56,16 @@ impl Stamps {
     }
 
     pub(super) fn note_day(&mut self, table: &str, time: Value<'_>) {
-        let time = match time {
-            Value::Timestamp(time) => time,
-            _ => Timestamp::UNIX_EPOCH,
+        let day_of = |time| Offset::UTC.to_datetime(time).date();
+        let day = match time {
+            Value::Date(day) => day,
+            Value::Timestamp(time) => day_of(time),
+            _ => day_of(Timestamp::UNIX_EPOCH),
         };
-        let day = Offset::UTC.to_datetime(time).date();
-        self.days.insert((table.to_owned(), day));
+        match self.days.get_mut(table) {
+            Some(days) => _ = days.insert(day),
+            None => _ = self.days.insert(table.to_owned(), [day].into()),
+        }
     }
 
     /// Moves the clock, and records the days.
@@ -76,9 +80,12 @@ impl Stamps {
         let clock = [CLOCK_KEY.to_owned(), time.to_string()];
         let clock = clock.map(|text| Column::Text(vec![Some(text)]));
         upsert(transaction, names, &state::table(), clock).await?;
-        let times = Column::Timestamp(vec![Some(time); self.days.len()]);
-        let cells = self.days.into_iter();
-        let (tables, days) = cells.map(|(table, day)| (Some(table), Some(day))).unzip();
+        let (mut tables, mut days) = (Vec::new(), Vec::new());
+        for (table, changed) in self.days {
+            tables.extend(changed.iter().map(|_| Some(table.clone())));
+            days.extend(changed.into_iter().map(Some));
+        }
+        let times = Column::Timestamp(vec![Some(time); days.len()]);
         let columns = [Column::Text(tables), Column::Date(days), times];
         upsert(transaction, names, &changed_days(), columns).await
     }
@@ -93,7 +100,7 @@ async fn upsert<const N: usize>(
     let table = names.table(definition)?;
     let existing = transaction.hold(&table.name).await?;
     let existing = existing.ok_or_else(|| gone(&table.name))?;
-    let rows = Batch::new(definition.schema.clone(), columns)?;
+    let rows = Batch::new(definition.schema().clone(), columns)?;
     transaction.insert(&table, &existing, &[rows]).await
 }
 

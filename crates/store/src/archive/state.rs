@@ -40,7 +40,7 @@ pub(super) fn change(key: String, value: Option<String>) -> Result<Change, Error
     Ok(match value {
         Some(value) => {
             let columns = [key, value].map(|text| Column::Text(vec![Some(text)]));
-            let rows = Batch::new(table.schema.clone(), columns)?;
+            let rows = Batch::new(table.schema().clone(), columns)?;
             Change::Upsert { table, rows }
         }
         None => Change::Replace {

@@ -39,40 +39,52 @@ impl Names {
 
     /// The table with the columns that this database has.
     pub(super) fn table(&self, table: &TableDef) -> Result<Table, Error> {
-        for name in &table.identity {
+        self.table_with(table, self.stored_fields(table))
+    }
+
+    /// The table with these columns, among which are those of its key.
+    pub(super) fn table_with(
+        &self,
+        table: &TableDef,
+        fields: Arc<[Field]>,
+    ) -> Result<Table, Error> {
+        for name in table.identity() {
             field(table, name)?;
         }
-        let fields = self.stored_fields(table);
-        let position = |name: &String| {
+        let position = |name: &str| {
             let position = fields.iter().position(|field| field.name == *name);
             position.ok_or_else(|| no_column(table, name))
         };
         let mut key = table
-            .key
+            .key_columns()
             .iter()
-            .map(position)
+            .map(|name| position(name))
             .collect::<Result<Vec<_>, _>>()?;
         if !key.is_empty() {
-            key.extend(table.scope_column.as_ref().and_then(|it| position(it).ok()));
+            key.extend(table.scope_column().and_then(|it| position(it).ok()));
         }
         Ok(Table {
             dialect: self.dialect,
-            name: self.of(&table.name),
+            name: self.of(table.name()),
             fields,
             upsert: !key.is_empty(),
             create_key: !key.is_empty(),
             key,
-            rows_may_repeat: table.schema.rows_may_repeat(),
+            rows_may_repeat: table.schema().rows_may_repeat(),
             schema_mode: SchemaMode::CreateWhenMissing,
             data_mode: DataMode::Append,
             custom_statements: Vec::new(),
         })
     }
 
-    fn stored_fields(&self, table: &TableDef) -> Vec<Field> {
-        let mut fields = table.all_fields();
-        fields.retain(|field| !self.layout.lacks(table, &field.name));
-        fields
+    /// Those of [`TableDef::all_fields`] that this database has.
+    pub(super) fn stored_fields(&self, table: &TableDef) -> Arc<[Field]> {
+        let all = table.all_fields();
+        let is_stored = |field: &&Field| !self.layout.lacks(table, &field.name);
+        if all.iter().all(|field| is_stored(&field)) {
+            return Arc::clone(all);
+        }
+        all.iter().filter(is_stored).cloned().collect()
     }
 
     pub(super) fn select(&self, select: Select) -> Result<(Statement, Schema), Error> {
@@ -80,9 +92,9 @@ impl Names {
         let schema = match &select.columns {
             Some(names) => {
                 let fields = names.iter().map(|name| field(table, name).cloned());
-                (table.schema).with_fields(fields.collect::<Result<Vec<_>, Error>>()?)
+                (table.schema()).with_fields(fields.collect::<Result<Vec<_>, Error>>()?)
             }
-            None => table.schema.clone(),
+            None => table.schema().clone(),
         };
         let lacks = |column: &str| self.layout.lacks(table, column);
         let mut writer = self.writer();
@@ -95,13 +107,13 @@ impl Names {
                     .iter()
                     .map(|field| self.output(table, field))
             ),
-            self.of(&table.name).quoted(),
+            self.of(table.name()).quoted(),
             self.conditions(&mut writer, table, select.filter)
         );
         let mut order = Vec::new();
         for (name, descends) in select.order.iter().filter(|(name, _)| !lacks(name)) {
             // The databases disagree on where nulls go, and an added column may hold some.
-            let direction = match (descends, table.is_added(name)) {
+            let direction = match (descends, table.is_added(name) || table.is_derived(name)) {
                 (false, false) => "",
                 (false, true) => " NULLS FIRST",
                 (true, false) => " DESC",
@@ -128,7 +140,7 @@ impl Names {
         filter: Filter,
         with_addresses: bool,
     ) -> (Statement, Vec<Field>) {
-        let mut fields = self.stored_fields(table);
+        let mut fields = self.stored_fields(table).to_vec();
         fields.retain(|field| field.name != SYNCED_AT);
         let mut outputs: Vec<_> = fields.iter().map(|it| self.output(table, it)).collect();
         let mut lock = "";
@@ -140,14 +152,32 @@ impl Names {
                 lock = " FOR NO KEY UPDATE";
             }
         }
+        let mut statement = self.select_expressions(table, &list(outputs), filter);
+        statement.sql += lock;
+        (statement, fields)
+    }
+
+    /// Reads the distinct UTC days of one column's times.
+    pub(super) fn select_days(&self, table: &TableDef, column: &str) -> Result<Statement, Error> {
+        let time = self.output(table, field(table, column)?);
+        let days = match self.dialect {
+            Dialect::Sqlite => format!("DISTINCT substr({time}, 1, length('YYYY-MM-DD'))"),
+            Dialect::Postgres => format!("DISTINCT {time}::date::text"),
+        };
+        Ok(self.select_expressions(table, &days, Filter::all()))
+    }
+
+    /// In the expressions, the table is `t`.
+    pub(super) fn select_expressions(
+        &self,
+        table: &TableDef,
+        expressions: &str,
+        filter: Filter,
+    ) -> Statement {
         let mut writer = self.writer();
         let conditions = self.conditions(&mut writer, table, filter);
-        let name = self.of(&table.name).quoted();
-        let sql = format!(
-            "SELECT {} FROM {name} AS t{conditions}{lock}",
-            list(outputs)
-        );
-        (writer.finish(sql), fields)
+        let name = self.of(table.name()).quoted();
+        writer.finish(format!("SELECT {expressions} FROM {name} AS t{conditions}"))
     }
 
     /// The expression that gives a column in the form that a driver reads.
@@ -163,11 +193,8 @@ impl Names {
     }
 
     pub(super) fn count(&self, table: &TableDef, filter: Filter) -> (Statement, Schema) {
-        let mut writer = self.writer();
-        let conditions = self.conditions(&mut writer, table, filter);
-        let name = self.of(&table.name).quoted();
         (
-            writer.finish(format!("SELECT count(*) FROM {name} AS t{conditions}")),
+            self.select_expressions(table, "count(*)", filter),
             Schema::new([Field::required("count", Type::Int)]),
         )
     }
@@ -175,7 +202,7 @@ impl Names {
     pub(super) fn delete(&self, table: &TableDef, filter: Filter) -> Statement {
         let mut writer = self.writer();
         let conditions = self.conditions(&mut writer, table, filter);
-        let name = self.of(&table.name).quoted();
+        let name = self.of(table.name()).quoted();
         writer.finish(format!("DELETE FROM {name} AS t{conditions}"))
     }
 
@@ -195,7 +222,7 @@ impl Names {
             assignments += &format!(", {} = {stamp}", quote(SYNCED_AT));
         }
         let conditions = self.conditions(&mut writer, table, filter);
-        let name = self.of(&table.name).quoted();
+        let name = self.of(table.name()).quoted();
         writer.finish(format!("UPDATE {name} AS t SET {assignments}{conditions}"))
     }
 
@@ -203,7 +230,7 @@ impl Names {
     fn conditions(&self, writer: &mut Writer, table: &TableDef, filter: Filter) -> String {
         let lacks = |column: &str| self.layout.lacks(table, column);
         let mut conditions = Vec::new();
-        if let (Some(name), Some(scope)) = (&table.scope_column, &self.scope)
+        if let (Some(name), Some(scope)) = (table.scope_column(), &self.scope)
             && !self.layout.is_format_1
             && !lacks(name)
         {
@@ -238,10 +265,7 @@ impl Names {
 
 /// What the table's scope column holds for this scope: one cell, or none for null.
 pub(super) fn scope_cell(table: &TableDef, scope: &str) -> Option<Column> {
-    let own = table
-        .scope_column
-        .as_ref()
-        .and_then(|it| field(table, it).ok());
+    let own = table.scope_column().and_then(|it| field(table, it).ok());
     let is_null = scope.is_empty() && own.is_some_and(|field| field.nullable);
     single(if is_null {
         Value::Null
@@ -251,13 +275,13 @@ pub(super) fn scope_cell(table: &TableDef, scope: &str) -> Option<Column> {
 }
 
 pub(super) fn field<'a>(table: &'a TableDef, name: &str) -> Result<&'a Field, Error> {
-    let mut fields = table.schema.fields().iter();
+    let mut fields = table.schema().fields().iter();
     let found = fields.find(|field| field.name == name);
     found.ok_or_else(|| no_column(table, name))
 }
 
 fn no_column(table: &TableDef, name: &str) -> Error {
-    Error::failed(format!("`{}` has no column `{name}`", table.name))
+    Error::failed(format!("`{}` has no column `{name}`", table.name()))
 }
 
 /// Without the table's alias, SQLite would take an unknown name for a string.

@@ -1,7 +1,9 @@
 //! Which tables an archive has, and making those that it lacks.
 
-use super::{Archive, Change, TableDef, alterations, commit::Tables, stamps, state};
-use crate::{Error, sql::Dialect};
+use super::{
+    Archive, Change, State, TableDef, alterations, commit::Tables, stamps, state, statements::Names,
+};
+use crate::{Error, fit::Existing, sql::Dialect};
 
 impl Archive {
     /// The tables that the archive made and still has, without the prefix.
@@ -32,13 +34,15 @@ impl Archive {
     }
 
     /// Makes those of these tables that are missing, and forgets their keys of state, `NAME.*`:
-    /// a table that someone dropped starts afresh.
+    /// a table that someone dropped starts afresh. Those that exist get the
+    /// [derived columns](TableDef::derived) that they lack, unless the archive has format 1.
     ///
     /// In PostgreSQL it also takes all privileges on the archive's tables from `anon`, `authenticated`
     /// and PUBLIC, except where a table has row security, and gives each table a replica identity.
     ///
     /// # Errors
-    /// [`ErrorKind::Mismatch`], with nothing made, if one is not the archive's or has been altered.
+    /// [`ErrorKind::Mismatch`], with nothing made, if one is not the archive's or has been altered,
+    /// or has a derived column of a later release.
     pub async fn create(&self, tables: &[TableDef]) -> Result<(), Error> {
         self.known().checked.clear();
         self.ensure(tables, |_| None).await.map(drop)
@@ -55,35 +59,35 @@ impl Archive {
         tables: &[TableDef],
         reset: impl Fn(&TableDef) -> Option<Change>,
     ) -> Result<bool, Error> {
-        let is_stamped = tables.iter().any(|table| table.day_column.is_some());
+        let is_stamped = tables.iter().any(|table| table.day_column().is_some());
         let changed_days = is_stamped.then(stamps::changed_days);
         let mut unchecked: Vec<_> = tables.iter().chain(&changed_days).collect();
-        unchecked.retain(|table| !self.known().checked.contains(&table.name));
+        unchecked.retain(|table| !self.known().checked.contains(table.name()));
         if unchecked.is_empty() {
             return Ok(false);
         }
         // The state is read last: another writer makes a table and its key in one commit.
         let mut found = Vec::new();
         for definition in &unchecked {
-            found.push(self.inspect(&definition.name).await?);
+            found.push(self.inspect(definition.name()).await?);
         }
-        let (state, names, mut missing) = (self.state().await?, self.names(), Vec::new());
+        let (state, mut names) = (self.state().await?, self.names());
+        let was_any_missing = found.iter().any(Option::is_none);
+        let mut incomplete = Vec::new();
         for (&definition, existing) in unchecked.iter().zip(found) {
-            let table = names.table(definition)?;
-            match existing {
-                Some(_) if !state.contains_key(&state::owned_key(&definition.name)) => {
-                    return Err(state::foreign(&table.name.name));
-                }
-                Some(existing) => alterations::check(&existing, &table)?,
-                None => missing.push((definition.clone(), reset(definition))),
+            if let Some(existing) = &existing {
+                check_owned(definition, existing, &state, &mut names)?;
+            }
+            if existing.is_none() || names.layout.is_outdated(definition) {
+                incomplete.push((definition.clone(), reset(definition)));
             }
         }
         let has_privileges = names.dialect == Dialect::Postgres && self.is_founded();
-        let was_any_missing = !missing.is_empty();
-        if was_any_missing || (has_privileges && !self.known().is_fit_for_hosting) {
-            self.transact(Tables::Create(missing), Vec::new()).await?;
+        if !incomplete.is_empty() || (has_privileges && !self.known().is_fit_for_hosting) {
+            self.transact(Tables::Create(incomplete), Vec::new())
+                .await?;
         }
-        let names = unchecked.iter().map(|table| table.name.clone());
+        let names = unchecked.iter().map(|table| table.name().to_owned());
         self.known().checked.extend(names);
         Ok(was_any_missing)
     }
@@ -96,11 +100,29 @@ impl Archive {
         if !self
             .state()
             .await?
-            .contains_key(&state::deferred_key(&table.name))
+            .contains_key(&state::deferred_key(table.name()))
         {
             return Ok(());
         }
         self.transact(Tables::CompleteIndexes(table.clone()), Vec::new())
             .await
     }
+}
+
+/// Refuses a table that this writer cannot keep up to date. The derived columns that the user has
+/// dropped are taken out of the layout, so that they count as missing.
+fn check_owned(
+    definition: &TableDef,
+    existing: &Existing,
+    state: &State,
+    names: &mut Names,
+) -> Result<(), Error> {
+    let name = names.of(definition.name()).name;
+    if !state.contains_key(&state::owned_key(definition.name())) {
+        return Err(state::foreign(&name));
+    }
+    names.layout.check_known(definition, &name)?;
+    let dropped = names.layout.dropped(definition, existing, names.dialect);
+    names.layout.remove_derived(definition.name(), &dropped);
+    alterations::check(existing, &names.table(definition)?)
 }

@@ -8,20 +8,20 @@ use paysluice_schema::{Batch, Field, Type};
 use super::{
     Archive, Change, Select, State, TableDef,
     commit::{Editor, Tables},
+    derived::NOT_THE_OWNER,
     layout::Layout,
+    pairing::Row,
     reading::Gathered,
     session::Transaction,
     stamps, state,
 };
 use crate::Error;
 
-const NOT_THE_OWNER: &str =
-    "only the table's owner may add this version's columns; sync once as that role";
-
 /// What an upgrade does to an archive.
 #[derive(Default)]
 pub struct Upgrade {
-    /// Those of these that exist get their new columns, keys and indexes.
+    /// Those of these that exist get their new columns, keys and indexes, and their derived columns
+    /// are filled.
     pub tables: Vec<TableDef>,
     /// The scope of all the rows whose scope column the archive fills.
     pub scope: String,
@@ -31,13 +31,13 @@ pub struct Upgrade {
     pub steps: Vec<UpgradeStep>,
 }
 
-type Rewrite = dyn Fn(&[Vec<Batch>]) -> Result<Vec<Change>, String> + Send + Sync;
+type StepChanges = dyn Fn(&[Vec<Batch>]) -> Result<Vec<Change>, String> + Send + Sync;
 
 /// Reads some rows and changes some. Only one step's rows are in memory at a time.
 pub struct UpgradeStep {
     scope: Option<Arc<str>>,
     reads: Vec<Select>,
-    rewrite: Box<Rewrite>,
+    rewrite: Box<StepChanges>,
 }
 
 impl UpgradeStep {
@@ -90,7 +90,10 @@ impl Archive {
         if !self.needs_upgrade().await? {
             return Ok(());
         }
-        self.transact(Tables::Upgrade(upgrade), Vec::new()).await
+        self.transact(Tables::Upgrade(upgrade), Vec::new()).await?;
+        // A table that was fit for format 1 may lack derived columns.
+        self.known().checked.clear();
+        Ok(())
     }
 }
 
@@ -98,20 +101,23 @@ impl<T: Transaction> Editor<'_, T> {
     pub(super) async fn upgrade(&mut self, upgrade: &Upgrade, state: &State) -> Result<(), Error> {
         self.names.layout.is_format_1 = false;
         for table in upgrade.new_tables.iter().chain([&stamps::changed_days()]) {
-            let name = self.names.of(&table.name);
+            let name = self.names.of(table.name());
             if self.transaction.describe(&name).await?.is_some() {
                 return Err(state::foreign(&name.name));
             }
             self.create_owned(table, state).await?;
         }
         let now = self.stamps.time(self.transaction, &self.names).await?;
+        let mut tables = Vec::new();
         for name in state::owned(state) {
-            if let Some(table) = upgrade.tables.iter().find(|table| table.name == name) {
+            if let Some(table) = upgrade.tables.iter().find(|table| table.name() == name) {
                 let step = format!("upgrading `{}`", self.names.of(name).name);
                 let altered = self.alter(table, &upgrade.scope, now).await;
                 altered.map_err(|error| error.if_denied(NOT_THE_OWNER).during(step))?;
+                tables.push(table);
             }
         }
+        self.complete_columns(&tables).await?;
         for step in &upgrade.steps {
             self.take_step(step).await?;
         }
@@ -135,53 +141,65 @@ impl<T: Transaction> Editor<'_, T> {
     }
 
     async fn alter(&mut self, table: &TableDef, scope: &str, now: Timestamp) -> Result<(), Error> {
-        let name = self.names.of(&table.name);
+        let name = self.names.of(table.name());
         let Some(existing) = self.transaction.describe(&name).await? else {
             return Ok(());
         };
-        let mut added = table.all_fields();
-        added.retain(|field| table.is_added(&field.name));
-        for field in added {
-            if existing.column(&field.name, self.names.dialect).is_ok() {
-                self.leave_out(table, &field).await?;
+        let fields = table.all_fields().iter();
+        for field in fields.filter(|field| table.is_added(&field.name)) {
+            if existing.has_column(&field.name, self.names.dialect) {
+                self.leave_out(table, field).await?;
                 continue;
             }
-            let value = match field.ty {
-                _ if field.nullable => None,
-                Type::Timestamp => Some(now.to_string()),
-                _ => Some(scope.to_owned()),
+            let statements = match field.ty {
+                _ if field.nullable => self.names.add_nullable_columns(table, &[field]),
+                Type::Timestamp => self
+                    .names
+                    .add_required_column(table, field, &now.to_string()),
+                _ => self.names.add_required_column(table, field, scope),
             };
-            for statement in self.names.add_column(table, &field, value) {
-                self.transaction.execute(statement).await?;
+            for statement in statements {
+                self.transaction.alter(&name, statement).await?;
             }
+            self.comment(table).await?;
         }
         let keyed = self.names.table(table)?;
-        let is_rekeyed = keyed.key.len() > table.key.len();
+        let is_rekeyed = keyed.key.len() > table.key_columns().len();
         // A key that something of the user's relies on stays, beside the new one.
-        if is_rekeyed && !self.transaction.replace_key(&keyed, &table.key).await? {
+        if is_rekeyed
+            && !self
+                .transaction
+                .replace_key(&keyed, table.key_columns())
+                .await?
+        {
             self.warnings.push(format!(
                 "`{}` keeps its old key on ({}), which something of yours relies on or has defined; \
                  until you drop that key, the table cannot hold one id for two accounts",
                 name.name,
-                table.key.join(", ")
+                table.key_columns().join(", ")
             ));
             let statement = self.names.create_unique_index(&keyed)?;
             self.transaction.execute(statement).await?;
         }
-        for statement in self.names.renew_indexes(table)? {
+        let mut statements = self.names.renew_indexes(table, |it| table.is_added(it))?;
+        statements.extend(self.names.create_indexes(table, |_| true)?);
+        for statement in statements {
             self.transaction.execute(statement).await?;
         }
-        Ok(())
+        self.note_all_days(table).await
     }
 
-    async fn leave_out(&mut self, table: &TableDef, field: &Field) -> Result<(), Error> {
-        let key = self.names.layout.leave_out(&table.name, &field.name);
-        self.warnings.push(format!(
-            "`{}` has a column `{}` of your own, so paysluice's new column of that name is left \
-             out of it",
-            self.names.of(&table.name).name,
-            field.name
-        ));
-        self.change(&Change::state(key, "")).await
+    /// Records all the days on which the table has rows, since each row has got its first stamp.
+    async fn note_all_days(&mut self, table: &TableDef) -> Result<(), Error> {
+        let Some(column) = table.day_column() else {
+            return Ok(());
+        };
+        let statement = self.names.select_days(table, column)?;
+        let mut days = Gathered::tolerant(vec![Field::nullable("day", Type::Date)]);
+        self.transaction.read(statement, &mut days).await?;
+        for row in Row::all(days.take()?.as_slice()) {
+            self.stamps.note_day(table.name(), row.get(0));
+        }
+        Ok(())
     }
 }

@@ -3,20 +3,22 @@
 //! Where the user has given the table something that could skip, add or alter a row, such as a
 //! trigger, the rows are read back before the transaction may commit.
 
+mod rewriting;
 mod stamping;
 
-use std::{collections::HashSet, slice, sync::Arc};
+use std::{slice, sync::Arc};
 
 use paysluice_schema::{Batch, Column, Field, Schema};
 
 use super::{
     Change, Filter, TableDef, alterations,
     pairing::{Differences, Pairing, Row},
-    reading::{Gathered, nulls},
+    reading::nulls,
     session::Transaction,
     stamps::{SYNCED_AT, Stamps},
     state,
     statements::{Names, scope_cell},
+    stored::Stored,
 };
 use crate::{Error, ErrorKind, fit::Existing, sql::TableName, table::Table};
 
@@ -34,7 +36,8 @@ pub(super) async fn write(
         Change::Upsert { table, .. }
         | Change::Replace { table, .. }
         | Change::Set { table, .. }
-        | Change::Rescope { table, .. } => table,
+        | Change::Rescope { table, .. }
+        | Change::Rewrite { table, .. } => table,
     };
     let mut writer = TableWriter::open(transaction, names, stamps, table).await?;
     let outcome = match change {
@@ -47,6 +50,7 @@ pub(super) async fn write(
             ..
         } => writer.set(filter, column, value.as_ref()).await,
         Change::Rescope { to, .. } => writer.rescope(to).await,
+        Change::Rewrite { rewrite, .. } => writer.rewrite(rewrite).await,
         Change::State { .. } => Ok(()),
     };
     outcome.map_err(|error| writer.explain(error))
@@ -69,29 +73,6 @@ struct TableWriter<'a, T> {
     pairing: Pairing,
 }
 
-/// The rows that a filter has found.
-struct Stored {
-    batch: Option<Batch>,
-    damaged: HashSet<usize>,
-    /// One for each row, if they were asked for.
-    addresses: Vec<Option<String>>,
-}
-
-impl Stored {
-    fn rows(&self) -> Vec<Row<'_>> {
-        let mut rows = Row::all(self.batch.as_slice());
-        for row in &mut rows {
-            row.is_damaged = self.damaged.contains(&row.at);
-        }
-        rows
-    }
-
-    fn addresses(&self, rows: impl IntoIterator<Item = usize>) -> Column {
-        let address = |row| self.addresses.get(row).cloned().flatten();
-        Column::Text(rows.into_iter().map(address).collect())
-    }
-}
-
 impl<'a, T: Transaction> TableWriter<'a, T> {
     async fn open(
         transaction: &'a mut T,
@@ -104,7 +85,7 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
         let existing = existing.ok_or_else(|| gone(&table.name))?;
         alterations::check(&existing, &table)?;
         let is_identity = |at: &usize| {
-            table.key.contains(at) || definition.identity.contains(&table.fields[*at].name)
+            table.key.contains(at) || definition.identity().contains(&table.fields[*at].name)
         };
         let identity = (0..table.fields.len()).filter(is_identity);
         Ok(Self {
@@ -146,7 +127,12 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
     /// Finds the stored rows that have the keys of these, and perhaps a few more.
     fn around(&self, rows: &Batch) -> Filter {
         let mut filter = Filter::all();
-        for &at in self.table.key.iter().take(self.definition.key.len()) {
+        for &at in self
+            .table
+            .key
+            .iter()
+            .take(self.definition.key_columns().len())
+        {
             let (name, values) = (&self.table.fields[at].name, &rows.columns()[at]);
             // A list for each column of the key would have PostgreSQL try every combination.
             if (1..values.len()).any(|row| values.get(row) != values.get(0)) {
@@ -230,9 +216,8 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
         }
         let differing = filter.clone().other_than(column, value.cloned());
         let stamp = self.stamp_for(&differing).await?;
-        if let Some(time) = value.filter(|_| self.definition.day_column.as_deref() == Some(column))
-        {
-            self.stamps.note_day(&self.definition.name, time.get(0));
+        if let Some(time) = value.filter(|_| self.definition.day_column() == Some(column)) {
+            self.stamps.note_day(self.definition.name(), time.get(0));
         }
         let update = self.names.update(
             self.definition,
@@ -263,7 +248,7 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
 
     async fn rescope(&mut self, to: &str) -> Result<(), Error> {
         let (table, all) = (self.definition, Filter::all());
-        let column = table.scope_column.as_ref();
+        let column = table.scope_column();
         let Some(column) = column.filter(|column| self.table.writes(column)) else {
             return Ok(());
         };
@@ -298,7 +283,7 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
         }
         let table = Table {
             // Writers of several names share the table of state.
-            upsert: self.definition.name == state::NAME,
+            upsert: self.definition.name() == state::NAME,
             ..self.table.clone()
         };
         self.transaction
@@ -318,21 +303,10 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
     }
 
     async fn read(&mut self, filter: &Filter, with_addresses: bool) -> Result<Stored, Error> {
-        let (statement, schema) =
+        let (statement, fields) =
             self.names
                 .select_stored(self.definition, filter.clone(), with_addresses);
-        let mut gathered = Gathered::tolerant(schema);
-        self.transaction.read(statement, &mut gathered).await?;
-        let addresses = if with_addresses {
-            gathered.split_off_last_texts()
-        } else {
-            Vec::new()
-        };
-        Ok(Stored {
-            damaged: gathered.damaged(),
-            batch: gathered.take()?,
-            addresses,
-        })
+        Stored::read(self.transaction, statement, fields, with_addresses).await
     }
 
     /// Fails unless the filter now finds exactly these rows.
@@ -358,23 +332,33 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
 
     /// The batches with the columns that this database has, but for the stamp.
     fn narrow(&self, batches: &[Batch]) -> Result<Vec<Batch>, Error> {
-        let whole = &self.definition.schema;
+        let whole = self.definition.schema();
         let fields = self.table.fields.iter().filter(|it| it.name != SYNCED_AT);
         let schema = whole.with_fields(fields.cloned());
+        let sources = self.schema_positions();
         let narrow = |batch: &Batch| {
             if batch.schema().fields() != whole.fields() {
                 return Err(Error::failed("the rows do not have the table's columns"));
             }
-            let column = |name| match whole.position(name) {
+            let column = |source: &Option<usize>| match *source {
                 Some(at) => Arc::clone(&batch.columns()[at]),
                 None => {
                     let scope = self.names.scope.as_deref().map(str::to_owned);
                     Column::Text(vec![scope; batch.len()]).into()
                 }
             };
-            Ok(Batch::new(schema.clone(), schema.names().map(column))?)
+            Ok(Batch::new(schema.clone(), sources.iter().map(column))?)
         };
         batches.iter().map(narrow).collect()
+    }
+
+    /// For each column that this database has, but for the stamp: where the table's schema has it.
+    fn schema_positions(&self) -> Vec<Option<usize>> {
+        // Both lists have the same order, so each search goes on from the last.
+        let mut names = self.definition.schema().names().enumerate();
+        let fields = self.table.fields.iter().filter(|it| it.name != SYNCED_AT);
+        let position = |field: &Field| names.find(|(_, it)| *it == field.name).map(|(at, _)| at);
+        fields.map(position).collect()
     }
 
     fn explain(&self, error: Error) -> Error {

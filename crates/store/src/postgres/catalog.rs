@@ -1,3 +1,5 @@
+use std::sync::OnceLock;
+
 use futures_util::future::try_join;
 use paysluice_schema::{Decimal, Type};
 use tokio_postgres::{Client, Error, Row, types};
@@ -67,6 +69,7 @@ pub(super) async fn describe(client: &Client, name: &TableName) -> Result<Option
     let is_plain: bool = table.try_get(2)?;
     Ok(Some(Existing {
         columns: columns.iter().map(column).collect::<Result<_, _>>()?,
+        positions: OnceLock::new(),
         unique_keys: (keys.iter().map(|key| key.try_get(0))).collect::<Result<_, _>>()?,
         is_table: table.try_get(1)?,
         is_plain,

@@ -10,6 +10,7 @@ use super::{
     Postgres, catalog,
     encode::{self, Encoder, wire_type},
     error::withheld,
+    text::without_nul,
     write::{self, Copying, IS_AT_ADDRESS},
 };
 use crate::{
@@ -20,7 +21,7 @@ use crate::{
     },
     connection::{Connection, Written},
     fit::Existing,
-    sql::{TableName, quote},
+    sql::{Dialect, TableName, quote},
     table::Table,
 };
 
@@ -40,6 +41,8 @@ const UNUSED_PRIMARY_KEY: &str = "
     FROM to_regclass($1) AS t (oid)
         LEFT JOIN pg_constraint c ON c.conrelid = t.oid AND c.contype = 'p'
         LEFT JOIN pg_index i ON i.indexrelid = c.conindid";
+
+const HAS_COMMENT: &str = "SELECT obj_description(to_regclass($1), 'pg_class') IS NOT NULL";
 
 /// The plain tables that have been described, each with its version at that time.
 pub(super) type Catalog = HashMap<TableName, (String, Arc<Existing>)>;
@@ -107,6 +110,21 @@ impl Transaction for ServerTransaction<'_> {
         }
         self.held.insert(table.clone(), Arc::clone(&existing));
         Ok(Some(existing))
+    }
+
+    async fn alter(&mut self, table: &TableName, statement: Statement) -> Result<(), Error> {
+        self.held.remove(table);
+        self.execute(statement).await
+    }
+
+    async fn comment(&mut self, table: &TableName, text: &str) -> Result<(), Error> {
+        let name = table.quoted();
+        if self.server.ask(HAS_COMMENT, &name).await?.try_get(0)? {
+            return Ok(());
+        }
+        let text = Dialect::Postgres.literal(&without_nul(text));
+        let sql = format!("COMMENT ON TABLE {name} IS {text}");
+        self.server.run(&sql).await
     }
 
     async fn replace_key(&mut self, table: &Table, old: &[String]) -> Result<bool, Error> {

@@ -147,7 +147,7 @@ struct Insertion<'a> {
 impl<'a> Insertion<'a> {
     fn new(table: &'a Table, existing: &Existing, batches: &'a [Batch]) -> Result<Self, Error> {
         let mut routes = Vec::new();
-        for field in &table.fields {
+        for field in table.fields.iter() {
             let column = existing.column(&field.name, table.dialect)?;
             routes.push(Route::new(field, column));
         }

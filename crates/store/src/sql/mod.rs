@@ -36,6 +36,16 @@ impl Dialect {
         }
     }
 
+    /// Text as a constant, for the statements that take no parameters.
+    pub(crate) fn literal(self, text: &str) -> String {
+        let text = text.replace('\'', "''");
+        match self {
+            Self::Sqlite => format!("'{text}'"),
+            // Only this form means the same whatever `standard_conforming_strings` says.
+            Self::Postgres => format!("E'{}'", text.replace('\\', r"\\")),
+        }
+    }
+
     /// An expression for where a row of the table `t` is stored.
     pub(crate) fn row_address(self) -> &'static str {
         match self {

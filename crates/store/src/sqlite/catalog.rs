@@ -1,3 +1,5 @@
+use std::sync::OnceLock;
+
 use paysluice_schema::Type;
 use rusqlite::{Connection, OptionalExtension, Result};
 
@@ -58,6 +60,7 @@ pub(super) fn describe(connection: &Connection, table: &str) -> Result<Option<Ex
         .collect::<Result<_>>()?;
     Ok(Some(Existing {
         columns,
+        positions: OnceLock::new(),
         unique_keys,
         cascades_to: (connection.query_row(CASCADES_TO, [table], |row| row.get(0))).optional()?,
         is_table,

@@ -142,10 +142,10 @@ impl Handle {
     }
 
     /// Moves the log's commits into the file as far as readers allow, and tells if that was all.
-    fn empty_log(&self) -> bool {
+    pub(super) fn empty_log(&self) -> rusqlite::Result<bool> {
         let sql = "PRAGMA wal_checkpoint(TRUNCATE)";
-        let is_blocked = self.connection.query_one(sql, [], |row| row.get(0));
-        matches!(is_blocked, Ok(false))
+        let is_blocked: bool = self.connection.query_one(sql, [], |row| row.get(0))?;
+        Ok(!is_blocked)
     }
 }
 
@@ -157,11 +157,11 @@ impl Drop for Handle {
         }
         if !self.is_in_place() {
             let is_own_log = self.log.is_some() && self.log == file_id(&beside(&self.path, LOG));
-            if is_own_log && self.empty_log() {
+            if is_own_log && matches!(self.empty_log(), Ok(true)) {
                 let _ = remove_journals(&self.path);
             }
         } else if let Some(mode) = self.parting_mode {
-            self.empty_log();
+            let _ = self.empty_log();
             let _ = self.set_journal_mode(mode);
         }
     }

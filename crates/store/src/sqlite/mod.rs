@@ -5,6 +5,7 @@ mod draft;
 mod error;
 mod file;
 mod handle;
+mod purge;
 mod rekey;
 mod session;
 mod settings;
@@ -230,7 +231,7 @@ fn run_for_each_row(
     columns: &[usize],
     batches: &[Batch],
 ) -> Result<Written, Error> {
-    let mut statement = connection.prepare(sql).map_err(invalid_statement)?;
+    let mut statement = connection.prepare_cached(sql).map_err(invalid_statement)?;
     let mut written = Written::default();
     for batch in batches {
         for row in 0..batch.len() {

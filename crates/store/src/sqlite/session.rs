@@ -21,7 +21,7 @@ use super::{
     draft::Draft,
     error::invalid_statement,
     handle::{Handle, JournalMode},
-    patiently,
+    patiently, purge,
     transaction::{Catalog, FileTransaction},
     values::{bind, bind_list},
 };
@@ -45,6 +45,9 @@ const LOG_BYTES: i64 = 64 << 20;
 
 /// For a new file. A row of just over 2 KiB would have one of the usual 4 KiB pages to itself.
 const PAGE_BYTES: i64 = 16 << 10;
+
+/// A sync takes turns among dozens of tables, and a statement for a wide one is slow to compile.
+const CACHED_STATEMENTS: usize = 128;
 
 /// How long closing waits for a statement that is still running.
 const GOODBYE: Duration = Duration::from_secs(2);
@@ -85,6 +88,7 @@ impl Link {
         let connection = &handle.connection;
         connection.pragma_update(None, "query_only", self.access != Access::Write)?;
         connection.pragma_update(None, "foreign_keys", self.settings.foreign_keys)?;
+        connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
         array::load_module(connection)?;
         if self.access == Access::Snapshot {
             connection.execute_batch("BEGIN")?;
@@ -92,8 +96,12 @@ impl Link {
         Ok(handle)
     }
 
+    fn is_absent(&self) -> bool {
+        self.handle.is_none() && matches!(self.settings.path.try_exists(), Ok(false))
+    }
+
     fn inspect(&mut self, table: &str) -> Result<Option<Existing>, Error> {
-        if self.handle.is_none() && matches!(self.settings.path.try_exists(), Ok(false)) {
+        if self.is_absent() {
             return Ok(None);
         }
         self.with_handle(|handle| Ok(catalog::describe(&handle.connection, table)?))
@@ -207,6 +215,18 @@ impl Session for FileSession {
 
     async fn transact(&mut self, commit: Commit) -> Result<Vec<String>, Error> {
         self.with_link(move |link| link.transact(&commit)).await
+    }
+
+    async fn purge(&mut self) -> Result<(), Error> {
+        if self.with_link(|link| Ok(link.is_absent())).await? {
+            return Ok(());
+        }
+        // Each step waits by itself, so that a slow reader does not have the file rebuilt many times.
+        for step in [purge::rebuild, purge::empty_log] {
+            let outcome = self.with_link(move |link| link.with_handle(step)).await;
+            outcome.map_err(purge::explain)?;
+        }
+        Ok(())
     }
 
     async fn query(

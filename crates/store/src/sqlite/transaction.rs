@@ -95,7 +95,10 @@ impl Transaction for FileTransaction<'_> {
             .map(|it| format!("{} = ?", quote(&it.name)));
         let (name, assignments) = (table.name.quoted(), list(assignments));
         let sql = format!("UPDATE {name} SET {assignments} WHERE _rowid_ = ?");
-        let mut statement = self.connection.prepare(&sql).map_err(invalid_statement)?;
+        let mut statement = self
+            .connection
+            .prepare_cached(&sql)
+            .map_err(invalid_statement)?;
         let rows = batches
             .iter()
             .flat_map(|it| (0..it.len()).map(|row| it.row(row)));

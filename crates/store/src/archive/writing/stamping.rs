@@ -33,8 +33,8 @@ impl<T: Transaction> TableWriter<'_, T> {
         };
         let schema = self
             .definition
-            .schema
-            .with_fields(self.table.fields.clone());
+            .schema()
+            .with_fields(self.table.fields.iter().cloned());
         let with_stamp = |batch: &Batch| {
             let stamps = Column::Timestamp(vec![Some(stamp); batch.len()]);
             let columns = batch.columns().iter().cloned().chain([stamps.into()]);
@@ -45,7 +45,7 @@ impl<T: Transaction> TableWriter<'_, T> {
 
     /// Call it before any write. It gives the value for the stamp's column, if the table has that.
     pub(super) async fn stamp(&mut self) -> Result<Option<Timestamp>, Error> {
-        if self.definition.day_column.is_none() {
+        if self.definition.day_column().is_none() {
             return Ok(None);
         }
         let time = self.stamps.time(self.transaction, self.names).await?;
@@ -54,7 +54,7 @@ impl<T: Transaction> TableWriter<'_, T> {
 
     /// [`Self::stamp`] for a write to the rows that the filter finds. Their days count as changed.
     pub(super) async fn stamp_for(&mut self, filter: &Filter) -> Result<Option<Timestamp>, Error> {
-        let Some(column) = &self.definition.day_column else {
+        let Some(column) = self.definition.day_column() else {
             return Ok(None);
         };
         let times = Select::new(self.definition, filter.clone()).columns(&[column]);
@@ -65,7 +65,7 @@ impl<T: Transaction> TableWriter<'_, T> {
             return Ok(None);
         };
         for row in Row::all(slice::from_ref(&times)) {
-            self.stamps.note_day(&self.definition.name, row.get(0));
+            self.stamps.note_day(self.definition.name(), row.get(0));
         }
         self.stamp().await
     }
@@ -76,12 +76,12 @@ impl<T: Transaction> TableWriter<'_, T> {
     }
 
     pub(super) fn note_days<'r>(&mut self, rows: impl Iterator<Item = Row<'r>>) {
-        let is_day = |field: &Field| Some(&field.name) == self.definition.day_column.as_ref();
+        let is_day = |field: &Field| Some(field.name.as_str()) == self.definition.day_column();
         let Some(at) = self.table.fields.iter().position(is_day) else {
             return;
         };
         for row in rows {
-            self.stamps.note_day(&self.definition.name, row.get(at));
+            self.stamps.note_day(self.definition.name(), row.get(at));
         }
     }
 }

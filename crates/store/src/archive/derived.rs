@@ -1,0 +1,161 @@
+//! Gives tables the derived columns that they lack, and keeps track of which ones they have.
+
+use paysluice_schema::{Field, Value};
+
+use super::{
+    Archive, Change, Filter, TableDef,
+    commit::Editor,
+    layout::{self, SEPARATOR},
+    session::Transaction,
+    writing::write,
+};
+use crate::Error;
+
+pub(super) const NOT_THE_OWNER: &str =
+    "only the table's owner may add this version's columns; sync once as that role";
+
+impl Archive {
+    /// Whether the table has this column, as of the last look at the state. One that it lacks reads
+    /// as null, and is left out of writes.
+    pub fn has_column(&self, table: &TableDef, column: &str) -> bool {
+        let is_defined = table.all_fields().iter().any(|field| field.name == column);
+        is_defined && !self.names().layout.lacks(table, column)
+    }
+
+    /// Comes before a read, so that a derived column which the user has dropped reads as null.
+    pub(super) async fn notice_dropped(&self, table: &TableDef) -> Result<(), Error> {
+        if table.fill().is_none() || self.known().dropped.contains_key(table.name()) {
+            return Ok(());
+        }
+        let Some(existing) = self.inspect(table.name()).await? else {
+            return Ok(());
+        };
+        let known = &mut *self.known();
+        if let Some(layout) = &mut known.layout {
+            let dropped = layout.dropped(table, &existing, self.names.dialect);
+            layout.remove_derived(table.name(), &dropped);
+            known.dropped.insert(table.name().to_owned(), dropped);
+        }
+        Ok(())
+    }
+}
+
+impl<T: Transaction> Editor<'_, T> {
+    /// Adds the derived columns that these tables lack, and fills them in all scopes.
+    pub(super) async fn complete_columns(&mut self, tables: &[&TableDef]) -> Result<(), Error> {
+        if self.names.layout.is_format_1 {
+            return Ok(());
+        }
+        // Filling locks the clock. A writer may wait for that while it holds one of the tables, so
+        // all of them are altered first.
+        let mut widened = Vec::new();
+        for &table in tables {
+            let added = self.add_derived(table).await?;
+            if !added.is_empty() {
+                widened.push((table, added));
+            }
+        }
+        let scope = self.names.scope.take();
+        for (table, added) in widened {
+            self.fill(table, &added).await?;
+        }
+        self.names.scope = scope;
+        Ok(())
+    }
+
+    /// Gives the columns that it has added.
+    async fn add_derived<'t>(&mut self, table: &'t TableDef) -> Result<Vec<&'t Field>, Error> {
+        let (name, dialect) = (self.names.of(table.name()), self.names.dialect);
+        let Some(existing) = self.transaction.describe(&name).await? else {
+            return Ok(Vec::new());
+        };
+        self.names.layout.check_known(table, &name.name)?;
+        let mut missing = Vec::new();
+        for field in table.derived_fields() {
+            if self.names.layout.leaves_out(table, &field.name) {
+                continue;
+            }
+            if !existing.has_column(&field.name, dialect) {
+                missing.push(field);
+            } else if self.names.layout.lacks(table, &field.name) {
+                self.leave_out(table, field).await?;
+            }
+        }
+        if missing.is_empty() {
+            return Ok(missing);
+        }
+        let record = self.note_derived(table, &missing)?;
+        for statement in self.names.add_nullable_columns(table, &missing) {
+            let altered = self.transaction.alter(&name, statement).await;
+            let step = format!("adding columns to `{}`", name.name);
+            altered.map_err(|error| error.if_denied(NOT_THE_OWNER).during(step))?;
+        }
+        self.comment(table).await?;
+        self.change(&record).await?;
+        Ok(missing)
+    }
+
+    async fn fill(&mut self, table: &TableDef, added: &[&Field]) -> Result<(), Error> {
+        if let Some(rewrite) = table.fill().cloned() {
+            let table = table.clone();
+            let change = Change::Rewrite { table, rewrite };
+            write(self.transaction, &self.names, &mut self.stamps, &change).await?;
+        }
+        let is_new = |column: &str| added.iter().any(|field| field.name == column);
+        for statement in self.names.renew_indexes(table, is_new)? {
+            self.transaction.execute(statement).await?;
+        }
+        Ok(())
+    }
+
+    /// Counts these among the table's columns from now on, and gives the change that records it.
+    pub(super) fn note_derived(
+        &mut self,
+        table: &TableDef,
+        fields: &[&Field],
+    ) -> Result<Change, Error> {
+        let is_unfit = |field: &&&Field| !field.nullable || field.name.contains(SEPARATOR);
+        if let Some(field) = fields.iter().find(is_unfit) {
+            return Err(Error::failed(format!(
+                "the derived column `{}` must be nullable, and have no `{SEPARATOR}` in its name",
+                field.name
+            )));
+        }
+        let names = fields.iter().map(|field| field.name.as_str());
+        Ok(self.names.layout.add_derived(table, names))
+    }
+
+    pub(super) async fn leave_out(&mut self, table: &TableDef, field: &Field) -> Result<(), Error> {
+        let record = self.names.layout.leave_out(table.name(), &field.name);
+        self.warnings.push(format!(
+            "`{}` has a column `{}` of your own, so paysluice's new column of that name is left \
+             out of it",
+            self.names.of(table.name()).name,
+            field.name
+        ));
+        self.change(&record).await
+    }
+
+    /// Comes before a write. Since the state was last read, another writer may have added derived
+    /// columns to the table, or the user may have dropped some.
+    pub(super) async fn refresh_derived(&mut self, table: &TableDef) -> Result<(), Error> {
+        let (name, dialect) = (self.names.of(table.name()), self.names.dialect);
+        let Some(existing) = self.transaction.hold(&name).await? else {
+            return Ok(());
+        };
+        let fields = self.names.stored_fields(table);
+        let is_there = |field: &Field| existing.has_column(&field.name, dialect);
+        if existing.columns.len() == fields.len() && fields.iter().all(is_there) {
+            return Ok(());
+        }
+        let key = layout::derived_key(table.name());
+        let only_key = Filter::all().is("key", Value::Text(&key));
+        let record = self.read_state(only_key).await?.remove(&key);
+        let layout = &mut self.names.layout;
+        layout.read_derived(table.name(), &record.unwrap_or_default());
+        layout.check_known(table, &name.name)?;
+        let dropped = layout.dropped(table, &existing, dialect);
+        layout.remove_derived(table.name(), &dropped);
+        Ok(())
+    }
+}

@@ -1,0 +1,107 @@
+//! Tells whether two cells are the same value. No I/O.
+//!
+//! It agrees with comparing their spellings, but spells only those parts of JSON whose texts differ.
+
+use std::{borrow::Cow, collections::BTreeMap};
+
+use paysluice_json::{self as json, Kind, Parser, canonical::storable};
+use paysluice_schema::Value;
+
+use super::pairing::spell;
+
+#[derive(Default)]
+pub(super) struct Equality {
+    left: Parser,
+    right: Parser,
+    for_spelling: Parser,
+}
+
+impl Equality {
+    pub(super) fn is_same(&mut self, a: Value<'_>, b: Value<'_>) -> bool {
+        match (a, b) {
+            _ if a == b => true,
+            (Value::Null, _) | (_, Value::Null) => false,
+            (Value::Json(a), Value::Json(b)) => self.is_same_json(a, b).unwrap_or(false),
+            _ => is_spelled_alike(a, b, &mut self.for_spelling),
+        }
+    }
+
+    fn is_same_json(&mut self, a: &str, b: &str) -> Result<bool, json::Error> {
+        let (a, b) = (
+            self.left.parse(a.as_bytes())?,
+            self.right.parse(b.as_bytes())?,
+        );
+        is_same_part(a, b, &mut self.for_spelling)
+    }
+}
+
+fn is_same_part(
+    a: json::Value<'_>,
+    b: json::Value<'_>,
+    parser: &mut Parser,
+) -> Result<bool, json::Error> {
+    let (left, right): (Vec<_>, Vec<_>) = match (a.kind(), b.kind()) {
+        _ if a.json() == b.json() => return Ok(true),
+        (Kind::Array, Kind::Array) => (a.items()?.collect(), b.items()?.collect()),
+        (Kind::Object, Kind::Object) => {
+            let (a, b) = (members(a)?, members(b)?);
+            if !a.keys().eq(b.keys()) {
+                return Ok(false);
+            }
+            (a.into_values().collect(), b.into_values().collect())
+        }
+        (left, right) if left != right => return Ok(false),
+        _ => {
+            let (a, b) = (Value::Json(a.json()), Value::Json(b.json()));
+            return Ok(is_spelled_alike(a, b, parser));
+        }
+    };
+    if left.len() != right.len() {
+        return Ok(false);
+    }
+    for (a, b) in left.into_iter().zip(right) {
+        if !is_same_part(a, b, parser)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// As in `jsonb`, the last of two equal keys counts.
+fn members(
+    object: json::Value<'_>,
+) -> Result<BTreeMap<Cow<'_, str>, json::Value<'_>>, json::Error> {
+    let entries = object.entries()?;
+    entries
+        .map(|(key, value)| Ok((storable(key.text()?), value)))
+        .collect()
+}
+
+fn is_spelled_alike(a: Value<'_>, b: Value<'_>, parser: &mut Parser) -> bool {
+    let [a, b] = [a, b].map(|value| {
+        let mut spelling = String::new();
+        spell(&mut spelling, parser, value);
+        spelling
+    });
+    a == b
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn json_is_the_same_exactly_if_it_is_spelled_alike() {
+        let texts = r#"100 1e2 100.0 "100" "é" "\u00e9" [1] [1.0] [1,2] [2,1] [[1]] [] {} null nul nil
+            true false {"a":1,"b":[2]} {"b":[2.0],"\u0061":1} {"a":1,"b":[3]} {"a":1,"c":[2]}
+            {"a":1} {"a":2,"a":1} {"a":{"a":1}}"#;
+        let values: Vec<_> = texts.split_whitespace().map(Value::Json).collect();
+        let (mut equality, mut parser) = (Equality::default(), Parser::default());
+        for (row, &a) in values.iter().enumerate() {
+            for (column, &b) in values.iter().enumerate() {
+                let is_alike = is_spelled_alike(a, b, &mut parser);
+                assert_eq!(equality.is_same(a, b), is_alike, "{row} and {column}");
+            }
+        }
+    }
+}
