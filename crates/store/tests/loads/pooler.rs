@@ -30,10 +30,11 @@ async fn until_any(db: &Scratch, query: &str) {
 }
 
 /// Looks at each of the pool's three sessions, as another program would get them.
-async fn assert_nothing_is_left(db: &Scratch) {
+pub(crate) async fn assert_nothing_is_left(db: &Scratch) {
     let left = "SELECT name FROM pg_settings WHERE source = 'session'
             AND name NOT IN ('application_name', 'client_encoding')
         UNION ALL SELECT statement FROM pg_prepared_statements
+        UNION ALL SELECT name FROM pg_cursors
         UNION ALL SELECT locktype FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()";
     let mut others = Vec::new();
     for _ in 0..3 {

@@ -77,12 +77,12 @@ fn texts(rows: &[(&str, &str)]) -> Vec<String> {
 }
 
 impl Scratch {
-    fn is_sqlite(&self) -> bool {
+    pub(crate) fn is_sqlite(&self) -> bool {
         self.url.starts_with("jdbc:sqlite")
     }
 
     /// `when` is as in `AFTER INSERT ON lines`. `body` is one statement.
-    async fn add_trigger(&self, name: &str, when: &str, body: &str) {
+    pub(crate) async fn add_trigger(&self, name: &str, when: &str, body: &str) {
         let sql = if self.is_sqlite() {
             format!("CREATE TRIGGER {name} {when} BEGIN {body}; END")
         } else {
@@ -96,7 +96,7 @@ impl Scratch {
     }
 
     /// A trigger that keeps the row from being written.
-    async fn skip(&self, event: &str, table: &str) {
+    pub(crate) async fn skip(&self, event: &str, table: &str) {
         let body = if self.is_sqlite() {
             "SELECT RAISE(IGNORE)"
         } else {
@@ -106,7 +106,7 @@ impl Scratch {
             .await;
     }
 
-    async fn drop_hook(&self) {
+    pub(crate) async fn drop_hook(&self) {
         let sql = if self.is_sqlite() {
             "DROP TRIGGER hook"
         } else {
