@@ -5,10 +5,12 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
+use paysluice_privacy::HashKey;
+
 use crate::{
     Variables,
     error::{Error, Position, Result},
-    settings::{PAYPAL_ID, PAYPAL_SECRET, STRIPE_KEY, Settings},
+    settings::{HASH_KEY, PAYPAL_ID, PAYPAL_SECRET, STRIPE_KEY, Settings},
 };
 
 /// The setting that sends PayPal's requests to its sandbox.
@@ -100,6 +102,14 @@ impl Clients {
             let config = self.settings.paypal_config(id, secret)?;
             Ok(paysluice_paypal::Client::new(config))
         })
+    }
+
+    /// The key in `PAYSLUICE_HASH_KEY` or its `_FILE`, if either is set.
+    ///
+    /// # Errors
+    /// If the file cannot be read.
+    pub fn hash_key(&self) -> Result<Option<HashKey>, Error> {
+        Ok(self.secret(HASH_KEY)?.map(HashKey::new))
     }
 
     pub(crate) fn stripe_key(&self) -> Result<String> {

@@ -3,14 +3,17 @@
 use std::ops::Bound::{Excluded, Included, Unbounded};
 
 use jiff::{Timestamp, tz::TimeZone};
-use paysluice_flow::{InvalidOption, Layout, Pipeline, Source};
+use paysluice_flow::{InvalidOption, Layout, Pipeline, Source, Transform};
+use paysluice_privacy::Scrubber;
+use paysluice_schema::Schema;
 use paysluice_stripe::{Connected, Query, Resource};
+use paysluice_transforms::Filter;
 
 use crate::{
     Clients, Job, TimeRange, Variables,
     destination::{STANDARD_OUTPUT, sink},
     error::{Error, Result},
-    names::{listed, suggestion},
+    names::{listed, shown, suggestion},
 };
 
 /// What an export reads.
@@ -28,6 +31,8 @@ pub struct Export {
     dataset: Dataset,
     range: TimeRange,
     connected: Option<Connected>,
+    scrubber: Scrubber,
+    columns: Vec<String>,
 }
 
 impl Export {
@@ -43,6 +48,8 @@ impl Export {
             dataset,
             range,
             connected: None,
+            scrubber: Scrubber::default(),
+            columns: Vec::new(),
         })
     }
 
@@ -51,6 +58,18 @@ impl Export {
     #[must_use]
     pub fn with_connected(self, connected: Option<Connected>) -> Self {
         Self { connected, ..self }
+    }
+
+    /// Has personal data hashed or dropped.
+    #[must_use]
+    pub fn scrubbed_by(self, scrubber: Scrubber) -> Self {
+        Self { scrubber, ..self }
+    }
+
+    /// Writes only these columns, in this order. With none, it writes all.
+    #[must_use]
+    pub fn with_columns(self, columns: Vec<String>) -> Self {
+        Self { columns, ..self }
     }
 
     fn stripe_source(&self, resource: Resource, clients: &Clients) -> Result<Box<dyn Source>> {
@@ -72,14 +91,19 @@ impl Export {
         let TimeRange { since, until, .. } = self.range;
         let start = since.map(from_1970).map_or(Unbounded, Included);
         let end = until.map(from_1970).map_or(Unbounded, Excluded);
-        Query::new(resource).within((start, end))
+        let query = Query::new(resource).scrubbed_by(&self.scrubber);
+        // A file has no table for discounts.
+        match resource.has_tiers() {
+            true => query.with_details().within((start, end)),
+            false => query.within((start, end)),
+        }
     }
 
     fn paypal_source(&self, clients: &Clients) -> Result<Box<dyn Source>> {
         let (id, secret) = clients.paypal_credentials()?;
         let (start, end) = (paypal_start(&self.range)?, self.range.until);
         let (config, query) = clients.settings.paypal_read(&id, &secret, start, end)?;
-        Ok(paysluice_paypal::Client::new(config).source(query, Layout::Typed))
+        Ok(paysluice_paypal::Client::new(config).scrubbed_source(query, &self.scrubber))
     }
 }
 
@@ -101,7 +125,8 @@ impl Job {
             Dataset::Stripe(resource) => export.stripe_source(resource, clients)?,
             Dataset::PayPal => export.paypal_source(clients)?,
         };
-        Self::copy(source, out, export.range.zone.clone(), &clients.variables)
+        let zone = export.range.zone.clone();
+        Self::copy_columns(source, &export.columns, out, zone, &clients.variables)
     }
 
     /// Builds an export of any source. `out` is as in [`Job::export`], and `zone` is that of a
@@ -115,10 +140,28 @@ impl Job {
         zone: TimeZone,
         variables: &Variables,
     ) -> Result<Self, Error> {
-        let sink = sink(out, zone, source.schema(), variables)?;
-        let name = source.name();
+        Self::copy_columns(source, &[], out, zone, variables)
+    }
+
+    /// As [`Job::copy`], but only of these columns, in this order. With none, it copies all.
+    ///
+    /// # Errors
+    /// Also if the source has no such column, or one is named twice.
+    pub fn copy_columns(
+        source: Box<dyn Source>,
+        columns: &[String],
+        out: &str,
+        zone: TimeZone,
+        variables: &Variables,
+    ) -> Result<Self, Error> {
+        let (name, filter) = (source.name(), pick(source.schema(), columns)?);
+        let schema = filter.as_ref().map_or(source.schema(), Transform::schema);
+        let sink = sink(out, zone, schema, variables)?;
         let mut pipeline = Pipeline::default();
-        let rows = pipeline.source(source);
+        let mut rows = pipeline.source(source);
+        if let Some(filter) = filter {
+            rows = pipeline.transform(&[rows], Box::new(filter));
+        }
         pipeline.sink(&[rows], sink);
         Ok(Self {
             name,
@@ -128,11 +171,53 @@ impl Job {
     }
 }
 
+/// The step that keeps only these columns, if any are named.
+fn pick(schema: &Schema, written: &[String]) -> Result<Option<Filter>> {
+    let mut names = Vec::new();
+    for word in written.iter().map(|it| it.trim()) {
+        let Some(name) = schema.names().find(|it| it.eq_ignore_ascii_case(word)) else {
+            return Err(Error::new(format!(
+                "--columns: there is no column {}{}; the columns are: {}",
+                shown(word),
+                suggestion(word, schema.names()),
+                listed(schema.names())
+            )));
+        };
+        if names.contains(&name) {
+            return Err(Error::new(format!("--columns names `{name}` twice")));
+        }
+        names.push(name);
+    }
+    let filter =
+        || Filter::include(schema, &names).map_err(|why| Error::new(format!("--columns: {why}")));
+    (!names.is_empty()).then(filter).transpose()
+}
+
+/// A table that a sync can be asked for: one of Stripe's lists, or the discounts.
+///
+/// # Errors
+/// As [`parse_resource`].
+pub fn parse_table(name: &str) -> Result<Resource, Error> {
+    match is_discounts(name) {
+        true => Ok(Resource::DISCOUNTS),
+        false => parse_resource(name),
+    }
+}
+
+fn is_discounts(name: &str) -> bool {
+    name.trim().eq_ignore_ascii_case(Resource::DISCOUNTS.name())
+}
+
 /// The list of Stripe's that has this name.
 ///
 /// # Errors
 /// If there is none. The message suggests the nearest, and does not quote `name`.
 pub fn parse_resource(name: &str) -> Result<Resource, Error> {
+    if is_discounts(name) {
+        return Err(Error::new(
+            "Stripe has no list of discounts; `paysluice sync` collects them from subscriptions and invoices",
+        ));
+    }
     let names = || Resource::ALL.iter().map(|resource| resource.name());
     name.trim().parse().map_err(|_| {
         Error::new(format!(

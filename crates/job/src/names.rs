@@ -6,9 +6,16 @@ pub(crate) const HIDDEN: &str = "(not shown, as it may be a secret)";
 /// Whether an option of this name holds a credential.
 pub(crate) fn holds_secret(option: &str) -> bool {
     let option = option.to_ascii_lowercase();
-    ["secret", "password", "token", "access_key", "client_id"]
-        .iter()
-        .any(|word| option.contains(word))
+    [
+        "secret",
+        "password",
+        "token",
+        "access_key",
+        "client_id",
+        "hash_key",
+    ]
+    .iter()
+    .any(|word| option.contains(word))
 }
 
 /// The values of a job's secret variables. A stray quote can put one into any other value.

@@ -15,6 +15,11 @@ pub(crate) const STRIPE_KEY: &str = "STRIPE_SECRET_KEY";
 pub(crate) const PAYPAL_ID: &str = "PAYPAL_CLIENT_ID";
 pub(crate) const PAYPAL_SECRET: &str = "PAYPAL_CLIENT_SECRET";
 
+pub(crate) const HASH_KEY: &str = "PAYSLUICE_HASH_KEY";
+
+/// As `api_version`, it leaves the version to the account.
+const ACCOUNTS_VERSION: &str = "account";
+
 /// All of a command's `--set`. They stay text, since a configuration starts from credentials, and
 /// those may change while a command runs.
 pub(crate) struct Settings {
@@ -125,6 +130,15 @@ impl Settings {
 fn stripe_config(options: &mut Options, key: &str) -> Result<stripe::Config> {
     let mut defaults = options.check(stripe::Config::new(key))?;
     defaults.redact_secrets(true);
+    match options
+        .get::<String>("api_version")?
+        .as_deref()
+        .map(str::trim)
+    {
+        None => defaults.prefer_api_version(Some(stripe::API_VERSION)),
+        Some(version) if version.eq_ignore_ascii_case(ACCOUNTS_VERSION) => &mut defaults,
+        Some(version) => options.check(defaults.api_version(version))?,
+    };
     plugins::stripe::configure(options, defaults)
 }
 

@@ -4,9 +4,11 @@ use jiff::Timestamp;
 use paysluice_store::Archive;
 
 use crate::{
-    Change, Destination, Ending, Endings, Error, Extent, Progress, SyncOptions,
+    Change, Destination, Ending, Endings, Error, Extent, SyncOptions,
     accounts::{self, KnownAccount},
+    destination::Run,
     follower::Follower,
+    privacy::finish_erasing,
     provider::layout,
 };
 
@@ -31,14 +33,16 @@ pub(crate) async fn sync_account(
     account: &mut KnownAccount,
     follower: &dyn Follower,
     options: &SyncOptions,
-    progress: &Progress,
+    run: &Run,
 ) -> Result<Endings, Error> {
-    let destination = Destination::new(archive, &account.scope).counting(progress);
+    let destination = Destination::for_records(archive, &account.scope, run);
     let now = follower.identity().now;
     if options.since.is_some_and(|since| has_come(since, now)) {
         keep_start(&destination, options).await?;
     }
     let endings = follower.sync(&destination, options).await;
+    let erased = finish_erasing(&destination).await;
+    let endings = endings.and_then(|endings| erased.map(|()| endings));
     let failure = match &endings {
         Ok(endings) => endings.values().find_map(Ending::error),
         Err(error) => Some(error),

@@ -6,7 +6,7 @@ use crate::{
     Destination, Error, Problem, Provider, accounts,
     accounts::{Details, KnownAccount, Scope},
     books,
-    follower::{Follower, Identity, Key, Login},
+    follower::{Follower, Identity, Key, Login, StoredVersion},
     positions::{self, Positions},
     provider::layout,
 };
@@ -79,9 +79,13 @@ impl Residents {
         first.or(expected.map(|account| account.details.lock.clone()))
     }
 
-    pub(crate) fn api_version(&self) -> Option<&str> {
+    pub(crate) fn api_version(&self) -> StoredVersion<'_> {
         let mut accounts = self.accounts.iter();
-        accounts.find_map(|account| account.details.api_version.as_deref())
+        match accounts.find_map(|account| account.details.api_version.as_deref()) {
+            Some(version) => StoredVersion::Named(version),
+            None if self.accounts.is_empty() => StoredVersion::Any,
+            None => StoredVersion::Unnamed,
+        }
     }
 
     /// Test data and live data never share tables.

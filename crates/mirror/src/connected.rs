@@ -7,11 +7,12 @@ use paysluice_flow::ErrorKind;
 use paysluice_store::{Address, Archive};
 
 use crate::{
-    Connected, Destination, Ending, Error, Extent, Findings, Progress, SyncOptions, VerifyOptions,
+    Connected, Destination, Ending, Error, Extent, Findings, SyncOptions, VerifyOptions,
     account_sync::sync_account,
     accounts::{self, Details, KnownAccount, Scope},
     admission::check_room,
     books::LEDGER,
+    destination::Run,
     follower::{Key, Platform},
     outcome::Outcome,
     positions::Positions,
@@ -30,7 +31,7 @@ pub(crate) struct ConnectedAccounts<'a> {
     pub(crate) archive: &'a Archive,
     pub(crate) platform: &'a dyn Platform,
     pub(crate) owner: &'a KnownAccount,
-    pub(crate) progress: &'a Progress,
+    pub(crate) run: &'a Run,
 }
 
 /// What has come of reading one account. One that has left the platform has no findings.
@@ -190,14 +191,14 @@ impl ConnectedAccounts<'_> {
         details.platform = Some(self.owner.scope.account.clone());
         let had_left = std::mem::take(&mut details.has_left_platform);
 
-        let error =
-            match sync_account(&archive, &mut account, &*follower, options, self.progress).await {
-                Ok(endings) if !endings.values().all(Ending::is_skipped) => {
-                    return Ok(Some(Findings::ending(endings)));
-                }
-                Ok(_) => Error::failed("these credentials may read none of its lists"),
-                Err(error) => error,
-            };
+        let error = match sync_account(&archive, &mut account, &*follower, options, self.run).await
+        {
+            Ok(endings) if !endings.values().all(Ending::is_skipped) => {
+                return Ok(Some(Findings::ending(endings)));
+            }
+            Ok(_) => Error::failed("these credentials may read none of its lists"),
+            Err(error) => error,
+        };
         if !self
             .platform
             .is_disconnected(&account.scope.account, &error)
@@ -250,7 +251,7 @@ impl ConnectedAccounts<'_> {
             false => self.archive.clone(),
         };
         let id = &account.scope.account;
-        let destination = Destination::new(&archive, &account.scope).counting(self.progress);
+        let destination = Destination::for_records(&archive, &account.scope, self.run);
         match self
             .platform
             .follower_of(id)?

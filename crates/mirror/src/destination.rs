@@ -13,6 +13,7 @@ use crate::{
     accounts::Scope,
     books::Booking,
     positions::{self, Position, Positions, SavedPosition},
+    privacy::{Guard, PrivacyOptions, Rules},
 };
 
 /// What a follower has found out. Those of one commit take effect together or not at all.
@@ -42,6 +43,13 @@ impl Change {
         SavedPosition::new::<P>(table, None).map(Self::Position)
     }
 
+    pub(crate) fn into_position(self) -> Option<SavedPosition> {
+        match self {
+            Self::Position(position) => Some(position),
+            _ => None,
+        }
+    }
+
     pub(crate) fn remove(table: TableDef, filter: Filter) -> Self {
         let rows = Vec::new();
         Self::Replaced {
@@ -67,10 +75,31 @@ impl Progress {
     }
 }
 
+/// What all the accounts of one run share.
+pub(crate) struct Run {
+    pub(crate) rules: Rules,
+    pub(crate) progress: Progress,
+}
+
+impl Run {
+    pub(crate) async fn start(
+        archive: &Archive,
+        privacy: &PrivacyOptions,
+        progress: &Progress,
+    ) -> Result<Self, Error> {
+        Ok(Self {
+            rules: Rules::load(archive, privacy).await?,
+            progress: progress.clone(),
+        })
+    }
+}
+
 pub(crate) struct Destination {
     /// For reading. It sees only this account's rows.
     pub(crate) archive: Archive,
     pub(crate) scope: Scope,
+    /// Every record must pass it before it is stored or compared.
+    pub(crate) guard: Guard,
     progress: Progress,
     turn: tokio::sync::Mutex<()>,
 }
@@ -80,15 +109,18 @@ impl Destination {
         Self {
             archive: archive.scoped(&scope.account),
             scope: scope.clone(),
+            guard: Guard::default(),
             progress: Progress::default(),
             turn: Default::default(),
         }
     }
 
-    pub(crate) fn counting(self, progress: &Progress) -> Self {
+    /// One through which records are read.
+    pub(crate) fn for_records(archive: &Archive, scope: &Scope, run: &Run) -> Self {
         Self {
-            progress: progress.clone(),
-            ..self
+            guard: Guard::new(&run.rules),
+            progress: run.progress.clone(),
+            ..Self::new(archive, scope)
         }
     }
 
@@ -134,6 +166,7 @@ impl Destination {
             }
         }
         let written: Vec<_> = writes.iter().filter_map(rows_written).collect();
+        writes.extend(self.guard.take_marks()?);
         writes.extend(positions::save(&self.scope, saved)?);
         self.archive.commit(writes).await?;
         let mut counts = self.progress.counts();

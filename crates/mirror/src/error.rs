@@ -44,6 +44,12 @@ pub enum Problem {
     RowsDiffer,
     /// A provider's balance differs from the ledger, and an earlier start may explain it.
     StartTooLate,
+    /// Personal data is to be hashed, and there is no key.
+    NoHashKey,
+    /// The database's personal data is hashed under another key.
+    OtherHashKey,
+    /// Fields are exempted from a setting that keeps all personal data.
+    NothingToExempt,
 }
 
 impl Error {

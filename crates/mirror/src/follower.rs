@@ -11,13 +11,22 @@ use paysluice_store::TableDef;
 
 use crate::{
     Change, Connected, Destination, Endings, Error, Findings, Provider, SyncOptions, VerifyOptions,
-    positions::Positions,
+    positions::Positions, records::Records,
 };
 
 /// A provider's tables and positions, as far as the engine must understand them. It sends nothing.
 pub(crate) trait Layout: Sync {
     /// Every table of its own that it can have.
     fn tables(&self) -> Vec<TableDef>;
+
+    /// Those of them that hold its records.
+    fn records(&self) -> Vec<&'static dyn Records>;
+
+    /// The fields of a record from which its description in the ledger may come.
+    fn description_fields(&self) -> &'static [&'static str];
+
+    /// The changes that have the next sync read every stored record again.
+    fn read_all_again(&self, positions: &Positions) -> Result<Vec<Change>, Error>;
 
     /// The table whose rows move money.
     fn ledger_source(&self) -> String;
@@ -68,8 +77,18 @@ pub(crate) trait Login: Sync {
     /// A fingerprint of the credentials, by which their account is known without a request.
     fn key_digest(&self) -> Option<String>;
 
-    /// Asks whose credentials they are. `api_version` is the one that the database holds.
-    async fn sign_in(&self, api_version: Option<&str>) -> Result<SignIn, Error>;
+    /// Asks whose credentials they are.
+    async fn sign_in(&self, stored: StoredVersion<'_>) -> Result<SignIn, Error>;
+}
+
+/// The version of the provider's API that a database holds.
+#[derive(Clone, Copy)]
+pub(crate) enum StoredVersion<'a> {
+    /// It holds no account yet.
+    Any,
+    /// It was filled in an account's default version, which the provider did not name.
+    Unnamed,
+    Named(&'a str),
 }
 
 pub(crate) enum SignIn {

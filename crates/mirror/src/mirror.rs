@@ -10,10 +10,12 @@ use crate::{
     accounts::{self, KnownAccount},
     admission::Residents,
     connected::ConnectedAccounts,
+    destination::Run,
     follower::{Follower, SignIn},
     format_1,
     outcome::Outcome,
     positions::Positions,
+    privacy,
     provider::layout,
 };
 
@@ -98,9 +100,13 @@ impl Mirror {
             self.lock = None;
             format_1::upgrade(&self.address).await?;
         }
-        let (_, residents) = self.look().await?;
+        let (archive, residents) = self.look().await?;
+        residents.check_mode(self.client.login())?;
+        if privacy::needs_change(archive.as_ref(), &options.privacy).await? {
+            drop((archive, self.lock.take()));
+            privacy::change_setting(&self.address, &options.privacy).await?;
+        }
         let login = self.client.login();
-        residents.check_mode(login)?;
         // The run may end or be killed before the provider answers.
         let expected = residents.expected(login, options.add_account);
         let early_start = match expected.map(|it| (it.scope.clone(), it.details.lock.clone())) {
@@ -139,7 +145,8 @@ impl Mirror {
             follower,
             residents,
         } = admitted;
-        let own = sync_account(&archive, &mut account, &*follower, options, progress).await;
+        let run = &Run::start(&archive, &options.privacy, progress).await?;
+        let own = sync_account(&archive, &mut account, &*follower, options, run).await;
         let mut outcome = Outcome::of(&account.scope, own.map(Findings::ending)?);
         let mut has_connected = false;
         if let Some(platform) = follower.as_platform() {
@@ -148,7 +155,7 @@ impl Mirror {
                 archive: &archive,
                 platform,
                 owner: &account,
-                progress,
+                run,
             };
             has_connected = connected
                 .sync(residents.accounts, options, &mut outcome)

@@ -1,6 +1,8 @@
 use jiff::Timestamp;
 use paysluice_stripe::{Connected, Resource};
 
+use crate::{HashKey, PrivacyOptions};
+
 /// What a sync reads. Times are whole seconds.
 #[derive(Clone, Debug, Default)]
 pub struct SyncOptions {
@@ -10,12 +12,14 @@ pub struct SyncOptions {
     /// How far the sync goes.
     pub extent: Extent,
     /// Stripe's lists, each of which must be readable. If empty: the usual ones, and all that the
-    /// database holds.
+    /// database holds. [`Resource::DISCOUNTS`] stands for the lists that bring those.
     pub resources: Vec<Resource>,
     /// A platform's connected accounts to read as well. Later syncs keep following them.
     pub connected: Option<Connected>,
     /// Whether credentials of an account that the database does not hold yet are let in.
     pub add_account: bool,
+    /// What becomes of personal data.
+    pub privacy: PrivacyOptions,
 }
 
 /// How far a sync goes.
@@ -43,9 +47,15 @@ pub struct VerifyOptions {
     pub repair: bool,
     /// The id of the only account to verify.
     pub account: Option<String>,
+    /// Needed if the database hashes personal data.
+    pub hash_key: Option<HashKey>,
 }
 
 impl VerifyOptions {
+    pub(crate) fn privacy(&self) -> PrivacyOptions {
+        PrivacyOptions::with_key(self.hash_key.clone())
+    }
+
     pub(crate) fn range(&self) -> std::ops::Range<Timestamp> {
         self.since.unwrap_or(Timestamp::MIN)..self.until.unwrap_or(Timestamp::MAX)
     }

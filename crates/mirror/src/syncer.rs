@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use paysluice_store::Address;
+use paysluice_store::{Address, Archive};
 
 use crate::{
     Client, Credentials, Ending, Error, Mirror, Progress, Provider, Round, Selection, SyncOptions,
-    format_1,
+    format_1, privacy,
     round::{Turn, take_turns},
 };
 
@@ -43,6 +43,7 @@ impl Syncer {
     /// # Errors
     /// As [`Mirror::open`].
     pub async fn prepare(&mut self, every: Duration) -> Result<Option<u64>, Error> {
+        self.bring_up_to_date().await?;
         let mut reads = None;
         for (client, slot) in self.selection.clients.iter().zip(&mut self.mirrors) {
             let mirror = connected(slot, &self.address, client, &self.options).await?;
@@ -71,7 +72,7 @@ impl Syncer {
     pub async fn round(&mut self, progress: &Progress, stop: impl Future<Output = ()>) -> Round {
         let stop = &mut std::pin::pin!(stop);
         let upgraded = tokio::select! {
-            outcome = self.upgrade() => outcome,
+            outcome = self.bring_up_to_date() => outcome,
             () = &mut *stop => return Round::stopped(),
         };
         let (address, options) = (&self.address, &self.options);
@@ -102,8 +103,9 @@ impl Syncer {
         Round::new(turns, progress, failures).0
     }
 
-    /// An upgrade needs the locks of all providers, so it comes before they take their own.
-    async fn upgrade(&mut self) -> Result<(), Error> {
+    /// An upgrade and a new setting for personal data need the locks of all providers, so they come
+    /// before those take their own.
+    async fn bring_up_to_date(&mut self) -> Result<(), Error> {
         for slot in &mut self.mirrors {
             if let Some(mirror) = slot
                 && !mirror.is_connected().await
@@ -111,8 +113,17 @@ impl Syncer {
                 *slot = None;
             }
         }
+        let (archive, privacy) = (Archive::find(&self.address).await?, &self.options.privacy);
+        let has_new_setting = privacy::needs_change(archive.as_ref(), privacy).await?;
+        drop(archive);
+        if has_new_setting {
+            self.mirrors.fill_with(|| None);
+        }
         if self.mirrors.iter().all(Option::is_none) {
             format_1::upgrade(&self.address).await?;
+        }
+        if has_new_setting {
+            privacy::change_setting(&self.address, privacy).await?;
         }
         Ok(())
     }

@@ -7,6 +7,7 @@ use crate::{
     accounts::{KnownAccount, Scope},
     admission::Residents,
     connected::ConnectedAccounts,
+    destination::Run,
     follower::SignIn,
     mirror::Admitted,
     outcome::Outcome,
@@ -34,6 +35,8 @@ pub(crate) async fn verify_accounts(
     progress: &Progress,
 ) -> Result<Outcome, Error> {
     let (mut archive, login) = (Archive::read(address).await?, client.login());
+    let privacy = options.privacy();
+    let mut run = Run::start(&archive, &privacy, progress).await?;
     let mut mirror = None;
     if options.repair {
         mirror = Some(Mirror::open(address, client.clone()).await?);
@@ -52,6 +55,8 @@ pub(crate) async fn verify_accounts(
             follower,
             residents,
         } = mirror.admit(follower, false).await?;
+        // Someone may have been erased before the lock was taken.
+        run = Run::start(&archive, &privacy, progress).await?;
     } else {
         let admission = residents.admit(Some(&archive), login, &*follower, false);
         account = admission.await?.account;
@@ -61,7 +66,7 @@ pub(crate) async fn verify_accounts(
         |scope: &Scope| options.account.is_none() || options.account.as_deref() == scope.id();
     let mut outcome = Outcome::default();
     if is_chosen(&account.scope) {
-        let destination = Destination::new(&archive, &account.scope).counting(progress);
+        let destination = Destination::for_records(&archive, &account.scope, &run);
         outcome = Outcome::of(
             &account.scope,
             follower.verify(&destination, options).await?,
@@ -79,7 +84,7 @@ pub(crate) async fn verify_accounts(
             archive: &archive,
             platform,
             owner: &account,
-            progress,
+            run: &run,
         };
         connected.verify(reached, options, &mut outcome).await;
     }

@@ -74,5 +74,5 @@ pub use paysluice_schema::{
 };
 pub use query::{Query, Records};
 pub use secrecy::SecretString;
-pub use time::parse_date;
+pub use time::{parse_date, parse_reported};
 pub use transaction::Transaction;

@@ -27,7 +27,7 @@ pub(crate) fn whole_second(option: &'static str, time: Timestamp) -> Result<i64,
 }
 
 /// Reads a time in a response, where PayPal also writes offsets without a colon.
-pub(crate) fn parse_reported(text: &str) -> Option<Timestamp> {
+pub fn parse_reported(text: &str) -> Option<Timestamp> {
     parse(text, &["Z", "+00:00", "+0000"])
 }
 

@@ -40,5 +40,15 @@ fn advice(problem: Problem) -> &'static str {
         Problem::TableDropped => "run `paysluice sync` to fill it again",
         Problem::RowsDiffer => "`paysluice verify --repair` mends that",
         Problem::StartTooLate => EARLIER_START,
+        Problem::NoHashKey => {
+            "set PAYSLUICE_HASH_KEY, or set PAYSLUICE_HASH_KEY_FILE to a file that holds it"
+        }
+        Problem::OtherHashKey => {
+            "set PAYSLUICE_HASH_KEY to the key of the first sync, or if that is lost, sync once with \
+             `--personal-data drop` and then with `--personal-data hash`"
+        }
+        Problem::NothingToExempt => {
+            "add `--personal-data hash` or `--personal-data drop`, or leave out --keep-field"
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind};
 
 use crate::{
-    commands::{demo, doctor, export, report, run, sim, status, sync, verify},
+    commands::{demo, doctor, erase, export, report, run, sim, status, sync, verify},
     examples,
     named_files::NamedFiles,
     terminal::{LogFormat, Terminal, Verbosity},
@@ -80,6 +80,9 @@ pub(crate) enum Command {
     /// Sum the ledger by period, provider, currency and category, and check it against the balances.
     #[command(after_help = examples::REPORT)]
     Report(report::Args),
+    /// Take a person's personal data out of a synced database, and keep it out. Amounts stay.
+    #[command(after_help = examples::ERASE)]
+    Erase(erase::Args),
     /// Serve the simulator on loopback, for your own tests.
     #[command(after_help = examples::SIM)]
     Sim(sim::Args),

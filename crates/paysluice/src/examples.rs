@@ -23,6 +23,7 @@ pub(crate) const EXPORT_STRIPE: &str = "Examples:
   paysluice export stripe --since 7d
   paysluice export stripe invoices --month 2026-03 --timezone Europe/Berlin --out invoices.xlsx
   paysluice export stripe charges --connected all --since 30d --out sellers.csv
+  paysluice export stripe charges --columns id,created,amount,currency --personal-data drop
   paysluice export stripe charges --out s3://books/charges.jsonl.gz";
 
 pub(crate) const EXPORT_PAYPAL: &str = "Examples:
@@ -36,6 +37,7 @@ pub(crate) const EXPORT_LEDGER: &str = "Examples:
 pub(crate) const SYNC: &str = "Examples:
   paysluice sync --out shop.db
   paysluice sync stripe --resources charges,balance_transactions --since 90d --out shop.db
+  paysluice sync --out shop.db --personal-data hash --keep-field metadata.order_id
   paysluice sync --out postgres://books@db/shop --every 15m --log-format json";
 
 pub(crate) const STATUS: &str = "Examples:
@@ -49,6 +51,10 @@ pub(crate) const VERIFY: &str = "Examples:
 pub(crate) const REPORT: &str = "Examples:
   paysluice report shop.db --month 2026-03
   paysluice report shop.db --by year --out report.html";
+
+pub(crate) const ERASE: &str = "Examples:
+  paysluice erase shop.db --customer cus_NffrFeUfNV2Hib
+  paysluice erase postgres://books@db/shop --email ada@example.com";
 
 pub(crate) const SIM: &str = "Examples:
   paysluice sim --port 9000 --shop 1200 --days 365

@@ -4,11 +4,11 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::{Timestamp, tz::TimeZone};
 use paysluice_flow::{Error, ErrorKind};
 use paysluice_job::{
-    Clients, Connected, Namespace, TimeRange, Variables, parse_database, parse_zone,
+    Clients, Connected, Namespace, TimeRange, Variables, field_paths, parse_database, parse_zone,
     sandbox_setting,
 };
 use paysluice_ledger::{By, Periods};
-use paysluice_mirror::{Address, Client, Credentials, Provider};
+use paysluice_mirror::{Address, Client, Credentials, PersonalData, PrivacyOptions, Provider};
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
@@ -159,6 +159,49 @@ pub(crate) struct AddAccountFlag {
     pub(crate) add_account: bool,
 }
 
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub(crate) struct PrivacyFlags {
+    /// What becomes of names, emails, addresses, metadata and all other free text. Hashing needs
+    /// PAYSLUICE_HASH_KEY. Without the flag, a file keeps them, and a database keeps its setting.
+    #[arg(long, value_name = "MODE", ignore_case = true)]
+    #[arg(value_parser = one_of(PersonalData::ALL, PersonalData::name))]
+    personal_data: Option<PersonalData>,
+    /// A field that is neither hashed nor dropped, such as metadata.order_id. May be repeated.
+    #[arg(long, value_name = "PATH")]
+    keep_field: Vec<String>,
+}
+
+impl PrivacyFlags {
+    pub(crate) fn resolve(&self, clients: &Clients) -> Result<PrivacyOptions, Error> {
+        // An empty path names no field, and so clears a database's list.
+        let paths = self
+            .keep_field
+            .iter()
+            .map(|it| it.trim())
+            .filter(|it| !it.is_empty());
+        Ok(PrivacyOptions {
+            personal_data: self.personal_data,
+            kept_fields: (!self.keep_field.is_empty())
+                .then(|| paths.flat_map(field_paths).collect()),
+            hash_key: clients.hash_key()?,
+        })
+    }
+}
+
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub(crate) struct ColumnsFlag {
+    /// The only columns to write to a file, in this order, such as id,created,amount.
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub(crate) columns: Vec<String>,
+}
+
+/// The environment's secrets, for a command that reaches no provider.
+pub(crate) fn without_settings() -> Result<Clients, Error> {
+    Ok(Clients::new([""; 0], Variables::from_process())?)
+}
+
 /// What the settings and the environment give for one provider.
 pub(crate) fn credentials(provider: Provider, clients: &Clients) -> Credentials {
     let (client, are_set) = match provider {
@@ -183,7 +226,10 @@ pub(crate) fn one_of<T: Copy + Send + Sync + 'static, const N: usize>(
     all: [T; N],
     name: fn(T) -> &'static str,
 ) -> impl TypedValueParser<Value = T> {
-    let named = move |word: String| all.into_iter().find(|&own| name(own) == word);
+    let named = move |word: String| {
+        all.into_iter()
+            .find(|&own| name(own).eq_ignore_ascii_case(&word))
+    };
     PossibleValuesParser::new(all.map(name)).try_map(move |word| named(word).ok_or("unknown"))
 }
 

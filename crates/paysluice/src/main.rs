@@ -24,7 +24,7 @@ use tokio::runtime::{self, Runtime};
 
 use crate::{
     cli::{Cli, Command},
-    commands::{demo, doctor, export, report, run, sim, status, sync, verify},
+    commands::{demo, doctor, erase, export, report, run, sim, status, sync, verify},
     context::Context,
     stop::Stop,
     summary_file::SummaryFile,
@@ -73,6 +73,7 @@ async fn execute(command: Command, context: &Context) -> Result<(), Error> {
         Command::Status(args) => status::run(args, context).await,
         Command::Verify(args) => verify::run(args, context).await,
         Command::Report(args) => report::run(args, context).await,
+        Command::Erase(args) => erase::run(args, context).await,
         Command::Sim(args) => sim::run(args, context).await,
         Command::Completions { shell } => context.print(reference::completions(shell)).await,
         Command::Manual { folder } => reference::write_man_pages(&folder),

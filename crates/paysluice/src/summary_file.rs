@@ -130,18 +130,23 @@ impl SummaryFile {
         summary.outputs.extend(outputs);
     }
 
-    /// `rows` are those that a sync wrote, or that a verification compared.
-    pub(crate) fn add_round(&self, round: &Round, rows: &BTreeMap<String, u64>) {
-        let mut summary = self.summary.borrow_mut();
-        for &(provider, sent) in &round.traffic {
-            (summary.sources).push(source(provider.to_string(), sent, None));
-        }
-        let outputs = round.written.iter().map(|(table, &rows)| Output {
+    /// The rows that have been committed to each table of a database.
+    pub(crate) fn add_written(&self, written: &BTreeMap<String, u64>) {
+        let outputs = written.iter().map(|(table, &rows)| Output {
             destination: table.clone(),
             rows,
             committed: true,
         });
-        summary.outputs.extend(outputs);
+        self.summary.borrow_mut().outputs.extend(outputs);
+    }
+
+    /// `rows` are those that a sync wrote, or that a verification compared.
+    pub(crate) fn add_round(&self, round: &Round, rows: &BTreeMap<String, u64>) {
+        self.add_written(&round.written);
+        let mut summary = self.summary.borrow_mut();
+        for &(provider, sent) in &round.traffic {
+            (summary.sources).push(source(provider.to_string(), sent, None));
+        }
         for (table, ending) in &round.endings {
             let (state, reason) = match ending {
                 Ending::Complete => ("complete", None),

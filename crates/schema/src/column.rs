@@ -49,6 +49,20 @@ macro_rules! each_variant {
 }
 
 impl Column {
+    /// A column of so many nulls.
+    pub fn nulls(ty: Type, rows: usize) -> Self {
+        match ty {
+            Type::Text => Self::Text(vec![None; rows]),
+            Type::Json => Self::Json(vec![None; rows]),
+            Type::Bool => Self::Bool(vec![None; rows]),
+            Type::Int => Self::Int(vec![None; rows]),
+            Type::Float => Self::Float(vec![None; rows]),
+            Type::Decimal => Self::Decimal(vec![None; rows]),
+            Type::Date => Self::Date(vec![None; rows]),
+            Type::Timestamp => Self::Timestamp(vec![None; rows]),
+        }
+    }
+
     /// What the column holds.
     pub fn ty(&self) -> Type {
         match self {

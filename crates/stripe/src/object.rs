@@ -95,6 +95,18 @@ impl Object {
         Ok(with_parser(json, |item| Self::read(item, &reading))?)
     }
 
+    /// The list that it was read from.
+    pub fn resource(&self) -> Resource {
+        self.resource
+    }
+
+    /// Whether it says of itself that it has been deleted, as a discount on an old invoice may.
+    pub fn is_deleted(&self) -> bool {
+        let says_so =
+            |item: Value<'_>| Ok(item.member("deleted").is_some_and(|it| it.json() == "true"));
+        with_parser(&self.content, says_so).unwrap_or(false)
+    }
+
     /// Gives it another content that says the same, and takes its columns from that.
     pub fn replace_content(&mut self, content: String) {
         if content != self.content
@@ -121,6 +133,11 @@ impl Object {
     /// The discounts that it names, if it comes from a [`Query::with_details`]. One may come twice.
     pub fn take_discounts(&mut self) -> Vec<Self> {
         mem::take(&mut self.discounts)
+    }
+
+    /// The same, for reading.
+    pub fn discounts(&self) -> &[Self] {
+        &self.discounts
     }
 
     /// About how much memory it holds.

@@ -13,6 +13,14 @@ impl Resource {
         Self::COUPONS,
         Self::TAX_RATES,
     ];
+
+    /// Whether its objects can name any of those.
+    pub fn has_references(self) -> bool {
+        let section = self.section();
+        self.has_column("customer")
+            || !section.naming_columns.is_empty()
+            || !section.naming_paths.is_empty()
+    }
 }
 
 impl Object {

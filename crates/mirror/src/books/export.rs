@@ -6,6 +6,7 @@ use futures_util::{StreamExt, TryStreamExt, future, stream};
 use jiff::Timestamp;
 use paysluice_flow::{Event, Events, Source, Traffic};
 use paysluice_ledger::{Bookings, Coverage, Periods, Statement};
+use paysluice_privacy::Scrubber;
 use paysluice_schema::{Batch, Schema, Value};
 use paysluice_store::{Address, Archive, Filter, Select};
 
@@ -18,6 +19,7 @@ use crate::{
     Destination, Error,
     destination::is_book_keeping,
     format_1,
+    privacy::{PrivacyOptions, ledger_scrubber, scrub_descriptions},
     select::{between, cells, instant},
 };
 
@@ -32,6 +34,7 @@ pub struct LedgerSource {
     coverage: Vec<Coverage>,
     /// By account.
     bookings: HashMap<String, Bookings>,
+    scrubber: Scrubber,
 }
 
 impl LedgerSource {
@@ -91,7 +94,17 @@ impl LedgerSource {
             schema: table.schema().with_fields(public.cloned()),
             coverage: statement.coverage,
             bookings,
+            scrubber: Scrubber::default(),
         })
+    }
+
+    /// Has it hash or drop the descriptions, as far as the database has not.
+    ///
+    /// # Errors
+    /// If the database fails, or the hash key is missing or is not the database's.
+    pub async fn scrubbed(self, options: &PrivacyOptions) -> Result<Self, Error> {
+        let scrubber = ledger_scrubber(&self.archive, options).await?;
+        Ok(Self { scrubber, ..self })
     }
 
     /// What the ledger holds of each account, and whether that is all of the range.
@@ -150,6 +163,7 @@ impl Source for LedgerSource {
             format_1::scan_ledger(&archive, select)
         };
         let (schema, mut bookings) = (self.schema.clone(), self.bookings.clone());
+        let scrubber = self.scrubber.clone();
         let mut keep = move |batch: Batch| -> Result<_, Error> {
             let times = booking_times(&batch, &mut bookings)?;
             let is_in_range = |&row: &usize| {
@@ -157,7 +171,7 @@ impl Source for LedgerSource {
                     && until.is_none_or(|until| times[row] < until)
             };
             let kept: Vec<_> = (0..batch.len()).filter(is_in_range).collect();
-            let public = rows::columns(&batch, schema.names())?;
+            let public = scrub_descriptions(&rows::columns(&batch, schema.names())?, &scrubber)?;
             Ok(match kept.len() {
                 0 => None,
                 all if all == batch.len() => Some(Event::Batch(public)),

@@ -51,6 +51,7 @@ pub(crate) fn table() -> TableDef {
         Field::nullable("_ending_balance", Type::Decimal),
     ]);
     TableDef::new(LEDGER, schema.with_repeating_rows())
+        .described("One row for each movement of a balance at Stripe or PayPal. Money in is positive, and net is gross plus fee.")
         .added(&["_position", "_ending_balance"])
         .identified_by(&["provider", "source_id", "occurred_at", "code", "currency"])
         .index(&["occurred_at"])

@@ -14,6 +14,7 @@ use crate::{
     accounts::Scope,
     books::{self, BALANCES, LEDGER, rows},
     paypal::TRANSACTIONS,
+    records::with_columns,
     select::{all_cells, cells, instant, texts, times},
 };
 
@@ -91,15 +92,7 @@ fn recategorize(batch: &Batch) -> Result<Batch, Error> {
         _ => None,
     };
     let categories = Column::Text((0..batch.len()).map(category).collect());
-    with_column(batch, "category", categories)
-}
-
-pub(super) fn with_column(batch: &Batch, name: &str, column: Column) -> Result<Batch, Error> {
-    let mut columns = batch.columns().to_vec();
-    if let Some(position) = batch.schema().position(name) {
-        columns[position] = column.into();
-    }
-    Ok(Batch::new(batch.schema().clone(), columns)?)
+    with_columns(batch, [("category", categories)])
 }
 
 /// Stripe's categories do not depend on the sign.
@@ -217,8 +210,10 @@ impl Records {
         let filled = |batch: &Batch| {
             let positions = Column::Int(positions.by_ref().take(batch.len()).collect());
             let balances = Column::Decimal(balances.by_ref().take(batch.len()).collect());
-            let batch = with_column(batch, "_position", positions)?;
-            with_column(&batch, "_ending_balance", balances)
+            with_columns(
+                batch,
+                [("_position", positions), ("_ending_balance", balances)],
+            )
         };
         stored.iter().map(filled).collect()
     }

@@ -5,13 +5,14 @@ use paysluice_store::{Archive, Change as Write, Filter, Select, State, UpgradeSt
 use paysluice_stripe::{Object, Resource};
 use serde::Deserialize;
 
-use super::{json, ledger::with_column, progress};
+use super::{json, progress};
 use crate::{
     Change, Error,
     accounts::Scope,
-    books::rows::columns,
+    books::rows::{amount, columns},
     positions::{ACCOUNT, Positions, SavedPosition},
-    select::cells,
+    records::with_columns,
+    select::{cells, instant},
     stripe::{
         event_walk::EventWalk,
         group::{ListGroup, Refusal},
@@ -21,8 +22,13 @@ use crate::{
     },
 };
 
-/// Format 1 has no amount for one of these with a fraction of a cent.
-const PRICED: [Resource; 2] = [Resource::PRICES, Resource::PLANS];
+/// The columns that format 1 leaves null for a price with a fraction of a cent, and for an invoice
+/// of an API version before 2019-03-14.
+const GAPS: [(Resource, &str); 3] = [
+    (Resource::PRICES, "amount"),
+    (Resource::PLANS, "amount"),
+    (Resource::INVOICES, "created"),
+];
 
 #[derive(Deserialize)]
 struct OldList {
@@ -121,26 +127,27 @@ pub(super) fn seek_children_of_older_parents(
                 group.position.to_list.add_all(&unread);
             }
         }
-        for change in group.checkpoint()? {
-            if let Change::Position(position) = change {
-                saved.push(position);
-            }
-        }
+        saved.extend(
+            group
+                .checkpoint()?
+                .into_iter()
+                .filter_map(Change::into_position),
+        );
     }
     Ok(saved)
 }
 
 pub(super) async fn steps(archive: &Archive, scope: &Scope) -> Result<Vec<UpgradeStep>, Error> {
     let mut steps = Vec::new();
-    for list in PRICED {
+    for (list, column) in GAPS {
         if !archive.has_table(&list.table()).await? {
             continue;
         }
         let table = tables::table(list);
-        let without_amount = Select::new(&table, Filter::all().is("amount", Value::Null));
+        let with_gap = Select::new(&table, Filter::all().is(column, Value::Null));
         let fill = move |read: &[Vec<Batch>]| {
             let upsert = |old| {
-                let rows = with_fractional_amounts(list, old).map_err(|it| it.to_string())?;
+                let rows = without_gaps(list, old).map_err(|it| it.to_string())?;
                 Ok(Write::Upsert {
                     table: table.clone(),
                     rows,
@@ -148,12 +155,12 @@ pub(super) async fn steps(archive: &Archive, scope: &Scope) -> Result<Vec<Upgrad
             };
             read.iter().flatten().map(upsert).collect()
         };
-        steps.push(UpgradeStep::rewriting(vec![without_amount], fill).within(&scope.account));
+        steps.push(UpgradeStep::rewriting(vec![with_gap], fill).within(&scope.account));
     }
     Ok(steps)
 }
 
-/// Reads rows of a list's table, with the amounts that an upgrade would give them.
+/// Reads rows of a list's table, with the values that an upgrade would give them.
 pub(crate) async fn select_stripe(
     archive: &Archive,
     list: Resource,
@@ -162,25 +169,29 @@ pub(crate) async fn select_stripe(
     let stored = archive
         .select(Select::new(&tables::table(list), filter))
         .await?;
-    if !PRICED.contains(&list) || !archive.needs_upgrade().await? {
+    if GAPS.iter().all(|(it, _)| *it != list) || !archive.needs_upgrade().await? {
         return Ok(stored);
     }
-    stored
-        .iter()
-        .map(|it| with_fractional_amounts(list, it))
-        .collect()
+    stored.iter().map(|it| without_gaps(list, it)).collect()
 }
 
-fn with_fractional_amounts(list: Resource, rows: &Batch) -> Result<Batch, Error> {
-    let known = columns(rows, ["amount", "content"])?;
-    let amount = |row| match cells(&known, row) {
-        [Value::Decimal(amount), _] => Some(amount),
-        [_, Value::Json(content)] => Object::parse(list, content).ok()?.amount,
-        _ => None,
-    };
-    with_column(
+fn without_gaps(list: Resource, rows: &Batch) -> Result<Batch, Error> {
+    let known = columns(rows, ["content", "created", "amount"])?;
+    let (mut times, mut amounts) = (Vec::new(), Vec::new());
+    for row in 0..rows.len() {
+        let [content, created, stored_amount] = cells(&known, row);
+        let parsed = match content {
+            Value::Json(content) => Object::parse(list, content).ok(),
+            _ => None,
+        };
+        times.push(instant(created).or(parsed.as_ref().and_then(|it| it.created)));
+        amounts.push(amount(stored_amount).or(parsed.and_then(|it| it.amount)));
+    }
+    with_columns(
         rows,
-        "amount",
-        Column::Decimal((0..rows.len()).map(amount).collect()),
+        [
+            ("created", Column::Timestamp(times)),
+            ("amount", Column::Decimal(amounts)),
+        ],
     )
 }

@@ -70,12 +70,12 @@ impl Comparison {
         };
 
         let mut parser = Parser::default();
+        let is_derived = Vec::from_iter(table.schema().names().map(|it| table.is_derived(it)));
         let (mut stored_digests, mut fresh_digests) = (Digests::new(), Digests::new());
         let (mut stored_in_full, mut fresh_in_full) = (Digests::new(), Digests::new());
         let mut waiting: HashMap<_, Vec<_>> = HashMap::new();
         for (index, row) in stored.iter().flat_map(rows).enumerate() {
-            let values = spelled(&mut parser, row);
-            let digest = hash(&values);
+            let (values, digest) = spelled(&mut parser, row, &is_derived);
             add_to(&mut stored_digests, cell_of(row), digest);
             add_to(&mut stored_in_full, cell_of(row), in_full(digest, row));
             waiting.entry(values).or_default().push((index, row));
@@ -86,8 +86,7 @@ impl Comparison {
             for (index, row) in rows(batch).enumerate() {
                 // A backfill has nothing to compare with, and need not spell its old rows.
                 if is_recent || !waiting.is_empty() {
-                    let values = spelled(&mut parser, row);
-                    let digest = hash(&values);
+                    let (values, digest) = spelled(&mut parser, row, &is_derived);
                     if is_recent {
                         add_to(&mut fresh_digests, cell, digest);
                     }
@@ -228,18 +227,21 @@ fn text<'a>(row: Row<'a>, column: &str) -> Option<&'a str> {
     }
 }
 
-/// The row's values, spelled alike whichever database they have been through.
-fn spelled(parser: &mut Parser, (batch, row): Row<'_>) -> String {
-    let mut spelling = String::new();
-    for (name, value) in batch.schema().names().zip(batch.row(row)) {
+/// The row's values, spelled alike whichever database they have been through, and their digest.
+/// That leaves out the columns which are taken from `content`, so that a new one does not change it.
+fn spelled(parser: &mut Parser, (batch, row): Row<'_>, is_derived: &[bool]) -> (String, u64) {
+    let (mut own, mut derived) = (String::new(), String::new());
+    for ((name, value), &is_derived) in batch.schema().names().zip(batch.row(row)).zip(is_derived) {
+        let spelling = if is_derived { &mut derived } else { &mut own };
         match value {
             _ if UNCOMPARED.contains(&name) => {}
             Value::Null => spelling.push('-'),
-            Value::Text(text) => push_text(&mut spelling, text),
-            Value::Json(json) => push_json(&mut spelling, parser, json),
-            Value::Timestamp(time) => push_text(&mut spelling, &time.as_microsecond().to_string()),
-            other => push_text(&mut spelling, &format!("{other:?}")),
+            Value::Text(text) => push_text(spelling, text),
+            Value::Json(json) => push_json(spelling, parser, json),
+            Value::Timestamp(time) => push_text(spelling, &time.as_microsecond().to_string()),
+            other => push_text(spelling, &format!("{other:?}")),
         }
     }
-    spelling
+    let digest = hash(&own);
+    (own + &derived, digest)
 }

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use paysluice_ledger::{Entry, Parser};
 use paysluice_paypal::{Cell, Transaction};
 use paysluice_schema::{Batch, Column};
-use paysluice_store::{Archive, Filter, Select};
+use paysluice_store::{Filter, Select};
 
 use super::{
     CELL, ID, LEDGER_ID,
@@ -18,10 +18,14 @@ use super::{
     clock::{Clock, cell_of},
     compare::Comparison,
     doubts::Digests,
+    records::protected_batch,
     stretch::Stretch,
     table,
 };
-use crate::{Error, books, format_1};
+use crate::{
+    Destination, Error, books, format_1,
+    records::{as_stored, with_own_columns},
+};
 
 pub(super) struct Examined {
     pub(super) times: Range<Timestamp>,
@@ -44,11 +48,12 @@ pub(super) struct Trace {
 impl Examined {
     /// What cannot be stored goes to `bad`.
     pub(super) async fn new(
-        archive: &Archive,
+        destination: &Destination,
         stretch: Stretch,
         clock: &Clock,
         bad: &mut BadRows,
     ) -> Result<Self, Error> {
+        let (archive, guard) = (&destination.archive, &destination.guard);
         let reads_disagree = reads_disagree(&stretch);
         for row in stretch.unreadable {
             bad.add(row.id, row.times, row.problem);
@@ -61,13 +66,12 @@ impl Examined {
                 Column::Timestamp(vec![Some(cell); rows.len()]),
                 Column::Int((0..).take(rows.len()).map(Some).collect()),
             ];
-            let batch = Transaction::batch(rows)?;
-            let columns = batch.columns().iter().cloned().chain(own.map(Into::into));
-            report.insert(cell, Batch::new(table.schema().clone(), columns)?);
+            let batch = with_own_columns(table.schema(), &protected_batch(guard, rows)?, own)?;
+            report.insert(cell, as_stored(archive, &table, &batch)?);
         }
         let mut booked = BTreeMap::new();
         for (cell, rows) in stretch.balance_affecting {
-            booked.insert(cell, book(cell, rows, bad)?);
+            booked.insert(cell, guard.ledger_rows(&book(cell, rows, bad)?)?);
         }
         let cells = Filter::all().within(CELL, &(Cell::of(times.start).start()..times.end));
         let recent = clock.recent_from();

@@ -10,13 +10,16 @@ use paysluice_store::TableDef;
 use super::{
     TRANSACTIONS,
     clock::{Clock, KEPT_FOR},
-    position::{Reads, Since},
+    position::{Reads, Settled, Since},
+    records::ReportRecords,
     sync, table, verify,
 };
 use crate::{
     Change, Destination, Endings, Error, Findings, Provider, SyncOptions, VerifyOptions,
-    follower::{Follower, Identity, Layout, Login, SignIn},
+    books::LEDGER,
+    follower::{Follower, Identity, Layout, Login, SignIn, StoredVersion},
     positions::{ACCOUNT, Positions},
+    records::Records,
 };
 
 /// How far inside the edge of PayPal's three years a sync may start, counted from what PayPal had ready.
@@ -27,6 +30,21 @@ pub(crate) struct PayPalLayout;
 impl Layout for PayPalLayout {
     fn tables(&self) -> Vec<TableDef> {
         vec![table()]
+    }
+
+    fn records(&self) -> Vec<&'static dyn Records> {
+        vec![&ReportRecords]
+    }
+
+    fn description_fields(&self) -> &'static [&'static str] {
+        &[
+            "transaction_info.transaction_subject",
+            "transaction_info.transaction_note",
+        ]
+    }
+
+    fn read_all_again(&self, _: &Positions) -> Result<Vec<Change>, Error> {
+        Ok(vec![Change::forget::<Settled>(LEDGER)?])
     }
 
     fn ledger_source(&self) -> String {
@@ -97,7 +115,7 @@ impl Login for Client {
         None
     }
 
-    async fn sign_in(&self, _: Option<&str>) -> Result<SignIn, Error> {
+    async fn sign_in(&self, _: StoredVersion<'_>) -> Result<SignIn, Error> {
         match self.report().await {
             Ok(report) => Ok(SignIn::Accepted(Box::new(PayPalFollower {
                 client: self.clone(),

@@ -113,12 +113,7 @@ impl<'a> Reader<'a> {
         let Some(stretch) = stretches.next().await? else {
             return Ok(None);
         };
-        let examined = Examined::new(
-            &self.destination.archive,
-            stretch,
-            &self.clock,
-            &mut self.bad,
-        );
+        let examined = Examined::new(self.destination, stretch, &self.clock, &mut self.bad);
         examined.await.map(Some)
     }
 

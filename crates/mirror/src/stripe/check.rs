@@ -12,6 +12,7 @@ use paysluice_stripe::{Absence, Announced, Client, Effect, Resource};
 
 use super::{
     compare::{Difference, Kind, compare},
+    discounts,
     event_walk::EVENTS_KEPT,
     group::{ListGroup, Member},
     list_failures::ListFailures,
@@ -19,6 +20,7 @@ use super::{
     objects::Objects,
     queue,
     reader::Reader,
+    referenced::outsiders,
     spans::{Spans, time},
     tables, writing,
 };
@@ -102,7 +104,7 @@ impl<'a> Check<'a> {
         Self {
             destination,
             client,
-            reader: Reader::new(client, group.resource, group.resources()),
+            reader: Reader::of(client, group),
             group,
             options,
             last_sync: group.members.first().and_then(|it| it.last_success),
@@ -115,7 +117,13 @@ impl<'a> Check<'a> {
 
     /// Compares all that the group covers of the range. `existing` names the archive's tables.
     pub(super) async fn read(&mut self, existing: &[String], now: i64) -> Result<(), Error> {
-        let names: Vec<_> = self.group.resources().map(Resource::table).collect();
+        let discounts = self.group.keeps_discounts().then_some(Resource::DISCOUNTS);
+        let names: Vec<_> = self
+            .group
+            .resources()
+            .chain(discounts)
+            .map(Resource::table)
+            .collect();
         if let Some(table) = names.iter().find(|name| !existing.contains(name)) {
             let error = Error::failed(format!("the table `{table}` has been dropped"));
             return Err(error.because(Problem::TableDropped));
@@ -127,6 +135,11 @@ impl<'a> Check<'a> {
             spans = spans.within(&(now - EVENTS_KEPT..i64::MAX));
         }
         self.compare(&spans).await?;
+        if self.group.is_referenced() {
+            let range = self.options.range();
+            let ids = outsiders(&self.destination.archive, self.group, &range, now, |_| true);
+            self.compare_by_id(ids.await?).await?;
+        }
 
         // What a sync could not read is not covered, and must not pass for clean.
         let failed = queue::failed(
@@ -180,7 +193,11 @@ impl<'a> Check<'a> {
             );
             self.judge(part.objects, true).await?;
         }
-        let mut fetches = self.reader.fetch(unlisted);
+        self.compare_by_id(unlisted).await
+    }
+
+    async fn compare_by_id(&mut self, ids: Vec<String>) -> Result<(), Error> {
+        let mut fetches = self.reader.fetch(ids);
         while let Some(objects) = fetches.try_next().await? {
             self.judge(objects, false).await?;
         }
@@ -191,6 +208,7 @@ impl<'a> Check<'a> {
         let (archive, resource) = (&self.destination.archive, self.group.resource);
         self.failures.note(&objects);
         self.failures.check_worth_going_on()?;
+        objects.protect(&self.destination.guard);
         if resource.absence() == Absence::Expired {
             objects.gone = self.not_expired(objects.gone).await?;
         }
@@ -203,6 +221,10 @@ impl<'a> Check<'a> {
         let mut differences = Vec::new();
         for (index, member) in self.group.members.iter().enumerate() {
             differences.extend(self.differences(index, member, &objects).await?);
+        }
+        if self.group.keeps_discounts() {
+            let covered = Spans(self.group.covered().0.within(&self.options.range()));
+            differences.extend(discounts::differences(archive, &objects.found, &covered).await?);
         }
         if differences.is_empty() {
             return Ok(());
@@ -260,8 +282,13 @@ impl<'a> Check<'a> {
 
         let filter = Filter::all().one_of_texts(tables::owner(list), owners);
         let stored = format_1::select_stripe(&self.destination.archive, list, filter).await?;
-        let mut differences = compare(list, &stored, &tables::rows(list, fresh)?);
-        differences.retain(|difference| counts(difference.created));
+        let mut differences = compare(&self.destination.archive, list, &stored, fresh)?;
+        let range = self.options.range();
+        let is_stored_outsider = |it: &Difference| {
+            let is_in_range = it.created.is_some_and(|time| range.contains(&time));
+            index == 0 && self.group.is_referenced() && it.kind != Kind::Missing && is_in_range
+        };
+        differences.retain(|it| counts(it.created) || is_stored_outsider(it));
         Ok(differences)
     }
 

@@ -5,10 +5,15 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use paysluice_json::canonical::storable;
 use paysluice_schema::{Batch, Value};
-use paysluice_stripe::{Reread, Resource};
+use paysluice_store::Archive;
+use paysluice_stripe::{Object, Reread, Resource};
 
-use super::tables::owner;
-use crate::select::instant;
+use super::tables::{self, owner};
+use crate::{
+    Error,
+    records::{as_stored, rewrite},
+    select::instant,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -50,8 +55,25 @@ impl<'a> Row<'a> {
     }
 }
 
-/// Compares the `fresh` rows of some top-level objects with all that is `stored` for them.
-pub(super) fn compare(resource: Resource, stored: &[Batch], fresh: &Batch) -> Vec<Difference> {
+/// Compares the `fresh` objects of some top-level objects with all that is `stored` for them.
+pub(super) fn compare(
+    archive: &Archive,
+    resource: Resource,
+    stored: &[Batch],
+    fresh: Vec<Object>,
+) -> Result<Vec<Difference>, Error> {
+    let table = tables::table(resource);
+    let fresh = &as_stored(archive, &table, &tables::rows(resource, fresh)?)?;
+    let is_derived = Vec::from_iter(table.schema().names().map(|it| table.is_derived(it)));
+    let is_same = |old: Row<'_>, new: Row<'_>| {
+        let cells = || old.0.row(old.1).zip(new.0.row(new.1)).zip(&is_derived);
+        let are_same = |derived: bool| {
+            let mut some = cells().filter(|(_, is_derived)| **is_derived == derived);
+            some.all(|((old, new), _)| is_same_cell(resource, old, new))
+        };
+        // A link that differs on every read has a column too, which need only fit its own row.
+        are_same(false) && (are_same(true) || fits_its_content(archive, resource, old))
+    };
     let key = |row: Row<'_>| {
         (
             row.text(owner(resource)).to_owned(),
@@ -64,7 +86,7 @@ pub(super) fn compare(resource: Resource, stored: &[Batch], fresh: &Batch) -> Ve
     let mut found: Vec<_> = Row::all(fresh)
         .filter_map(|row| match stored.remove(&key(row)) {
             None => Some((row, Kind::Missing)),
-            Some(old) if is_same(resource, old, row) => None,
+            Some(old) if is_same(old, row) => None,
             Some(old) if has_settled(resource, old, row) => Some((row, Kind::Settled)),
             Some(_) => Some((row, Kind::Changed)),
         })
@@ -79,18 +101,28 @@ pub(super) fn compare(resource: Resource, stored: &[Batch], fresh: &Batch) -> Ve
         created: instant(row.get("created")),
         kind,
     };
-    found.into_iter().map(describe).collect()
+    Ok(found.into_iter().map(describe).collect())
 }
 
-fn is_same(resource: Resource, old: Row<'_>, new: Row<'_>) -> bool {
-    old.0
-        .row(old.1)
-        .zip(new.0.row(new.1))
-        .all(|cells| match cells {
-            (Value::Json(old), Value::Json(new)) => resource.same_but_for_copies(old, new),
-            (Value::Text(old), Value::Text(new)) => old == new || old == storable(new),
-            (old, new) => old == new,
-        })
+fn is_same_cell(resource: Resource, old: Value<'_>, new: Value<'_>) -> bool {
+    match (old, new) {
+        (Value::Json(old), Value::Json(new)) => resource.same_but_for_copies(old, new),
+        (Value::Text(old), Value::Text(new)) => old == new || old == storable(new),
+        (old, new) => old == new,
+    }
+}
+
+/// Whether a stored row's columns are those that its own `content` gives.
+fn fits_its_content(archive: &Archive, resource: Resource, row: Row<'_>) -> bool {
+    let stored = row.0.take(&[row.1]);
+    let refilled = rewrite(&resource, &stored, |_, _| None);
+    let refilled = refilled.and_then(|it| as_stored(archive, &tables::table(resource), &it));
+    refilled.is_ok_and(|it| {
+        stored
+            .row(0)
+            .zip(it.row(0))
+            .all(|(old, new)| is_same_cell(resource, old, new))
+    })
 }
 
 fn has_settled(resource: Resource, old: Row<'_>, new: Row<'_>) -> bool {

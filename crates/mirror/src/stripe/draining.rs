@@ -79,8 +79,9 @@ impl ListSync<'_> {
             },
             resource,
         ) = (self.context, self.group.resource);
-        let mut parts = Reader::new(client, resource, std::iter::empty()).list(spans);
-        while let Some(part) = parts.try_next().await? {
+        let mut parts = Reader::new(client, resource).list(spans);
+        while let Some(mut part) = parts.try_next().await? {
+            part.objects.protect(&destination.guard);
             let unchanged = writing::unchanged(&destination.archive, resource, &part.objects.found);
             let settled = queue::rechecks(resource).one_of_texts("id", unchanged.await?);
             destination

@@ -8,6 +8,7 @@ use paysluice_store::{Archive, Filter, Select, TableDef};
 use paysluice_stripe::{Client, Effect, Event, Resource};
 
 use super::{
+    discounts,
     effects::Targets,
     event_walk::EventWalk,
     group::ListGroup,
@@ -57,7 +58,7 @@ fn remember_seen(walk: &EventWalk, events: &[Event]) -> Result<Change, Error> {
 }
 
 pub(super) fn reader(client: &Client) -> Reader {
-    Reader::new(client, Resource::EVENTS, std::iter::empty())
+    Reader::new(client, Resource::EVENTS)
 }
 
 /// Queues what has changed in every stored group, whether or not this run syncs it.
@@ -114,6 +115,7 @@ pub(super) async fn walk(
                 changes.extend(group.checkpoint()?);
             }
         }
+        changes.extend(discounts::mark_ended(groups, &news));
         let mut wanted = changed(groups, news);
         if let Some(group) = groups.iter_mut().find(keeps_events) {
             // Its sync tries them by id, and names them.
@@ -139,7 +141,15 @@ pub(super) fn about_objects(client: &Client, listed: &[WithChildren]) -> Vec<Eve
     for object in listed.iter().filter_map(WithChildren::object) {
         match client.event(object) {
             Ok(event) if event.subject.is_none() && event.effects.is_empty() => {}
-            Ok(event) => events.push(event),
+            Ok(mut event) => {
+                // Such an object may be stored although it is outside the range.
+                let subject = event.subject.as_ref();
+                let named = subject.filter(|it| Resource::REFERENCED.contains(&it.resource));
+                event
+                    .effects
+                    .extend(named.map(|it| Effect::Changes(it.resource, it.id.clone())));
+                events.push(event);
+            }
             Err(_) => tracing::warn!(
                 "Stripe's event `{}` does not say what has changed, so that change arrives within 30 days",
                 object.id.escape_debug()

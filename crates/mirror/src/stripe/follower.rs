@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     Change, Destination, Endings, Error, Findings, Problem, Provider, SyncOptions, VerifyOptions,
-    follower::{Follower, Identity, Key, Login, Platform, SignIn},
+    follower::{Follower, Identity, Key, Login, Platform, SignIn, StoredVersion},
     positions::Positions,
 };
 
@@ -45,17 +45,18 @@ impl Login for Client {
         Some(self.key_digest())
     }
 
-    async fn sign_in(&self, api_version: Option<&str>) -> Result<SignIn, Error> {
-        let mut client = match (api_version, self.pinned_version()) {
-            (Some(stored), Some(asked)) if stored != asked => {
+    async fn sign_in(&self, stored: StoredVersion<'_>) -> Result<SignIn, Error> {
+        let mut client = match (stored, self.pinned_version()) {
+            (StoredVersion::Named(stored), Some(asked)) if stored != asked => {
                 let message = format!(
                     "the database holds Stripe's API version `{}`, but `api_version` is `{asked}`",
                     stored.escape_debug()
                 );
                 return Err(Error::failed(message).because(Problem::OtherApiVersion));
             }
-            (Some(stored), _) => self.pinned_to(stored)?,
-            (None, _) => self.clone(),
+            (StoredVersion::Named(stored), _) => self.pinned_to(stored)?,
+            (StoredVersion::Unnamed, _) => self.without_preferred_version(),
+            (StoredVersion::Any, _) => self.clone(),
         };
         let identity = client.identity().await?;
         if let Some(version) = &identity.api_version {

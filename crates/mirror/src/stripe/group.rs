@@ -12,6 +12,7 @@ use super::{
     schedule::Schedule,
     spans::Spans,
     tables,
+    tracking::Tracked,
 };
 use crate::{
     Change, Error, Provider, books,
@@ -31,6 +32,8 @@ pub(crate) struct ListGroup {
     pub(super) is_chosen: bool,
     /// The earliest `--since` that a sync of it was given, whether or not that sync got anywhere.
     pub(super) asked_since: Option<i64>,
+    /// The tables that are kept whole for the rows that name their objects.
+    pub(super) tracked: Tracked,
     refusal: Option<Refusal>,
     /// For the list that the ledger follows from: the seconds that it covers and the ledger lacks.
     unbooked: Option<Spans>,
@@ -148,7 +151,8 @@ impl ListGroup {
             position.to_list.add_all(&seconds);
             unbooked = Some(seconds);
         }
-        let is_named = members.iter().any(|member| member.is_named);
+        let brings_named = resource.names_discounts() && named.contains(&Resource::DISCOUNTS);
+        let is_named = brings_named || members.iter().any(|member| member.is_named);
         Ok(Self {
             resource,
             members,
@@ -157,6 +161,7 @@ impl ListGroup {
             is_named,
             is_chosen: is_named || named.is_empty(),
             asked_since: positions.get(&table)?.map(|AskedSince(second)| second),
+            tracked: Tracked::load(positions)?.unwrap_or_default(),
             refusal: positions.get(&table)?,
             unbooked,
         })
@@ -172,7 +177,20 @@ impl ListGroup {
             all.extend(books::tables_with_payouts());
             all.push(payouts::table());
         }
+        all.extend(
+            self.keeps_discounts()
+                .then(|| tables::table(Resource::DISCOUNTS)),
+        );
         all
+    }
+
+    pub(super) fn keeps_discounts(&self) -> bool {
+        self.resource.names_discounts() && self.tracked.has(Resource::DISCOUNTS)
+    }
+
+    /// Whether it also stores objects outside its range, because other rows name them.
+    pub(super) fn is_referenced(&self) -> bool {
+        Resource::REFERENCED.contains(&self.resource)
     }
 
     /// Whether listing a page takes a request for each object of it as well.

@@ -11,7 +11,7 @@ use super::{
     estimate, events,
     group::{AskedSince, ListGroup},
     list_position::ListPosition,
-    payouts, queue,
+    payouts, queue, references,
     spans::time,
     tables,
 };
@@ -19,16 +19,42 @@ use crate::{
     Change, Error, Provider, SyncOptions,
     follower::Layout,
     positions::{Positions, TableProgress},
+    records::Records,
 };
 
 pub(crate) struct StripeLayout;
 
 impl Layout for StripeLayout {
     fn tables(&self) -> Vec<TableDef> {
-        let lists = Resource::ALL.iter().map(|&list| tables::table(list));
+        let lists = Resource::with_tables().map(tables::table);
         lists
-            .chain([queue::table(), events::seen(), payouts::table()])
+            .chain([
+                queue::table(),
+                events::seen(),
+                payouts::table(),
+                references::table(),
+            ])
             .collect()
+    }
+
+    fn records(&self) -> Vec<&'static dyn Records> {
+        let all = Resource::ALL.iter().chain([&Resource::DISCOUNTS]);
+        all.map(|it| it as &dyn Records).collect()
+    }
+
+    fn description_fields(&self) -> &'static [&'static str] {
+        &["description"]
+    }
+
+    fn read_all_again(&self, positions: &Positions) -> Result<Vec<Change>, Error> {
+        let mut changes = Vec::new();
+        for mut group in ListGroup::held(positions)? {
+            let history = group.history(group.position.last_listing);
+            group.position.to_list.add_all(&history);
+            group.position.outsiders_day = Some(0);
+            changes.push(Change::save(&group.resource.table(), &group.position)?);
+        }
+        Ok(changes)
     }
 
     fn ledger_source(&self) -> String {

@@ -38,11 +38,12 @@ pub(super) fn look_back(resource: Resource) -> Option<i64> {
 }
 
 /// Whether its newest objects can be had without the rest. With no filter, that relies on the
-/// list's order, and so is done only where events tell of the objects that are in use.
+/// list's order, and so is not done for a list that is short enough to be read whole daily and has
+/// no events.
 pub(super) fn lists_its_newest_alone(resource: Resource) -> bool {
-    resource.takes_created()
-        || resource.time_field().is_some()
-            && matches!(resource.announced(), Announced::Always | Announced::Partly)
+    let is_read_whole =
+        resource.announced() == Announced::Never && resource.reread() == Reread::Daily;
+    resource.takes_created() || resource.time_field().is_some() && !is_read_whole
 }
 
 /// The position of one list. All times are Unix seconds by Stripe's clock.
@@ -68,6 +69,8 @@ pub(crate) struct ListPosition {
     /// The nested lists that Stripe has served, and that are kept with it from then on.
     pub(crate) children: BTreeSet<String>,
     pub(crate) sweeps: Sweeps,
+    /// The last day on which the stored objects outside its range had their turn to be read again.
+    pub(crate) outsiders_day: Option<i64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -59,7 +59,7 @@ impl<'a> ListSync<'a> {
         }
         Self {
             context,
-            reader: Reader::new(context.client, group.resource, group.resources()),
+            reader: Reader::of(context.client, group),
             group,
             failures: ListFailures::default(),
             new_from: None,
@@ -78,6 +78,9 @@ impl<'a> ListSync<'a> {
         } = self.context;
         // The walk has planned for the table of events, and read its newest rows.
         if self.group.resource != Resource::EVENTS || !self.group.is_held {
+            if self.group.is_referenced() {
+                self.recheck_outsiders().await?;
+            }
             self.plan_history().await?;
             let wanted = self.group.is_named || self.has_new_objects().await?;
             let (resource, covered) = (self.group.resource, self.group.covered());

@@ -2,8 +2,8 @@
 
 use paysluice_stripe::Object;
 
-use super::spans::Span;
-use crate::Error;
+use super::{records::protect, spans::Span};
+use crate::{Error, privacy::Guard};
 
 /// A top-level object with its children.
 #[derive(Clone)]
@@ -52,17 +52,41 @@ pub(super) struct Objects {
     pub(super) found: Vec<WithChildren>,
     /// The ids that Stripe has deleted, or does not know.
     pub(super) gone: Vec<String>,
+    /// Those of them for which it still answers that they have been deleted.
+    pub(super) stubs: Vec<String>,
     /// The ids whose rows stay as they are, though Stripe serves them no more, such as an account
     /// that has left the platform.
     pub(super) withdrawn: Vec<String>,
     /// One whose children failed is also among those found.
     pub(super) failed: Vec<Failure>,
+    /// Whether stored rows name them, so that they are stored even if they are outside the range.
+    pub(super) are_referenced: bool,
+    /// Text that has been hashed must not be hashed again.
+    is_protected: bool,
 }
 
 impl Objects {
+    pub(super) fn of(found: Vec<WithChildren>) -> Self {
+        Self {
+            found,
+            ..Self::default()
+        }
+    }
+
+    /// Applies the database's rules for personal data, unless that has been done.
+    pub(super) fn protect(&mut self, guard: &Guard) {
+        if !std::mem::replace(&mut self.is_protected, true) {
+            let listings = self.found.iter_mut().flat_map(|it| &mut it.members);
+            for object in listings.flat_map(|it| &mut it.objects) {
+                protect(guard, object);
+            }
+        }
+    }
+
     pub(super) fn extend(&mut self, more: Self) {
         self.found.extend(more.found);
         self.gone.extend(more.gone);
+        self.stubs.extend(more.stubs);
         self.withdrawn.extend(more.withdrawn);
         self.failed.extend(more.failed);
     }

@@ -18,6 +18,7 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::{
     cost::PAGE,
+    group::ListGroup,
     ledger_check,
     objects::{Failure, MemberObjects, Objects, WithChildren},
     spans::{Span, Spans, times},
@@ -55,18 +56,33 @@ pub(super) struct Reader {
     client: Client,
     resource: Resource,
     children: Vec<Resource>,
+    reads_discounts: bool,
 }
 
 impl Reader {
-    pub(super) fn new(
-        client: &Client,
-        resource: Resource,
-        members: impl Iterator<Item = Resource>,
-    ) -> Self {
+    /// Reads a list without its children and discounts.
+    pub(super) fn new(client: &Client, resource: Resource) -> Self {
         Self {
             client: client.clone(),
             resource,
-            children: members.filter(|member| *member != resource).collect(),
+            children: Vec::new(),
+            reads_discounts: false,
+        }
+    }
+
+    pub(super) fn of(client: &Client, group: &ListGroup) -> Self {
+        Self {
+            children: group.resources().skip(1).collect(),
+            reads_discounts: group.keeps_discounts(),
+            ..Self::new(client, group.resource)
+        }
+    }
+
+    fn query(&self, resource: Resource) -> Query {
+        let query = Query::new(resource).keeping_unreadable();
+        match resource.has_tiers() || self.reads_discounts {
+            true => query.with_details(),
+            false => query,
         }
     }
 
@@ -79,7 +95,7 @@ impl Reader {
     /// Reads the list from its start until it reaches an object that is older than this second.
     pub(super) fn newest(&self, second: i64) -> BoxStream<'static, Result<Objects, Error>> {
         // Unlike `try_take_while`, this drops the list at its end, which stops it reading ahead.
-        let list = self.client.list(query(self.resource));
+        let list = self.client.list(self.query(self.resource));
         let objects = stream::try_unfold(list, move |mut list| async move {
             let is_new = |it: &Object| it.created.is_none_or(|it| it.as_second() >= second);
             Ok(list.try_next().await?.filter(is_new).map(|it| (it, list)))
@@ -124,7 +140,7 @@ impl Reader {
     }
 
     fn list_span(&self, span: Span) -> Listing {
-        let mut query = query(self.resource);
+        let mut query = self.query(self.resource);
         if let Err(invalid) = (query.created_gte(span.start)).and_then(|it| it.created_lt(span.end))
         {
             return stream::iter([Err(invalid.into())]).boxed();
@@ -178,9 +194,17 @@ impl Reader {
 
     async fn fetch_one(&self, id: String) -> Result<Objects, Error> {
         let mut objects = Objects::default();
-        match self.client.retrieve(self.resource, &id).await {
+        match self
+            .client
+            .retrieve_as(&self.query(self.resource), &id)
+            .await
+        {
             Ok(Retrieved::Found(object)) => return self.complete(object).await,
-            Ok(Retrieved::Deleted | Retrieved::Gone) => objects.gone.push(id),
+            Ok(Retrieved::Deleted) => {
+                objects.stubs.push(id.clone());
+                objects.gone.push(id);
+            }
+            Ok(Retrieved::Gone) => objects.gone.push(id),
             Err(error) if self.resource == Resource::ACCOUNTS && error.status() == Some(403) => {
                 objects.withdrawn.push(id);
             }
@@ -203,7 +227,11 @@ impl Reader {
             });
             return Ok(objects);
         }
-        let queries: Vec<_> = self.children.iter().map(|&child| query(child)).collect();
+        let queries: Vec<_> = self
+            .children
+            .iter()
+            .map(|&child| self.query(child))
+            .collect();
         let lists = queries
             .iter()
             .map(|it| self.client.served_children(it, &object));
@@ -244,10 +272,6 @@ impl Reader {
 
 fn own_second(created: Option<i64>) -> Span {
     created.map_or(0..0, |second| second..second + 1)
-}
-
-fn query(resource: Resource) -> Query {
-    Query::new(resource).keeping_unreadable()
 }
 
 /// One object's failure, unless the key has stopped working.

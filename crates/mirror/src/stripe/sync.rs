@@ -6,6 +6,7 @@ use paysluice_stripe::{Refusal, Resource};
 
 use super::{
     balance::{self, StripeBalance},
+    discounts,
     effects::Targets,
     event_walk::{EventWalk, EventsSeen},
     events,
@@ -15,11 +16,11 @@ use super::{
     list_sync::{ListSync, SyncContext},
     payouts, queue,
     recheck::SpareRequests,
-    refusal,
+    references, refusal,
     schedule::{Cadence, Schedule, phase_of},
     spans::time,
     start::{Start, start},
-    stripe_error,
+    stripe_error, tracking,
 };
 use crate::{Destination, Ending, Endings, Error, Extent, SyncOptions, positions::Positions};
 
@@ -135,12 +136,25 @@ async fn prepare_tables(
     destination: &Destination,
     options: &SyncOptions,
 ) -> Result<Positions, Error> {
-    let positions = destination.positions().await?;
+    let positions = create_tables(destination, destination.positions().await?, options).await?;
+    if options.extent == Extent::Follow
+        && tracking::update(destination, &positions, &options.resources).await?
+    {
+        return create_tables(destination, destination.positions().await?, options).await;
+    }
+    Ok(positions)
+}
+
+async fn create_tables(
+    destination: &Destination,
+    positions: Positions,
+    options: &SyncOptions,
+) -> Result<Positions, Error> {
     let groups = ListGroup::all(&positions, &options.resources, 0)?;
     let held = groups.iter().filter(|group| group.is_held);
     let tables: Vec<_> = held
         .flat_map(ListGroup::tables)
-        .chain([queue::table(), events::seen()])
+        .chain([queue::table(), events::seen(), references::table()])
         .collect();
     match destination.create(&tables).await? {
         true => destination.positions().await,
@@ -184,7 +198,13 @@ async fn set_aside_idle(
     let queued = queue::lists_with(&destination.archive, Filter::all()).await?;
     let is_done =
         |it: &mut ListGroup| it.is_held && !queued.contains(&it.resource) && !it.has_work(schedule);
-    for group in groups.extract_if(.., is_done) {
+    // What another list brings may name an object that must be fetched.
+    let wanted = destination
+        .archive
+        .count_in(&references::table(), references::all_wanted())
+        .await?;
+    let is_quiet = wanted == 0 && groups.iter_mut().all(is_done);
+    for group in groups.extract_if(.., |it| is_done(it) && (is_quiet || !it.is_referenced())) {
         end(endings, &group, &Ending::Complete);
     }
     Ok(())
@@ -192,6 +212,10 @@ async fn set_aside_idle(
 
 fn end(endings: &mut Endings, group: &ListGroup, ending: &Ending) {
     endings.extend(group.resources().map(|it| (it.table(), ending.clone())));
+    // The failure of a list that brings discounts is told once, under its own name.
+    if group.keeps_discounts() && matches!(ending, Ending::Complete) {
+        endings.insert(Resource::DISCOUNTS.table(), Ending::Complete);
+    }
 }
 
 /// Syncs them side by side. Tells whether the balance transactions were listed to their end.
@@ -237,6 +261,7 @@ async fn sync_groups(
         };
         end(endings, group, &ending);
     }
+    changes.extend(discounts::progress(groups)?);
     // With nothing readable, the key or the address is about to be mended: remember no refusal.
     if !endings.values().all(Ending::is_skipped) {
         context.destination.commit(changes).await?;
@@ -268,6 +293,14 @@ async fn read_all(
         }
     }
     join_all(drains).await;
+
+    for resource in Resource::REFERENCED {
+        for (list, outcome) in lists.iter_mut().zip(&mut outcomes) {
+            if outcome.is_ok() && list.group.resource == resource && list.group.is_held {
+                *outcome = list.fetch_referenced().await;
+            }
+        }
+    }
     Ok(outcomes)
 }
 

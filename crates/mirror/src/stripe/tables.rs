@@ -1,6 +1,9 @@
 //! Stripe's tables in the archive.
 
-use std::sync::Arc;
+use std::{
+    collections::HashMap,
+    sync::{LazyLock, Mutex, PoisonError},
+};
 
 use jiff::Timestamp;
 use paysluice_schema::{Batch, Column, Field, Type, Value};
@@ -10,6 +13,7 @@ use paysluice_stripe::{Object, Reread, Resource};
 use super::list_position::{DAY, RECENT};
 use crate::{
     Change, Error,
+    records::{with_columns_of, with_own_columns},
     select::{texts, times},
 };
 
@@ -17,11 +21,21 @@ use crate::{
 pub(super) const ACCOUNT_ID: &str = "account_id";
 
 pub(crate) fn table(resource: Resource) -> TableDef {
+    static TABLES: LazyLock<Mutex<HashMap<Resource, TableDef>>> = LazyLock::new(Mutex::default);
+    let mut tables = TABLES.lock().unwrap_or_else(PoisonError::into_inner);
+    tables
+        .entry(resource)
+        .or_insert_with(|| define(resource))
+        .clone()
+}
+
+fn define(resource: Resource) -> TableDef {
     let schema = resource.schema();
     let deleted = Field::required("deleted", Type::Bool);
     let fields = schema.fields().iter().cloned().chain([deleted]);
     let table = TableDef::new(resource.table(), schema.with_fields(fields)).key(resource.key());
     let table = table.scoped_by(ACCOUNT_ID).stamped("created");
+    let table = with_columns_of(resource, table.described(resource.description()));
     if resource.parent().is_some() {
         return table;
     }
@@ -46,10 +60,20 @@ pub(super) fn owner(resource: Resource) -> &'static str {
 
 /// The objects as rows of [`table`].
 pub(crate) fn rows(resource: Resource, objects: Vec<Object>) -> Result<Batch, Error> {
-    let batch = resource.batch(objects)?;
-    let deleted = Arc::new(Column::Bool(vec![Some(false); batch.len()]));
-    let columns = batch.columns().iter().cloned().chain([deleted]);
-    Ok(Batch::new(table(resource).schema().clone(), columns)?)
+    marked_rows(resource, objects, |_| false)
+}
+
+pub(super) fn marked_rows(
+    resource: Resource,
+    objects: Vec<Object>,
+    is_deleted: impl Fn(&Object) -> bool,
+) -> Result<Batch, Error> {
+    let deleted = Column::Bool(objects.iter().map(|it| Some(is_deleted(it))).collect());
+    with_own_columns(
+        table(resource).schema(),
+        &resource.batch(objects)?,
+        [deleted],
+    )
 }
 
 pub(super) fn mark_deleted(resource: Resource, filter: Filter) -> Change {

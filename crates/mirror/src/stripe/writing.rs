@@ -7,10 +7,12 @@ use paysluice_store::{Archive, Filter, Select};
 use paysluice_stripe::{Absence, Object, Resource};
 
 use super::{
+    discounts,
     group::ListGroup,
     ledger_check,
     objects::{Objects, WithChildren},
     payouts, queue,
+    references::Named,
     spans::Spans,
     tables,
 };
@@ -40,7 +42,9 @@ pub(super) async fn write(
     if answered.is_empty() {
         return Ok(writes);
     }
+    objects.protect(&destination.guard);
     let (archive, kept) = (&destination.archive, group.kept());
+    let (mut named, mut discounts) = (Named::default(), Vec::new());
     let owners = owners_of_kept_children(group, &objects.found, &kept);
     for (index, member) in group.resources().enumerate() {
         let mut stored = stored(archive, member, &objects.found).await?;
@@ -54,11 +58,11 @@ pub(super) async fn write(
                 let is_news = match stored.remove(&(id.clone(), object.id.clone())) {
                     // With its stored links, which differ on every read, the row is equal and stays.
                     Some(content) if member.same_content(&content, &object.content) => {
-                        object.content = content;
+                        object.replace_content(content);
                         false
                     }
                     Some(_) => true,
-                    None if index == 0 && owners.contains(id) => false,
+                    None if index == 0 && (objects.are_referenced || owners.contains(id)) => false,
                     None if created.is_some_and(|second| !kept.contains(second)) => continue,
                     None => created.is_some_and(|second| second >= new_from),
                 };
@@ -69,6 +73,8 @@ pub(super) async fn write(
                         .or_default()
                         .push(object.clone());
                 }
+                named.add(&object, &group.tracked);
+                discounts.extend(object.take_discounts());
                 rows.push(object);
             }
         }
@@ -88,6 +94,14 @@ pub(super) async fn write(
             writes.changes.push(Change::Current { table, rows });
         }
     }
+    for discount in &discounts {
+        named.add(discount, &group.tracked);
+    }
+    writes
+        .changes
+        .extend(discounts::store(archive, discounts).await?);
+    named.keep_missing(archive).await?;
+    writes.changes.extend(named.into_changes()?);
     writes
         .changes
         .push(queue::remove(group.resource, &answered));

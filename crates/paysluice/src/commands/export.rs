@@ -12,8 +12,8 @@ use crate::{
     commands::sync,
     examples,
     flags::{
-        AddAccountFlag, ConnectedFlag, NamespaceFlags, RangeFlags, SetFlags, SyncedDatabase,
-        credentials, periods,
+        AddAccountFlag, ColumnsFlag, ConnectedFlag, NamespaceFlags, PrivacyFlags, RangeFlags,
+        SetFlags, SyncedDatabase, credentials, periods, without_settings,
     },
     usage::invalid,
 };
@@ -55,6 +55,10 @@ struct ProviderFlags {
     #[arg(short, long, value_name = "DEST", default_value = "-")]
     out: String,
     #[command(flatten)]
+    columns: ColumnsFlag,
+    #[command(flatten)]
+    privacy: PrivacyFlags,
+    #[command(flatten)]
     namespace: NamespaceFlags,
     #[command(flatten)]
     admission: AddAccountFlag,
@@ -72,6 +76,10 @@ struct LedgerFlags {
     /// ends in .jsonl or .csv (each also with .gz), .parquet or .xlsx, which is replaced.
     #[arg(short, long, value_name = "DEST", default_value = "-")]
     out: String,
+    #[command(flatten)]
+    columns: ColumnsFlag,
+    #[command(flatten)]
+    privacy: PrivacyFlags,
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
@@ -98,17 +106,23 @@ async fn from_provider(
     let range = flags.range.resolve()?;
     let (export, clients) = (Export::new(dataset, range.clone())?, flags.set.clients()?);
     let (namespace, variables) = (flags.namespace.resolve(), Variables::from_process());
+    let (privacy, columns) = (flags.privacy.resolve(&clients)?, flags.columns.columns);
     match Destination::parse(&flags.out, &namespace, &variables)? {
         Destination::Stream(_) if flags.admission.add_account => Err(invalid(
             "--add-account is for a database; a file is replaced whole",
         )),
         Destination::Stream(out) => {
-            let job = Job::export(&export.with_connected(connected), &clients, out)?;
+            let export = export.with_connected(connected).with_columns(columns);
+            let export = export.scrubbed_by(privacy.scrubber().map_err(advised)?);
+            let job = Job::export(&export, &clients, out)?;
             context
                 .terminal
                 .say(format_args!("Exporting {} {range}", job.name()));
             context.drive(job).await
         }
+        Destination::Database(_) if !columns.is_empty() => Err(invalid(
+            "--columns is for a file; a database has all columns, of which a view can pick some",
+        )),
         Destination::Database(address) => {
             let (provider, resources) = match dataset {
                 Dataset::Stripe(resource) => (Provider::Stripe, vec![resource]),
@@ -124,6 +138,7 @@ async fn from_provider(
                 resources,
                 connected,
                 add_account: flags.admission.add_account,
+                privacy,
             };
             context
                 .terminal
@@ -139,11 +154,14 @@ async fn from_ledger(flags: LedgerFlags, context: &Context) -> Result<(), Error>
         .terminal
         .say(format_args!("Exporting the ledger {range}"));
     let (zone, variables) = (range.zone.clone(), Variables::from_process());
-    let source = LedgerSource::open_of(
-        &address,
-        flags.database.account(),
-        periods(range, By::Month),
-    );
+    let privacy = flags.privacy.resolve(&without_settings()?)?;
+    let source = async {
+        let (account, periods) = (flags.database.account(), periods(range, By::Month));
+        LedgerSource::open_of(&address, account, periods)
+            .await?
+            .scrubbed(&privacy)
+            .await
+    };
     let source = context
         .stop
         .unless_requested(source)
@@ -151,7 +169,13 @@ async fn from_ledger(flags: LedgerFlags, context: &Context) -> Result<(), Error>
         .map_err(advised)?;
     let covered = require_covered(source.coverage());
     // A wrong destination is told first, since syncing more would not mend it.
-    let job = Job::copy(Box::new(source), &flags.out, zone, &variables)?;
+    let job = Job::copy_columns(
+        Box::new(source),
+        &flags.columns.columns,
+        &flags.out,
+        zone,
+        &variables,
+    )?;
     covered?;
     context.drive(job).await
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use indicatif::HumanCount;
 use jiff::Timestamp;
 use paysluice_flow::{Error, ErrorKind};
-use paysluice_job::{Clients, TimeRange, parse_age, parse_resource};
+use paysluice_job::{Clients, TimeRange, parse_age, parse_table};
 use paysluice_mirror::{Extent, Progress, Provider, Round, Selection, SyncOptions, Syncer};
 use tokio::time::{Instant, MissedTickBehavior, interval};
 
@@ -13,7 +13,8 @@ use crate::{
     Context,
     advice::advised,
     flags::{
-        AddAccountFlag, ConnectedFlag, NamespaceFlags, SetFlags, ZoneFlag, credentials, one_of,
+        AddAccountFlag, ConnectedFlag, NamespaceFlags, PrivacyFlags, SetFlags, ZoneFlag,
+        credentials, one_of,
     },
     progress, summary,
     usage::invalid,
@@ -44,6 +45,8 @@ pub(crate) struct Args {
     connected: ConnectedFlag,
     #[command(flatten)]
     admission: AddAccountFlag,
+    #[command(flatten)]
+    privacy: PrivacyFlags,
     /// Keep running, and sync again at this interval, such as 15m or 1h.
     #[arg(long, value_name = "INTERVAL")]
     every: Option<String>,
@@ -52,9 +55,9 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
-    let (address, options) = (args.namespace.address(&args.out)?, args.options()?);
+    let (address, clients) = (args.namespace.address(&args.out)?, args.set.clients()?);
+    let options = args.options(&clients)?;
     let every = args.every.as_deref().map(period).transpose()?;
-    let clients = args.set.clients()?;
     if options.connected.is_some() {
         clients.check_connected()?;
     }
@@ -84,15 +87,16 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
 }
 
 impl Args {
-    fn options(&self) -> Result<SyncOptions, Error> {
+    fn options(&self, clients: &Clients) -> Result<SyncOptions, Error> {
         let (since, zone) = (self.since.as_deref(), self.zone.resolve()?);
-        let resources = self.resources.iter().map(|name| parse_resource(name));
+        let resources = self.resources.iter().map(|name| parse_table(name));
         Ok(SyncOptions {
             since: TimeRange::parse(since, None, zone, Timestamp::now())?.since,
             extent: Extent::Follow,
             resources: resources.collect::<Result<_, _>>()?,
             connected: self.connected.resolve()?,
             add_account: self.admission.add_account,
+            privacy: self.privacy.resolve(clients)?,
         })
     }
 }
@@ -112,7 +116,8 @@ async fn repeat(
     clients: &Clients,
     context: &Context,
 ) -> Result<(), Error> {
-    if let Some(reads) = (context.stop.unless_requested(syncer.prepare(every))).await?? {
+    let prepared = context.stop.unless_requested(syncer.prepare(every));
+    if let Some(reads) = prepared.await?.map_err(advised)? {
         context.terminal.say(format_args!(
             "At this interval, syncs that find nothing new cost about {} Stripe reads a month. \
              Stripe allows 500 for each transaction, and at least 10,000.",

@@ -29,13 +29,14 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
     let (address, range) = (args.database.address()?, args.range.resolve()?);
+    let clients = args.set.clients()?;
     let options = VerifyOptions {
         since: range.since,
         until: range.until,
         repair: args.repair,
         account: args.database.account().map(str::to_owned),
+        hash_key: clients.hash_key()?,
     };
-    let clients = args.set.clients()?;
     context
         .terminal
         .say(format_args!("Verifying {address} {range}"));

@@ -1,0 +1,115 @@
+//! Takes people's personal data out of a database, and keeps it out.
+
+use std::{
+    collections::BTreeMap,
+    fmt,
+    sync::{Arc, Mutex},
+};
+
+use jiff::SignedDuration;
+use paysluice_privacy::HashKey;
+use paysluice_schema::Value;
+use paysluice_store::{self as store, Address, Archive, Filter, Select};
+
+use super::{
+    AllLocks, PrivacyOptions,
+    erasures::{self, Erasures, Meaning, UNSEARCHED_SINCE},
+    search::Search,
+    setting::{Settings, purge_if_due, purge_later},
+};
+use crate::{Destination, Error, Provider, format_1, select::times};
+
+/// How much older than a record those may be that it leads to, as a payment method is than its charge.
+const LEAD: SignedDuration = SignedDuration::from_hours(7 * 24);
+
+/// Someone to erase. `Debug` does not show who.
+#[derive(Clone)]
+pub enum Person {
+    /// The Stripe customer with this id, and what was paid under their email with no customer.
+    Customer(String),
+    /// Whoever has this email, at either provider.
+    Email(String),
+}
+
+/// Drops the personal data in these people's rows, in all accounts, and has every later sync do the
+/// same. Amounts and ids stay. Tells how many rows of each table have changed.
+///
+/// # Errors
+/// If no sync has written at `address`, another run is writing there, or the database hashes and
+/// `hash_key` is not its key. Nothing is changed then.
+pub async fn erase(
+    address: &Address,
+    people: &[Person],
+    hash_key: Option<HashKey>,
+) -> Result<BTreeMap<String, u64>, Error> {
+    let options = PrivacyOptions::with_key(hash_key);
+    Archive::read(address).await?;
+    format_1::upgrade(address).await?;
+    let locks = AllLocks::take(address).await?;
+    let (archive, state) = (&locks.archive, locks.archive.state().await?);
+    let scrubber = Settings::of(&state, &options)?.scrubber;
+    let erasures = Erasures::load(archive, &state, scrubber.key()).await?;
+    let mut erasures = erasures.unwrap_or_else(|| Erasures::none(scrubber.key()));
+
+    let mut marks = Vec::new();
+    for person in people {
+        match person {
+            Person::Customer(id) => erasures.add(Meaning::Id, id.trim(), &mut marks),
+            Person::Email(email) => erasures.add(Meaning::Email, email, &mut marks),
+        }
+    }
+    let salt = erasures.save_salt();
+    let search = Search {
+        archive,
+        erasures: &Arc::new(Mutex::new(erasures)),
+        providers: &Provider::ALL,
+        since: None,
+    };
+    let mut found = search.run().await?;
+    marks.extend(found.new_marks);
+
+    // The marks go first, since they cannot be found again once the rows are empty.
+    archive.ensure(&[erasures::table()], |_| None).await?;
+    archive
+        .scoped("")
+        .commit(vec![salt, erasures::save(marks, None)?])
+        .await?;
+    // Earlier versions of their rows may be in the file even if no row has anything left.
+    found.changes.push(purge_later());
+    archive.commit(found.changes).await?;
+    purge_if_due(archive).await?;
+    Ok(found.rows)
+}
+
+/// Erases the rows that were stored before the record came that ties them to an erased person.
+pub(crate) async fn finish_erasing(destination: &Destination) -> Result<(), Error> {
+    let (archive, table) = (&destination.archive, erasures::table());
+    let Some(erasures) = &destination.guard.rules.erasures else {
+        return Ok(());
+    };
+    destination.commit(Vec::new()).await?;
+    let unsearched = Filter::all().not_null(UNSEARCHED_SINCE);
+    let since = Select::new(&table, unsearched.clone()).columns(&[UNSEARCHED_SINCE]);
+    let Some(since) = times(&archive.select(since.distinct()).await?).min() else {
+        return Ok(());
+    };
+    let search = Search {
+        archive,
+        erasures,
+        providers: &[destination.scope.provider],
+        since: since.checked_sub(LEAD).ok(),
+    };
+    let mut found = search.run().await?;
+    found.changes.extend([
+        erasures::save(found.new_marks, None)?,
+        store::Change::set(&table, unsearched, UNSEARCHED_SINCE, Value::Null),
+    ]);
+    archive.commit(found.changes).await?;
+    purge_if_due(archive).await
+}
+
+impl fmt::Debug for Person {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Person")
+    }
+}

@@ -1,0 +1,290 @@
+//! Tells which records are those of an erased person, without holding anything that names one.
+//!
+//! A *mark* is a salted hash of an id or an email of theirs. A record that is tied to a mark is
+//! theirs, and gives marks of its own, so that a charge leads on to its refunds.
+
+use std::{borrow::Cow, collections::HashSet};
+
+use jiff::Timestamp;
+use paysluice_json::{Kind, Value as Json};
+use paysluice_privacy::HashKey;
+use paysluice_schema::{Batch, Column, Field, Schema, Type};
+use paysluice_store::{self as store, Archive, Filter, Select, State, TableDef};
+
+use crate::{Error, select::texts};
+
+const SALT: &str = "personal_data.salt";
+
+/// The column that says from when on stored rows may be tied to a mark and not yet erased.
+pub(super) const UNSEARCHED_SINCE: &str = "unsearched_since";
+
+/// Half of a SHA-256, in hex.
+const MARK_LENGTH: usize = 32;
+const HASH_LENGTH: usize = 64;
+
+pub(super) type Mark = String;
+
+/// How a record is tied to a person.
+#[derive(Default)]
+pub(crate) struct Ties {
+    /// If one of these ids is the person's, so is the record.
+    pub(crate) owners: Vec<String>,
+    /// If the record is the person's, so are these ids.
+    pub(crate) owned: Vec<String>,
+    /// The id of whoever has the email in the record. It is theirs only if that email is.
+    pub(crate) payer: Option<String>,
+    /// If the record is a customer, their email.
+    pub(crate) customer_email: Option<String>,
+    pub(crate) has_customer: bool,
+    pub(crate) created: Option<Timestamp>,
+}
+
+/// What a mark stands for.
+#[derive(Clone, Copy)]
+pub(super) enum Meaning {
+    Id,
+    Email,
+    /// An erased customer's email. It does not count in other customers' records, since a shop may
+    /// give thousands the same placeholder.
+    GuestEmail,
+}
+
+/// How a record names an email.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Mention {
+    None,
+    InText,
+    InEmailField,
+}
+
+pub(super) struct Erasures {
+    salt: String,
+    salted: HashKey,
+    /// The database's, if it hashes personal data.
+    hash_key: Option<HashKey>,
+    marks: HashSet<Mark>,
+}
+
+pub(super) fn table() -> TableDef {
+    let fields = [
+        Field::required("mark", Type::Text),
+        Field::nullable(UNSEARCHED_SINCE, Type::Timestamp),
+    ];
+    // Marks hold for all accounts. The scope only keeps two runs from inserting the same row.
+    let table = TableDef::new("_erased", Schema::new(fields)).key(&["mark"]);
+    table.scoped_by("account_id")
+}
+
+pub(super) fn save(
+    marks: Vec<Mark>,
+    unsearched_since: Option<Timestamp>,
+) -> Result<store::Change, Error> {
+    let times = Column::Timestamp(vec![unsearched_since; marks.len()]);
+    let (table, marks) = (table(), Column::Text(marks.into_iter().map(Some).collect()));
+    let rows = Batch::new(table.schema().clone(), [marks, times])?;
+    Ok(store::Change::Upsert { table, rows })
+}
+
+impl Erasures {
+    /// Those of the database, if it has erased anyone. `archive` must not be scoped.
+    pub(super) async fn load(
+        archive: &Archive,
+        state: &State,
+        hash_key: Option<&HashKey>,
+    ) -> Result<Option<Self>, Error> {
+        let Some(salt) = state.get(SALT) else {
+            return Ok(None);
+        };
+        if !archive.has_table(table().name()).await? {
+            return Err(Error::failed(format!(
+                "the table `_erased` has been dropped, so a sync would bring back whom it names; \
+                 restore it, or delete the row `{SALT}` of `_paysluice` and erase them again"
+            )));
+        }
+        let marks = archive.select(Select::new(&table(), Filter::all())).await?;
+        Ok(Some(Self {
+            marks: texts(&marks).map(str::to_owned).collect(),
+            ..Self::with_salt(salt.clone(), hash_key)
+        }))
+    }
+
+    pub(super) fn none(hash_key: Option<&HashKey>) -> Self {
+        Self::with_salt(uuid::Uuid::new_v4().to_string(), hash_key)
+    }
+
+    fn with_salt(salt: String, hash_key: Option<&HashKey>) -> Self {
+        Self {
+            salted: HashKey::new(&salt),
+            salt,
+            hash_key: hash_key.cloned(),
+            marks: HashSet::new(),
+        }
+    }
+
+    pub(super) fn save_salt(&self) -> store::Change {
+        store::Change::state(SALT, &self.salt)
+    }
+
+    fn mark(&self, meaning: Meaning, text: &str) -> Mark {
+        let mut mark = match meaning {
+            Meaning::Id => self.salted.hash_exactly(&format!("id {text}")),
+            Meaning::Email => self.salted.hash(&format!("email {}", text.trim())),
+            Meaning::GuestEmail => self.salted.hash(&format!("guest {}", text.trim())),
+        };
+        mark.truncate(MARK_LENGTH);
+        mark
+    }
+
+    /// An email has a second spelling where the database hashes.
+    fn spellings<'a>(
+        &self,
+        meaning: Meaning,
+        text: &'a str,
+    ) -> impl Iterator<Item = Cow<'a, str>> + use<'a> {
+        let is_email = !matches!(meaning, Meaning::Id) && text.contains('@');
+        let hash = self
+            .hash_key
+            .as_ref()
+            .filter(|_| is_email)
+            .map(|key| key.hash(text));
+        [Cow::Borrowed(text)]
+            .into_iter()
+            .chain(hash.map(Cow::Owned))
+    }
+
+    pub(super) fn has(&self, meaning: Meaning, text: &str) -> bool {
+        let mut spellings = self.spellings(meaning, text);
+        spellings.any(|it| self.marks.contains(&self.mark(meaning, &it)))
+    }
+
+    /// Puts the marks that are new into `learnt`.
+    pub(super) fn add(&mut self, meaning: Meaning, text: &str, learnt: &mut Vec<Mark>) {
+        for spelling in self
+            .spellings(meaning, text)
+            .filter(|it| !it.trim().is_empty())
+        {
+            let mark = self.mark(meaning, &spelling);
+            if self.marks.insert(mark.clone()) {
+                learnt.push(mark);
+            }
+        }
+    }
+
+    /// Whether the record is to lose its personal data. If it is the person's, this takes in its marks.
+    pub(super) fn learn_from(
+        &mut self,
+        record: Json<'_>,
+        ties: &Ties,
+        learnt: &mut Vec<Mark>,
+    ) -> bool {
+        let mention = self.mention(record, false, ties);
+        let names_nobody_else = !ties.has_customer && ties.payer.is_none();
+        let has_email =
+            mention == Mention::InEmailField || mention == Mention::InText && names_nobody_else;
+        if !has_email && !self.is_owner_erased(ties) {
+            // Someone else's record that speaks of the person loses its text, but leads nowhere.
+            return mention != Mention::None;
+        }
+        for id in ties
+            .owned
+            .iter()
+            .chain(ties.payer.iter().filter(|_| has_email))
+        {
+            self.add(Meaning::Id, id, learnt);
+        }
+        if let Some(email) = &ties.customer_email {
+            self.add(Meaning::GuestEmail, email, learnt);
+        }
+        true
+    }
+
+    /// What [`Self::learn_from`] would tell.
+    pub(super) fn covers(&self, record: Json<'_>, ties: &Ties) -> bool {
+        self.is_owner_erased(ties) || self.mention(record, false, ties) != Mention::None
+    }
+
+    /// Whether a row of the ledger is to lose its description.
+    pub(super) fn covers_entry(&self, source_id: Option<&str>, description: &str) -> bool {
+        source_id.is_some_and(|id| self.has(Meaning::Id, id))
+            || self.is_named_in(description, &Ties::default())
+    }
+
+    fn is_owner_erased(&self, ties: &Ties) -> bool {
+        let mut ids = ties.owners.iter().chain(&ties.payer);
+        ids.any(|id| self.has(Meaning::Id, id))
+    }
+
+    fn mention(&self, value: Json<'_>, is_email_field: bool, ties: &Ties) -> Mention {
+        let in_member = |(name, inner): (Cow<str>, Json)| {
+            let found = self.mention(
+                inner,
+                name.ends_with("email") || name == "email_address",
+                ties,
+            );
+            // A merchant's `referrer_email` is not the customer's own.
+            match name == "metadata" {
+                true => found.min(Mention::InText),
+                false => found,
+            }
+        };
+        let strongest = match value.kind() {
+            Kind::Object => value.members().map(in_member).max(),
+            Kind::Array => {
+                let items = value.items().into_iter().flatten();
+                items
+                    .map(|item| self.mention(item, is_email_field, ties))
+                    .max()
+            }
+            Kind::String if value.text().is_ok_and(|it| self.is_named_in(&it, ties)) => {
+                Some(match is_email_field {
+                    true => Mention::InEmailField,
+                    false => Mention::InText,
+                })
+            }
+            _ => None,
+        };
+        strongest.unwrap_or(Mention::None)
+    }
+
+    fn is_named_in(&self, text: &str, ties: &Ties) -> bool {
+        let is_erased = |email: &str| {
+            self.has(Meaning::Email, email)
+                || !ties.has_customer && self.has(Meaning::GuestEmail, email)
+        };
+        match text.contains('@') {
+            true => is_erased(text) || emails_in(text).any(is_erased),
+            false => self.hash_key.is_some() && text.len() == HASH_LENGTH && is_erased(text),
+        }
+    }
+}
+
+fn emails_in(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|it: char| !it.is_alphanumeric() && !"@._-+'".contains(it));
+    let emails = words.filter(|word| word.contains('@'));
+    emails.map(|word| word.trim_matches(['.', '\'', '-']))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_email_is_found_in_running_text_and_not_in_a_longer_one() {
+        let mut erasures = Erasures::none(None);
+        erasures.add(Meaning::Email, " O'Neil+1@Example.com", &mut Vec::new());
+        for (text, expected) in [
+            ("o'neil+1@example.com", true),
+            ("Paid by <O'NEIL+1@example.com>.", true),
+            ("to=o'neil+1@example.com&x=1", true),
+            ("Ask 'o'neil+1@example.com'.", true),
+            ("jo'neil+1@example.com", false),
+            ("o'neil+1@example.com.au", false),
+        ] {
+            assert_eq!(
+                erasures.is_named_in(text, &Ties::default()),
+                expected,
+                "{text}"
+            );
+        }
+    }
+}

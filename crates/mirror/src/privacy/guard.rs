@@ -1,0 +1,153 @@
+//! What every record passes on its way from a provider to the database.
+
+use std::{
+    mem,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use jiff::Timestamp;
+use paysluice_flow::ErrorKind;
+use paysluice_json::Parser;
+use paysluice_privacy::Scrubber;
+use paysluice_schema::{Batch, Column};
+use paysluice_store::{self as store, Archive};
+
+use super::{
+    PrivacyOptions,
+    erasures::{self, Erasures, Mark},
+    scrub_descriptions,
+    setting::Settings,
+    stored_records,
+};
+use crate::{
+    Coverage, Error, Provider,
+    records::{Records, texts_of, with_columns},
+};
+
+/// A database's setting and its erasures. All the accounts of a run share them.
+#[derive(Clone, Default)]
+pub(crate) struct Rules {
+    scrubber: Scrubber,
+    pub(super) erasures: Option<Arc<Mutex<Erasures>>>,
+}
+
+impl Rules {
+    /// A database that has no record yet takes the setting that the options ask for.
+    pub(crate) async fn load(archive: &Archive, options: &PrivacyOptions) -> Result<Self, Error> {
+        let mut state = archive.state().await?;
+        let mut settings = Settings::of(&state, options)?;
+        if settings.stored != settings.wanted {
+            // Another provider's run may be doing the same. It makes its tables after that.
+            if stored_records(archive, &Provider::ALL).await?.is_empty() {
+                archive.commit(vec![settings.save()?]).await?;
+            }
+            state = archive.state().await?;
+            settings = Settings::of(&state, options)?;
+        }
+        if settings.stored != settings.wanted {
+            let message = "another run has filled the database under another setting for personal data; run again";
+            return Err(Error::new(ErrorKind::TryLater, message));
+        }
+        let erasures = Erasures::load(archive, &state, settings.scrubber.key()).await?;
+        Ok(Self {
+            scrubber: settings.scrubber,
+            erasures: erasures.map(|it| Arc::new(Mutex::new(it))),
+        })
+    }
+}
+
+/// Applies the rules to the records of one account.
+#[derive(Default)]
+pub(crate) struct Guard {
+    pub(super) rules: Rules,
+    unsaved: Mutex<Unsaved>,
+}
+
+/// The marks that have been learnt since the last commit.
+#[derive(Default)]
+struct Unsaved {
+    parser: Parser,
+    marks: Vec<Mark>,
+    /// When the oldest of their records was created.
+    since: Option<Timestamp>,
+}
+
+impl Guard {
+    pub(crate) fn new(rules: &Rules) -> Self {
+        Self {
+            rules: rules.clone(),
+            unsaved: Mutex::default(),
+        }
+    }
+
+    /// For all records but those that are [erased](Self::is_erased).
+    pub(crate) fn scrubber(&self) -> &Scrubber {
+        &self.rules.scrubber
+    }
+
+    /// Whether a record, as the provider sent it, is to lose all its personal data.
+    pub(crate) fn is_erased(
+        &self,
+        records: &dyn Records,
+        content: &str,
+        parent: Option<&str>,
+    ) -> bool {
+        let Some(erasures) = &self.rules.erasures else {
+            return false;
+        };
+        let Unsaved {
+            parser,
+            marks,
+            since,
+        } = &mut *lock(&self.unsaved);
+        let Ok(record) = parser.parse(content.as_bytes()) else {
+            return false;
+        };
+        let (ties, known) = (records.ties(record, parent), marks.len());
+        let is_erased = lock(erasures).learn_from(record, &ties, marks);
+        if marks.len() > known {
+            let created = ties.created.unwrap_or(Coverage::BEGINNING);
+            *since = Some(since.map_or(created, |since| since.min(created)));
+        }
+        is_erased
+    }
+
+    /// Rows for the ledger, made of records as the provider sent them, with what is left of their
+    /// descriptions. The records must have been through [`Self::is_erased`].
+    pub(crate) fn ledger_rows(&self, rows: &Batch) -> Result<Batch, Error> {
+        match &self.rules.erasures {
+            Some(erasures) => {
+                scrub_descriptions(&erase_descriptions(rows, &lock(erasures))?, self.scrubber())
+            }
+            None => scrub_descriptions(rows, self.scrubber()),
+        }
+    }
+
+    /// The change that stores the new marks. It must commit no later than the rows that gave them.
+    pub(crate) fn take_marks(&self) -> Result<Option<store::Change>, Error> {
+        let mut unsaved = lock(&self.unsaved);
+        let (marks, since) = (mem::take(&mut unsaved.marks), unsaved.since.take());
+        (!marks.is_empty())
+            .then(|| erasures::save(marks, since))
+            .transpose()
+    }
+}
+
+pub(super) fn erase_descriptions(rows: &Batch, erasures: &Erasures) -> Result<Batch, Error> {
+    let (ids, descriptions) = (texts_of(rows, "source_id"), texts_of(rows, "description"));
+    let left = |row| {
+        let description = descriptions(row)?;
+        (!erasures.covers_entry(ids(row), description)).then(|| description.to_owned())
+    };
+    with_columns(
+        rows,
+        [(
+            "description",
+            Column::Text((0..rows.len()).map(left).collect()),
+        )],
+    )
+}
+
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,63 @@
+use std::collections::BTreeSet;
+
+use paysluice_flow::ErrorKind;
+use paysluice_privacy::{HashKey, PersonalData, Scrubber, Setting};
+
+use crate::{Error, Problem};
+
+/// What a run is to do with personal data. A database keeps its own setting for what is left open.
+#[derive(Clone, Debug, Default)]
+pub struct PrivacyOptions {
+    /// What becomes of it. A stricter setting than the database's also scrubs what is stored, and a
+    /// looser one has everything read again.
+    pub personal_data: Option<PersonalData>,
+    /// All the fields that are exempt, such as `metadata.order_id`.
+    pub kept_fields: Option<BTreeSet<String>>,
+    /// Needed wherever personal data is hashed.
+    pub hash_key: Option<HashKey>,
+}
+
+impl PrivacyOptions {
+    /// The options that leave a database's setting as it is.
+    pub(crate) fn with_key(hash_key: Option<HashKey>) -> Self {
+        Self {
+            hash_key,
+            ..Self::default()
+        }
+    }
+
+    /// The scrubber for a destination that has no setting of its own, such as a file.
+    ///
+    /// # Errors
+    /// If the hash key is missing, or fields are exempted although all is kept.
+    pub fn scrubber(&self) -> Result<Scrubber, Error> {
+        self.scrubber_of(self.over(&Setting::default())?)
+    }
+
+    /// The setting that results where this one holds.
+    pub(super) fn over(&self, stored: &Setting) -> Result<Setting, Error> {
+        let personal_data = self.personal_data.unwrap_or(stored.personal_data);
+        if personal_data != PersonalData::Keep {
+            return Ok(Setting {
+                personal_data,
+                kept_fields: self
+                    .kept_fields
+                    .as_ref()
+                    .unwrap_or(&stored.kept_fields)
+                    .clone(),
+            });
+        }
+        if self.kept_fields.as_ref().is_some_and(|it| !it.is_empty()) {
+            let message = "fields are exempted, but all personal data would be kept";
+            return Err(
+                Error::new(ErrorKind::InvalidJob, message).because(Problem::NothingToExempt)
+            );
+        }
+        Ok(Setting::default())
+    }
+
+    pub(super) fn scrubber_of(&self, setting: Setting) -> Result<Scrubber, Error> {
+        Scrubber::new(setting, self.hash_key.as_ref())
+            .map_err(|why| Error::new(ErrorKind::InvalidJob, why).because(Problem::NoHashKey))
+    }
+}
