@@ -27,15 +27,17 @@ impl Archive {
         if table.fill().is_none() || self.known().dropped.contains_key(table.name()) {
             return Ok(());
         }
+        // The layout is taken first, or a column that is added meanwhile would seem dropped.
+        let names = self.names();
         let Some(existing) = self.inspect(table.name()).await? else {
             return Ok(());
         };
-        let known = &mut *self.known();
+        let dropped = names.layout.dropped(table, &existing, names.dialect);
+        let mut known = self.known();
         if let Some(layout) = &mut known.layout {
-            let dropped = layout.dropped(table, &existing, self.names.dialect);
             layout.remove_derived(table.name(), &dropped);
-            known.dropped.insert(table.name().to_owned(), dropped);
         }
+        known.dropped.insert(table.name().to_owned(), dropped);
         Ok(())
     }
 }

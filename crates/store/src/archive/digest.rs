@@ -10,7 +10,7 @@ use super::pairing::spell;
 /// How JSON is compared.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Json {
-    /// This is far quicker, and enough for two reads from the database.
+    /// This is far quicker, and enough unless the database has respelled one side.
     AsText,
     AsValue,
 }
@@ -32,20 +32,21 @@ impl Digest {
     }
 
     pub(super) fn add(&mut self, rows: &Batch) {
+        (0..rows.len()).for_each(|row| self.add_row(rows.row(row)));
+    }
+
+    pub(super) fn add_row<'a>(&mut self, cells: impl Iterator<Item = Value<'a>>) {
         let mut spelling = String::new();
-        for row in 0..rows.len() {
-            spelling.clear();
-            for value in rows.row(row) {
-                let value = match value {
-                    Value::Json(text) if self.json == Json::AsText => Value::Text(text),
-                    other => other,
-                };
-                spell(&mut spelling, &mut self.parser, value);
-            }
-            let mut hasher = DefaultHasher::new();
-            hasher.write(spelling.as_bytes());
-            self.sum = self.sum.wrapping_add(hasher.finish());
+        for value in cells {
+            let value = match value {
+                Value::Json(text) if self.json == Json::AsText => Value::Text(text),
+                other => other,
+            };
+            spell(&mut spelling, &mut self.parser, value);
         }
+        let mut hasher = DefaultHasher::new();
+        hasher.write(spelling.as_bytes());
+        self.sum = self.sum.wrapping_add(hasher.finish());
     }
 
     pub(super) fn matches(&self, other: &Self) -> bool {

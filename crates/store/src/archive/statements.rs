@@ -92,7 +92,8 @@ impl Names {
         let schema = match &select.columns {
             Some(names) => {
                 let fields = names.iter().map(|name| field(table, name).cloned());
-                (table.schema()).with_fields(fields.collect::<Result<Vec<_>, Error>>()?)
+                let fields = fields.collect::<Result<Vec<_>, Error>>()?;
+                table.schema().with_fields(fields)
             }
             None => table.schema().clone(),
         };

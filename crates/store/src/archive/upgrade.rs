@@ -164,19 +164,15 @@ impl<T: Transaction> Editor<'_, T> {
             self.comment(table).await?;
         }
         let keyed = self.names.table(table)?;
-        let is_rekeyed = keyed.key.len() > table.key_columns().len();
+        let old_key = table.key_columns();
+        let is_rekeyed = keyed.key.len() > old_key.len();
         // A key that something of the user's relies on stays, beside the new one.
-        if is_rekeyed
-            && !self
-                .transaction
-                .replace_key(&keyed, table.key_columns())
-                .await?
-        {
+        if is_rekeyed && !self.transaction.replace_key(&keyed, old_key).await? {
             self.warnings.push(format!(
                 "`{}` keeps its old key on ({}), which something of yours relies on or has defined; \
                  until you drop that key, the table cannot hold one id for two accounts",
                 name.name,
-                table.key_columns().join(", ")
+                old_key.join(", ")
             ));
             let statement = self.names.create_unique_index(&keyed)?;
             self.transaction.execute(statement).await?;

@@ -127,12 +127,8 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
     /// Finds the stored rows that have the keys of these, and perhaps a few more.
     fn around(&self, rows: &Batch) -> Filter {
         let mut filter = Filter::all();
-        for &at in self
-            .table
-            .key
-            .iter()
-            .take(self.definition.key_columns().len())
-        {
+        let without_scope = self.definition.key_columns().len();
+        for &at in self.table.key.iter().take(without_scope) {
             let (name, values) = (&self.table.fields[at].name, &rows.columns()[at]);
             // A list for each column of the key would have PostgreSQL try every combination.
             if (1..values.len()).any(|row| values.get(row) != values.get(0)) {

@@ -145,6 +145,7 @@ in_both_databases! {
 
     async fn only_rows_whose_values_change_are_stamped_with_their_old_and_new_days(db) {
         let archive = shop(&db, "a", 0..3).await;
+        db.add_trigger("hook", "AFTER DELETE ON people", "DELETE FROM people").await;
         let respelling = editing(CONTENT, |id, _| match id {
             Value::Int(1) => r#"{"a":101,"id":1}"#.into(),
             Value::Int(id) => format!(r#"{{"\u0061":100.0,"id":{id}}}"#),

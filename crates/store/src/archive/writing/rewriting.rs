@@ -20,6 +20,7 @@ use crate::{
         stamps::SYNCED_AT,
         stored::Stored,
     },
+    sql::Dialect,
     table::Table,
 };
 
@@ -35,18 +36,22 @@ impl<T: Transaction> TableWriter<'_, T> {
         // Other writers lock the clock before they write a row, so the reverse order would deadlock.
         self.stamp().await?;
         if !self.is_altered {
-            return self.rewrite_pages(rewrite, |_, _| {}).await;
+            return self.rewrite_pages(rewrite, |_, _, _| {}).await;
         }
         // A trigger may change a row before the cursor reaches it, as well as after.
         let before = self.digest(Json::AsText).await?;
-        let (mut read, mut expected) = (Digest::new(Json::AsText), Digest::new(Json::AsValue));
-        let add_to_digests = |old: &Batch, new: &Batch| {
+        let json = match self.names.dialect {
+            Dialect::Sqlite => Json::AsText,
+            Dialect::Postgres => Json::AsValue,
+        };
+        let (mut read, mut expected) = (Digest::new(Json::AsText), Digest::new(json));
+        let add_to_digests = |old: &Batch, new: &Batch, updates: &[Update]| {
             read.add(old);
-            expected.add(new);
+            add_updated(&mut expected, old, new, updates);
         };
         self.rewrite_pages(rewrite, add_to_digests).await?;
         self.transaction.run_deferred_triggers().await?;
-        if read.matches(&before) && self.digest(Json::AsValue).await?.matches(&expected) {
+        if read.matches(&before) && self.digest(json).await?.matches(&expected) {
             return Ok(());
         }
         Err(Error::failed(
@@ -54,11 +59,11 @@ impl<T: Transaction> TableWriter<'_, T> {
         ))
     }
 
-    /// Shows each page to `observe`, as it was and as it is to be.
+    /// Shows each page to `observe`, as it was, as the function gave it, and what is written of it.
     async fn rewrite_pages(
         &mut self,
         rewrite: &Rewrite,
-        mut observe: impl FnMut(&Batch, &Batch),
+        mut observe: impl FnMut(&Batch, &Batch, &[Update]),
     ) -> Result<(), Error> {
         let mut equality = Equality::default();
         let mut cursor = Cursor::open(self.transaction, self.names, self.definition).await?;
@@ -66,8 +71,9 @@ impl<T: Transaction> TableWriter<'_, T> {
             && let Some(old) = &page.batch
         {
             let new = self.rewritten(old, rewrite)?;
-            observe(old, &new);
-            for update in self.updates(old, &new, &mut equality) {
+            let updates = self.updates(old, &new, &mut equality);
+            observe(old, &new, &updates);
+            for update in updates {
                 for batch in [old, &new] {
                     self.note_days(update.rows.iter().map(|&at| Row::new(batch, at)));
                 }
@@ -179,5 +185,20 @@ impl<T: Transaction> TableWriter<'_, T> {
         self.transaction
             .update(&table, &self.existing, addresses, &[cells])
             .await
+    }
+}
+
+/// Adds the rows of a page as the updates leave them.
+fn add_updated(digest: &mut Digest, old: &Batch, new: &Batch, updates: &[Update]) {
+    let mut written = vec![None; old.len()];
+    for update in updates {
+        for &row in &update.rows {
+            written[row] = Some(&update.columns);
+        }
+    }
+    for (row, columns) in written.into_iter().enumerate() {
+        let is_written = |at| columns.is_some_and(|columns| columns.contains(&at));
+        let cells = old.row(row).zip(new.row(row)).enumerate();
+        digest.add_row(cells.map(|(at, (old, new))| if is_written(at) { new } else { old }));
     }
 }
