@@ -67,14 +67,18 @@ fn all_gives_the_platforms_rows_and_then_each_accounts_with_the_range_in_the_sum
 }
 
 #[test]
-fn account_id_is_the_last_column_and_only_with_the_flag() {
+fn account_id_comes_after_content_and_only_with_the_flag() {
     let (sandbox, _) = platform(1);
     let header = |flags| {
         let export = sandbox.reading("export stripe charges --out a.csv");
         export.args(flags).succeeds();
         sandbox.read("a.csv").lines().next().unwrap().to_owned()
     };
-    assert_eq!(header("--connected all"), header("") + ",account_id");
+    assert_eq!(
+        header("--connected all"),
+        header("").replace(",content,", ",content,account_id,")
+    );
+    assert!(!header("").contains("account_id"));
 }
 
 #[test]

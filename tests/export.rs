@@ -68,14 +68,19 @@ fn client_secrets_are_blanked_also_inside_urls_unless_a_setting_keeps_them() {
     assert!(objects.iter().any(|it| it.matches(&secret(it)).count() > 1));
     let contents = |settings| {
         let run = sandbox.reading("export stripe").args(settings).succeeds();
-        let content = |line: &str| line.split_once("\"content\":").unwrap().1.to_owned();
+        let content = |line: &str| {
+            let (_, from_content) = line.split_once("\"content\":").unwrap();
+            let (content, _) = from_content.rsplit_once(",\"amount_capturable\":").unwrap();
+            content.to_owned()
+        };
         run.stdout.lines().map(content).collect::<Vec<_>>()
     };
 
-    let whole: Vec<_> = objects.iter().map(|it| format!("{it}}}")).collect();
-    assert_same(&contents("--set stripe.redact_secrets=false"), &whole);
-    let blank = |(object, line): (&String, &String)| line.replace(&secret(object), "");
-    let blanked: Vec<_> = objects.iter().zip(&whole).map(blank).collect();
+    assert_same(&contents("--set stripe.redact_secrets=false"), &objects);
+    let blanked: Vec<_> = objects
+        .iter()
+        .map(|it| it.replace(&secret(it), ""))
+        .collect();
     assert_same(&contents(""), &blanked);
 }
 

@@ -5,7 +5,9 @@ use paysluice_sim::Scenario;
 
 use crate::support::{
     Bucket, Call, Cell, Sandbox, Table, assert_same, json, read_back,
-    tables::{PAYPAL_COLUMNS, Row, Typed, paypal_row, stripe_row},
+    tables::{
+        PAYPAL_COLUMNS, Row, Typed, added_paypal_cells, added_stripe_cells, paypal_row, stripe_row,
+    },
 };
 
 const SUFFIXES: [&str; 6] = ["jsonl", "jsonl.gz", "csv", "csv.gz", "parquet", "xlsx"];
@@ -20,6 +22,8 @@ fn expected(file: &str, value: Option<&Typed>) -> Cell {
         Some(Typed::Text(text)) => ("text", text.clone()),
         Some(Typed::Amount(digits)) if is(".csv") => ("text", digits.clone()),
         Some(Typed::Amount(digits)) => ("number", digits.clone()),
+        Some(Typed::Boolean(value)) if is(".csv") => ("text", value.to_string()),
+        Some(Typed::Boolean(value)) => ("boolean", value.to_string()),
         Some(Typed::Time(time)) if is(".parquet") => {
             ("time", time.strftime("%FT%T+00:00").to_string())
         }
@@ -41,7 +45,7 @@ fn assert_holds(file: &str, table: &Table, rows: &[Row]) {
             continue;
         }
         let mut found = table.column(name);
-        if *name == "content" {
+        if ["content", "metadata"].contains(name) {
             for (_, text) in found.iter_mut().flatten() {
                 *text = json(&text).to_string();
             }
@@ -71,12 +75,22 @@ fn assert_each_format_is_exact(
     let stripe: Vec<_> = sandbox
         .stripe_objects()
         .iter()
-        .map(|it| stripe_row(it))
+        .map(|it| {
+            stripe_row(it)
+                .into_iter()
+                .chain(added_stripe_cells(it))
+                .collect()
+        })
         .collect();
     let paypal: Vec<_> = sandbox
         .paypal_rows()
         .iter()
-        .map(|it| paypal_row(it))
+        .map(|it| {
+            paypal_row(it)
+                .into_iter()
+                .chain(added_paypal_cells(it))
+                .collect()
+        })
         .collect();
     let files = fetch();
     assert_eq!(files.len(), 2 * SUFFIXES.len());

@@ -5,11 +5,13 @@
 #![cfg(test)]
 
 mod accounts;
+mod columns;
 mod conformance;
 mod connected_export;
 mod credentials;
 mod docs;
 mod doctor;
+mod erase;
 mod examples;
 mod export;
 mod faults;
@@ -23,6 +25,7 @@ mod ledger_ranges;
 mod network;
 mod overwriting;
 mod paypal;
+mod personal_data;
 mod plain_server;
 mod pooler;
 mod secrets;

@@ -70,6 +70,8 @@ def describe(value: object) -> tuple[str, str] | None:
             return None
         case str():
             return "text", value
+        case bool():
+            return "boolean", str(value).lower()
         case Decimal() | int() | float():
             digits = format(Decimal(str(value)), "f")
             return "number", digits.rstrip("0").rstrip(".") if "." in digits else digits

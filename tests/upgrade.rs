@@ -8,11 +8,17 @@ use std::time::Duration;
 
 use paysluice_sim::{Change, History, Movement, Scenario, Shape, Shop};
 use rustix::process::Signal;
+use serde_json::json;
 
 use crate::support::{Call, Database, Sandbox, json, second, sorted};
 
 const ACCOUNT: &str = "acct_1SimulatedShop00";
 const LISTS: &str = "balance_transactions,charges,payouts,prices,invoice_lines,transfer_reversals";
+/// What the lines of the fixtures' invoice name.
+const FIXTURES_PRICES: [(&str, &str); 2] = [
+    ("OngVOftCeeZTEz3wxz9TMtxp", "5085965406"),
+    ("eiSw8IxDwX96ltpqygD91d9r", "20046"),
+];
 const FORMAT: &str = "SELECT value FROM _paysluice WHERE key = 'format'";
 
 /// It also has what format 1 stored otherwise than format 2 does.
@@ -49,11 +55,15 @@ fn shop() -> Sandbox {
     stripe
         .create("balance_transactions", credit.at(midnight))
         .unwrap();
-    for (list, nested) in [("invoices", "lines"), ("transfers", "reversals")] {
-        stripe
-            .create(list, Change::new().at(midnight).items(nested, 2))
-            .unwrap();
+    let mut invoice = Change::new().at(midnight).items("lines", 2);
+    for (line, (id, amount)) in FIXTURES_PRICES.into_iter().enumerate() {
+        let details = json!({"price": format!("price_{id}"), "product": format!("prod_{id}")});
+        let pricing = json!({"type": "price_details", "price_details": details, "unit_amount_decimal": amount});
+        invoice = invoice.set_item("lines", line, "pricing", pricing);
     }
+    stripe.create("invoices", invoice).unwrap();
+    let transfer = Change::new().at(midnight).items("reversals", 2);
+    stripe.create("transfers", transfer).unwrap();
     let price = Change::new().at(midnight).set("unit_amount", None::<i64>);
     stripe
         .create("prices", price.set("unit_amount_decimal", "0.25"))
@@ -154,6 +164,32 @@ fn it_is_read_as_it_is_and_gives_the_same_after_the_upgrade() {
         let fractional =
             "SELECT count(*) FROM stripe_prices WHERE CAST(amount AS text) LIKE '0.0025%'";
         assert_ne!(db.query(fractional), ["0"]);
+    });
+}
+
+#[test]
+fn the_upgrade_fills_the_new_columns_as_a_first_sync_would_with_no_request() {
+    in_format_1(|sandbox, db| {
+        upgrade(sandbox, db).fails(1, &["401"]);
+        assert_eq!(sandbox.requests(), 1);
+        sync(sandbox, db)
+            .args("--prefix new_ --since 2026-04-01")
+            .succeeds();
+        for (table, columns) in [
+            (
+                "stripe_charges",
+                "id, amount_refunded, billing_details_email, paid, metadata",
+            ),
+            ("stripe_invoice_lines", "id, price, period_start, subtotal"),
+            (
+                "paypal_transactions",
+                "transaction_id, payer_name, ending_balance",
+            ),
+        ] {
+            let rows = |prefix| sorted(db.query(&format!("SELECT {columns} FROM {prefix}{table}")));
+            assert_eq!(rows(""), rows("new_"));
+            assert!(rows("").iter().any(|row| !row.contains("NULL")), "{table}");
+        }
     });
 }
 

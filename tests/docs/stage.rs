@@ -20,7 +20,8 @@ use rustix::process::Signal;
 use super::{pages::ROOT, script::Line};
 use crate::support::{Bucket, Call, Database, Sandbox, json};
 
-const CREDENTIALS: [(&str, &str); 3] = [
+const CREDENTIALS: [(&str, &str); 4] = [
+    ("PAYSLUICE_HASH_KEY", "pepper"),
     ("STRIPE_SECRET_KEY", STRIPE_SECRET_KEY),
     ("PAYPAL_CLIENT_ID", PAYPAL_CLIENT_ID),
     ("PAYPAL_CLIENT_SECRET", PAYPAL_CLIENT_SECRET),
@@ -85,6 +86,9 @@ impl<'a> Stage<'a> {
         let sandbox = Sandbox::new(scenario);
         for example in fs::read_dir(Path::new(ROOT).join("examples")).unwrap() {
             let example = example.unwrap();
+            if example.path().is_dir() {
+                continue;
+            }
             let name = format!("examples/{}", example.file_name().display());
             sandbox.write(&name, fs::read(example.path()).unwrap());
         }
@@ -125,7 +129,7 @@ impl<'a> Stage<'a> {
     /// Fills the database of a command that expects a synced one.
     fn sync_what_is_read(&self, words: &[String]) {
         let command = words.join(" ");
-        let readers = ["status ", "verify ", "report ", "export ledger "];
+        let readers = ["status ", "verify ", "report ", "export ledger ", "erase "];
         if !readers.iter().any(|reader| command.starts_with(reader)) {
             return;
         }

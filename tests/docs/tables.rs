@@ -34,6 +34,24 @@ fn check(sandbox: &Sandbox, database: &Database) {
             documented_columns(database, table)
         );
     }
+    let page = Page::read("docs/columns.md");
+    for table in database
+        .tables()
+        .iter()
+        .filter(|it| it.starts_with("stripe_"))
+    {
+        let rows = page.rows.iter().filter(|row| row.heading == *table);
+        let documented = rows
+            .map(|row| &*row.cells[0])
+            .chain(["deleted", "account_id"]);
+        let created = created_columns(database, table);
+        let created = created.iter().filter_map(|it| it.split('|').next());
+        assert_eq!(
+            BTreeSet::from_iter(created),
+            documented.collect(),
+            "{table}"
+        );
+    }
 
     // A block that suits only one of the two says so in its first line.
     let other = match database {
@@ -71,7 +89,18 @@ fn documented_columns(database: &Database, table: &str) -> BTreeSet<String> {
             .unwrap();
         format!("{}|{}|{}", row[0], types[cell], row[2])
     };
-    rows_under(table).map(column).collect()
+    let mut columns: BTreeSet<_> = rows_under(table).map(column).collect();
+    // The columns after `content` are on the generated page, and all may be null.
+    let (generated, tables) = (Page::read("docs/columns.md"), database.tables());
+    for name in tables
+        .iter()
+        .filter(|it| it.starts_with(table.trim_end_matches('*')))
+    {
+        let rows = generated.rows.iter().filter(|row| row.heading == *name);
+        let added = rows.skip_while(|row| row.cells[0] != "content").skip(1);
+        columns.extend(added.map(|row| column(&[&row.cells[..2], &["yes".to_owned()]].concat())));
+    }
+    columns
 }
 
 /// The same for the database's tables that match the pattern, less their book-keeping.

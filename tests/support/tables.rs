@@ -24,6 +24,7 @@ pub(crate) enum Typed {
     /// With no exponent and no trailing zeros.
     Amount(String),
     Time(Timestamp),
+    Boolean(bool),
     Json(Value),
 }
 
@@ -48,6 +49,27 @@ pub(crate) fn stripe_row(object: &str) -> Row {
         ("status", text(&object["status"])),
         ("customer", text(&object["customer"])),
         ("content", Some(Typed::Json(object))),
+    ]
+}
+
+/// A column of each type from those that come after `content`.
+pub(crate) fn added_stripe_cells(object: &str) -> Row {
+    let object = json(object);
+    let canceled = object["canceled_at"].as_i64().map(Timestamp::from_second);
+    vec![
+        ("canceled_at", canceled.map(|it| Typed::Time(it.unwrap()))),
+        ("latest_charge", text(&object["latest_charge"])),
+        ("livemode", object["livemode"].as_bool().map(Typed::Boolean)),
+        ("metadata", Some(Typed::Json(object["metadata"].clone()))),
+    ]
+}
+
+pub(crate) fn added_paypal_cells(record: &str) -> Row {
+    let record = json(record);
+    let balance = record["transaction_info"]["ending_balance"]["value"].as_str();
+    vec![
+        ("payer_email", text(&record["payer_info"]["email_address"])),
+        ("ending_balance", balance.map(amount)),
     ]
 }
 

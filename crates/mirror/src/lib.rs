@@ -46,6 +46,8 @@ mod error;
 mod failures;
 mod follower;
 mod format_1;
+#[cfg(test)]
+mod manual;
 mod mirror;
 mod options;
 mod outcome;

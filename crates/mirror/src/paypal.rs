@@ -28,7 +28,7 @@ use crate::records::with_columns_of;
 pub(crate) const TRANSACTIONS: &str = "paypal_transactions";
 pub(crate) const ID: &str = "transaction_id";
 pub(crate) const INITIATED: &str = "transaction_initiation_date";
-const DESCRIPTION: &str = "One row for each record in PayPal's Transaction Search. Ids repeat, and \
+pub(crate) const DESCRIPTION: &str = "One row for each record in PayPal's Transaction Search. Ids repeat, and \
     authorizations and denied payments are among the rows, so take sums from the ledger.";
 const STATUS: &str = "transaction_status";
 /// The ledger's column for [`ID`].

@@ -318,7 +318,9 @@ mod tests {
         while plan.pop().is_some() {
             held.push(plan.held_bytes());
         }
-        let page = size_of::<Object>() + "aa".len() + r#"{"id":"aa"}"#.len();
+        let page = Object::parse(Resource::CHARGES, r#"{"id":"aa"}"#)
+            .unwrap()
+            .bytes();
         assert_eq!(held, [0, 1, 2, 2, 1, 0].map(|pages| pages * page));
         assert_eq!((plan.requests, plan.pages()), (2, 2.0));
     }

@@ -82,7 +82,7 @@ async fn a_stripe_export_is_typed_and_redacted_unless_a_setting_says_otherwise()
 async fn a_paypal_export_with_no_end_reads_past_one_window_in_large_pages() {
     let world = World::new().await;
     let csv = exported(&world, PAYPAL, "a.csv", &[]).await;
-    assert_eq!(csv.lines().count(), 1 + PAYPAL_ROWS);
+    assert_eq!(csv.matches("transaction_info").count(), PAYPAL_ROWS);
     assert!(
         world
             .sim

@@ -8,6 +8,7 @@ mod convergence;
 mod cost;
 mod following;
 mod ranges;
+mod references;
 mod stale;
 mod verifying;
 
@@ -17,6 +18,7 @@ use jiff::Timestamp;
 use paysluice_mirror::{Client, Ending, Endings, SyncOptions};
 use paysluice_sim::{
     Change, STRIPE_SECRET_KEY, Scenario, Simulator, StripeResource, StripeScenario,
+    USUAL_MONTHLY_PRICE, USUAL_PRICE, USUAL_PRODUCT,
 };
 use paysluice_stripe::{Config, Connector, Resource};
 
@@ -132,8 +134,16 @@ async fn sync_by(client: &Client, db: &Scratch, sim: &Simulator, options: &SyncO
     sim.stats().stripe_requests - before
 }
 
+/// The simulator's objects name its usual prices, which a sync fetches and no list of the truth has.
+fn is_not_usual() -> String {
+    format!("id NOT IN ('{USUAL_PRODUCT}', '{USUAL_PRICE}', '{USUAL_MONTHLY_PRICE}')")
+}
+
 async fn present(db: &Scratch, resource: &str, column: &str) -> Vec<String> {
-    let sql = format!("SELECT {column} FROM stripe_{resource} WHERE NOT deleted ORDER BY created");
+    let sql = format!(
+        "SELECT {column} FROM stripe_{resource} WHERE NOT deleted AND {} ORDER BY created",
+        is_not_usual()
+    );
     db.rows(&sql).await
 }
 

@@ -65,8 +65,10 @@ async fn output(mut events: Events) -> Result<Output, Error> {
             Event::Mark(mark) => output.marks.push(mark.covered),
             Event::Batch(batch) => {
                 for row in 0..batch.len() {
-                    let cells: Vec<_> = batch.row(row).collect();
-                    let [Value::Text(id), .., Value::Text(account)] = cells[..] else {
+                    let cell =
+                        |name| batch.columns()[batch.schema().position(name).unwrap()].get(row);
+                    let [Value::Text(id), Value::Text(account)] = ["id", "account_id"].map(cell)
+                    else {
                         panic!("a row has no id or no account");
                     };
                     output.rows.push((account.into(), id.into()));

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod calls;
+mod columns;
 mod connected;
 mod contract;
 mod errors;

@@ -332,7 +332,10 @@ impl World {
 
     async fn assert_equal_in(&self, is_sellers: bool, excepted: &HashSet<String>) {
         let stripe = self.account(is_sellers);
-        let own = format!("NOT deleted AND (account_id = '{SELLER}') = {is_sellers}");
+        let own = format!(
+            "NOT deleted AND {} AND (account_id = '{SELLER}') = {is_sellers}",
+            super::is_not_usual()
+        );
         let compare =
             async |list: Resource, owner: &str, truth: Vec<(String, serde_json::Value)>| {
                 let pair = format!("'[\"' || {owner} || '\",' || CAST(content AS text) || ']'");

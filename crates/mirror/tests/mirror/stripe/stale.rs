@@ -267,6 +267,13 @@ async fn a_trading_shop_is_equal_after_every_sync_and_clean_between_them() {
             "after {hours} hours"
         );
     }
+    // Only the sessions' line items name the inline prices.
+    let inline = [
+        Resource::CHECKOUT_SESSION_LINE_ITEMS,
+        Resource::PRICES,
+        Resource::PRODUCTS,
+    ];
+    sync(&db, &sim, &only(&inline)).await;
     for family in Family::all().filter(|it| !it.path.starts_with("issuing")) {
         let mut stored = present(&db, family.list.name(), "id").await;
         let mut truth = sim.stripe().ids(family.list.name()).unwrap();

@@ -1,0 +1,210 @@
+//! `erase`.
+
+use std::time::Duration;
+
+use paysluice_sim::{Change, Movement, Scenario, Shop};
+use serde_json::json;
+
+use crate::{
+    personal_data::everything_in,
+    support::{Call, Database, Sandbox, sorted},
+};
+
+const EMAIL: &str = "zora.q@example.org";
+/// In everything that is hers. Most of that does not have her email.
+const NAME: &str = "Zoraida";
+const NEIGHBOUR: &str = "Quillon";
+
+struct World {
+    sandbox: Sandbox,
+    customer: String,
+}
+
+impl World {
+    fn new() -> Self {
+        let sandbox = Sandbox::new(Scenario {
+            shop: Some(Shop {
+                sales: 20,
+                days: 30,
+            }),
+            ..Scenario::default()
+        });
+        let her = Change::new()
+            .set("email", "Zora.Q@example.org")
+            .set("name", NAME);
+        let customer = sandbox.sim.stripe().create("customers", her).unwrap();
+        let world = Self { sandbox, customer };
+        world.purchase(Change::new().set("customer", &*world.customer), NAME);
+        let guest = json!({"email": EMAIL, "name": NAME});
+        world.purchase(Change::new().set("billing_details", guest), NAME);
+        let invoice = Change::new().set("customer", &*world.customer);
+        world.create(
+            "invoices",
+            invoice.set_item("lines", 0, "description", NAME),
+        );
+
+        let paypal = world.sandbox.sim.paypal();
+        let payment = Movement::new("T0006", "EUR", 900).subject(&format!("{NAME}, {EMAIL}"));
+        let payment = paypal.add(payment.raw("paypal_account_id", "null"));
+        paypal.add(
+            Movement::new("T1107", "EUR", -900)
+                .refers_to(&payment)
+                .subject(NAME),
+        );
+
+        // He was referred by her, which makes neither him nor his purchase hers.
+        let neighbour = Change::new().set("metadata", json!({"referrer_email": EMAIL}));
+        let neighbour = world.create("customers", neighbour);
+        world.purchase(Change::new().set("customer", neighbour), NEIGHBOUR);
+        world.sandbox.sim.advance(Duration::from_hours(5));
+        world
+    }
+
+    fn create(&self, list: &str, change: Change) -> String {
+        self.sandbox.sim.stripe().create(list, change).unwrap()
+    }
+
+    /// A charge, and objects that point to it and to no customer.
+    fn purchase(&self, charge: Change, name: &str) {
+        let described = || Change::new().set("description", name);
+        let intent = self.create("payment_intents", described());
+        let charge = self.create("charges", charge.set("payment_intent", intent));
+        let refund = self.create("refunds", described().set("charge", &*charge));
+        for source in [charge, refund] {
+            self.create("balance_transactions", described().set("source", source));
+        }
+    }
+
+    fn run(&self, command: &str, db: &Database) -> Call {
+        let call = match command.starts_with("erase") {
+            true => self.sandbox.paysluice(command),
+            false => self.sandbox.reading(command),
+        };
+        call.arg(db.address()).env("PAYSLUICE_HASH_KEY", "pepper")
+    }
+
+    fn sync(&self, db: &Database, flags: &str) {
+        self.run(&format!("sync --since 2026-04-01 {flags} --out"), db)
+            .succeeds();
+    }
+
+    #[track_caller]
+    fn assert_no_trace(&self, db: &Database) {
+        let all = everything_in(&self.sandbox, db).to_lowercase();
+        assert!(!all.contains(&NAME.to_lowercase()), "her name is left");
+        assert!(!all.contains(EMAIL), "her email is left");
+    }
+}
+
+#[test]
+fn it_reaches_all_that_points_to_her_leaves_the_rest_and_holds_for_later_rows() {
+    for (is_sqlite, by_email) in [(true, true), (false, true), (true, false)] {
+        let world = World::new();
+        let sandbox = &world.sandbox;
+        let db = if is_sqlite {
+            Database::sqlite(sandbox)
+        } else {
+            Database::postgres(sandbox)
+        };
+        world.sync(&db, "");
+        let others = || {
+            let books = db.query("SELECT source_id, net, reference FROM ledger");
+            let emails = db.query("SELECT email FROM stripe_customers WHERE email LIKE '%example.com' AND CAST(metadata AS text) NOT LIKE '%referrer%'");
+            let his = db.query(&format!(
+                "SELECT source_id FROM ledger WHERE description = '{NEIGHBOUR}'"
+            ));
+            (sorted(books), sorted(emails), his.len())
+        };
+        let before = others();
+        assert!(before.2 == 2 && !before.1.is_empty());
+
+        let person = if by_email {
+            format!("--email {EMAIL}")
+        } else {
+            format!("--customer {}", world.customer)
+        };
+        let erased = world.run(&format!("erase {person}"), &db).succeeds();
+        for line in [
+            "2 rows in stripe_refunds",
+            "4 rows in stripe_balance_transactions",
+            "6 rows in ledger",
+            "stripe_events",
+        ] {
+            assert!(erased.stdout.contains(line), "{}", erased.stdout);
+        }
+        let printed = erased.stdout + &erased.stderr;
+        assert!(!printed.contains(EMAIL) && !printed.contains(&world.customer));
+        assert_eq!(others(), before);
+        if !by_email {
+            // Her email counts in another customer's row only if it is the email that is erased.
+            assert!(!everything_in(sandbox, &db).contains(NAME));
+            world.run(&format!("erase --email {EMAIL}"), &db).succeeds();
+        }
+        world.assert_no_trace(&db);
+        assert!(
+            !db.query("SELECT mark FROM _erased")
+                .concat()
+                .contains(&world.customer)
+        );
+        world.run("verify", &db).succeeds();
+
+        world.purchase(Change::new().set("customer", &*world.customer), NAME);
+        let renamed = Change::new().set("description", NAME);
+        sandbox
+            .sim
+            .stripe()
+            .update("customers", &world.customer, renamed)
+            .unwrap();
+        sandbox.sim.advance(Duration::from_hours(30));
+        world.sync(&db, "");
+        world.assert_no_trace(&db);
+        world
+            .run("verify --repair", &db)
+            .succeeds()
+            .said("No differences");
+    }
+}
+
+#[test]
+fn a_row_that_came_before_the_one_that_ties_it_to_her_is_erased_when_that_comes() {
+    let world = World::new();
+    let db = Database::sqlite(&world.sandbox);
+    world.sync(&db, "stripe --resources refunds,balance_transactions");
+    let erased = world.run(&format!("erase --email {EMAIL}"), &db).succeeds();
+    assert!(erased.stdout.contains("No stored row"));
+    world.sync(&db, "");
+    world.assert_no_trace(&db);
+}
+
+#[test]
+fn it_finds_her_by_email_where_emails_are_hashed() {
+    let world = World::new();
+    let db = Database::sqlite(&world.sandbox);
+    world.sync(&db, "stripe --personal-data hash");
+    world.run(&format!("erase --email {EMAIL}"), &db).succeeds();
+    let hers = format!(
+        "SELECT name, email FROM stripe_customers WHERE id = '{}'",
+        world.customer
+    );
+    assert_eq!(db.query(&hers), ["NULL|NULL"]);
+    assert_eq!(
+        db.query("SELECT count(*) FROM stripe_refunds WHERE description IS NOT NULL"),
+        ["1"]
+    );
+    world.run("verify", &db).succeeds();
+}
+
+#[test]
+fn a_mistake_is_refused_without_quoting_the_person() {
+    let world = World::new();
+    let db = Database::sqlite(&world.sandbox);
+    world.run("erase", &db).fails(2, &["--customer", "--email"]);
+    let refused = world
+        .run("erase --email Zoraida", &db)
+        .fails(2, &["one address"]);
+    assert!(!refused.stderr.contains(NAME));
+    world
+        .run(&format!("erase --email {EMAIL}"), &db)
+        .fails(1, &["no sync has written"]);
+    assert_eq!(world.sandbox.tree(""), ["tmp"]);
+}
