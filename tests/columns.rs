@@ -45,7 +45,8 @@ fn a_file_and_both_databases_have_the_same_cells() {
 
     for db in [Database::sqlite(&sandbox), Database::postgres(&sandbox)] {
         sandbox
-            .reading("sync stripe --out")
+            .reading("sync stripe")
+            .arg("--out")
             .arg(db.address())
             .succeeds();
         let [fee, net] = ["fee", "net"].map(|name| match db {
@@ -64,7 +65,8 @@ fn postgres_has_a_comment_on_each_table() {
     let sandbox = shop();
     let db = Database::postgres(&sandbox);
     sandbox
-        .reading("sync --since 2026-04-01 --out")
+        .reading("sync --since 2026-04-01")
+        .arg("--out")
         .arg(db.address())
         .succeeds();
     let uncommented = "SELECT tablename FROM pg_tables WHERE schemaname = 'public'
@@ -118,7 +120,8 @@ fn columns_picks_and_orders_and_suggests_a_name() {
     let sandbox = Sandbox::march(1, 1);
     let export = |names| {
         sandbox
-            .reading("export paypal --month 2026-03 --out a.csv --columns")
+            .reading("export paypal --month 2026-03 --out a.csv")
+            .arg("--columns")
             .arg(names)
     };
     export("Payer_Email, transaction_id").succeeds();

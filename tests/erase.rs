@@ -44,8 +44,8 @@ impl World {
         );
 
         let paypal = world.sandbox.sim.paypal();
-        let payment = Movement::new("T0006", "EUR", 900).subject(&format!("{NAME}, {EMAIL}"));
-        let payment = paypal.add(payment.raw("paypal_account_id", "null"));
+        let payment = Movement::new("T0006", "EUR", 900).subject(NAME);
+        let payment = paypal.add(payment.text("buyer_email", EMAIL));
         paypal.add(
             Movement::new("T1107", "EUR", -900)
                 .refers_to(&payment)
@@ -84,7 +84,11 @@ impl World {
     }
 
     fn sync(&self, db: &Database, flags: &str) {
-        self.run(&format!("sync --since 2026-04-01 {flags} --out"), db)
+        self.sandbox
+            .reading(&format!("sync --since 2026-04-01 {flags}"))
+            .arg("--out")
+            .arg(db.address())
+            .env("PAYSLUICE_HASH_KEY", "pepper")
             .succeeds();
     }
 
@@ -198,7 +202,7 @@ fn it_finds_her_by_email_where_emails_are_hashed() {
 fn a_mistake_is_refused_without_quoting_the_person() {
     let world = World::new();
     let db = Database::sqlite(&world.sandbox);
-    world.run("erase", &db).fails(2, &["--customer", "--email"]);
+    world.run("erase", &db).fails(2, &["required"]);
     let refused = world
         .run("erase --email Zoraida", &db)
         .fails(2, &["one address"]);

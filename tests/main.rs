@@ -28,6 +28,7 @@ mod paypal;
 mod personal_data;
 mod plain_server;
 mod pooler;
+mod queries;
 mod secrets;
 mod simulator;
 mod support;

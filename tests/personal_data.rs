@@ -141,8 +141,8 @@ pub(crate) fn everything_in(sandbox: &Sandbox, db: &Database) -> String {
 }
 
 fn sync(sandbox: &Sandbox, db: &Database, flags: &str) -> Call {
-    let call = sandbox.reading(&format!("sync --since 2026-04-01 {flags} --out"));
-    call.arg(db.address()).env(KEY, "pepper")
+    let call = sandbox.reading(&format!("sync --since 2026-04-01 {flags}"));
+    call.arg("--out").arg(db.address()).env(KEY, "pepper")
 }
 
 fn verify(sandbox: &Sandbox, db: &Database) -> Call {
@@ -150,6 +150,20 @@ fn verify(sandbox: &Sandbox, db: &Database) -> Call {
         .reading("verify")
         .arg(db.address())
         .env(KEY, "pepper")
+}
+
+fn unmarked_tables(db: &Database) -> Vec<String> {
+    let is_unmarked = |table: &String| {
+        let column = if table == "ledger" {
+            "description"
+        } else {
+            "content"
+        };
+        let marked =
+            format!("SELECT 1 FROM {table} WHERE CAST({column} AS text) LIKE '%{MARKER}%'");
+        !table.starts_with('_') && db.query(&marked).is_empty()
+    };
+    db.tables().into_iter().filter(is_unmarked).collect()
 }
 
 #[track_caller]
@@ -176,7 +190,7 @@ fn no_planted_marker_reaches_a_database_or_stays_in_one_that_gets_a_stricter_set
             let flags = format!("{} --personal-data {mode}", every_list());
             assert_unmarked(&sync(&sandbox, &db, &flags).succeeds().stderr);
             match mode {
-                "keep" => assert!(everything_in(&sandbox, &db).matches(MARKER).count() > 3_000),
+                "keep" => assert_eq!(unmarked_tables(&db), [""; 0]),
                 _ => assert_unmarked(&everything_in(&sandbox, &db)),
             }
             verify(&sandbox, &db).succeeds();
@@ -200,10 +214,7 @@ fn no_planted_marker_reaches_a_file() {
             .args("--personal-data")
             .arg(["hash", "drop"][at % 2]);
         let rows = call.env(KEY, "pepper").succeeds().stdout;
-        assert!(
-            rows.contains("novel") || export.ends_with("payment_methods"),
-            "{export}"
-        );
+        assert!(rows.contains("novel"), "{export}");
         assert_unmarked(&rows);
     }
     let ledger = |flags| {

@@ -52,7 +52,8 @@ pub struct VerifyOptions {
 }
 
 impl VerifyOptions {
-    pub(crate) fn privacy(&self) -> PrivacyOptions {
+    /// What it does with personal data, which is what the database does.
+    pub fn privacy(&self) -> PrivacyOptions {
         PrivacyOptions::with_key(self.hash_key.clone())
     }
 

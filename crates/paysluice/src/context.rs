@@ -2,7 +2,7 @@
 
 use paysluice_flow::{Error, ErrorKind};
 use paysluice_job::Job;
-use paysluice_mirror::Round;
+use paysluice_mirror::{Address, PrivacyOptions, Round};
 use tokio::time::Instant;
 
 use crate::{
@@ -32,6 +32,19 @@ impl Context {
             }
         }
         outcome.map(|()| self.terminal.say(summary::complete(started)))
+    }
+
+    /// Refuses a missing or changed hash key before any provider is started.
+    pub(crate) async fn check_privacy(
+        &self,
+        options: &PrivacyOptions,
+        address: &Address,
+    ) -> Result<(), Error> {
+        match self.stop.unless_requested(options.check(address)).await? {
+            Err(error) if error.problem().is_some() => Err(advised(error)),
+            // The run meets any other fault too, and `--every` must outlast it.
+            _ => Ok(()),
+        }
     }
 
     /// Tells all of a round's errors but the last, which ends the command.

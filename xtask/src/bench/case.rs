@@ -22,6 +22,8 @@ pub(super) const DATABASES: [(&str, &str); 2] = [SQLITE, POSTGRES];
 pub(super) enum Program {
     #[default]
     Paysluice,
+    /// An earlier binary.
+    Baseline,
     /// An example of a provider's crate.
     Example(&'static str),
     /// A script in xtask/python/.

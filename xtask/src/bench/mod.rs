@@ -2,6 +2,7 @@
 
 mod account;
 mod case;
+mod columns;
 mod connected;
 mod cpu;
 mod figure;
@@ -41,6 +42,9 @@ pub(crate) struct Options {
     /// Measures this binary, and the library examples in `examples/` beside it, and builds nothing.
     #[arg(long, value_name = "PATH")]
     binary: Option<PathBuf>,
+    /// An earlier binary, with which the `columns` suite compares.
+    #[arg(long, value_name = "PATH")]
+    baseline: Option<PathBuf>,
     /// Runs only the cases whose name holds this text; may be repeated.
     #[arg(long, value_name = "TEXT")]
     only: Vec<String>,
@@ -80,6 +84,8 @@ enum Suite {
     Connected,
     /// What a database costs beside a file.
     Storing,
+    /// What the typed columns and the hashing of personal data cost.
+    Columns,
 }
 
 impl Suite {
@@ -122,6 +128,7 @@ pub(crate) fn run(options: &Options) -> Result<ExitCode> {
             ),
             Suite::Connected => (connected::HEADING, connected::cases(options), 1),
             Suite::Storing => (storing::HEADING, storing::cases(options), 1),
+            Suite::Columns => (columns::HEADING, columns::cases(options), 1),
         };
         let only = &options.only;
         cases.retain(|case| only.is_empty() || only.iter().any(|text| case.name.contains(text)));
@@ -134,7 +141,7 @@ pub(crate) fn run(options: &Options) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
 
-    let programs = Programs::prepare(options.binary.as_deref())?;
+    let programs = Programs::prepare(options.binary.as_deref(), options.baseline.as_deref())?;
     let mut code = ExitCode::SUCCESS;
     for (heading, cases, columns, jobs) in suites {
         println!("## {heading}\n");

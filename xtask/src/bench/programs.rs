@@ -9,15 +9,20 @@ use crate::{python, release, shell::root};
 
 pub(super) struct Programs {
     pub(super) binary: PathBuf,
+    baseline: Option<PathBuf>,
     python: PathBuf,
 }
 
 impl Programs {
-    pub(super) fn prepare(binary: Option<&Path>) -> Result<Self> {
+    pub(super) fn prepare(binary: Option<&Path>, baseline: Option<&Path>) -> Result<Self> {
         let binary = binary.map_or_else(build, |path| Ok(path.to_owned()))?;
+        let find = |path: &Path| {
+            let found = path.canonicalize();
+            found.with_context(|| format!("cannot find {}", path.display()))
+        };
         Ok(Self {
-            binary: (binary.canonicalize())
-                .with_context(|| format!("cannot find {}", binary.display()))?,
+            binary: find(&binary)?,
+            baseline: baseline.map(find).transpose()?,
             python: python::environment("bench")?,
         })
     }
@@ -26,6 +31,7 @@ impl Programs {
     pub(super) fn words(&self, program: Program) -> Vec<PathBuf> {
         match program {
             Program::Paysluice => vec![self.binary.clone()],
+            Program::Baseline => Vec::from_iter(self.baseline.clone()),
             Program::Example(name) => vec![self.binary.with_file_name("examples").join(name)],
             Program::Script(name) => {
                 vec![self.python.clone(), root().join("xtask/python").join(name)]

@@ -2,7 +2,9 @@ use std::collections::BTreeSet;
 
 use paysluice_flow::ErrorKind;
 use paysluice_privacy::{HashKey, PersonalData, Scrubber, Setting};
+use paysluice_store::{Address, Archive};
 
+use super::needs_change;
 use crate::{Error, Problem};
 
 /// What a run is to do with personal data. A database keeps its own setting for what is left open.
@@ -32,6 +34,21 @@ impl PrivacyOptions {
     /// If the hash key is missing, or fields are exempted although all is kept.
     pub fn scrubber(&self) -> Result<Scrubber, Error> {
         self.scrubber_of(self.over(&Setting::default())?)
+    }
+
+    /// Tells ahead of a run whether they fit the database, if there is one yet.
+    ///
+    /// # Errors
+    /// As [`Self::scrubber`], and if the database hashes under another key or cannot be read.
+    pub async fn check(&self, address: &Address) -> Result<(), Error> {
+        needs_change(Archive::find(address).await?.as_ref(), self)
+            .await
+            .map(drop)
+    }
+
+    /// Whether they ask for a setting, and do not just take the database's.
+    pub(super) fn is_explicit(&self) -> bool {
+        self.personal_data.is_some() || self.kept_fields.is_some()
     }
 
     /// The setting that results where this one holds.

@@ -96,9 +96,12 @@ pub(crate) async fn needs_change(
     let Some(archive) = archive else {
         return options.scrubber().map(|_| false);
     };
+    // Tables come before the setting here, since a first sync makes them in the other order.
+    let has_records =
+        options.is_explicit() && !stored_records(archive, &Provider::ALL).await?.is_empty();
     let state = archive.state().await?;
     let Settings { stored, wanted, .. } = Settings::of(&state, options)?;
-    Ok(stored != wanted || state.contains_key(PURGE_DUE))
+    Ok(has_records && stored != wanted || state.contains_key(PURGE_DUE))
 }
 
 /// Gives the database the setting that the options ask for. The caller must hold no lock.
@@ -174,7 +177,7 @@ pub(crate) async fn ledger_scrubber(
     archive: &Archive,
     options: &PrivacyOptions,
 ) -> Result<Scrubber, Error> {
-    if options.personal_data.is_none() && options.kept_fields.is_none() {
+    if !options.is_explicit() {
         return Ok(Scrubber::default());
     }
     let settings = Settings::of(&archive.state().await?, options)?;

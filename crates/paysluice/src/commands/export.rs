@@ -131,6 +131,7 @@ async fn from_provider(
             if connected.is_some() {
                 clients.check_connected()?;
             }
+            context.check_privacy(&privacy, &address).await?;
             let selection = Selection::of([credentials(provider, &clients).require()?]);
             let options = SyncOptions {
                 since: range.since,

@@ -61,6 +61,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
     if options.connected.is_some() {
         clients.check_connected()?;
     }
+    context.check_privacy(&options.privacy, &address).await?;
     let given = |provider| credentials(provider, &clients);
     let selection = Selection::for_sync(&address, &args.providers, &options, given);
     let selection = context

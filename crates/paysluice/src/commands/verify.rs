@@ -37,6 +37,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
         account: args.database.account().map(str::to_owned),
         hash_key: clients.hash_key()?,
     };
+    context.check_privacy(&options.privacy(), &address).await?;
     context
         .terminal
         .say(format_args!("Verifying {address} {range}"));

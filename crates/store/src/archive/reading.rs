@@ -3,7 +3,7 @@
 use std::{collections::HashSet, mem, str::FromStr};
 
 use jiff::Timestamp;
-use paysluice_schema::{Batch, Column, Field, Schema, Type};
+use paysluice_schema::{Batch, Column, Field, Schema};
 
 use crate::Error;
 
@@ -40,7 +40,10 @@ pub(crate) struct Gathered {
 
 impl Gathered {
     pub(crate) fn new(schema: Schema) -> Self {
-        let columns = schema.fields().iter().map(|field| nulls(field.ty, 0));
+        let columns = schema
+            .fields()
+            .iter()
+            .map(|field| Column::nulls(field.ty, 0));
         Self {
             columns: columns.collect(),
             schema,
@@ -99,19 +102,6 @@ impl Gathered {
         }
         let taken = mem::replace(self, Self::new(self.schema.clone()));
         Ok(Some(Batch::new(taken.schema, taken.columns)?))
-    }
-}
-
-pub(super) fn nulls(ty: Type, rows: usize) -> Column {
-    match ty {
-        Type::Text => Column::Text(vec![None; rows]),
-        Type::Json => Column::Json(vec![None; rows]),
-        Type::Bool => Column::Bool(vec![None; rows]),
-        Type::Int => Column::Int(vec![None; rows]),
-        Type::Float => Column::Float(vec![None; rows]),
-        Type::Decimal => Column::Decimal(vec![None; rows]),
-        Type::Date => Column::Date(vec![None; rows]),
-        Type::Timestamp => Column::Timestamp(vec![None; rows]),
     }
 }
 

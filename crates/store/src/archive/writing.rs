@@ -13,7 +13,6 @@ use paysluice_schema::{Batch, Column, Field, Schema};
 use super::{
     Change, Filter, TableDef, alterations,
     pairing::{Differences, Pairing, Row},
-    reading::nulls,
     session::Transaction,
     stamps::{SYNCED_AT, Stamps},
     state,
@@ -375,7 +374,7 @@ fn with_value(rows: &Batch, column: &str, value: Option<&Column>) -> Result<Batc
     let mut columns = rows.columns().to_vec();
     if let Some(at) = rows.schema().position(column) {
         let ty = columns[at].ty();
-        let cell = value.cloned().unwrap_or_else(|| nulls(ty, 1));
+        let cell = value.cloned().unwrap_or_else(|| Column::nulls(ty, 1));
         let cell = Batch::new(Schema::new([Field::nullable(column, ty)]), [cell])?;
         columns[at] = Arc::clone(&cell.take(&vec![0; rows.len()]).columns()[0]);
     }

@@ -128,7 +128,7 @@ async fn an_inline_price_brings_its_product_and_its_tiers_and_an_unknown_id_is_a
         .set("tiers_mode", "volume");
     let price = sim
         .stripe()
-        .create_inline_price(Change::new(), tiered.set("*tiers", tiers))
+        .create_inline_price(Change::new(), tiered.set("tiers", tiers))
         .unwrap();
     let rate = create(&sim, "tax_rates", 400);
     let subscription = Change::new().set_item("items", 0, "price", &*price);

@@ -15,7 +15,6 @@ use crate::{
         digest::{Digest, Json},
         equality::Equality,
         pairing::Row,
-        reading::nulls,
         session::Transaction,
         stamps::SYNCED_AT,
         stored::Stored,
@@ -104,8 +103,8 @@ impl<T: Transaction> TableWriter<'_, T> {
             }
         }
         let given = given.into_iter().zip(whole.fields());
-        let given =
-            given.map(|(it, field)| it.unwrap_or_else(|| nulls(field.ty, old.len()).into()));
+        let given = given
+            .map(|(it, field)| it.unwrap_or_else(|| Column::nulls(field.ty, old.len()).into()));
         let fields = whole.fields().iter();
         let nullable = whole.with_fields(fields.map(|it| Field::nullable(&it.name, it.ty)));
         let returned = rewrite(&Batch::new(nullable, given)?).map_err(Error::failed)?;
