@@ -20,13 +20,13 @@ const INTRODUCTION: &str = "\
 These are the values of `resource` in a job file, of RESOURCE in `export stripe`, and of `--resources`
 in `sync`. The lists follow Stripe's documentation and were not read from a live account.
 
-A resource's table is `stripe_` plus its name. It has the columns `id`, `created` and `content`, and
-those named below. `amount` is in currency units, and null in an object that has no currency; where
-it comes from another field, that is in brackets. A price with a fraction of a cent has its exact
-`amount`, unless that needs over nine decimal places; then it is only in `content`.
+A resource's table is `stripe_` plus its name. It starts with the columns `id` and `created`, those named
+below, and `content`; [the others](columns.md) follow. `amount` is in currency units, and null in an object that
+has no currency; where it comes from another field, that is in brackets. A price with a fraction of a cent has
+its exact `amount`, unless that needs over nine decimal places; then it is only in `content`.
 
-Not read: objects of test clocks, usage records, and closed reviews and inline prices unless an event
-names them.
+Not read: usage records, objects of test clocks, and closed reviews unless an event names them. A sync fetches
+inline prices and test customers that [its rows name](sync-stripe.md#objects-that-rows-name).
 ";
 
 const LISTS: &str = "\
