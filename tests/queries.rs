@@ -194,6 +194,9 @@ fn add_invoices(stripe: &StripeAccount) -> Vec<Removal> {
     let lines = [line(&tea, 1000), line(&mugs, 2000), no_product];
     let discounted = invoice("paid", "jpy", 3000, &lines);
     invoice("paid", "kwd", 1255, &[line(&tea, 1255)]);
+    let mut reduced = line(&tea, 800);
+    reduced["discount_amounts"] = json!([{ "amount": 300 }, { "amount": 100 }]);
+    invoice("paid", "gbp", 1000, &[reduced, line(&mugs, 600)]);
     invoice("open", "usd", 700, &[line(&tea, 700)]);
     // As floats, these three do not quite add up to zero.
     let prorations = [line(&tea, 10), line(&tea, 20), line(&mugs, -30)];
@@ -424,6 +427,12 @@ fn add<const N: usize>(figures: &mut Figures, labels: String, more: [f64; N]) {
     }
 }
 
+/// A line's amount less its discounts.
+fn discounted(line: &Value) -> f64 {
+    let discounts = line["discount_amounts"].as_array().into_iter().flatten();
+    number(&line["amount"]) - discounts.map(|it| number(&it["amount"])).sum::<f64>()
+}
+
 fn revenue(stripe: &StripeAccount, products: &[Value]) -> Figures {
     let mut figures = Figures::new();
     let notes = stripe.objects("credit_notes").unwrap();
@@ -438,14 +447,12 @@ fn revenue(stripe: &StripeAccount, products: &[Value]) -> Figures {
             format!("{month}|{code}|{}|{name}", label(&[id], "none"))
         };
         let share = |line: &Value, document: &Value| {
-            let amounts = entries(&document["lines"])
-                .iter()
-                .map(|it| number(&it["amount"]));
+            let amounts = entries(&document["lines"]).iter().map(discounted);
             let (all, net) = (
                 amounts.sum::<f64>(),
                 number(&document["total_excluding_tax"]),
             );
-            number(&line["amount"]) / minor_units * if all == 0.0 { 1.0 } else { net / all }
+            discounted(line) / minor_units * if all == 0.0 { 1.0 } else { net / all }
         };
         for line in lines {
             let net = share(line, invoice);

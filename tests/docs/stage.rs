@@ -35,7 +35,7 @@ const TERMINATED: i32 = 143;
 pub(super) fn shop() -> Scenario {
     Scenario {
         shop: Some(Shop {
-            sales: 40,
+            sales: 50,
             days: SHOP_DAYS,
         }),
         ..Scenario::default()

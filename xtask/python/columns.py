@@ -132,6 +132,7 @@ def is_known(sdk: Sdk, kind: str, path: str) -> bool:
 
 
 def check(sdk: Sdk, kinds: list[str], path: str) -> None:
+    path = path.replace("[]", "")
     if not path.endswith("?") and not any(is_known(sdk, kind, path) for kind in kinds):
         where = " or ".join(kinds)
         sys.exit(f"The SDK has no `{path}` in {where}. If it is old, write `{path}?`.")

@@ -1,5 +1,7 @@
 //! One JSON value as a cell: exactly, or not at all.
 
+use std::borrow::Cow;
+
 use bigdecimal::BigDecimal;
 use jiff::Timestamp;
 use paysluice_json::{Kind as JsonKind, Value};
@@ -40,14 +42,15 @@ impl From<DecimalError> for Misfit {
 pub(crate) fn convert(
     kind: Kind,
     value: Value<'_>,
+    record: Value<'_>,
     exponent: impl FnOnce() -> Option<u32>,
 ) -> Result<Cell, Misfit> {
     Ok(match kind {
         Kind::Id if value.kind() == JsonKind::Object => {
-            Cell::Text(value.member("id").ok_or(Misfit::Type)?.text()?.into_owned())
+            text(value.member("id").ok_or(Misfit::Type)?, record)?
         }
-        Kind::Text | Kind::Id => Cell::Text(value.text()?.into_owned()),
-        Kind::Currency => Cell::Text(value.text()?.to_ascii_uppercase()),
+        Kind::Text | Kind::Id => text(value, record)?,
+        Kind::Currency => Cell::Text(value.text()?.to_ascii_uppercase().into()),
         Kind::Boolean => Cell::Bool(value.boolean()?),
         Kind::Count => Cell::Int(value.integer()?),
         Kind::Time => {
@@ -64,7 +67,15 @@ pub(crate) fn convert(
         }
         Kind::Number => Cell::Decimal(number(value)?),
         Kind::NumberText => Cell::Decimal(value.text()?.parse()?),
-        Kind::Json => Cell::Json(value.json().to_owned()),
+        Kind::Json => Cell::Slice(value.bytes_in(record)),
+    })
+}
+
+fn text(value: Value<'_>, record: Value<'_>) -> Result<Cell, Misfit> {
+    let quoted = value.bytes_in(record);
+    Ok(match value.text()? {
+        Cow::Borrowed(_) => Cell::Slice(quoted.start + 1..quoted.end - 1),
+        Cow::Owned(unescaped) => Cell::Text(unescaped.into()),
     })
 }
 

@@ -68,7 +68,7 @@ pub struct Definition {
     /// that it points to, if that matters.
     pub qualifiers: Vec<&'static str>,
     /// Names joined by dots. The first path that has a value counts. `a+b` is two texts with a space
-    /// between them.
+    /// between them, and `a[].b` the sum of `b` over the array `a`.
     pub paths: Vec<&'static str>,
 }
 

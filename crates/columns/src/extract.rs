@@ -7,12 +7,9 @@ use paysluice_schema::{Column, Currency, Field};
 
 use crate::{
     Definition, Row,
-    convert::{Misfit, convert, currency},
-    row::{Cell, take_column},
+    convert::{Misfit, currency},
+    path::{Path, Slot},
 };
-
-/// The number of a path among all that a table reads.
-type Slot = usize;
 
 /// The columns that one table takes from its records.
 #[derive(Debug)]
@@ -29,8 +26,7 @@ pub struct Columns {
 /// Where one column's value comes from.
 #[derive(Debug)]
 struct Source {
-    /// One for each path. Only texts that are joined have several slots.
-    alternatives: Vec<Vec<Slot>>,
+    paths: Vec<Path>,
     currencies: Vec<Slot>,
     warning: Once,
 }
@@ -47,10 +43,8 @@ impl Columns {
         };
         let mut sources = Vec::new();
         for definition in &definitions {
-            let alternatives = definition.paths.iter();
-            let alternatives = alternatives.map(|path| path.split('+').map(&mut slot).collect());
             sources.push(Source {
-                alternatives: alternatives.collect(),
+                paths: Vec::from_iter(definition.paths.iter().map(|it| Path::parse(it, &mut slot))),
                 currencies: Vec::from_iter(definition.currency_paths().iter().map(|it| slot(it))),
                 warning: Once::new(),
             });
@@ -79,42 +73,38 @@ impl Columns {
     pub fn read(&self, record: Value<'_>, own_currency: Option<Currency>) -> Row {
         let mut found = vec![None; self.slots];
         find(record, &self.paths, &mut found);
-        let cell = |(definition, source): (&Definition, &Source)| {
-            let exponent = || match source.currencies.as_slice() {
-                [] => own_currency.map(self.exponent),
-                slots => currency(slots.iter().find_map(|&slot| found[slot])?).map(self.exponent),
+        let mut cells = Vec::with_capacity(found.iter().flatten().count());
+        for (at, (definition, source)) in self.definitions.iter().zip(&self.sources).enumerate() {
+            let Some(path) = source.paths.iter().find(|path| path.has_value(&found)) else {
+                continue;
             };
-            let has_value = |slots: &&Vec<Slot>| slots.iter().any(|&slot| found[slot].is_some());
-            let converted = match source
-                .alternatives
-                .iter()
-                .find(has_value)
-                .map(Vec::as_slice)
-            {
-                None => return Cell::Null,
-                Some(&[slot]) => found[slot].map_or(Ok(Cell::Null), |value| {
-                    convert(definition.kind, value, exponent)
-                }),
-                Some(slots) => join(slots.iter().filter_map(|&slot| found[slot])),
+            let currency = match source.currencies.as_slice() {
+                [] => own_currency,
+                slots => slots
+                    .iter()
+                    .find_map(|&slot| found[slot])
+                    .and_then(currency),
             };
-            converted.unwrap_or_else(|misfit| {
-                source.warning.call_once(|| self.warn(definition, misfit));
-                Cell::Null
-            })
-        };
-        Row(self
-            .definitions
-            .iter()
-            .zip(&self.sources)
-            .map(cell)
-            .collect())
+            let exponent = || currency.map(self.exponent);
+            match path.cell(definition.kind, &found, record, exponent) {
+                Ok(cell) => cells.push((at, cell)),
+                Err(misfit) => source.warning.call_once(|| self.warn(definition, misfit)),
+            }
+        }
+        Row { cells }
     }
 
-    /// Rows that it has read, as columns.
-    pub fn gather(&self, mut rows: Vec<Row>) -> Vec<Column> {
-        let types = self.definitions.iter().map(|it| it.kind.column_type());
-        let column = |(at, ty)| take_column(&mut rows, at, ty);
-        types.enumerate().map(column).collect()
+    /// Rows that it has read, each with the compact JSON of its record, as columns.
+    pub fn gather<'a>(
+        &self,
+        rows: impl ExactSizeIterator<Item = (&'a Row, &'a str)>,
+    ) -> Vec<Column> {
+        let nulls = |it: &Definition| Column::nulls(it.kind.column_type(), rows.len());
+        let mut columns = Vec::from_iter(self.definitions.iter().map(nulls));
+        for (at, (row, record)) in rows.enumerate() {
+            row.copy_into(&mut columns, at, record);
+        }
+        columns
     }
 
     fn warn(&self, column: &Definition, misfit: Misfit) {
@@ -142,11 +132,6 @@ fn find<'a>(object: Value<'a>, paths: &PathTree<Option<Slot>>, found: &mut [Opti
     }
 }
 
-fn join<'a>(parts: impl Iterator<Item = Value<'a>>) -> Result<Cell, Misfit> {
-    let parts = parts.map(Value::text).collect::<Result<Vec<_>, _>>()?;
-    Ok(Cell::Text(parts.join(" ")))
-}
-
 #[cfg(test)]
 mod tests {
     use paysluice_json::Parser;
@@ -158,8 +143,14 @@ mod tests {
         let exponent = |currency: Currency| if currency.as_str() == "JPY" { 0 } else { 2 };
         let columns = Columns::new("t", vec![Definition::parse(line).unwrap()], exponent);
         let mut parser = Parser::default();
-        let row = columns.read(parser.parse(json.as_bytes()).unwrap(), "USD".parse().ok());
-        match columns.gather(vec![row])[0].get(0) {
+        let record = parser.parse(json.as_bytes()).unwrap();
+        let row = columns.read(record, "USD".parse().ok());
+        let gathered = columns.gather([(&row, record.json())].into_iter());
+        assert_eq!(
+            columns.gather([(&row.detached(record.json()), "")].into_iter()),
+            gathered
+        );
+        match gathered[0].get(0) {
             paysluice_schema::Value::Text(text) | paysluice_schema::Value::Json(text) => {
                 text.into()
             }
@@ -197,6 +188,12 @@ mod tests {
             ("a json", r#"{"a":{"b": 1}}"#, r#"{"b":1}"#),
             ("a text b.c d?", r#"{"b":{"c":null},"d":"old"}"#, "old"),
             ("a text b.c d?", r#"{"d":"old","b":{"c":"new"}}"#, "new"),
+            (
+                "a money b[].c",
+                r#"{"b":[{"c":150},{"c":-1}]}"#,
+                "Decimal(1.49)",
+            ),
+            ("a money b[].c", r#"{"b":[]}"#, "Decimal(0)"),
             ("a text b+c", r#"{"c":"Roe","b":"Ada"}"#, "Ada Roe"),
         ] {
             assert_eq!(cell(line, json), expected, "{line} of {json}");
@@ -209,6 +206,7 @@ mod tests {
             ("a text", r#"{"a":7}"#),
             ("a text a.b", r#"{"a":["b","c"]}"#),
             ("a id", r#"{"a":{}}"#),
+            ("a money b[].c", r#"{"b":[{"c":150},{"c":"1"}]}"#),
             ("a boolean", r#"{"a":"true"}"#),
             ("a count", r#"{"a":1.5}"#),
             ("a time", r#"{"a":1767225600000}"#),

@@ -14,15 +14,17 @@
 //! let mut parser = paysluice_json::Parser::default();
 //! let record = parser.parse(br#"{"fee": 59, "address": {"country": "DE"}}"#)?;
 //! let row = columns.read(record, Some("EUR".parse()?));
+//! let filled = columns.gather([(&row, record.json())].into_iter());
 //!
-//! assert_eq!(row.get(0), Value::Decimal("0.59".parse()?));
-//! assert_eq!(row.get(1), Value::Text("DE"));
+//! assert_eq!(filled[0].get(0), Value::Decimal("0.59".parse()?));
+//! assert_eq!(filled[1].get(0), Value::Text("DE"));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 mod convert;
 mod definition;
 mod extract;
+mod path;
 mod row;
 
 pub use convert::currency;

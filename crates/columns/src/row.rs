@@ -1,73 +1,86 @@
 //! The cells of one record.
 
-use std::{fmt, mem};
+use std::{fmt, ops::Range};
 
 use jiff::Timestamp;
-use paysluice_schema::{Column, Decimal, Type, Value};
+use paysluice_schema::{Column, Decimal};
 
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Cell {
-    #[default]
-    Null,
-    Text(String),
-    Json(String),
+    /// Text or JSON that stands in the record as it is, at these bytes.
+    Slice(Range<usize>),
+    Text(Box<str>),
     Bool(bool),
     Int(i64),
     Decimal(Decimal),
     Timestamp(Timestamp),
 }
 
-/// One record's cells, in the order of their columns. `Debug` shows none.
+impl Cell {
+    fn text<'a>(&'a self, record: &'a str) -> Option<&'a str> {
+        match self {
+            Self::Slice(bytes) => record.get(bytes.clone()),
+            Self::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+}
+
+/// One record's cells. `Debug` shows none.
+///
+/// Many records wait in memory before they are written, so a row does not copy its texts. It must be
+/// read together with the compact JSON of its record, unless it has been [detached](Self::detached).
 #[derive(Clone, Default, PartialEq, Eq)]
-pub struct Row(pub(crate) Vec<Cell>);
+pub struct Row {
+    /// Those that are not null, each with the position of its column.
+    pub(crate) cells: Vec<(usize, Cell)>,
+}
 
 impl Row {
-    /// The cell of the column at this position; null past the end.
-    pub fn get(&self, column: usize) -> Value<'_> {
-        match self.0.get(column) {
-            None | Some(Cell::Null) => Value::Null,
-            Some(Cell::Text(text)) => Value::Text(text),
-            Some(Cell::Json(json)) => Value::Json(json),
-            Some(&Cell::Bool(value)) => Value::Bool(value),
-            Some(&Cell::Int(value)) => Value::Int(value),
-            Some(&Cell::Decimal(value)) => Value::Decimal(value),
-            Some(&Cell::Timestamp(value)) => Value::Timestamp(value),
+    /// The text in the column at this position.
+    pub fn text<'a>(&'a self, column: usize, record: &'a str) -> Option<&'a str> {
+        let (_, cell) = self.cells.iter().find(|(at, _)| *at == column)?;
+        cell.text(record)
+    }
+
+    /// The same row with copies of its texts, which needs its record no more.
+    #[must_use]
+    pub fn detached(mut self, record: &str) -> Self {
+        for (_, cell) in &mut self.cells {
+            if let Cell::Slice(bytes) = cell {
+                *cell = Cell::Text(record.get(bytes.clone()).unwrap_or_default().into());
+            }
         }
+        self
     }
 
     /// About how much memory it holds.
     pub fn bytes(&self) -> usize {
-        let text = |cell: &Cell| match cell {
-            Cell::Text(text) | Cell::Json(text) => text.len(),
-            _ => 0,
-        };
-        size_of_val(self.0.as_slice()) + self.0.iter().map(text).sum::<usize>()
+        self.cells.capacity() * size_of::<(usize, Cell)>()
     }
-}
 
-/// Moves the cells at this position out of the rows.
-pub(crate) fn take_column(rows: &mut [Row], at: usize, ty: Type) -> Column {
-    let cells = rows.iter_mut().map(|row| row.0.get_mut(at).map(mem::take));
-    macro_rules! column {
-        ($variant:ident) => {
-            Column::$variant(Vec::from_iter(cells.map(|cell| match cell {
-                Some(Cell::$variant(value)) => Some(value),
-                _ => None,
-            })))
-        };
-    }
-    match ty {
-        Type::Json => column!(Json),
-        Type::Bool => column!(Bool),
-        Type::Int => column!(Int),
-        Type::Decimal => column!(Decimal),
-        Type::Timestamp => column!(Timestamp),
-        _ => column!(Text),
+    /// Puts its cells into row `at` of columns that are null there.
+    pub(crate) fn copy_into(&self, columns: &mut [Column], at: usize, record: &str) {
+        for (column, cell) in &self.cells {
+            let Some(column) = columns.get_mut(*column) else {
+                continue;
+            };
+            match (cell, column) {
+                (_, Column::Text(cells) | Column::Json(cells)) => {
+                    cells[at] = cell.text(record).map(str::to_owned)
+                }
+                (&Cell::Bool(value), Column::Bool(cells)) => cells[at] = Some(value),
+                (&Cell::Int(value), Column::Int(cells)) => cells[at] = Some(value),
+                (&Cell::Decimal(value), Column::Decimal(cells)) => cells[at] = Some(value),
+                (&Cell::Timestamp(value), Column::Timestamp(cells)) => cells[at] = Some(value),
+                _ => {}
+            }
+        }
     }
 }
 
 impl fmt::Debug for Row {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Row({} cells)", self.0.len())
+        write!(f, "Row({} cells)", self.cells.len())
     }
 }

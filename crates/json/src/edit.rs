@@ -36,14 +36,10 @@ impl<'a> Editor<'a> {
 
     /// Puts `json`, which is one string, number or null, in the place of a value of the original.
     pub fn replace(&mut self, value: Value<'a>, json: &str) {
-        let (span, start) = (value.span(), self.original.span().start);
         if value.nodes().len() > 1 {
             self.flattened.push(value);
         }
-        self.change(
-            span.start.saturating_sub(start)..span.end.saturating_sub(start),
-            json,
-        );
+        self.change(value.bytes_in(self.original), json);
     }
 
     /// Removes these bytes of the original's text, which are whole characters within one string.
@@ -63,23 +59,39 @@ impl<'a> Editor<'a> {
         self.ends.last().map_or(0, |&(in_original, _)| in_original)
     }
 
+    /// How many changes end by this offset of the original. It is `at_least` so many.
+    fn count_before(&self, offset: usize, mut at_least: usize) -> usize {
+        while self
+            .ends
+            .get(at_least)
+            .is_some_and(|&(end, _)| end <= offset)
+        {
+            at_least += 1;
+        }
+        at_least
+    }
+
+    /// Where an offset of the original is in the copy, if so many changes come before it.
+    fn moved(&self, offset: usize, changes: usize) -> u32 {
+        let (old, new) = self.ends[..changes].last().unwrap_or(&(0, 0));
+        (new + (offset - old)) as u32
+    }
+
     /// The value with its changes.
     pub fn finish(mut self) -> Edited {
         let rest = self.original.json().get(self.copied()..);
         self.text.push_str(rest.unwrap_or_default());
-        let start = self.original.span().start;
-        let moved = |offset: u32| {
-            let offset = offset as usize - start;
-            let changes_before = self.ends.partition_point(|&(end, _)| end <= offset);
-            let (old, new) = self.ends[..changes_before].last().unwrap_or(&(0, 0));
-            (new + (offset - old)) as u32
-        };
         let mut nodes = self.original.nodes().to_vec();
         for gone in &self.flattened {
             flatten(&mut nodes, gone.span());
         }
+        // Nodes come in the order of their starts, so the changes before each are counted on from the last.
+        let (top, mut before_start) = (self.original.span().start, 0);
         for node in &mut nodes {
-            (node.start, node.end) = (moved(node.start), moved(node.end));
+            let [start, end] = [node.start, node.end].map(|offset| offset as usize - top);
+            before_start = self.count_before(start, before_start);
+            let before_end = self.count_before(end, before_start);
+            (node.start, node.end) = (self.moved(start, before_start), self.moved(end, before_end));
         }
         Edited {
             nodes,

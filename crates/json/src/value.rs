@@ -98,9 +98,11 @@ impl<'a> Value<'a> {
         self.document.text.get(self.span()).unwrap_or("")
     }
 
-    /// Where it starts in the text that was parsed, less the white space.
-    pub fn offset(self) -> usize {
-        self.span().start
+    /// Where its text lies in that of a value around it.
+    #[inline]
+    pub fn bytes_in(self, outer: Self) -> Range<usize> {
+        let (span, start) = (self.span(), outer.span().start);
+        span.start.saturating_sub(start)..span.end.saturating_sub(start)
     }
 
     /// Which kind of value this is.
@@ -166,18 +168,10 @@ impl<'a> Value<'a> {
     #[inline]
     pub fn members(self) -> impl Iterator<Item = (Cow<'a, str>, Value<'a>)> {
         let is_object = self.kind() == Kind::Object;
-        // Escapes are rare, so one search serves all keys.
-        let has_escape = is_object && memchr(b'\\', self.json().as_bytes()).is_some();
-        let mut children = self.children();
+        let (mut children, mut names) = (self.children(), Names::within(self));
         iter::from_fn(move || {
             let (key, value) = (children.next().filter(|_| is_object)?, children.next()?);
-            let span = key.span();
-            let name = self.document.text.get(span.start + 1..span.end - 1)?;
-            let name = match has_escape {
-                true => unescape(name),
-                false => Cow::Borrowed(name),
-            };
-            Some((name, value))
+            Some((names.of(key), value))
         })
     }
 
@@ -193,23 +187,8 @@ impl<'a> Value<'a> {
     /// If this is no object, or has one of the names twice.
     pub fn fields<const N: usize>(self, names: [&'static str; N]) -> Result<[Field<'a>; N], Error> {
         let mut fields = names.map(|name| Field { name, value: None });
-        let text = self.document.text.as_bytes();
-        let end = self.span().end;
-        // Escapes are rare, so one search serves many keys.
-        let escape_from = |start| Some(start + memchr(b'\\', text.get(start..end)?)?);
-        let mut escape = escape_from(self.span().start);
-        for (key, value) in self.entries()? {
-            let span = key.span();
-            if escape.is_some_and(|at| at < span.start) {
-                escape = escape_from(span.start);
-            }
-            let unescaped;
-            let name = if escape.is_some_and(|at| at < span.end) {
-                unescaped = key.text().unwrap_or_default();
-                unescaped.as_bytes()
-            } else {
-                text.get(span.start + 1..span.end - 1).unwrap_or_default()
-            };
+        for (name, value) in self.expect_kind(Kind::Object)?.members() {
+            let name = name.as_bytes();
             let is_named = |field: &&mut Field| {
                 let wanted = field.name.as_bytes();
                 wanted.first() == name.first() && wanted == name
@@ -260,6 +239,42 @@ impl<'a> Value<'a> {
         Error {
             field: self.field,
             problem,
+        }
+    }
+}
+
+/// Reads the keys of one object, in order.
+struct Names<'a> {
+    /// Up to the object's end.
+    text: &'a str,
+    /// Escapes are rare, so one search serves many keys.
+    next_escape: usize,
+}
+
+impl<'a> Names<'a> {
+    #[inline]
+    fn within(object: Value<'a>) -> Self {
+        Self {
+            text: object
+                .document
+                .text
+                .get(..object.span().end)
+                .unwrap_or_default(),
+            next_escape: 0,
+        }
+    }
+
+    #[inline]
+    fn of(&mut self, key: Value<'a>) -> Cow<'a, str> {
+        let Range { start, end } = key.span();
+        if self.next_escape < start {
+            let rest = self.text.as_bytes().get(start..).unwrap_or_default();
+            self.next_escape = start + memchr(b'\\', rest).unwrap_or(rest.len());
+        }
+        let name = self.text.get(start + 1..end - 1).unwrap_or_default();
+        match self.next_escape < end {
+            true => unescape(name),
+            false => Cow::Borrowed(name),
         }
     }
 }

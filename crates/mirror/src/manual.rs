@@ -16,7 +16,7 @@ const INTRODUCTION: &str = "\
 
 [Tables](tables.md) explains the types, the columns up to `content`, those that only a database has, and the ledger.
 A column after `content` holds the field of its own name, unless other fields are given. Of several, the first that
-is not null counts; the later ones are mostly those of older API versions.
+is not null counts; the later ones are mostly those of older API versions. `a[].b` is the sum of `b` over the array `a`.
 ";
 
 fn page() -> String {

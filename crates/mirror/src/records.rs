@@ -60,15 +60,13 @@ pub(crate) fn rewrite<'a>(
             currencies(row).and_then(|it| it.parse().ok()),
         );
         let record = content.and_then(|json| parser.parse(json.as_bytes()).ok());
+        let read = |record: Json<'_>| records.cells(record, currency).detached(record.json());
         let (row_cells, new_content) = match (record, scrubber_for(row, record)) {
             (Some(record), Some(scrubber)) => {
                 let scrubbed = records.scrub(record, scrubber);
-                (
-                    records.cells(scrubbed.value(), currency),
-                    Some(scrubbed.into_json()),
-                )
+                (read(scrubbed.value()), Some(scrubbed.into_json()))
             }
-            (Some(record), None) => (records.cells(record, currency), content.map(str::to_owned)),
+            (Some(record), None) => (read(record), content.map(str::to_owned)),
             // Nothing tells which parts of it are harmless.
             (None, Some(_)) => (Row::default(), Some("{}".to_owned())),
             (None, None) => (Row::default(), content.map(str::to_owned)),
@@ -77,7 +75,7 @@ pub(crate) fn rewrite<'a>(
         new_contents.push(new_content);
     }
     let names = records.columns().definitions().iter().map(|it| it.name);
-    let columns = names.zip(records.columns().gather(cells));
+    let columns = names.zip(records.columns().gather(cells.iter().map(|row| (row, ""))));
     with_columns(rows, columns.chain([(CONTENT, Column::Json(new_contents))]))
 }
 

@@ -81,7 +81,13 @@ fn columns(mut rows: Vec<Transaction>, layout: Layout, scrubber: &Scrubber) -> V
     }
     let (mut parser, added) = (Parser::default(), Transaction::columns());
     let mut read = |row: &mut Transaction| match parser.parse(row.content.as_bytes()) {
-        Ok(record) if scrubber.keeps_all() => added.read(record, None),
+        Ok(record) if scrubber.keeps_all() => {
+            // Only a caller can have put white space into it.
+            if record.json().len() != row.content.len() {
+                row.content = record.json().to_owned();
+            }
+            added.read(record, None)
+        }
         Ok(record) => {
             let scrubbed = scrubber.scrub(record, harmless(), "");
             let cells = added.read(scrubbed.value(), None);
@@ -94,9 +100,16 @@ fn columns(mut rows: Vec<Transaction>, layout: Layout, scrubber: &Scrubber) -> V
             Row::default()
         }
     };
-    let cells = rows.iter_mut().map(&mut read).collect();
-    let built_in = built_in_columns(rows, layout);
-    built_in.into_iter().chain(added.gather(cells)).collect()
+    let cells = Vec::from_iter(rows.iter_mut().map(&mut read));
+    let added = added.gather(
+        cells
+            .iter()
+            .zip(rows.iter().map(|row| row.content.as_str())),
+    );
+    built_in_columns(rows, layout)
+        .into_iter()
+        .chain(added)
+        .collect()
 }
 
 fn built_in_columns(mut rows: Vec<Transaction>, layout: Layout) -> [Column; 11] {

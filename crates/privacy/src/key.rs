@@ -17,14 +17,34 @@ impl HashKey {
     /// HMAC-SHA-256 in hex, of the text trimmed and in small letters, so that two spellings of one
     /// email join.
     pub fn hash(&self, text: &str) -> String {
-        self.hash_exactly(&text.trim().to_lowercase())
+        let mut hash = String::new();
+        self.push_hash(text, &mut hash);
+        hash
+    }
+
+    /// As [`Self::hash`], at the end of `out`.
+    pub(crate) fn push_hash(&self, text: &str, out: &mut String) {
+        let (text, start) = (text.trim(), out.len());
+        if text.is_ascii() {
+            out.push_str(text);
+            out[start..].make_ascii_lowercase();
+        } else {
+            out.push_str(&text.to_lowercase());
+        }
+        let hex = self.hex(&out[start..]);
+        out.truncate(start);
+        out.push_str(str::from_utf8(&hex).unwrap_or_default());
     }
 
     /// HMAC-SHA-256 in hex, of the text as it is.
     pub fn hash_exactly(&self, text: &str) -> String {
-        let mut hex = String::with_capacity(64);
-        for &byte in hmac::sign(&self.0, text.as_bytes()).as_ref() {
-            hex.extend([byte >> 4, byte & 15].map(|it| char::from(DIGITS[usize::from(it)])));
+        String::from_utf8_lossy(&self.hex(text)).into_owned()
+    }
+
+    fn hex(&self, text: &str) -> [u8; 64] {
+        let (tag, mut hex) = (hmac::sign(&self.0, text.as_bytes()), [0; 64]);
+        for (digits, &byte) in hex.chunks_exact_mut(2).zip(tag.as_ref()) {
+            digits.copy_from_slice(&[byte >> 4, byte & 15].map(|it| DIGITS[usize::from(it)]));
         }
         hex
     }

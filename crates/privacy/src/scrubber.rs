@@ -69,16 +69,18 @@ impl Scrubber {
             .map(|setting| fields.iter().map(|path| setting.at(path)).max());
         match now.filter(|_| now > before) {
             None | Some(PersonalData::Keep) => Some(text.to_owned()),
-            Some(_) => self.disguise(text),
+            Some(_) => {
+                let mut hash = String::new();
+                push_disguise(self.key.as_ref()?, text, &mut hash);
+                Some(hash)
+            }
         }
     }
+}
 
-    /// The hash, or nothing if it drops. Blank text stays blank, or all who left it so would join.
-    pub(crate) fn disguise(&self, text: &str) -> Option<String> {
-        let key = self.key.as_ref()?;
-        Some(match text.trim() {
-            "" => String::new(),
-            text => key.hash(text),
-        })
+/// Blank text stays blank, or all who left it so would join.
+pub(crate) fn push_disguise(key: &HashKey, text: &str, out: &mut String) {
+    if !text.trim().is_empty() {
+        key.push_hash(text, out);
     }
 }

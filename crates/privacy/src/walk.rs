@@ -5,6 +5,7 @@ use paysluice_json::{Edited, Editor, Kind, Value};
 use crate::{
     Harmless, PersonalData, Scrubber, Setting,
     harmless::{Declared, Fields, inside},
+    scrubber::push_disguise,
 };
 
 /// What is known of a place in a record.
@@ -20,6 +21,8 @@ pub(crate) struct Walk<'a, 'r> {
     scrubber: &'a Scrubber,
     harmless: &'a Harmless,
     editor: Editor<'r>,
+    /// The latest hash, as JSON. It is kept for its memory.
+    hash: String,
     /// Whether any field is exempt. Only then are the next two kept up.
     tracks_path: bool,
     /// The names that lead here, each after a dot.
@@ -40,6 +43,7 @@ impl<'a, 'r> Walk<'a, 'r> {
             scrubber,
             harmless,
             editor: Editor::new(record),
+            hash: String::with_capacity(128),
             tracks_path: settings.iter().any(|it| !it.kept_fields.is_empty()),
             path: String::new(),
             objects: Vec::new(),
@@ -122,11 +126,14 @@ impl<'a, 'r> Walk<'a, 'r> {
             return;
         }
         // A number has no hash that a reader could take for a number.
-        let hash = value.text().ok().and_then(|it| self.scrubber.disguise(&it));
-        match hash {
-            Some(hash) => self.editor.replace(value, &["\"", &hash, "\""].concat()),
-            None => self.editor.replace(value, "null"),
-        }
+        let (Some(key), Ok(text)) = (self.scrubber.key(), value.text()) else {
+            return self.editor.replace(value, "null");
+        };
+        self.hash.clear();
+        self.hash.push('"');
+        push_disguise(key, &text, &mut self.hash);
+        self.hash.push('"');
+        self.editor.replace(value, &self.hash);
     }
 
     fn treatment(&self, setting: &Setting) -> PersonalData {

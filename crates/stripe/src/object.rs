@@ -30,10 +30,11 @@ pub struct Object {
     pub status: Option<String>,
     /// Its customer's id.
     pub customer: Option<String>,
-    /// The whole object as Stripe sent it, less the white space between tokens.
+    /// The whole object as Stripe sent it, less the white space between tokens. If you change it
+    /// and then want its [columns](Resource::batch), use [`Object::replace_content`].
     pub content: String,
     pub(crate) resource: Resource,
-    /// One for each of [`Resource::columns`].
+    /// Those of [`Resource::columns`]. They point into `content`.
     pub(crate) cells: Row,
     discounts: Vec<Object>,
     defect: Option<Box<BadPage>>,
@@ -110,7 +111,9 @@ impl Object {
     /// Gives it another content that says the same, and takes its columns from that.
     pub fn replace_content(&mut self, content: String) {
         if content != self.content
-            && let Ok(cells) = with_parser(&content, |item| Ok(self.read_cells(item)))
+            && let Ok(cells) = with_parser(&content, |item| {
+                Ok(self.read_cells(item).detached(item.json()))
+            })
         {
             (self.content, self.cells) = (content, cells);
         }
@@ -213,7 +216,7 @@ impl Object {
                 ),
             }
         }
-        expanded.sort_by_key(|discount| discount.offset());
+        expanded.sort_by_key(|discount| discount.bytes_in(item).start);
         let mut editor = (!expanded.is_empty()).then(|| Editor::new(item))?;
         for discount in expanded {
             editor.replace(discount, discount.member("id")?.json());

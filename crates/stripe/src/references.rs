@@ -1,7 +1,5 @@
 //! The customers and the parts of the catalogue that an object names.
 
-use paysluice_schema::Value;
-
 use crate::{Object, Resource, effects::ids_at, object::with_parser};
 
 impl Resource {
@@ -31,7 +29,7 @@ impl Object {
             found(Resource::CUSTOMERS, customer);
         }
         for &(column, list) in &section.naming_columns {
-            if let Value::Text(id) = self.cells.get(column) {
+            if let Some(id) = self.cells.text(column, &self.content) {
                 found(list, id);
             }
         }

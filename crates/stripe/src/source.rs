@@ -57,6 +57,11 @@ fn batch(
     mut objects: Vec<Object>,
 ) -> Result<Batch, ShapeError> {
     let built_in = schema.position("content").map_or(0, |last| last + 1);
+    let mut added = Vec::new();
+    if built_in < schema.fields().len() {
+        let rows = objects.iter().map(|it| (&it.cells, it.content.as_str()));
+        added = resource.columns().gather(rows);
+    }
     let column = |field: &Field| {
         let cells = objects.iter_mut();
         match (field.name.as_str(), field.ty) {
@@ -66,12 +71,8 @@ fn batch(
             (name, _) => Column::Text(cells.map(|it| take_text(it, name)).collect()),
         }
     };
-    let mut columns: Vec<_> = schema.fields().iter().take(built_in).map(column).collect();
-    if built_in < schema.fields().len() {
-        let rows = objects.into_iter().map(|object| object.cells);
-        columns.extend(resource.columns().gather(rows.collect()));
-    }
-    Batch::new(schema.clone(), columns)
+    let columns: Vec<_> = schema.fields().iter().take(built_in).map(column).collect();
+    Batch::new(schema.clone(), columns.into_iter().chain(added))
 }
 
 fn take_text(object: &mut Object, column: &str) -> Option<String> {

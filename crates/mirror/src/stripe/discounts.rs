@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use paysluice_json::Parser;
 use paysluice_schema::Value;
 use paysluice_store::{Archive, Filter, Select};
 use paysluice_stripe::{Event, Object, Resource};
@@ -40,6 +41,30 @@ pub(super) fn mark_ended(groups: &[ListGroup], events: &[Event]) -> Option<Chang
     let is_stored = groups.iter().any(|it| it.is_held && it.keeps_discounts());
     let ended = || tables::present().one_of_texts("id", ids.iter().copied());
     (is_stored && !ids.is_empty()).then(|| tables::mark_deleted(DISCOUNTS, ended()))
+}
+
+/// The change that marks the discounts which a subscription or its item has lost since its row was stored.
+pub(super) fn mark_lost(stored: &str, fresh: &Object) -> Option<Change> {
+    let ids = |content: &str| {
+        let mut parser = Parser::default();
+        let items = parser
+            .parse(content.as_bytes())
+            .ok()?
+            .member("discounts")?
+            .items()
+            .ok()?;
+        Some(Vec::from_iter(
+            items.filter_map(|id| Some(id.text().ok()?.into_owned())),
+        ))
+    };
+    if ![Resource::SUBSCRIPTIONS, Resource::SUBSCRIPTION_ITEMS].contains(&fresh.resource()) {
+        return None;
+    }
+    let mut lost = ids(stored).filter(|it| !it.is_empty())?;
+    let left = ids(&fresh.content)?;
+    lost.retain(|id| !left.contains(id));
+    (!lost.is_empty())
+        .then(|| tables::mark_deleted(DISCOUNTS, tables::present().one_of_texts("id", lost)))
 }
 
 /// How the discounts of those of these objects differ that are in the `covered` seconds. Each counts

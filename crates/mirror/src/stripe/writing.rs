@@ -44,7 +44,7 @@ pub(super) async fn write(
     }
     objects.protect(&destination.guard);
     let (archive, kept) = (&destination.archive, group.kept());
-    let (mut named, mut discounts) = (Named::default(), Vec::new());
+    let (mut named, mut discounts, mut lost) = (Named::default(), Vec::new(), Vec::new());
     let owners = owners_of_kept_children(group, &objects.found, &kept);
     for (index, member) in group.resources().enumerate() {
         let mut stored = stored(archive, member, &objects.found).await?;
@@ -61,7 +61,15 @@ pub(super) async fn write(
                         object.replace_content(content);
                         false
                     }
-                    Some(_) => true,
+                    Some(content) => {
+                        lost.extend(
+                            group
+                                .keeps_discounts()
+                                .then(|| discounts::mark_lost(&content, &object))
+                                .flatten(),
+                        );
+                        true
+                    }
                     None if index == 0 && (objects.are_referenced || owners.contains(id)) => false,
                     None if created.is_some_and(|second| !kept.contains(second)) => continue,
                     None => created.is_some_and(|second| second >= new_from),
@@ -100,6 +108,7 @@ pub(super) async fn write(
     writes
         .changes
         .extend(discounts::store(archive, discounts).await?);
+    writes.changes.extend(lost);
     named.keep_missing(archive).await?;
     writes.changes.extend(named.into_changes()?);
     writes

@@ -116,6 +116,13 @@ in_both_databases! {
         sync(&db, &sim, &SyncOptions::default()).await;
         assert_eq!(db.rows("SELECT id FROM stripe_discounts WHERE NOT deleted").await, [on_item]);
         assert_clean(&db, &sim).await;
+
+        let subscription = sim.stripe().ids("subscriptions").unwrap().remove(0);
+        let without = Change::new().set_item("items", 0, "discounts", json!([]));
+        sim.stripe().update("subscriptions", &subscription, without).unwrap();
+        sim.advance(HOUR);
+        sync(&db, &sim, &SyncOptions::default()).await;
+        assert_eq!(db.rows("SELECT id FROM stripe_discounts WHERE NOT deleted").await, [""; 0]);
     }
 }
 
