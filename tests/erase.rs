@@ -181,11 +181,96 @@ fn a_row_that_came_before_the_one_that_ties_it_to_her_is_erased_when_that_comes(
 }
 
 #[test]
+fn a_customer_counts_at_any_depth_and_a_guest_with_another_email_is_someone_else() {
+    let world = World::new();
+    let hers = json!({"customer": world.customer, "name": NAME});
+    world.create(
+        "payment_records",
+        Change::new().set("customer_details", hers),
+    );
+    let his = Change::new()
+        .set("billing_details", json!({"email": "bob@example.net"}))
+        .set("metadata", json!({"referrer": EMAIL}));
+    world.purchase(his, "Bobbin");
+    world.sandbox.sim.advance(Duration::from_hours(1));
+    let db = Database::sqlite(&world.sandbox);
+    world.sync(&db, "");
+    world.run(&format!("erase --email {EMAIL}"), &db).succeeds();
+    world.assert_no_trace(&db);
+    let his_refunds = "SELECT count(*) FROM stripe_refunds WHERE description = 'Bobbin'";
+    assert_eq!(db.query(his_refunds), ["1"]);
+}
+
+#[test]
+fn an_email_that_is_learnt_later_reaches_the_other_providers_old_rows() {
+    let world = World::new();
+    world.sandbox.sim.advance(Duration::from_hours(24 * 20));
+    let db = Database::sqlite(&world.sandbox);
+    world.sync(&db, "--resources events");
+    world.sync(&db, "paypal");
+    db.execute("DELETE FROM stripe_events");
+    world
+        .run(&format!("erase --customer {}", world.customer), &db)
+        .succeeds();
+    let hers = format!("SELECT count(*) FROM paypal_transactions WHERE content LIKE '%{EMAIL}%'");
+    assert_eq!(db.query(&hers), ["1"]);
+    world.sync(&db, "stripe --resources customers");
+    world.sync(&db, "paypal");
+    assert_eq!(db.query(&hers), ["0"]);
+}
+
+#[test]
+fn a_sync_finishes_an_erase_that_failed_after_it_had_stored_its_marks() {
+    let world = World::new();
+    world.sandbox.sim.advance(Duration::from_hours(24 * 60));
+    let db = Database::sqlite(&world.sandbox);
+    world.sync(&db, "");
+    db.execute("CREATE TRIGGER stop BEFORE UPDATE ON ledger BEGIN SELECT RAISE(ABORT, 'no'); END");
+    world
+        .run(&format!("erase --email {EMAIL}"), &db)
+        .run()
+        .exited(1);
+    db.execute("DROP TRIGGER stop");
+    assert!(everything_in(&world.sandbox, &db).contains(NAME));
+    world.sync(&db, "");
+    world.assert_no_trace(&db);
+}
+
+#[test]
+fn postgresql_keeps_no_sample_of_her_in_its_statistics() {
+    let world = World::new();
+    let db = Database::postgres(&world.sandbox);
+    world.sync(&db, "");
+    db.execute("ANALYZE");
+    let samples = format!("SELECT attname FROM pg_stats s WHERE s::text LIKE '%{NAME}%'");
+    assert!(!db.query(&samples).is_empty());
+    world.run(&format!("erase --email {EMAIL}"), &db).succeeds();
+    assert_eq!(db.query(&samples), [""; 0]);
+}
+
+#[test]
+fn a_sync_clears_the_file_after_an_erase_that_was_cut_short() {
+    let world = World::new();
+    let db = Database::sqlite(&world.sandbox);
+    world.sync(&db, "");
+    db.execute(
+        "PRAGMA secure_delete = OFF;
+         CREATE TABLE notes AS SELECT hex(zeroblob(2000000)) || 'Leftover' AS note;
+         DROP TABLE notes;
+         INSERT INTO _paysluice (key, value) VALUES ('personal_data.purge_due', '')",
+    );
+    assert!(everything_in(&world.sandbox, &db).contains("Leftover"));
+    world.sync(&db, "");
+    assert!(!everything_in(&world.sandbox, &db).contains("Leftover"));
+}
+
+#[test]
 fn it_finds_her_by_email_where_emails_are_hashed() {
     let world = World::new();
     let db = Database::sqlite(&world.sandbox);
     world.sync(&db, "stripe --personal-data hash");
-    world.run(&format!("erase --email {EMAIL}"), &db).succeeds();
+    let erased = world.run(&format!("erase --email {EMAIL}"), &db).succeeds();
+    erased.said("verify --repair");
     let hers = format!(
         "SELECT name, email FROM stripe_customers WHERE id = '{}'",
         world.customer
@@ -207,6 +292,12 @@ fn a_mistake_is_refused_without_quoting_the_person() {
         .run("erase --email Zoraida", &db)
         .fails(2, &["one address"]);
     assert!(!refused.stderr.contains(NAME));
+    world
+        .run(&format!("erase --email mailto:{EMAIL}"), &db)
+        .fails(2, &["one address"]);
+    world
+        .run(&format!("erase --customer {EMAIL}"), &db)
+        .fails(2, &["with --email"]);
     world
         .run(&format!("erase --email {EMAIL}"), &db)
         .fails(1, &["no sync has written"]);

@@ -304,6 +304,52 @@ fn a_looser_setting_reads_everything_again() {
 }
 
 #[test]
+fn a_hash_that_outlived_a_looser_setting_is_not_hashed_again() {
+    let sandbox = shop();
+    let db = Database::sqlite(&sandbox);
+    sync(&sandbox, &db, "stripe --personal-data hash").succeeds();
+    let events = || sorted(db.query("SELECT content FROM stripe_events"));
+    let before = events();
+    // Stripe serves events for 30 days.
+    sandbox.sim.advance(Duration::from_hours(31 * 24));
+    sync(&sandbox, &db, "stripe --keep-field email").succeeds();
+    sync(&sandbox, &db, "stripe --keep-field=")
+        .succeeds()
+        .said("scrubbed");
+    let after = events();
+    assert!(before.iter().any(|event| event.contains(r#""email":""#)));
+    assert!(before.iter().all(|event| after.contains(event)));
+}
+
+#[test]
+fn nothing_is_scrubbed_for_refused_credentials_another_account_or_a_misspelt_field() {
+    let sandbox = shop();
+    let db = Database::sqlite(&sandbox);
+    sync(&sandbox, &db, "stripe").succeeds();
+    let emails = || db.query("SELECT count(email) FROM stripe_customers");
+    let before = emails();
+    assert_ne!(before, ["0"]);
+
+    let dropping = "stripe --personal-data drop";
+    sync(&sandbox, &db, dropping)
+        .env("STRIPE_SECRET_KEY", "bad_key")
+        .fails(1, &["401"]);
+    let mut scenario = Scenario::default();
+    scenario.stripe.account_id = Some("acct_other".into());
+    let other = Sandbox::new(scenario);
+    sync(&other, &db, dropping)
+        .env("STRIPE_SECRET_KEY", "sk_test_other")
+        .fails(1, &["acct_other"]);
+    sync(
+        &sandbox,
+        &db,
+        &format!("{dropping} --keep-field metdata.order_id"),
+    )
+    .fails(2, &["did you mean `metadata`"]);
+    assert_eq!(emails(), before);
+}
+
+#[test]
 fn a_missing_or_changed_hash_key_is_refused_before_anything_is_written_or_asked() {
     let sandbox = shop();
     let db = Database::sqlite(&sandbox);

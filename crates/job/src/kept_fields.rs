@@ -5,8 +5,28 @@ use std::collections::BTreeSet;
 use paysluice_paypal::Transaction;
 use paysluice_stripe::Resource;
 
+use crate::{
+    error::{Error, Result},
+    names::{closest, shown},
+};
+
+/// Where most paths start.
+const USUAL_STARTS: [&str; 3] = ["metadata", "payer_info", "transaction_info"];
+
 /// The paths that a name stands for: itself, and those from which a column of that name is filled.
-pub fn field_paths(name: &str) -> BTreeSet<String> {
+///
+/// # Errors
+/// If it starts with a slip for a field such as `metadata`, which would then lose its data. Any
+/// other name may be a field that a provider has added.
+pub fn field_paths(name: &str) -> Result<BTreeSet<String>> {
+    if let Some((top, _)) = name.split_once('.')
+        && let Some(meant) = closest(top, USUAL_STARTS).filter(|&meant| meant != top)
+    {
+        return Err(Error::new(format!(
+            "--keep-field names no field {} (did you mean `{meant}`?)",
+            shown(top)
+        )));
+    }
     let tables = Resource::with_tables().map(Resource::columns);
     let columns = tables
         .chain([Transaction::columns()])
@@ -16,5 +36,5 @@ pub fn field_paths(name: &str) -> BTreeSet<String> {
     let paths = nested
         .flat_map(|it| &it.paths)
         .flat_map(|path| path.split('+'));
-    paths.chain([name]).map(str::to_owned).collect()
+    Ok(paths.chain([name]).map(str::to_owned).collect())
 }

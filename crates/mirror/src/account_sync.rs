@@ -41,7 +41,7 @@ pub(crate) async fn sync_account(
         keep_start(&destination, options).await?;
     }
     let endings = follower.sync(&destination, options).await;
-    let erased = finish_erasing(&destination).await;
+    let erased = finish_erasing(&destination, &mut account.details).await;
     let endings = endings.and_then(|endings| erased.map(|()| endings));
     let failure = match &endings {
         Ok(endings) => endings.values().find_map(Ending::error),

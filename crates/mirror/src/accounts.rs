@@ -48,6 +48,8 @@ pub(crate) struct Details {
     pub(crate) last_success: Option<Timestamp>,
     /// Why its last sync failed, if it did.
     pub(crate) failure: Option<String>,
+    /// The generation of the erasures for which all its rows have been searched.
+    pub(crate) searched_erasures: Option<String>,
 }
 
 impl KnownAccount {

@@ -1,6 +1,6 @@
 //! The work of one provider's credentials: their own account, and those that are connected to it.
 
-use std::time::Duration;
+use std::{slice, time::Duration};
 
 use paysluice_store::{Address, Archive};
 
@@ -104,7 +104,7 @@ impl Mirror {
         residents.check_mode(self.client.login())?;
         if privacy::needs_change(archive.as_ref(), &options.privacy).await? {
             drop((archive, self.lock.take()));
-            privacy::change_setting(&self.address, &options.privacy).await?;
+            privacy::change_setting(&self.address, slice::from_ref(&self.client), options).await?;
         }
         let login = self.client.login();
         // The run may end or be killed before the provider answers.
@@ -166,6 +166,9 @@ impl Mirror {
             archive
                 .commit(accounts::forget(&account.scope).into())
                 .await?;
+        }
+        if let Err(error) = privacy::purge_if_due(&archive).await {
+            outcome.fail("erased data", error);
         }
         Ok(outcome)
     }

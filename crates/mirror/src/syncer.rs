@@ -43,7 +43,7 @@ impl Syncer {
     /// # Errors
     /// As [`Mirror::open`].
     pub async fn prepare(&mut self, every: Duration) -> Result<Option<u64>, Error> {
-        self.bring_up_to_date().await?;
+        self.upgrade().await?;
         let mut reads = None;
         for (client, slot) in self.selection.clients.iter().zip(&mut self.mirrors) {
             let mirror = connected(slot, &self.address, client, &self.options).await?;
@@ -103,9 +103,8 @@ impl Syncer {
         Round::new(turns, progress, failures).0
     }
 
-    /// An upgrade and a new setting for personal data need the locks of all providers, so they come
-    /// before those take their own.
-    async fn bring_up_to_date(&mut self) -> Result<(), Error> {
+    /// An upgrade needs the locks of all providers, so it comes before those take their own.
+    async fn upgrade(&mut self) -> Result<(), Error> {
         for slot in &mut self.mirrors {
             if let Some(mirror) = slot
                 && !mirror.is_connected().await
@@ -113,17 +112,23 @@ impl Syncer {
                 *slot = None;
             }
         }
+        if self.mirrors.iter().all(Option::is_none) {
+            format_1::upgrade(&self.address).await?;
+        }
+        Ok(())
+    }
+
+    /// A new setting for personal data needs all the locks too.
+    async fn bring_up_to_date(&mut self) -> Result<(), Error> {
         let (archive, privacy) = (Archive::find(&self.address).await?, &self.options.privacy);
         let has_new_setting = privacy::needs_change(archive.as_ref(), privacy).await?;
         drop(archive);
         if has_new_setting {
             self.mirrors.fill_with(|| None);
         }
-        if self.mirrors.iter().all(Option::is_none) {
-            format_1::upgrade(&self.address).await?;
-        }
+        self.upgrade().await?;
         if has_new_setting {
-            privacy::change_setting(&self.address, privacy).await?;
+            privacy::change_setting(&self.address, &self.selection.clients, &self.options).await?;
         }
         Ok(())
     }

@@ -37,7 +37,7 @@ pub(crate) const EXPORT_LEDGER: &str = "Examples:
 pub(crate) const SYNC: &str = "Examples:
   paysluice sync --out shop.db
   paysluice sync stripe --resources charges,balance_transactions --since 90d --out shop.db
-  paysluice sync --out shop.db --personal-data hash --keep-field metadata.order_id
+  paysluice sync --out shop.db --personal-data drop --keep-field metadata.order_id
   paysluice sync --out postgres://books@db/shop --every 15m --log-format json";
 
 pub(crate) const STATUS: &str = "Examples:

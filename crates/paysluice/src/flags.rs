@@ -180,10 +180,11 @@ impl PrivacyFlags {
             .iter()
             .map(|it| it.trim())
             .filter(|it| !it.is_empty());
+        let paths: Vec<_> = paths.map(field_paths).collect::<Result<_, _>>()?;
         Ok(PrivacyOptions {
             personal_data: self.personal_data,
             kept_fields: (!self.keep_field.is_empty())
-                .then(|| paths.flat_map(field_paths).collect()),
+                .then(|| paths.into_iter().flatten().collect()),
             hash_key: clients.hash_key()?,
         })
     }

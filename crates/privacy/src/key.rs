@@ -49,6 +49,11 @@ impl HashKey {
         hex
     }
 
+    /// Whether the text has the form of a hash.
+    pub fn could_have_given(text: &str) -> bool {
+        text.len() == 64 && text.bytes().all(|byte| DIGITS.contains(&byte))
+    }
+
     /// Tells this key from others, and does not give it away.
     pub fn fingerprint(&self) -> String {
         // No value's hash can equal it, since those are taken of small letters.

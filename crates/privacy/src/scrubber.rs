@@ -11,6 +11,7 @@ pub struct Scrubber {
     /// What has been done to the records already. A hash must not be hashed again.
     pub(crate) earlier: Setting,
     key: Option<HashKey>,
+    spares_hashes: bool,
 }
 
 /// Hashing was asked for, and there is no key.
@@ -32,6 +33,7 @@ impl Scrubber {
             setting,
             earlier: Setting::default(),
             key,
+            spares_hashes: false,
         })
     }
 
@@ -46,6 +48,16 @@ impl Scrubber {
     #[must_use]
     pub fn after(self, earlier: Setting) -> Self {
         Self { earlier, ..self }
+    }
+
+    /// The same, for records of which any field may have been hashed before, or may not. Where it
+    /// would hash text that has the form of a hash, it leaves that as it is.
+    #[must_use]
+    pub fn sparing_hashes(self, spares_hashes: bool) -> Self {
+        Self {
+            spares_hashes,
+            ..self
+        }
     }
 
     /// Whether it leaves every record as it is.
@@ -71,16 +83,18 @@ impl Scrubber {
             None | Some(PersonalData::Keep) => Some(text.to_owned()),
             Some(_) => {
                 let mut hash = String::new();
-                push_disguise(self.key.as_ref()?, text, &mut hash);
+                self.push_disguise(self.key.as_ref()?, text, &mut hash);
                 Some(hash)
             }
         }
     }
-}
 
-/// Blank text stays blank, or all who left it so would join.
-pub(crate) fn push_disguise(key: &HashKey, text: &str, out: &mut String) {
-    if !text.trim().is_empty() {
-        key.push_hash(text, out);
+    /// Blank text stays blank, or all who left it so would join.
+    pub(crate) fn push_disguise(&self, key: &HashKey, text: &str, out: &mut String) {
+        if self.spares_hashes && HashKey::could_have_given(text) {
+            out.push_str(text);
+        } else if !text.trim().is_empty() {
+            key.push_hash(text, out);
+        }
     }
 }

@@ -5,7 +5,6 @@ use paysluice_json::{Edited, Editor, Kind, Value};
 use crate::{
     Harmless, PersonalData, Scrubber, Setting,
     harmless::{Declared, Fields, inside},
-    scrubber::push_disguise,
 };
 
 /// What is known of a place in a record.
@@ -131,7 +130,7 @@ impl<'a, 'r> Walk<'a, 'r> {
         };
         self.hash.clear();
         self.hash.push('"');
-        push_disguise(key, &text, &mut self.hash);
+        self.scrubber.push_disguise(key, &text, &mut self.hash);
         self.hash.push('"');
         self.editor.replace(value, &self.hash);
     }

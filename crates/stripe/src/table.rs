@@ -254,6 +254,8 @@ impl Resource {
     /// [`Object::take_discounts`](crate::Object::take_discounts).
     pub const DISCOUNTS: Self = Self(&Spec {
         name: "discounts",
+        // Stripe has no such list, and says so to whoever asks for it.
+        path: "/v1/discounts",
         objects: &["discount"],
         time: Some("start"),
         texts: &["customer"],

@@ -14,10 +14,16 @@ use paysluice_store::{self as store, Address, Archive, Filter, Select};
 use super::{
     AllLocks, PrivacyOptions,
     erasures::{self, Erasures, Meaning, UNSEARCHED_SINCE},
+    guard::lock,
     search::Search,
     setting::{Settings, purge_if_due, purge_later},
 };
-use crate::{Destination, Error, Provider, format_1, select::times};
+use crate::{
+    Coverage, Destination, Error, Provider,
+    accounts::{self, Details},
+    format_1,
+    select::times,
+};
 
 /// How much older than a record those may be that it leads to, as a payment method is than its charge.
 const LEAD: SignedDuration = SignedDuration::from_hours(7 * 24);
@@ -47,7 +53,9 @@ pub async fn erase(
     format_1::upgrade(address).await?;
     let locks = AllLocks::take(address).await?;
     let (archive, state) = (&locks.archive, locks.archive.state().await?);
-    let scrubber = Settings::of(&state, &options)?.scrubber;
+    let Settings {
+        stored, scrubber, ..
+    } = Settings::of(&state, &options)?;
     let erasures = Erasures::load(archive, &state, scrubber.key()).await?;
     let mut erasures = erasures.unwrap_or_else(|| Erasures::none(scrubber.key()));
 
@@ -70,42 +78,70 @@ pub async fn erase(
 
     // The marks go first, since they cannot be found again once the rows are empty.
     archive.ensure(&[erasures::table()], |_| None).await?;
-    archive
-        .scoped("")
-        .commit(vec![salt, erasures::save(marks, None)?])
-        .await?;
+    let (generation, renewal) = erasures::new_generation();
+    let mut changes = erasures::save(marks, None)?;
+    changes.extend([salt, renewal]);
+    archive.scoped("").commit(changes).await?;
+
+    // If this is cut short, each account's next sync finds the new generation and does the search.
+    let mut known = accounts::load(archive).await?;
+    for account in &mut known {
+        account.details.searched_erasures = Some(generation.clone());
+    }
     // Earlier versions of their rows may be in the file even if no row has anything left.
-    found.changes.push(purge_later());
+    found
+        .changes
+        .extend([accounts::save(&known)?, purge_later()]);
     archive.commit(found.changes).await?;
     purge_if_due(archive).await?;
+
+    let has_email = people.iter().any(|it| matches!(it, Person::Email(_)));
+    if has_email && (scrubber.key().is_some() || !stored.kept_fields.is_empty()) {
+        tracing::warn!(
+            "this database hashes or drops personal data, so not every stored row of theirs can be \
+             found by an email; `paysluice verify --repair` reads the providers again and erases the rest"
+        );
+    }
     Ok(found.rows)
 }
 
 /// Erases the rows that were stored before the record came that ties them to an erased person.
-pub(crate) async fn finish_erasing(destination: &Destination) -> Result<(), Error> {
+/// The caller saves the account's details.
+pub(crate) async fn finish_erasing(
+    destination: &Destination,
+    details: &mut Details,
+) -> Result<(), Error> {
     let (archive, table) = (&destination.archive, erasures::table());
     let Some(erasures) = &destination.guard.rules.erasures else {
         return Ok(());
     };
     destination.commit(Vec::new()).await?;
     let unsearched = Filter::all().not_null(UNSEARCHED_SINCE);
-    let since = Select::new(&table, unsearched.clone()).columns(&[UNSEARCHED_SINCE]);
-    let Some(since) = times(&archive.select(since.distinct()).await?).min() else {
-        return Ok(());
+    let oldest = Select::new(&table, unsearched.clone()).columns(&[UNSEARCHED_SINCE]);
+    let generation = lock(erasures).generation.clone();
+    let since = match times(&archive.select(oldest.distinct()).await?).min() {
+        _ if details.searched_erasures != generation => None,
+        Some(oldest) if oldest <= Coverage::BEGINNING => None,
+        Some(oldest) => oldest.checked_sub(LEAD).ok(),
+        None => return Ok(()),
     };
     let search = Search {
         archive,
         erasures,
         providers: &[destination.scope.provider],
-        since: since.checked_sub(LEAD).ok(),
+        since,
     };
     let mut found = search.run().await?;
-    found.changes.extend([
-        erasures::save(found.new_marks, None)?,
-        store::Change::set(&table, unsearched, UNSEARCHED_SINCE, Value::Null),
-    ]);
+    found.changes.extend(erasures::save(found.new_marks, None)?);
+    found.changes.push(store::Change::set(
+        &table,
+        unsearched,
+        UNSEARCHED_SINCE,
+        Value::Null,
+    ));
     archive.commit(found.changes).await?;
-    purge_if_due(archive).await
+    details.searched_erasures = generation;
+    Ok(())
 }
 
 impl fmt::Debug for Person {

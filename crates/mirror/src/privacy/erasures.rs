@@ -10,19 +10,26 @@ use paysluice_json::{Kind, Value as Json};
 use paysluice_privacy::HashKey;
 use paysluice_schema::{Batch, Column, Field, Schema, Type};
 use paysluice_store::{self as store, Archive, Filter, Select, State, TableDef};
+use percent_encoding::percent_decode_str;
 
 use crate::{Error, select::texts};
 
 const SALT: &str = "personal_data.salt";
+
+/// Gets a new value with marks for which every account must search all its rows.
+const GENERATION: &str = "personal_data.generation";
 
 /// The column that says from when on stored rows may be tied to a mark and not yet erased.
 pub(super) const UNSEARCHED_SINCE: &str = "unsearched_since";
 
 /// Half of a SHA-256, in hex.
 const MARK_LENGTH: usize = 32;
-const HASH_LENGTH: usize = 64;
 
-pub(super) type Mark = String;
+pub(super) struct Mark {
+    hash: String,
+    /// An email may be in a row of any age, at either provider.
+    pub(super) is_email: bool,
+}
 
 /// How a record is tied to a person.
 #[derive(Default)]
@@ -62,7 +69,9 @@ pub(super) struct Erasures {
     salted: HashKey,
     /// The database's, if it hashes personal data.
     hash_key: Option<HashKey>,
-    marks: HashSet<Mark>,
+    marks: HashSet<String>,
+    /// The value of [`GENERATION`] when the marks were loaded.
+    pub(super) generation: Option<String>,
 }
 
 pub(super) fn table() -> TableDef {
@@ -78,11 +87,22 @@ pub(super) fn table() -> TableDef {
 pub(super) fn save(
     marks: Vec<Mark>,
     unsearched_since: Option<Timestamp>,
-) -> Result<store::Change, Error> {
+) -> Result<Vec<store::Change>, Error> {
+    let generation = marks.iter().any(|mark| mark.is_email).then(new_generation);
     let times = Column::Timestamp(vec![unsearched_since; marks.len()]);
-    let (table, marks) = (table(), Column::Text(marks.into_iter().map(Some).collect()));
-    let rows = Batch::new(table.schema().clone(), [marks, times])?;
-    Ok(store::Change::Upsert { table, rows })
+    let hashes = Column::Text(marks.into_iter().map(|mark| Some(mark.hash)).collect());
+    let table = table();
+    let rows = Batch::new(table.schema().clone(), [hashes, times])?;
+    let mut changes = vec![store::Change::Upsert { table, rows }];
+    changes.extend(generation.map(|(_, change)| change));
+    Ok(changes)
+}
+
+/// A new value for [`GENERATION`], and the change that stores it.
+pub(super) fn new_generation() -> (String, store::Change) {
+    let generation = uuid::Uuid::new_v4().to_string();
+    let change = store::Change::state(GENERATION, &generation);
+    (generation, change)
 }
 
 impl Erasures {
@@ -104,6 +124,7 @@ impl Erasures {
         let marks = archive.select(Select::new(&table(), Filter::all())).await?;
         Ok(Some(Self {
             marks: texts(&marks).map(str::to_owned).collect(),
+            generation: state.get(GENERATION).cloned(),
             ..Self::with_salt(salt.clone(), hash_key)
         }))
     }
@@ -118,6 +139,7 @@ impl Erasures {
             salt,
             hash_key: hash_key.cloned(),
             marks: HashSet::new(),
+            generation: None,
         }
     }
 
@@ -125,7 +147,7 @@ impl Erasures {
         store::Change::state(SALT, &self.salt)
     }
 
-    fn mark(&self, meaning: Meaning, text: &str) -> Mark {
+    fn mark(&self, meaning: Meaning, text: &str) -> String {
         let mut mark = match meaning {
             Meaning::Id => self.salted.hash_exactly(&format!("id {text}")),
             Meaning::Email => self.salted.hash(&format!("email {}", text.trim())),
@@ -163,9 +185,10 @@ impl Erasures {
             .spellings(meaning, text)
             .filter(|it| !it.trim().is_empty())
         {
-            let mark = self.mark(meaning, &spelling);
-            if self.marks.insert(mark.clone()) {
-                learnt.push(mark);
+            let hash = self.mark(meaning, &spelling);
+            if self.marks.insert(hash.clone()) {
+                let is_email = !matches!(meaning, Meaning::Id);
+                learnt.push(Mark { hash, is_email });
             }
         }
     }
@@ -178,9 +201,10 @@ impl Erasures {
         learnt: &mut Vec<Mark>,
     ) -> bool {
         let mention = self.mention(record, false, ties);
-        let names_nobody_else = !ties.has_customer && ties.payer.is_none();
+        let names_nobody_else =
+            || !ties.has_customer && ties.payer.is_none() && !has_own_email(record);
         let has_email =
-            mention == Mention::InEmailField || mention == Mention::InText && names_nobody_else;
+            mention == Mention::InEmailField || mention == Mention::InText && names_nobody_else();
         if !has_email && !self.is_owner_erased(ties) {
             // Someone else's record that speaks of the person loses its text, but leads nowhere.
             return mention != Mention::None;
@@ -216,11 +240,7 @@ impl Erasures {
 
     fn mention(&self, value: Json<'_>, is_email_field: bool, ties: &Ties) -> Mention {
         let in_member = |(name, inner): (Cow<str>, Json)| {
-            let found = self.mention(
-                inner,
-                name.ends_with("email") || name == "email_address",
-                ties,
-            );
+            let found = self.mention(inner, holds_email(&name), ties);
             // A merchant's `referrer_email` is not the customer's own.
             match name == "metadata" {
                 true => found.min(Mention::InText),
@@ -251,11 +271,26 @@ impl Erasures {
             self.has(Meaning::Email, email)
                 || !ties.has_customer && self.has(Meaning::GuestEmail, email)
         };
-        match text.contains('@') {
-            true => is_erased(text) || emails_in(text).any(is_erased),
-            false => self.hash_key.is_some() && text.len() == HASH_LENGTH && is_erased(text),
+        if text.contains('@') {
+            is_erased(text) || emails_in(text).any(is_erased)
+        } else if text.contains("%40") {
+            emails_in(&percent_decode_str(text).decode_utf8_lossy()).any(is_erased)
+        } else {
+            self.hash_key.is_some() && HashKey::could_have_given(text) && is_erased(text)
         }
     }
+}
+
+fn holds_email(field: &str) -> bool {
+    field.ends_with("email") || field == "email_address"
+}
+
+fn has_own_email(record: Json<'_>) -> bool {
+    let mut members = record.members().filter(|(name, _)| name != "metadata");
+    members.any(|(name, value)| match value.text() {
+        Ok(text) => holds_email(&name) && !text.is_empty(),
+        Err(_) => has_own_email(value),
+    })
 }
 
 fn emails_in(text: &str) -> impl Iterator<Item = &str> {
@@ -276,6 +311,7 @@ mod tests {
             ("o'neil+1@example.com", true),
             ("Paid by <O'NEIL+1@example.com>.", true),
             ("to=o'neil+1@example.com&x=1", true),
+            ("https://shop.test/?to=o%27neil%2B1%40example.com", true),
             ("Ask 'o'neil+1@example.com'.", true),
             ("jo'neil+1@example.com", false),
             ("o'neil+1@example.com.au", false),

@@ -68,7 +68,7 @@ pub(crate) struct Guard {
 struct Unsaved {
     parser: Parser,
     marks: Vec<Mark>,
-    /// When the oldest of their records was created.
+    /// When the oldest row that they may lead to was created, roughly.
     since: Option<Timestamp>,
 }
 
@@ -106,7 +106,9 @@ impl Guard {
         let (ties, known) = (records.ties(record, parent), marks.len());
         let is_erased = lock(erasures).learn_from(record, &ties, marks);
         if marks.len() > known {
-            let created = ties.created.unwrap_or(Coverage::BEGINNING);
+            let has_email = marks.iter().skip(known).any(|mark| mark.is_email);
+            let created = ties.created.filter(|_| !has_email);
+            let created = created.unwrap_or(Coverage::BEGINNING);
             *since = Some(since.map_or(created, |since| since.min(created)));
         }
         is_erased
@@ -123,13 +125,13 @@ impl Guard {
         }
     }
 
-    /// The change that stores the new marks. It must commit no later than the rows that gave them.
-    pub(crate) fn take_marks(&self) -> Result<Option<store::Change>, Error> {
+    /// The changes that store the new marks. They must commit no later than the rows that gave them.
+    pub(crate) fn take_marks(&self) -> Result<Vec<store::Change>, Error> {
         let mut unsaved = lock(&self.unsaved);
-        let (marks, since) = (mem::take(&mut unsaved.marks), unsaved.since.take());
-        (!marks.is_empty())
-            .then(|| erasures::save(marks, since))
-            .transpose()
+        match mem::take(&mut unsaved.marks) {
+            none if none.is_empty() => Ok(Vec::new()),
+            marks => erasures::save(marks, unsaved.since.take()),
+        }
     }
 }
 

@@ -9,8 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{AllLocks, PrivacyOptions, stored_records};
 use crate::{
-    Change, Error, Problem, Provider, accounts,
+    Change, Client, Error, Problem, Provider, SyncOptions, accounts,
+    admission::Residents,
     books::{self, LEDGER},
+    follower::SignIn,
     positions::{self, Positions},
     provider::layout,
     records::{as_rewrite, rewrite, texts_of, with_columns},
@@ -21,11 +23,12 @@ const KEY: &str = "personal_data";
 /// Set from the commit that scrubs rows until their old versions have left the file.
 const PURGE_DUE: &str = "personal_data.purge_due";
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Remembered {
     personal_data: String,
     kept_fields: BTreeSet<String>,
     key_fingerprint: Option<String>,
+    has_ever_hashed: bool,
 }
 
 /// What a database has done with personal data so far, and what a run is to do.
@@ -34,15 +37,17 @@ pub(super) struct Settings {
     pub(super) wanted: Setting,
     /// For records as the provider sends them.
     pub(super) scrubber: Scrubber,
+    /// A looser setting leaves the hashes in the rows that the provider no longer serves.
+    has_ever_hashed: bool,
 }
 
 impl Settings {
     /// Fails unless the hash key is at hand where it is needed, and is the database's.
     pub(super) fn of(state: &State, options: &PrivacyOptions) -> Result<Self, Error> {
-        let (stored, fingerprint) = remembered(state)?;
+        let (stored, remembered) = remembered(state)?;
         let wanted = options.over(&stored)?;
         let scrubber = options.scrubber_of(wanted.clone())?;
-        if let Some((known, key)) = fingerprint.zip(scrubber.key())
+        if let Some((known, key)) = remembered.key_fingerprint.zip(scrubber.key())
             && known != key.fingerprint()
         {
             let message = "the database's personal data is hashed under another key";
@@ -52,7 +57,13 @@ impl Settings {
             stored,
             wanted,
             scrubber,
+            has_ever_hashed: remembered.has_ever_hashed,
         })
+    }
+
+    fn scrubber_of_stored_rows(&self) -> Scrubber {
+        let scrubber = self.scrubber.clone().after(self.stored.clone());
+        scrubber.sparing_hashes(self.has_ever_hashed)
     }
 
     /// The change that remembers the wanted setting.
@@ -61,6 +72,7 @@ impl Settings {
             personal_data: self.wanted.personal_data.name().to_owned(),
             kept_fields: self.wanted.kept_fields.clone(),
             key_fingerprint: self.scrubber.key().map(HashKey::fingerprint),
+            has_ever_hashed: self.has_ever_hashed || self.scrubber.key().is_some(),
         };
         Ok(store::Change::state(
             KEY,
@@ -69,7 +81,7 @@ impl Settings {
     }
 }
 
-fn remembered(state: &State) -> Result<(Setting, Option<String>), Error> {
+fn remembered(state: &State) -> Result<(Setting, Remembered), Error> {
     let Some(json) = state.get(KEY) else {
         return Ok(Default::default());
     };
@@ -77,9 +89,9 @@ fn remembered(state: &State) -> Result<(Setting, Option<String>), Error> {
         let mut all = PersonalData::ALL.into_iter();
         let setting = Setting {
             personal_data: all.find(|mode| mode.name() == it.personal_data)?,
-            kept_fields: it.kept_fields,
+            kept_fields: it.kept_fields.clone(),
         };
-        Some((setting, it.key_fingerprint))
+        Some((setting, it))
     };
     serde_json::from_str(json).ok().and_then(parse).ok_or_else(|| {
         Error::failed(format!(
@@ -101,21 +113,27 @@ pub(crate) async fn needs_change(
         options.is_explicit() && !stored_records(archive, &Provider::ALL).await?.is_empty();
     let state = archive.state().await?;
     let Settings { stored, wanted, .. } = Settings::of(&state, options)?;
-    Ok(has_records && stored != wanted || state.contains_key(PURGE_DUE))
+    Ok(has_records && stored != wanted)
 }
 
 /// Gives the database the setting that the options ask for. The caller must hold no lock.
 pub(crate) async fn change_setting(
     address: &Address,
-    options: &PrivacyOptions,
+    clients: &[Client],
+    options: &SyncOptions,
 ) -> Result<(), Error> {
     let locks = AllLocks::take(address).await?;
     let archive = &locks.archive;
-    let settings = Settings::of(&archive.state().await?, options)?;
+    let settings = Settings::of(&archive.state().await?, &options.privacy)?;
+    // Scrubbing cannot be undone, so it must not happen to a database that was named by mistake.
+    check_credentials(archive, clients, options.add_account).await?;
     let mut changes = vec![settings.save()?];
     if settings.wanted.is_stricter_anywhere_than(&settings.stored) {
-        let scrubber = settings.scrubber.clone().after(settings.stored.clone());
-        changes.extend(scrub_all(archive, scrubber).await?);
+        tracing::warn!(
+            "the setting for personal data is stricter than before, so the stored rows of all \
+             tables are scrubbed first"
+        );
+        changes.extend(scrub_all(archive, settings.scrubber_of_stored_rows()).await?);
         changes.push(purge_later());
     }
     if settings.stored.is_stricter_anywhere_than(&settings.wanted) {
@@ -125,11 +143,39 @@ pub(crate) async fn change_setting(
     purge_if_due(archive).await
 }
 
+/// Fails unless a sync would accept some of these credentials, and refuse none.
+async fn check_credentials(
+    archive: &Archive,
+    clients: &[Client],
+    may_add: bool,
+) -> Result<(), Error> {
+    let mut forbidden = Vec::new();
+    for client in clients {
+        let (residents, login) = (
+            Residents::load(archive, client.provider()).await?,
+            client.login(),
+        );
+        residents.check_mode(login)?;
+        match login.sign_in(residents.api_version()).await? {
+            SignIn::Accepted(follower) => {
+                residents
+                    .admit(Some(archive), login, &*follower, may_add)
+                    .await?;
+            }
+            SignIn::Forbidden(why) => forbidden.push(why),
+        }
+    }
+    match forbidden.len() == clients.len() {
+        true => forbidden.pop().map_or(Ok(()), Err),
+        false => Ok(()),
+    }
+}
+
 pub(super) fn purge_later() -> store::Change {
     store::Change::state(PURGE_DUE, "")
 }
 
-pub(super) async fn purge_if_due(archive: &Archive) -> Result<(), Error> {
+pub(crate) async fn purge_if_due(archive: &Archive) -> Result<(), Error> {
     if archive.state().await?.contains_key(PURGE_DUE) {
         archive.purge().await?;
         let key = PURGE_DUE.to_owned();
@@ -180,8 +226,7 @@ pub(crate) async fn ledger_scrubber(
     if !options.is_explicit() {
         return Ok(Scrubber::default());
     }
-    let settings = Settings::of(&archive.state().await?, options)?;
-    Ok(settings.scrubber.after(settings.stored))
+    Ok(Settings::of(&archive.state().await?, options)?.scrubber_of_stored_rows())
 }
 
 async fn read_all_again(archive: &Archive) -> Result<Vec<store::Change>, Error> {

@@ -16,13 +16,14 @@ use crate::{
 
 /// An object is a person's if one of these fields names something of theirs. Nothing that many
 /// people share is among them, such as a price, a payout or a connected account.
-const OWNERS: [&str; 25] = [
+const OWNERS: [&str; 26] = [
     "id",
     "authorization",
     "card",
     "cardholder",
     "charge",
     "checkout_session",
+    "client_reference_id",
     "credit_grant",
     "customer",
     "customer_account",
@@ -98,9 +99,10 @@ impl Records for Resource {
             ties.owned
                 .extend(OWNED.contains(&&*name).then(|| id(value)).flatten());
         }
-        // An object that was taken from a customer names them only here.
-        ties.owners
-            .extend(before.and_then(|it| id(it.member("customer")?)));
+        // An object that was taken from a customer names them only in what it was before.
+        for part in [object].into_iter().chain(before) {
+            push_customers(part, &mut ties.owners);
+        }
         // A dispute's evidence names the files that were uploaded for it.
         let evidence = object
             .member("evidence")
@@ -110,6 +112,17 @@ impl Records for Resource {
         ties.owned
             .extend(files.filter(|id| id.starts_with(FILE_PREFIX)));
         ties
+    }
+}
+
+/// Adds the customers that are named at any depth, as in a payment record's `customer_details`.
+fn push_customers(object: Json<'_>, ids: &mut Vec<String>) {
+    for (name, value) in object.members() {
+        match &*name {
+            "customer" => ids.extend(id(value)),
+            "metadata" => {}
+            _ => push_customers(value, ids),
+        }
     }
 }
 

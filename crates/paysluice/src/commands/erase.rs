@@ -31,10 +31,12 @@ pub(crate) struct Args {
 impl Args {
     /// No message quotes a value, since it names the person.
     fn people(&self) -> Result<Vec<Person>, Error> {
-        let is_one_word = |text: &str| !text.is_empty() && !text.contains([' ', ',', ';', '<']);
-        if !self.customer.iter().all(|id| is_one_word(id.trim())) {
+        let is_one_word =
+            |text: &str| !text.is_empty() && !text.contains([' ', ',', ';', '<', ':']);
+        let is_id = |text: &str| is_one_word(text) && !text.contains('@');
+        if !self.customer.iter().all(|id| is_id(id.trim())) {
             return Err(invalid(
-                "--customer takes one id, such as cus_123; repeat it for several",
+                "--customer takes one id, such as cus_123; repeat it for several, and give an email with --email",
             ));
         }
         let is_email =

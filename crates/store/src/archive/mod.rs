@@ -240,13 +240,15 @@ impl Archive {
     }
 
     /// Leaves no trace of overwritten or deleted values in an SQLite file or its journals, by
-    /// writing the whole file anew. It does nothing in PostgreSQL.
+    /// writing the whole file anew. In PostgreSQL it only renews the tables' statistics.
     ///
     /// # Errors
     /// [`ErrorKind::Unavailable`] if another connection goes on reading or writing the file.
     pub async fn purge(&self) -> Result<(), Error> {
         self.check_access()?;
-        self.session.lock().await.purge().await
+        let tables = self.tables().await?;
+        let tables = Vec::from_iter(tables.iter().map(|name| self.names.of(name)));
+        self.session.lock().await.purge(&tables).await
     }
 
     fn check_access(&self) -> Result<(), Error> {

@@ -64,9 +64,7 @@ pub(crate) trait Session: Send {
     async fn transact(&mut self, commit: Commit) -> Result<Vec<String>, Error>;
 
     /// Removes what is left of overwritten and deleted values, where that is in our power.
-    async fn purge(&mut self) -> Result<(), Error> {
-        Ok(())
-    }
+    async fn purge(&mut self, tables: &[TableName]) -> Result<(), Error>;
 
     /// Sends the rows in batches, until they end or nobody listens.
     async fn query(

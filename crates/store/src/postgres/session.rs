@@ -224,6 +224,19 @@ impl Session for ServerSession {
         self.end(outcome).await
     }
 
+    /// The planner's statistics hold samples of each column until they are taken anew.
+    async fn purge(&mut self, tables: &[TableName]) -> Result<(), Error> {
+        for table in tables {
+            self.begin().await?;
+            let outcome = self
+                .server
+                .run(&format!("ANALYZE {}", table.quoted()))
+                .await;
+            self.end(outcome).await?;
+        }
+        Ok(())
+    }
+
     async fn query(
         &mut self,
         statement: Statement,

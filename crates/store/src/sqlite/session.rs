@@ -217,7 +217,7 @@ impl Session for FileSession {
         self.with_link(move |link| link.transact(&commit)).await
     }
 
-    async fn purge(&mut self) -> Result<(), Error> {
+    async fn purge(&mut self, _tables: &[TableName]) -> Result<(), Error> {
         if self.with_link(|link| Ok(link.is_absent())).await? {
             return Ok(());
         }
