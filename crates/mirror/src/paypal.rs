@@ -54,6 +54,7 @@ fn define_table() -> TableDef {
         .index(&[CELL])
         .deferred_index(&[ID])
         .index(&[STATUS, CELL])
+        .index(&[INITIATED])
         .scoped_by("account_number")
         .stamped(INITIATED);
     with_columns_of(records::ReportRecords, table)

@@ -81,8 +81,8 @@ mod table;
 mod transactions;
 
 pub use archive::{
-    Address, Archive, Batches, Change, Filter, Rewrite, Select, State, TableDef, Upgrade,
-    UpgradeStep,
+    Address, Archive, Batches, Change, Filter, History, Rewrite, Select, State, TableDef,
+    TableHistory, Upgrade, UpgradeStep,
 };
 pub use database::{Database, Login};
 pub use error::{ConfigError, Error, ErrorKind};

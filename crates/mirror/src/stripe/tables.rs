@@ -36,11 +36,12 @@ fn define(resource: Resource) -> TableDef {
     let table = TableDef::new(resource.table(), schema.with_fields(fields)).key(resource.key());
     let table = table.scoped_by(ACCOUNT_ID).stamped("created");
     let table = with_columns_of(resource, table.described(resource.description()));
+    // This one is for users' queries and for the lake, which span accounts.
+    let table = table.index(&["created"]);
     if resource.parent().is_some() {
         return table;
     }
-    // The first is for users' queries, which span accounts.
-    let table = table.index(&["created"]).index(&[ACCOUNT_ID, "created"]);
+    let table = table.index(&[ACCOUNT_ID, "created"]);
     match resource.reread() {
         // All objects of the last week are read again anyway, whatever their status.
         Reread::Open { days, .. }

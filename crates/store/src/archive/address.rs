@@ -49,6 +49,11 @@ impl Address {
             prefix,
         })
     }
+
+    /// What the names of all its tables start with.
+    pub fn prefix(&self) -> &str {
+        &self.prefix
+    }
 }
 
 impl fmt::Display for Address {

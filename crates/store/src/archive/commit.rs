@@ -1,5 +1,7 @@
 //! What one transaction does to an archive, in either database.
 
+use uuid::Uuid;
+
 use super::{
     Change, Filter, Select, State, TableDef, Upgrade, cannot_create,
     layout::Layout,
@@ -99,6 +101,10 @@ impl<T: Transaction> Editor<'_, T> {
         }
         let state = self.read_state(Filter::all()).await?;
         state::check_format(&state, &name.name)?;
+        if !state.contains_key(state::ID_KEY) {
+            self.change(&Change::state(state::ID_KEY, Uuid::new_v4()))
+                .await?;
+        }
         self.names.layout = Layout::of(&state);
         Ok(state)
     }
@@ -164,8 +170,11 @@ impl<T: Transaction> Editor<'_, T> {
             self.change(&Change::state(state::deferred_key(table.name()), ""))
                 .await?;
         }
-        self.change(&Change::state(state::owned_key(table.name()), ""))
-            .await
+        self.change(&Change::state(
+            state::owned_key(table.name()),
+            Uuid::new_v4(),
+        ))
+        .await
     }
 
     async fn create(&mut self, table: &TableDef) -> Result<(), Error> {

@@ -16,11 +16,15 @@ use crate::{
 
 impl Names {
     pub(super) fn create(&self, table: &TableDef) -> Result<Statement, Error> {
-        // Derived columns go last, where a table that is older than they are has them too.
+        let table = self.table_with(table, self.fields_in_order(table).into())?;
+        Ok(table.create_statement().into())
+    }
+
+    /// Derived columns go last, where a table that is older than they are has them too.
+    pub(super) fn fields_in_order(&self, table: &TableDef) -> Vec<Field> {
         let mut fields = self.stored_fields(table).to_vec();
         fields.sort_by_key(|field| table.is_derived(&field.name));
-        let table = self.table_with(table, fields.into())?;
-        Ok(table.create_statement().into())
+        fields
     }
 
     /// Creates those of the table's indexes that are wanted and missing. A column that the table

@@ -195,8 +195,8 @@ impl TableDef {
         self.0.scope_column.as_deref()
     }
 
-    /// The time by whose day changes are recorded, if the table is stamped.
-    pub(super) fn day_column(&self) -> Option<&str> {
+    /// The time by whose day changes are recorded, if the table is [stamped](Self::stamped).
+    pub fn day_column(&self) -> Option<&str> {
         self.0.day_column.as_deref()
     }
 

@@ -9,6 +9,7 @@ mod definition;
 mod derived;
 mod digest;
 mod equality;
+mod history;
 mod layout;
 mod pairing;
 mod queries;
@@ -40,6 +41,7 @@ pub(crate) use self::commit::Commit;
 pub use self::{
     address::Address,
     definition::TableDef,
+    history::{History, TableHistory},
     queries::Batches,
     request::{Change, Filter, Rewrite, Select},
     state::State,
@@ -202,7 +204,7 @@ impl Archive {
         self.session.lock().await.inspect(&name).await
     }
 
-    /// All remembered values. The keys `format`, `synced_at`, `table.*`, `*.derived` and
+    /// All remembered values. The keys `format`, `id`, `synced_at`, `table.*`, `*.derived` and
     /// `*.left_out.*` are the archive's own.
     ///
     /// # Errors

@@ -10,7 +10,9 @@ use crate::Error;
 pub(super) const NAME: &str = "_paysluice";
 pub(super) const FORMAT_KEY: &str = "format";
 pub(super) const FORMAT: u32 = 2;
-/// `table.NAME` is set for each table that the archive made.
+/// Tells the archive, and its backups, from all others.
+pub(super) const ID_KEY: &str = "id";
+/// `table.NAME` is set for each table that the archive made, to another value each time.
 const OWNED: &str = "table.";
 
 /// All that an archive remembers.

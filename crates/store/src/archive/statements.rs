@@ -91,7 +91,11 @@ impl Names {
         let table = &select.table;
         let schema = match &select.columns {
             Some(names) => {
-                let fields = names.iter().map(|name| field(table, name).cloned());
+                let find = |name: &String| {
+                    let found = table.all_fields().iter().find(|it| it.name == *name);
+                    found.cloned().ok_or_else(|| no_column(table, name))
+                };
+                let fields = names.iter().map(find);
                 let fields = fields.collect::<Result<Vec<_>, Error>>()?;
                 table.schema().with_fields(fields)
             }
