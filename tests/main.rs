@@ -20,6 +20,7 @@ mod format_1;
 mod formats;
 mod half_emoji;
 mod jobs;
+mod lake;
 mod ledger;
 mod ledger_ranges;
 mod network;

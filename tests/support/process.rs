@@ -126,10 +126,14 @@ impl Running {
     pub(crate) fn reaches(&mut self, what: &str, mut happened: impl FnMut() -> bool) {
         let mut ended = false;
         wait_until(what, || {
-            ended = self.child.try_wait().unwrap().is_some();
+            ended = self.has_ended();
             ended || happened()
         });
         assert!(!ended, "ended before {what}:\n{}", text(&self.stderr));
+    }
+
+    pub(crate) fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
     }
 
     pub(crate) fn signal(&self, signal: Signal) {
@@ -138,7 +142,7 @@ impl Running {
 
     #[track_caller]
     pub(crate) fn wait(mut self) -> Outcome {
-        wait_until("the run ends", || self.child.try_wait().unwrap().is_some());
+        wait_until("the run ends", || self.has_ended());
         let status = self.child.wait().unwrap();
         Outcome {
             code: status.code().unwrap_or_else(|| -status.signal().unwrap()),

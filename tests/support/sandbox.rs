@@ -81,6 +81,10 @@ impl Sandbox {
         ))
     }
 
+    pub(crate) fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
+        self.runtime.block_on(work)
+    }
+
     /// Serves each connection to a new loopback port with `handle`, and returns that port.
     pub(crate) fn serve<F: Future<Output = io::Result<()>> + Send + 'static>(
         &self,

@@ -22,6 +22,7 @@ from urllib.request import urlopen
 import boto3
 import psycopg2
 import pyarrow.parquet
+from deltalake import DeltaTable
 
 # A row's first match is its id, however a format quotes it.
 ID = {
@@ -86,6 +87,9 @@ def rows_at(place: str, table: str = "") -> Iterator[bytes]:
             yield from io.BufferedReader(reply, 1 << 20)
     elif place.startswith("s3://"):
         yield from s3_rows(place)
+    elif Path(place, "_delta_log").is_dir():
+        ids = DeltaTable(place).to_pyarrow_table(columns=["id"]).column(0)
+        yield from ids.cast("binary").to_pylist()
     else:
         for path in [Path(place), *Path(place).rglob("*")]:
             if not path.is_dir():

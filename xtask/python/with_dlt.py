@@ -1,4 +1,4 @@
-"""Copies PaymentIntents with dlt: with_dlt.py SIMULATOR jsonl|parquet|POSTGRES_URL."""
+"""Copies PaymentIntents with dlt: with_dlt.py SIMULATOR FORMAT|delta|POSTGRES_URL."""
 
 import os
 import sys
@@ -51,7 +51,10 @@ def main(base_url: str, destination: str) -> None:
     pipeline = dlt.pipeline(
         "bench", pipelines_dir="dlt", destination=target, dataset_name="bench"
     )
-    pipeline.run(source, loader_file_format=file_format)
+    if file_format == "delta":
+        pipeline.run(source, table_format="delta")
+    else:
+        pipeline.run(source, loader_file_format=file_format)
 
 
 if __name__ == "__main__":

@@ -79,7 +79,7 @@ pub use paysluice_privacy::{HashKey, PersonalData};
 pub use paysluice_store::{Address, Database};
 pub use paysluice_stripe::Connected;
 pub use privacy::{Person, PrivacyOptions, erase};
-pub use provider::Client;
+pub use provider::{Client, tables};
 pub use round::Round;
 pub use selection::{Credentials, Selection};
 pub use status::{Account, Health, Standing, Status, TableStatus};

@@ -1,9 +1,10 @@
 //! The registry of providers. No other part of the engine names one.
 
 use paysluice_flow::Traffic;
+use paysluice_store::TableDef;
 
 use crate::{
-    Provider,
+    Provider, books,
     follower::{Layout, Login},
     paypal::PayPalLayout,
     stripe::StripeLayout,
@@ -41,6 +42,17 @@ pub(crate) fn layout(provider: Provider) -> &'static dyn Layout {
         Provider::Stripe => &StripeLayout,
         Provider::PayPal => &PayPalLayout,
     }
+}
+
+/// All the tables that a sync may fill for its user: the providers' records, and the ledger.
+pub fn tables() -> Vec<TableDef> {
+    let records = Provider::ALL
+        .into_iter()
+        .flat_map(|it| layout(it).records());
+    records
+        .map(|it| it.table())
+        .chain([books::table()])
+        .collect()
 }
 
 /// The provider that has lists and connected accounts to choose from.

@@ -37,6 +37,11 @@ impl Syncer {
         }
     }
 
+    /// The database that it fills.
+    pub fn address(&self) -> &Address {
+        &self.address
+    }
+
     /// Takes every lock ahead of rounds at this interval. If Stripe is among the providers, tells
     /// about how much of its monthly allocation of reads goes to rounds that find nothing new.
     ///

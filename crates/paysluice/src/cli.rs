@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind};
 
 use crate::{
-    commands::{demo, doctor, erase, export, report, run, sim, status, sync, verify},
+    commands::{demo, doctor, erase, export, publish, report, run, sim, status, sync, verify},
     examples,
     named_files::NamedFiles,
     terminal::{LogFormat, Terminal, Verbosity},
@@ -71,6 +71,9 @@ pub(crate) enum Command {
     /// Keep a database equal to the providers.
     #[command(after_help = examples::SYNC)]
     Sync(sync::Args),
+    /// Bring Delta Lake tables up to date with a synced database, in a folder or on S3.
+    #[command(after_help = examples::PUBLISH)]
+    Publish(publish::Args),
     /// Show the rows, the range covered and the last success of each table of a synced database.
     #[command(after_help = examples::STATUS)]
     Status(status::Args),

@@ -52,10 +52,27 @@ impl Context {
         let mut errors: Vec<_> = round.errors().into_iter().map(advised).collect();
         let last = errors.pop();
         for error in errors {
-            self.terminal.error(&error);
-            self.summary.add_error(error.to_string());
+            self.tell(&error);
         }
         last.map_or(Ok(()), Err)
+    }
+
+    /// Tells the earlier error, and gives the later one a kind that stands for both.
+    pub(crate) fn join(&self, earlier: Option<Error>, later: Error) -> Error {
+        let Some(earlier) = earlier else {
+            return later;
+        };
+        self.tell(&earlier);
+        match later.kind() {
+            ErrorKind::Cancelled => later,
+            kind => Error::new(ErrorKind::of_all([earlier.kind(), kind]), later),
+        }
+    }
+
+    /// Tells of a failure besides the one that ends the command.
+    fn tell(&self, error: &Error) {
+        self.terminal.error(error);
+        self.summary.add_error(error.to_string());
     }
 
     /// Tells the user and the summary's file how the run ended, and returns its exit code.

@@ -38,7 +38,12 @@ pub(crate) const SYNC: &str = "Examples:
   paysluice sync --out shop.db
   paysluice sync stripe --resources charges,balance_transactions --since 90d --out shop.db
   paysluice sync --out shop.db --personal-data drop --keep-field metadata.order_id
+  paysluice sync --out shop.db --publish s3://books/lake
   paysluice sync --out postgres://books@db/shop --every 15m --log-format json";
+
+pub(crate) const PUBLISH: &str = "Examples:
+  paysluice publish shop.db --out lake
+  paysluice publish postgres://books@db/shop --out s3://books/lake";
 
 pub(crate) const STATUS: &str = "Examples:
   paysluice status shop.db

@@ -24,7 +24,7 @@ use tokio::runtime::{self, Runtime};
 
 use crate::{
     cli::{Cli, Command},
-    commands::{demo, doctor, erase, export, report, run, sim, status, sync, verify},
+    commands::{demo, doctor, erase, export, publish, report, run, sim, status, sync, verify},
     context::Context,
     stop::Stop,
     summary_file::SummaryFile,
@@ -70,6 +70,7 @@ async fn execute(command: Command, context: &Context) -> Result<(), Error> {
         Command::Run(args) => run::run(args, context).await,
         Command::Export(args) => export::run(args, context).await,
         Command::Sync(args) => sync::run(args, context).await,
+        Command::Publish(args) => publish::run(args, context).await,
         Command::Status(args) => status::run(args, context).await,
         Command::Verify(args) => verify::run(args, context).await,
         Command::Report(args) => report::run(args, context).await,

@@ -1,6 +1,9 @@
 //! The closing lines: what a run read and wrote.
 
+use std::collections::BTreeMap;
+
 use paysluice_flow::{Monitor, SourceStatus, Traffic};
+use paysluice_lake::Published;
 use paysluice_mirror::Round;
 use tokio::time::Instant;
 
@@ -21,6 +24,27 @@ pub(crate) fn of_sync(round: &Round) -> Vec<String> {
     });
     let writes = (round.written.iter()).map(|(table, &count)| wrote(count, table));
     skips.chain(reads).chain(writes).collect()
+}
+
+/// After a failure, only the tables that were committed all the same.
+pub(crate) fn of_publish(tables: &BTreeMap<String, Published>, is_complete: bool) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (name, table) in tables
+        .iter()
+        .filter(|(_, it)| it.is_new && (it.rows > 0 || it.version > 0))
+    {
+        let (version, all, written) = (table.version, rows(table.rows), table.rows_written);
+        lines.push(format!(
+            "Published version {version} of {name}: {all}, {written} of them written"
+        ));
+    }
+    if is_complete {
+        lines.push(format!(
+            "Lake: {} up to date",
+            counted(tables.len() as u64, "table", "tables")
+        ));
+    }
+    lines
 }
 
 pub(crate) fn complete(started: Instant) -> String {

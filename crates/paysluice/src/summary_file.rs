@@ -5,6 +5,7 @@ use std::{cell::RefCell, collections::BTreeMap, future::pending};
 use jiff::Timestamp;
 use paysluice_flow::{Error, Monitor, Traffic};
 use paysluice_job::FilesInUse;
+use paysluice_lake::Published;
 use paysluice_mirror::{Differences, Ending, Findings, Round};
 use serde::Serialize;
 
@@ -138,6 +139,15 @@ impl SummaryFile {
             committed: true,
         });
         self.summary.borrow_mut().outputs.extend(outputs);
+    }
+
+    /// The tables of a lake that have got a new version.
+    pub(crate) fn add_published<'a>(&self, tables: impl Iterator<Item = &'a Published>) {
+        let new = tables.filter(|table| table.is_new);
+        self.add_written(
+            &new.map(|it| (it.location.clone(), it.rows_written))
+                .collect(),
+        );
     }
 
     /// `rows` are those that a sync wrote, or that a verification compared.

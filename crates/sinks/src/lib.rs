@@ -11,6 +11,8 @@
 //! | [`FileSink::folder`]: a job's `LocalFile` or `S3File` | those, and [`FolderOptions`] |
 //! | `database::DatabaseSink`: SQLite or PostgreSQL | `database::DatabaseOptions` |
 //!
+//! A table format is built from the parts below those: a [`Directory`] and a `ParquetWriter`.
+//!
 //! Options are plain structs. A sink's constructor checks them against each other and the columns,
 //! and writes nothing. The features `parquet`, `xlsx`, `s3` and `database` are on by default.
 //!
@@ -55,7 +57,9 @@ mod worker;
 
 pub use console::{Console, ConsoleOptions};
 pub use files::{DataMode, FileSink, FolderMode, FolderOptions, Footprint};
+#[cfg(feature = "parquet")]
+pub use format::ParquetWriter;
 pub use format::{Codec, FileType, FormatOptions, QuoteMode, csv_row, json_object};
-pub use place::Location;
 #[cfg(feature = "s3")]
 pub use place::S3Options;
+pub use place::{Directory, Draft, FileInfo, IfTaken, Location};

@@ -41,6 +41,8 @@ pub(super) struct Case {
     /// What the simulator is told before the preparation and after it: paths below `/_sim/`, each
     /// perhaps followed by a space and a body.
     pub(super) steering: [Vec<String>; 2],
+    /// What the simulator is told before a follow-up.
+    pub(super) orders: Vec<String>,
     /// With these, the program runs once after each of these orders, and the runs are summed.
     pub(super) before_each_run: Vec<String>,
     pub(super) program: Program,
@@ -140,7 +142,7 @@ impl Case {
         }
     }
 
-    /// dlt, to files of a format or to `{postgres}`.
+    /// dlt, to files of a format, to a Delta table or to `{postgres}`.
     pub(super) fn dlt(destination: &str) -> Self {
         let output = match destination {
             "{postgres}" => "{postgres} bench.payment_intents",

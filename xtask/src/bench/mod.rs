@@ -7,6 +7,7 @@ mod connected;
 mod cpu;
 mod figure;
 mod growth;
+mod lake;
 mod measure;
 mod paypal;
 mod programs;
@@ -86,6 +87,8 @@ enum Suite {
     Storing,
     /// What the typed columns and the hashing of personal data cost.
     Columns,
+    /// Publishing a database as Delta tables.
+    Lake,
 }
 
 impl Suite {
@@ -129,6 +132,7 @@ pub(crate) fn run(options: &Options) -> Result<ExitCode> {
             Suite::Connected => (connected::HEADING, connected::cases(options), 1),
             Suite::Storing => (storing::HEADING, storing::cases(options), 1),
             Suite::Columns => (columns::HEADING, columns::cases(options), 1),
+            Suite::Lake => (lake::HEADING, lake::cases(options), 1),
         };
         let only = &options.only;
         cases.retain(|case| only.is_empty() || only.iter().any(|text| case.name.contains(text)));

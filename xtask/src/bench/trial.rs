@@ -59,6 +59,7 @@ impl<'a> Trial<'a> {
 
     /// Runs the trial's case, or one of its follow-ups.
     pub(super) fn measure(&self, case: &Case) -> Result<Measure> {
+        self.sim.steer(&case.orders)?;
         let (traffic, sim_cpu) = (self.sim.traffic()?, self.sim.server.cpu_seconds()?);
         let postgres_cpu = self.postgres_cpu_seconds()?;
         let mut rounds: Vec<_> = case.before_each_run.iter().map(slice::from_ref).collect();

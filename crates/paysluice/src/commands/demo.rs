@@ -61,7 +61,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
     context.terminal.say("\n2. Syncing it to SQLite");
     let address = Address::new(Database::file(&database), None, String::new());
     let address = address.map_err(Error::failed)?;
-    sync::once(syncer(address.clone(), &clients)?, context).await?;
+    sync::once(syncer(address.clone(), &clients)?, None, context).await?;
 
     (context.terminal)
         .say("\n3. Summing the ledger, and checking it against the providers' balances");

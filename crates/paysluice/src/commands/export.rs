@@ -144,7 +144,7 @@ async fn from_provider(
             context
                 .terminal
                 .say(format_args!("Exporting {provider} {range} into {address}"));
-            sync::once(Syncer::new(address, selection, options), context).await
+            sync::once(Syncer::new(address, selection, options), None, context).await
         }
     }
 }

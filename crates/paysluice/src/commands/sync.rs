@@ -6,12 +6,14 @@ use indicatif::HumanCount;
 use jiff::Timestamp;
 use paysluice_flow::{Error, ErrorKind};
 use paysluice_job::{Clients, TimeRange, parse_age, parse_table};
-use paysluice_mirror::{Extent, Progress, Provider, Round, Selection, SyncOptions, Syncer};
+use paysluice_lake::Lake;
+use paysluice_mirror::{Ending, Extent, Progress, Provider, Selection, SyncOptions, Syncer};
 use tokio::time::{Instant, MissedTickBehavior, interval};
 
 use crate::{
     Context,
     advice::advised,
+    commands::publish,
     flags::{
         AddAccountFlag, ConnectedFlag, NamespaceFlags, PrivacyFlags, SetFlags, ZoneFlag,
         credentials, one_of,
@@ -47,6 +49,9 @@ pub(crate) struct Args {
     admission: AddAccountFlag,
     #[command(flatten)]
     privacy: PrivacyFlags,
+    /// After each sync, bring the Delta tables in this folder or s3://bucket/prefix up to date.
+    #[arg(long, value_name = "LAKE")]
+    publish: Option<String>,
     /// Keep running, and sync again at this interval, such as 15m or 1h.
     #[arg(long, value_name = "INTERVAL")]
     every: Option<String>,
@@ -58,6 +63,11 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
     let (address, clients) = (args.namespace.address(&args.out)?, args.set.clients()?);
     let options = args.options(&clients)?;
     let every = args.every.as_deref().map(period).transpose()?;
+    let lake = args
+        .publish
+        .as_deref()
+        .map(|it| publish::lake("--publish", it))
+        .transpose()?;
     if options.connected.is_some() {
         clients.check_connected()?;
     }
@@ -82,8 +92,8 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
     ));
     let syncer = Syncer::new(address, selection, options);
     match every {
-        None => once(syncer, context).await,
-        Some(every) => repeat(syncer, every, &clients, context).await,
+        None => once(syncer, lake.as_ref(), context).await,
+        Some(every) => repeat(syncer, lake.as_ref(), every, &clients, context).await,
     }
 }
 
@@ -107,12 +117,17 @@ fn period(text: &str) -> Result<Duration, Error> {
         .ok_or_else(|| invalid("--every must be an interval such as 30s, 15m, 1h or 1d"))
 }
 
-pub(crate) async fn once(mut syncer: Syncer, context: &Context) -> Result<(), Error> {
-    context.settle(&round(&mut syncer, context).await)
+pub(crate) async fn once(
+    mut syncer: Syncer,
+    lake: Option<&Lake>,
+    context: &Context,
+) -> Result<(), Error> {
+    round(&mut syncer, lake, context).await.outcome
 }
 
 async fn repeat(
     mut syncer: Syncer,
+    lake: Option<&Lake>,
     every: Duration,
     clients: &Clients,
     context: &Context,
@@ -134,10 +149,12 @@ async fn repeat(
         if !is_first {
             syncer.renew(|provider| credentials(provider, clients));
         }
-        let round = round(&mut syncer, context).await;
-        let outcome = context.settle(&round);
+        let Ended {
+            outcome,
+            is_hopeless,
+        } = round(&mut syncer, lake, context).await;
         let was_stopped = matches!(&outcome, Err(error) if error.kind() == ErrorKind::Cancelled);
-        if was_stopped || is_first && round.is_hopeless() {
+        if was_stopped || is_first && is_hopeless {
             return outcome;
         }
         context.conclude(outcome).await;
@@ -145,8 +162,15 @@ async fn repeat(
     }
 }
 
-/// One round in view of the user, who is yet to be told its errors.
-async fn round(syncer: &mut Syncer, context: &Context) -> Round {
+struct Ended {
+    /// The user has been told all other errors.
+    outcome: Result<(), Error>,
+    /// Whether a later round can only end the same way.
+    is_hopeless: bool,
+}
+
+/// One sync and its publish, in view of the user.
+async fn round(syncer: &mut Syncer, lake: Option<&Lake>, context: &Context) -> Ended {
     let (progress, started) = (Progress::default(), Instant::now());
     let describe = || format!("{} written", summary::rows(progress.rows().values().sum()));
     let round = syncer.round(&progress, context.stop.requested());
@@ -155,8 +179,27 @@ async fn round(syncer: &mut Syncer, context: &Context) -> Round {
     for line in summary::of_sync(&round) {
         context.terminal.say(line);
     }
-    if round.errors().is_empty() {
+    let (mut outcome, mut is_hopeless) = (context.settle(&round), round.is_hopeless());
+
+    // One table's failure must not keep the others from the lake.
+    let has_synced = round
+        .endings
+        .values()
+        .any(|it| matches!(it, Ending::Complete));
+    let was_stopped = outcome
+        .as_ref()
+        .is_err_and(|it| it.kind() == ErrorKind::Cancelled);
+    if let Some(lake) = lake.filter(|_| !was_stopped && (has_synced || !round.written.is_empty()))
+        && let Err(error) = publish::publish(syncer.address(), lake, context).await
+    {
+        is_hopeless |= error.kind() != ErrorKind::TryLater;
+        outcome = Err(context.join(outcome.err(), error));
+    }
+    if outcome.is_ok() {
         context.terminal.say(summary::complete(started));
     }
-    round
+    Ended {
+        outcome,
+        is_hopeless,
+    }
 }

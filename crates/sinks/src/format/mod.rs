@@ -22,6 +22,8 @@ use paysluice_schema::{Field, Value};
 pub(crate) use json::JsonRow;
 pub(crate) use lines::RowText;
 pub use options::{Codec, FileType, FormatOptions, QuoteMode};
+#[cfg(feature = "parquet")]
+pub use parquet::ParquetWriter;
 pub use row::{csv_row, json_object};
 
 /// Where an [`Encoder`] puts its bytes.

@@ -1,4 +1,10 @@
-use std::{collections::HashSet, io, mem, path::Path, sync::Arc};
+use std::{
+    collections::HashSet,
+    io::{self, Write},
+    mem,
+    path::Path,
+    sync::Arc,
+};
 
 use jiff::civil::{Date, date};
 use parquet::{
@@ -102,24 +108,66 @@ fn column(name: &str, ty: Type) -> Result<Arc<Node>, ParquetError> {
 
 impl Format for Parquet {
     fn begin(&self, output: Output, _scratch: &Path) -> io::Result<Box<dyn Encoder>> {
-        let (schema, properties) = (Arc::clone(&self.schema), Arc::clone(&self.properties));
-        Ok(Box::new(ParquetFile {
-            writer: SerializedFileWriter::new(output, schema, properties).map_err(io_error)?,
-            columns: (self.fields.iter())
-                .map(|field| (field.clone(), Cells::default()))
-                .collect(),
-            gathered_bytes: 0,
-        }))
+        Ok(Box::new(ParquetWriter::begin(self, output)?))
     }
 }
 
-struct ParquetFile {
+/// One Parquet file that is being written. Its calls block.
+pub struct ParquetWriter {
     writer: SerializedFileWriter<Output>,
     columns: Vec<(Field, Cells)>,
     gathered_bytes: usize,
 }
 
-impl ParquetFile {
+impl ParquetWriter {
+    /// Begins a file with these columns, compressed with Snappy.
+    ///
+    /// # Errors
+    /// If two names differ only in case, or the output fails.
+    pub fn new(fields: &[Field], output: impl Write + Send + 'static) -> io::Result<Self> {
+        let format = Parquet::new(fields, Codec::Snappy).map_err(io::Error::other)?;
+        Self::begin(&format, Box::new(output))
+    }
+
+    fn begin(format: &Parquet, output: Output) -> io::Result<Self> {
+        let (schema, properties) = (Arc::clone(&format.schema), Arc::clone(&format.properties));
+        let fields = format.fields.iter().cloned();
+        Ok(Self {
+            writer: SerializedFileWriter::new(output, schema, properties).map_err(io_error)?,
+            columns: fields.map(|field| (field, Cells::default())).collect(),
+            gathered_bytes: 0,
+        })
+    }
+
+    /// Adds a row, which has a cell of each column's type.
+    ///
+    /// # Errors
+    /// If a time is finer than microseconds, or the output fails.
+    pub fn push<'a>(&mut self, row: impl IntoIterator<Item = Value<'a>>) -> io::Result<()> {
+        for ((field, cells), cell) in self.columns.iter_mut().zip(row) {
+            if matches!(cell, Value::Timestamp(time) if time.subsec_nanosecond() % 1000 != 0) {
+                let problem = "is finer than Parquet's microseconds; write it as a string";
+                return Err(unfit(&field.name, problem));
+            }
+            self.gathered_bytes += CELL_BYTES + cells.push(cell);
+        }
+        if self.gathered_bytes >= ROW_GROUP_BYTES {
+            self.write_row_group().map_err(io_error)?;
+        }
+        Ok(())
+    }
+
+    /// Hands the last byte to the output.
+    ///
+    /// # Errors
+    /// If the output fails.
+    pub fn close(mut self) -> io::Result<()> {
+        if self.gathered_bytes > 0 {
+            self.write_row_group().map_err(io_error)?;
+        }
+        self.writer.close().map(drop).map_err(io_error)
+    }
+
     fn write_row_group(&mut self) -> Result<(), ParquetError> {
         let mut group = self.writer.next_row_group()?;
         for (field, cells) in &mut self.columns {
@@ -133,26 +181,13 @@ impl ParquetFile {
     }
 }
 
-impl Encoder for ParquetFile {
+impl Encoder for ParquetWriter {
     fn write(&mut self, row: &[Value<'_>]) -> io::Result<()> {
-        for ((field, cells), &cell) in self.columns.iter_mut().zip(row) {
-            if matches!(cell, Value::Timestamp(time) if time.subsec_nanosecond() % 1000 != 0) {
-                let problem = "is finer than Parquet's microseconds; write it as a string";
-                return Err(unfit(&field.name, problem));
-            }
-            self.gathered_bytes += CELL_BYTES + cells.push(cell);
-        }
-        if self.gathered_bytes >= ROW_GROUP_BYTES {
-            self.write_row_group().map_err(io_error)?;
-        }
-        Ok(())
+        self.push(row.iter().copied())
     }
 
-    fn finish(mut self: Box<Self>) -> io::Result<()> {
-        if self.gathered_bytes > 0 {
-            self.write_row_group().map_err(io_error)?;
-        }
-        self.writer.close().map(drop).map_err(io_error)
+    fn finish(self: Box<Self>) -> io::Result<()> {
+        self.close()
     }
 }
 

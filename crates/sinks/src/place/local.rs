@@ -10,14 +10,11 @@ use async_trait::async_trait;
 use paysluice_flow::Error;
 use rustix::fs::{Access, access};
 
-use super::{Listing, Place, Search, Shape, Staged, Workplace, is_folder_marker};
+use super::{FOLDER_MODE, Listing, Place, Search, Shape, Staged, Workplace, is_folder_marker};
 use crate::{
     failure::{cannot_write, unusable},
     worker::{Stop, Worker},
 };
-
-/// The mode of new folders, less the umask.
-const FOLDER_MODE: u32 = 0o750;
 
 /// A path on this machine. Files are built on its file system and published by renaming.
 pub(super) struct Local {

@@ -1,6 +1,8 @@
 //! Where finished files go.
 
+mod directory;
 mod local;
+mod local_directory;
 #[cfg(feature = "s3")]
 mod s3;
 
@@ -14,11 +16,17 @@ use std::{
 use async_trait::async_trait;
 use paysluice_flow::{Error, InvalidOption};
 
+pub use directory::{Directory, Draft, FileInfo, IfTaken};
 #[cfg(feature = "s3")]
 pub use s3::S3Options;
 
 /// The mode of new files, less the umask.
 pub(crate) const FILE_MODE: u32 = 0o640;
+/// The mode of new folders, less the umask.
+const FOLDER_MODE: u32 = 0o750;
+
+/// How the URLs of Google's and Microsoft's object stores start.
+const OTHER_CLOUDS: [&str; 7] = ["gs", "gcs", "az", "abfs", "abfss", "wasb", "wasbs"];
 
 /// What Hadoop and Amazon EMR append to a folder's name for the empty file that stands for it.
 const FOLDER_MARKER: &str = "_$folder$";
@@ -49,8 +57,15 @@ impl Location {
         if path.as_os_str().is_empty() {
             return Err(InvalidOption::new("path", "must not be empty"));
         }
-        if path.to_string_lossy().contains("://") {
-            let requirement = "must be a path on this machine, not this kind of URL";
+        if let Some((scheme, _)) = path.to_string_lossy().split_once("://") {
+            let requirement = match OTHER_CLOUDS.contains(&&*scheme.to_ascii_lowercase()) {
+                true => {
+                    "cannot be in Google Cloud Storage or Azure. What works is a local path, \
+                     or s3://bucket/key on S3 or a compatible server that AWS_ENDPOINT_URL names; \
+                     or write to a folder, and copy that with `gcloud storage rsync` or `azcopy`"
+                }
+                false => "must be a path on this machine, not this kind of URL",
+            };
             return Err(InvalidOption::new("path", requirement));
         }
         if path.starts_with("~") {

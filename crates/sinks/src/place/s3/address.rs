@@ -1,11 +1,12 @@
-use std::{env, fmt, path::PathBuf};
+use std::{env, fmt, io, path::PathBuf};
 
 use object_store::{aws::AmazonS3Builder, path::Path};
-use paysluice_flow::InvalidOption;
+use paysluice_flow::{Error, InvalidOption};
 use secrecy::SecretString;
 use url::Url;
 
 use super::{credentials::Credentials, endpoint};
+use crate::failure::{cannot_build, cannot_write, unusable};
 
 /// Variables that go to the client as they are. It knows each by its name in lower case.
 const PASSED_ON: [&str; 3] = [
@@ -112,6 +113,17 @@ impl Address {
             authorities: environment.get("AWS_CA_BUNDLE").map(PathBuf::from),
             temporary: (environment.get("TMPDIR")).map_or_else(env::temp_dir, PathBuf::from),
         })
+    }
+
+    /// The key of a file below it.
+    pub(super) fn key_of(&self, name: &str) -> Result<Path, Error> {
+        Path::parse(format!("{}/{name}", self.key).trim_start_matches('/'))
+            .map_err(|_| cannot_write(self, &unusable("a file's name makes no key")))
+    }
+
+    /// Explains why a file could not be built for its upload.
+    pub(crate) fn cannot_build(&self, cause: &io::Error) -> Error {
+        cannot_build(&self.to_string(), &self.temporary, cause)
     }
 }
 

@@ -1,8 +1,8 @@
 //! The S3 client, and messages that quote no response.
 
-use std::time::Duration;
+use std::{future::ready, time::Duration};
 
-use futures_util::TryStreamExt;
+use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::{
     BackoffConfig, ObjectStore, RetryConfig, RetryError,
     aws::AmazonS3,
@@ -79,6 +79,12 @@ impl Client {
     pub(super) async fn is_folder(&self, key: &Key) -> Result<bool, Error> {
         let first = self.store.list(Some(key)).try_next().await;
         Ok(first.map_err(|error| self.explain(&error))?.is_some())
+    }
+
+    pub(super) async fn remove(&self, keys: Vec<Key>) -> Result<(), Error> {
+        let removed = self.store.delete_stream(stream::iter(keys).map(Ok).boxed());
+        let removed = removed.try_for_each(|_| ready(Ok(()))).await;
+        removed.map_err(|error| self.explain(&error))
     }
 
     /// The library's own message quotes the response, which may echo credentials, and the key,

@@ -5,6 +5,7 @@ mod client;
 mod credentials;
 mod endpoint;
 mod pieces;
+mod prefix;
 mod transport;
 
 use std::{future::ready, io, sync::Arc, time::Duration};
@@ -21,6 +22,7 @@ use tokio::{task::spawn_blocking, time::timeout};
 
 pub(super) use address::Address;
 pub use address::S3Options;
+pub(super) use prefix::Prefix;
 
 use self::{client::Client, pieces::cut};
 use super::{FOLDER_MARKER, Listing, Place, Search, Shape, Staged, Workplace, is_folder_marker};
@@ -61,11 +63,6 @@ impl S3 {
         Ok(Arc::clone(self.client.insert(client)))
     }
 
-    fn key(&self, name: &str) -> Result<Key, Error> {
-        Key::parse(format!("{}/{name}", self.address.key))
-            .map_err(|_| cannot_write(&self.address, &unusable("a file's name makes no key")))
-    }
-
     /// Begins an upload for each key, in order, and keeps all that began so that they can be aborted.
     async fn begin(&mut self, keys: Vec<Key>) -> Result<(), Error> {
         let client = &*self.client()?;
@@ -97,8 +94,8 @@ impl Place for S3 {
             Shape::File if self.address.key.is_root() => {
                 return Err(cannot_write(&self.address, &unusable("it names no key")));
             }
-            Shape::File => self.key("")?,
-            Shape::Folder => self.key(".paysluice-check")?,
+            Shape::File => self.address.key_of("")?,
+            Shape::Folder => self.address.key_of(".paysluice-check")?,
         };
         self.client()?.check_credentials().await?;
         // An upload that is given up proves the bucket and the right to write, and shows nowhere.
@@ -165,7 +162,7 @@ impl Place for S3 {
 
     async fn stage(&mut self, files: Vec<Staged>) -> Result<(), Error> {
         let client = &*self.client()?;
-        let keys = files.iter().map(|file| self.key(&file.name));
+        let keys = files.iter().map(|file| self.address.key_of(&file.name));
         let keys = keys.collect::<Result<_, _>>()?;
         self.begin(keys).await?;
 
@@ -207,11 +204,8 @@ impl Place for S3 {
 
     async fn remove(&mut self, names: Vec<String>) -> Result<(), Error> {
         let client = self.client()?;
-        let keys = names.iter().map(|name| self.key(name));
-        let keys: Vec<_> = keys.collect::<Result<_, _>>()?;
-        let removed = (client.store).delete_stream(stream::iter(keys).map(Ok).boxed());
-        let removed = removed.try_for_each(|_| ready(Ok(()))).await;
-        removed.map_err(|error| client.explain(&error))
+        let keys = names.iter().map(|name| self.address.key_of(name));
+        client.remove(keys.collect::<Result<_, _>>()?).await
     }
 
     async fn abort(&mut self) {

@@ -4,7 +4,7 @@ use std::{fs, io, os::unix::fs::FileExt, path::Path, sync::Arc};
 
 use crate::place::Staged;
 
-const PART_BYTES: u64 = 8 << 20;
+pub(super) const PART_BYTES: u64 = 8 << 20;
 const MOST_PARTS: u64 = 10_000;
 
 /// The bytes of one part of an upload.

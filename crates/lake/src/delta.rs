@@ -1,0 +1,158 @@
+//! As much of Delta Lake's protocol as a table needs that has no partitions and no table features.
+
+mod actions;
+mod checkpoint;
+mod log;
+mod nested;
+mod schema;
+mod statistics;
+mod tidying;
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    io::Write,
+};
+
+use paysluice_flow::Error;
+use paysluice_schema::Field;
+use paysluice_sinks::{Directory, FileInfo, IfTaken};
+use tokio::task::spawn_blocking;
+
+pub(crate) use self::{actions::Add, statistics::Statistics};
+use self::{
+    actions::{Action, Metadata, Protocol, Remove},
+    log::{LOG_FOLDER, Snapshot},
+};
+use crate::{
+    failure::Failure,
+    names::{draft_name, written_for},
+};
+
+/// A table's folder as it was listed, and the latest version in its log. It need not exist yet.
+pub(crate) struct DeltaTable {
+    folder: Directory,
+    listing: BTreeMap<String, FileInfo>,
+    snapshot: Snapshot,
+}
+
+pub(crate) async fn has_log(folder: &Directory) -> Result<bool, Error> {
+    Ok(!folder.child(LOG_FOLDER).list().await?.is_empty())
+}
+
+impl DeltaTable {
+    /// Refuses a folder that holds no table, and something else.
+    pub(crate) async fn open(folder: Directory) -> Result<Self, Failure> {
+        let mut listing = folder.list().await?;
+        // A listing that is made during other commits may have a later one and lack an earlier.
+        if log::plan(&listing).is_none() {
+            listing = folder.list().await?;
+        }
+        let snapshot = Snapshot::read(&folder, &listing).await?;
+        // Desktops leave hidden files everywhere, and S3's consoles an empty object for each folder.
+        let is_foreign = |(name, file): (&String, &FileInfo)| {
+            let is_marker = name == LOG_FOLDER && file.bytes == 0;
+            written_for(name).is_none() && !name.starts_with('.') && !is_marker
+        };
+        if snapshot.version.is_none() && listing.iter().any(is_foreign) {
+            return Err(Error::failed(format!(
+                "{folder} holds files that are no Delta table; publish to another folder, or move them away"
+            ))
+            .into());
+        }
+        Ok(Self {
+            folder,
+            listing,
+            snapshot,
+        })
+    }
+
+    pub(crate) fn folder(&self) -> &Directory {
+        &self.folder
+    }
+
+    pub(crate) fn exists(&self) -> bool {
+        self.snapshot.version.is_some()
+    }
+
+    pub(crate) fn next_version(&self) -> u64 {
+        self.snapshot.version.map_or(0, |version| version + 1)
+    }
+
+    pub(crate) fn property(&self, name: &str) -> Option<&str> {
+        self.snapshot.metadata.as_ref()?.property(name)
+    }
+
+    pub(crate) fn files(&self) -> impl Iterator<Item = &Add> {
+        self.snapshot.files.values()
+    }
+
+    /// Whether one of its files is really there.
+    pub(crate) fn is_stored(&self, file: &Add) -> bool {
+        self.listing
+            .get(&file.path)
+            .is_some_and(|it| it.bytes == file.size)
+    }
+
+    /// Refuses a table to which another engine has added rules that a writer would have to follow.
+    pub(crate) fn check_writable(&self) -> Result<(), Error> {
+        let Snapshot {
+            protocol, metadata, ..
+        } = &self.snapshot;
+        let demand = protocol.as_ref().and_then(Protocol::demand);
+        match demand.or_else(|| metadata.as_ref()?.demand()) {
+            None => Ok(()),
+            Some(demand) => Err(Error::failed(format!(
+                "another program has given {} {demand}, which paysluice cannot keep to; remove \
+                 that folder, and the next publish writes it anew",
+                self.folder
+            ))),
+        }
+    }
+
+    /// Gives the table these columns, and leaves it with only the `kept` and the `added` files.
+    /// `properties` are for a new table. Tells whether that changed anything, and so took a version.
+    pub(crate) async fn commit<const N: usize>(
+        &mut self,
+        columns: &[Field],
+        properties: [(&str, &str); N],
+        kept: &HashSet<String>,
+        added: Vec<Add>,
+    ) -> Result<bool, Failure> {
+        let mut actions = match &self.snapshot.metadata {
+            None => vec![
+                Protocol::plain().into(),
+                Metadata::new(columns, properties).into(),
+            ],
+            Some(metadata) => Vec::from_iter(metadata.with_columns(columns).map(Action::from)),
+        };
+        let removed = self.files().filter(|file| !kept.contains(&file.path));
+        actions.extend(removed.map(|file| Remove::of(file).into()));
+        actions.extend(added.into_iter().map(Action::from));
+        if actions.is_empty() {
+            return Ok(false);
+        }
+        let version = self.next_version();
+        let (name, lines) = (log::commit_name(version), actions::to_lines(&actions)?);
+        // After a lost reply the commit may be ours, so its files are left to the next try's tidying.
+        if !self.put(&name, lines, version, IfTaken::GiveWay).await? {
+            return Err(Failure::Overtaken);
+        }
+        self.snapshot.apply(version, actions);
+        Ok(true)
+    }
+
+    /// Writes a small file that belongs to this version. Tells whether it got its name.
+    async fn put(
+        &self,
+        name: &str,
+        bytes: Vec<u8>,
+        version: u64,
+        if_taken: IfTaken,
+    ) -> Result<bool, Error> {
+        let draft = self.folder.draft(&draft_name(version)).await?;
+        let write = move || draft.output()?.write_all(&bytes).map(|()| draft);
+        let draft = spawn_blocking(write).await.map_err(Error::failed)?;
+        let draft = draft.map_err(|cause| self.folder.explain(&cause))?;
+        self.folder.keep(draft, name, if_taken).await
+    }
+}

@@ -1,0 +1,158 @@
+//! Makes one table of the lake equal to the database's.
+
+use std::collections::HashSet;
+
+use paysluice_flow::Error;
+use paysluice_schema::Field;
+use paysluice_store::{Archive, Filter, History, TableDef, TableHistory};
+
+use crate::{
+    Progress, Published,
+    days::{self, Days, UNDATED},
+    delta::{Add, DeltaTable},
+    failure::Failure,
+    names::DataName,
+    writing::Writer,
+};
+
+/// The table's property that holds the id of the database whose rows it has.
+const OWNER: &str = "paysluice.database";
+
+pub(crate) const SYNCED_AT: &str = "_synced_at";
+
+/// A table in a snapshot of the database.
+pub(crate) struct Source<'a> {
+    pub(crate) archive: &'a Archive,
+    archive_id: &'a str,
+    pub(crate) table: &'a TableDef,
+    pub(crate) history: &'a TableHistory,
+    pub(crate) time_column: &'a str,
+}
+
+/// A file whose rows are still the database's.
+struct Current {
+    path: String,
+    days: Days,
+    rows: u64,
+}
+
+impl<'a> Source<'a> {
+    pub(crate) fn of(
+        archive: &'a Archive,
+        history: &'a History,
+        table: &'a TableDef,
+    ) -> Option<Self> {
+        Some(Self {
+            archive,
+            archive_id: &history.archive_id,
+            table,
+            history: history.tables.get(table.name())?,
+            time_column: table.day_column()?,
+        })
+    }
+
+    /// The database's columns, less its book-keeping.
+    pub(crate) fn fields(&self) -> Vec<Field> {
+        let is_published = |name: &str| !name.starts_with('_') || name == SYNCED_AT;
+        let fields = self.history.fields.iter();
+        fields
+            .filter(|field| is_published(&field.name))
+            .cloned()
+            .collect()
+    }
+}
+
+pub(crate) fn check_owner(target: &DeltaTable, archive_id: &str) -> Result<(), Error> {
+    let what = match target.property(OWNER) {
+        None if !target.exists() => return Ok(()),
+        Some(owner) if owner == archive_id => return target.check_writable(),
+        Some(_) => "was published from another database",
+        None => "is a Delta table that paysluice did not make",
+    };
+    Err(Error::failed(format!(
+        "{} {what}; publish to another folder, or remove that one",
+        target.folder()
+    )))
+}
+
+pub(crate) async fn publish_table(
+    source: &Source<'_>,
+    target: &mut DeltaTable,
+    progress: &Progress,
+) -> Result<Published, Failure> {
+    let rows = source.archive.count_in(source.table, Filter::all()).await?;
+    let mut kept = current_files(source.history, target);
+    let mut writer = Writer::new(source, target, progress);
+    let written = write_the_rest(&mut writer, &mut kept, rows).await;
+    if written.is_err() {
+        writer.discard().await;
+    }
+    written?;
+
+    let (rows_written, added) = (writer.rows(), writer.into_files());
+    let kept = HashSet::from_iter(kept.into_iter().map(|file| file.path));
+    let columns = source.fields();
+    let is_new = target
+        .commit(&columns, [(OWNER, source.archive_id)], &kept, added)
+        .await?;
+    Ok(Published {
+        location: target.folder().to_string(),
+        version: target.next_version().saturating_sub(1),
+        is_new,
+        rows,
+        rows_written,
+    })
+}
+
+/// In the order of their days.
+fn current_files(history: &TableHistory, target: &DeltaTable) -> Vec<Current> {
+    if target
+        .files()
+        .any(|file| DataName::parse(&file.path).is_none())
+    {
+        tracing::warn!(
+            "another program has written to {}, so its files are replaced by the database's rows",
+            target.folder()
+        );
+    }
+    let if_current = |file: &Add| {
+        let DataName {
+            days, fingerprint, ..
+        } = DataName::parse(&file.path)?;
+        let is_current = target.is_stored(file) && fingerprint == days::fingerprint(history, &days);
+        let (path, rows) = (file.path.clone(), file.rows()?);
+        is_current.then_some(Current { path, days, rows })
+    };
+    let mut files = Vec::from_iter(target.files().filter_map(if_current));
+    files.sort_by_key(|file| file.days.start);
+    // Another engine may have brought back an old file beside the one that replaced it.
+    files.dedup_by(|later, earlier| later.days.start < earlier.days.end);
+    files
+}
+
+/// Writes the days that no kept file holds, so that there are as many rows as the database has.
+async fn write_the_rest(
+    writer: &mut Writer<'_>,
+    kept: &mut Vec<Current>,
+    rows: u64,
+) -> Result<(), Failure> {
+    loop {
+        for gap in days::gaps(kept.iter().map(|file| &file.days)) {
+            writer.write(gap).await?;
+        }
+        let kept_rows: u64 = kept.iter().map(|file| file.rows).sum();
+        // No index finds the rows that have no time, so they are read only if some rows are missing.
+        if kept_rows + writer.rows() < rows && kept.iter().all(|file| file.days != UNDATED) {
+            writer.write(UNDATED).await?;
+        }
+        if kept_rows + writer.rows() == rows {
+            return Ok(());
+        }
+        if kept.is_empty() {
+            return Err(writer.cannot_read("its rows do not add up to their count"));
+        }
+        // Rows were added or deleted by hand, which leaves no record of their days.
+        kept.clear();
+        writer.discard().await;
+    }
+}

@@ -1,0 +1,216 @@
+//! Copies days of the database's table into data files.
+
+use std::{io, ops::Range};
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use jiff::{Timestamp, civil::Date};
+use paysluice_flow::Error;
+use paysluice_schema::{Batch, Field, Value};
+use paysluice_sinks::{Directory, Draft, IfTaken, ParquetWriter};
+use paysluice_store::{Batches, Filter, Select};
+use tokio::task::spawn_blocking;
+
+use crate::{
+    Progress,
+    days::{self, Days, UNDATED},
+    delta::{Add, DeltaTable, Statistics},
+    failure::Failure,
+    names::{DataName, draft_name},
+    table::{SYNCED_AT, Source},
+};
+
+/// A file ends with the day on which it reaches this many rows. One changed row has all of its
+/// file written again, so larger files would slow each publish.
+const FILE_ROWS: u64 = 50_000;
+
+/// Writes the files for one commit.
+pub(crate) struct Writer<'a> {
+    source: &'a Source<'a>,
+    fields: Vec<Field>,
+    folder: Directory,
+    version: u64,
+    progress: &'a Progress,
+    files: Vec<Add>,
+}
+
+struct OpenFile {
+    draft: Draft,
+    parquet: ParquetWriter,
+    statistics: Statistics,
+}
+
+impl<'a> Writer<'a> {
+    pub(crate) fn new(source: &'a Source<'a>, target: &DeltaTable, progress: &'a Progress) -> Self {
+        Self {
+            source,
+            fields: source.fields(),
+            folder: target.folder().clone(),
+            version: target.next_version(),
+            progress,
+            files: Vec::new(),
+        }
+    }
+
+    pub(crate) fn rows(&self) -> u64 {
+        self.files.iter().filter_map(Add::rows).sum()
+    }
+
+    pub(crate) fn into_files(self) -> Vec<Add> {
+        self.files
+    }
+
+    /// Removes the files that it has written. A later publish clears any that this leaves.
+    pub(crate) async fn discard(&mut self) {
+        let paths = Vec::from_iter(self.files.drain(..).map(|file| file.path));
+        let _ = self.folder.remove(&paths).await;
+    }
+
+    pub(crate) fn cannot_read(&self, why: impl ToString) -> Failure {
+        let (table, why) = (self.source.table.name(), why.to_string());
+        Error::failed(format!("cannot publish `{table}`: {why}")).into()
+    }
+
+    /// Writes files that together stand for all these days, unless the days have no row.
+    pub(crate) async fn write(&mut self, mut days: Days) -> Result<(), Failure> {
+        let (mut batches, mut open, mut last_day) = (self.scan(&days), None, days.start);
+        while let Some(batch) = batches.try_next().await.map_err(|it| self.reading(it))? {
+            let mut unwritten = 0..batch.len();
+            while !unwritten.is_empty() {
+                let file = match open.take() {
+                    Some(file) => file,
+                    None => self.begin().await?,
+                };
+                let room = FILE_ROWS.saturating_sub(file.statistics.rows()) as usize;
+                let day = |row| self.day(&batch, row).max(UNDATED.start);
+                let day_before = |row| if row == 0 { last_day } else { day(row - 1) };
+                let cut = unwritten
+                    .clone()
+                    .skip(room)
+                    .find(|&row| day(row) > day_before(row));
+                let rows = unwritten.start..cut.unwrap_or(unwritten.end);
+                let (next_day, reached) = (cut.map(day), day_before(rows.end));
+                (unwritten.start, last_day) = (rows.end, reached);
+
+                let file = self.append(file, &batch, rows).await?;
+                match next_day {
+                    Some(next_day) => {
+                        self.finish(file, days.start..next_day).await?;
+                        days.start = next_day;
+                    }
+                    None => open = Some(file),
+                }
+            }
+        }
+        match open {
+            Some(file) => self.finish(file, days).await,
+            None => Ok(()),
+        }
+    }
+
+    /// The rows of these days, in the order of their times.
+    fn scan(&self, days: &Days) -> Batches {
+        let Source {
+            archive,
+            table,
+            time_column,
+            ..
+        } = *self.source;
+        let names = Vec::from_iter(self.fields.iter().map(|field| field.name.as_str()));
+        let select = |filter| Select::new(table, filter).columns(&names);
+        let dated = archive.scan(select(days::filter(time_column, days)).ascending(time_column));
+        let undated = || archive.scan(select(Filter::all().is(time_column, Value::Null)));
+        dated
+            .chain(stream::iter((*days == UNDATED).then(undated)).flatten())
+            .boxed()
+    }
+
+    fn reading(&self, error: paysluice_store::Error) -> Failure {
+        match error.kind() {
+            paysluice_store::ErrorKind::Unavailable => error.into(),
+            _ => self.cannot_read(error),
+        }
+    }
+
+    fn day(&self, batch: &Batch, row: usize) -> Date {
+        let time = times(batch, self.source.time_column, row..row + 1).next();
+        time.flatten().map_or(UNDATED.start, days::day_of)
+    }
+
+    async fn begin(&self) -> Result<OpenFile, Error> {
+        let draft = self.folder.draft(&draft_name(self.version)).await?;
+        let parquet = draft
+            .output()
+            .and_then(|output| ParquetWriter::new(&self.fields, output));
+        Ok(OpenFile {
+            draft,
+            parquet: parquet.map_err(|cause| self.folder.explain(&cause))?,
+            statistics: Statistics::default(),
+        })
+    }
+
+    async fn append(
+        &self,
+        mut file: OpenFile,
+        batch: &Batch,
+        rows: Range<usize>,
+    ) -> Result<OpenFile, Error> {
+        self.progress.add_rows(rows.len());
+        file.statistics.add_rows(rows.len());
+        for column in [self.source.time_column, SYNCED_AT] {
+            file.statistics
+                .add_times(column, times(batch, column, rows.clone()));
+        }
+        let batch = batch.clone();
+        self.off_thread(move || {
+            for row in rows {
+                file.parquet.push(batch.row(row))?;
+            }
+            Ok(file)
+        })
+        .await
+    }
+
+    async fn finish(&mut self, file: OpenFile, days: Days) -> Result<(), Failure> {
+        let OpenFile {
+            draft,
+            parquet,
+            statistics,
+        } = file;
+        let close = move || {
+            parquet.close()?;
+            Ok((draft.output()?.metadata()?.len(), draft))
+        };
+        let (bytes, draft) = self.off_thread(close).await?;
+        let fingerprint = days::fingerprint(self.source.history, &days);
+        let name = DataName::new(days, fingerprint, self.version).to_string();
+        if !self.folder.keep(draft, &name, IfTaken::Replace).await? {
+            return Err(Failure::Overtaken);
+        }
+        self.files.push(Add::new(name, bytes, &statistics));
+        Ok(())
+    }
+
+    async fn off_thread<T: Send + 'static>(
+        &self,
+        job: impl FnOnce() -> io::Result<T> + Send + 'static,
+    ) -> Result<T, Error> {
+        let outcome = spawn_blocking(job).await.map_err(Error::failed)?;
+        outcome.map_err(|cause| self.folder.explain(&cause))
+    }
+}
+
+/// The cells of these rows in a column of times, if the batch has that.
+fn times(
+    batch: &Batch,
+    column: &str,
+    rows: Range<usize>,
+) -> impl Iterator<Item = Option<Timestamp>> {
+    let cells = batch
+        .schema()
+        .position(column)
+        .and_then(|at| batch.columns().get(at));
+    rows.filter_map(move |row| match cells?.get(row) {
+        Value::Timestamp(time) => Some(Some(time)),
+        _ => Some(None),
+    })
+}
