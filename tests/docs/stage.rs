@@ -129,7 +129,14 @@ impl<'a> Stage<'a> {
     /// Fills the database of a command that expects a synced one.
     fn sync_what_is_read(&self, words: &[String]) {
         let command = words.join(" ");
-        let readers = ["status ", "verify ", "report ", "export ledger ", "erase "];
+        let readers = [
+            "status ",
+            "verify ",
+            "report ",
+            "export ledger ",
+            "erase ",
+            "publish ",
+        ];
         if !readers.iter().any(|reader| command.starts_with(reader)) {
             return;
         }

@@ -45,27 +45,41 @@ fn synced((label, database): (&str, &str), rows: u32, first_target: Target) -> C
         ..publish.clone()
     };
     let is_flat = Target::AtMost(Memory, MOST_MEGABYTES);
-    let later =
-        |step, seconds| named(publish.clone(), step).expecting([Target::AtMost(Wall, seconds)]);
+    let later = |step: &str, seconds| {
+        named(publish.clone(), step).expecting([Target::AtMost(Wall, seconds)])
+    };
 
     // An hour of a shop that has made these payments in three years.
-    let changes = rows.div_ceil(3 * 365 * 24);
-    let an_hour = Case {
-        orders: vec![
+    let payments = rows.div_ceil(3 * 365 * 24);
+    let an_hour = |old_payments: u32| {
+        let orders = vec![
             AN_HOUR.to_owned(),
-            format!("stripe/update?resource=payment_intents&count={changes}"),
-            format!("stripe/create?resource=payment_intents&count={changes}&seconds=3000"),
+            format!("stripe/update?resource=payment_intents&count={old_payments}"),
+            format!("stripe/create?resource=payment_intents&count={payments}&seconds=3000"),
             "advance?seconds=60".to_owned(),
-        ],
-        ..Case::unchecked(sync.arguments.clone())
+        ];
+        let sync = Case {
+            orders,
+            ..Case::unchecked(sync.arguments.clone())
+        };
+        let changes = format!("{payments} new and {old_payments} old");
+        [
+            named(sync, &format!("sync of {changes}")),
+            later(&format!("publish of {changes}"), 3.0),
+        ]
     };
+    let mut follow_ups = vec![
+        named(first, "first publish").expecting([first_target, is_flat]),
+        later("nothing new", 0.5),
+    ];
+    // The old payments that change are from all over the history, which is the worst case.
+    follow_ups.extend(
+        [payments.div_ceil(20), payments]
+            .into_iter()
+            .flat_map(an_hour),
+    );
     Case {
-        follow_ups: vec![
-            named(first, "first publish").expecting([first_target, is_flat]),
-            later("nothing new", 0.5),
-            named(an_hour, "an hour's sync"),
-            later("an hour's changes", 3.0),
-        ],
+        follow_ups,
         ..named(sync, "sync")
     }
 }

@@ -6,6 +6,7 @@ use std::{
     sync::Arc,
 };
 
+use bytes::BytesMut;
 use jiff::civil::{Date, date};
 use parquet::{
     basic::{Compression, LogicalType, Repetition, TimeUnit, Type as Physical},
@@ -26,11 +27,10 @@ use paysluice_schema::{Decimal, Field, Type, Value};
 use super::{Codec, Encoder, Format, Output};
 use crate::failure::unfit;
 
-/// A row group is gathered in memory, and written when it takes this much. The allocator keeps as
-/// much for each thread that has gathered one.
+/// A row group is gathered in memory, and written when it takes this much.
 const ROW_GROUP_BYTES: usize = 12 << 20;
-/// What a cell takes beside its text, at most: a level, a handle and an allocation.
-const CELL_BYTES: usize = 64;
+/// What a cell takes beside its text, at most: a level, and a length or a number.
+const CELL_BYTES: usize = 10;
 const EPOCH: Date = date(1970, 1, 1);
 
 pub(super) struct Parquet {
@@ -200,9 +200,9 @@ struct Cells {
     days: Vec<i32>,
     integers: Vec<i64>,
     floats: Vec<f64>,
-    /// Texts or decimals. Each has its own allocation, since the writer keeps a column's least and
-    /// greatest until the file ends, and with them any buffer that they share.
-    arrays: Vec<ByteArray>,
+    /// Texts or decimals, one after another. The buffer is used again for the next row group.
+    bytes: BytesMut,
+    lengths: Vec<usize>,
 }
 
 impl Cells {
@@ -225,7 +225,8 @@ impl Cells {
     }
 
     fn push_bytes(&mut self, bytes: &[u8]) -> usize {
-        self.arrays.push(bytes.to_vec().into());
+        self.bytes.extend_from_slice(bytes);
+        self.lengths.push(bytes.len());
         bytes.len()
     }
 
@@ -234,12 +235,23 @@ impl Cells {
         ty: Type,
         column: &mut SerializedColumnWriter<'_>,
     ) -> Result<(), ParquetError> {
-        let cells = mem::take(self);
+        let mut bytes = self.bytes.split().freeze();
+        let empty = Self {
+            bytes: mem::take(&mut self.bytes),
+            ..Self::default()
+        };
+        let cells = mem::replace(self, empty);
+        let arrays = cells
+            .lengths
+            .iter()
+            .map(|&length| ByteArray::from(bytes.split_to(length)));
         let levels = &cells.levels;
         match ty {
-            Type::Text | Type::Json => write::<ByteArrayType>(column, &cells.arrays, levels),
+            Type::Text | Type::Json => {
+                write::<ByteArrayType>(column, &Vec::from_iter(arrays), levels)
+            }
             Type::Decimal => {
-                let decimals: Vec<_> = cells.arrays.into_iter().map(Into::into).collect();
+                let decimals = Vec::from_iter(arrays.map(Into::into));
                 write::<FixedLenByteArrayType>(column, &decimals, levels)
             }
             Type::Bool => write::<BoolType>(column, &cells.bools, levels),
