@@ -65,6 +65,8 @@ def change(command: str, folder: str) -> None:
             names = ["deletedFileRetentionDuration", "logRetentionDuration"]
             at_once = {f"delta.{name}": "interval 0 seconds" for name in names}
             table.alter.set_table_properties(at_once)
+        case "keep-log":
+            table.alter.set_table_properties({"delta.enableExpiredLogCleanup": "false"})
         case "add-feature":
             feature = TableFeatures.DeletionVectors
             table.alter.add_feature(feature, allow_protocol_versions_increase=True)

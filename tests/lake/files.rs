@@ -8,7 +8,7 @@ use paysluice_store::{self as store, Address, Archive, Filter, TableDef};
 use super::*;
 
 const SALES: &str = "lake/sales";
-const ROWS_A_DAY: i64 = 20_000;
+const ROWS_A_DAY: i64 = 4_000;
 
 /// A narrow table, so that many rows take little time.
 struct Sales {
@@ -102,10 +102,10 @@ fn only_the_files_whose_days_have_changed_are_written_again() {
     );
 
     sales.write([(all, Some(400))]);
-    assert_eq!(sales.publish().rows_written, 20_001);
+    assert_eq!(sales.publish().rows_written, 4_001);
     // A row that moves leaves one file and joins another.
     sales.write([(-1, Some(7))]);
-    assert_eq!(sales.publish().rows_written, 1 + 20_002);
+    assert_eq!(sales.publish().rows_written, 1 + 4_002);
     sales.commit(store::Change::Replace {
         table: sales.table.clone(),
         filter: Filter::all().within("created", &(march(4)..march(7))),
@@ -141,4 +141,8 @@ fn a_checkpoint_stands_for_the_commits_before_it_and_old_files_go_when_their_tim
     // The checkpoint of version 20, and the commits from that one on.
     assert_eq!((count("days-"), count("_delta_log/0")), (1, 1 + 3));
     sales.assert_equal();
+
+    engines(&sales.sandbox, "keep-log", &[SALES.into()]);
+    publish_rows(22..32);
+    assert_eq!(count("_delta_log/0"), 2 + 14);
 }

@@ -88,4 +88,6 @@ fn a_log_that_has_lost_a_commit_or_holds_a_torn_one_is_refused() {
     publish(&sandbox, &db, LAKE).fails(1, &["is damaged", "01.json cannot be read"]);
     fs::remove_file(sandbox.path(&commit)).unwrap();
     publish(&sandbox, &db, LAKE).fails(1, &["is damaged", "a commit is missing"]);
+    fs::remove_dir_all(sandbox.path(CUSTOMERS).join("_delta_log")).unwrap();
+    publish(&sandbox, &db, LAKE).fails(1, &["files that are no Delta table"]);
 }

@@ -160,6 +160,9 @@ fn a_restored_backup_a_dropped_table_and_rows_deleted_by_hand_lead_to_the_right_
         publish(&sandbox, &db, LAKE).succeeds();
         assert_eq!(assert_equal(&sandbox, &db, LAKE)[0].version, version);
     }
+    db.execute("UPDATE stripe_customers SET name = 'By hand'");
+    publish(&sandbox, &db, LAKE).arg("--rewrite").succeeds();
+    assert_equal(&sandbox, &db, LAKE);
     assert_nothing_left_over(&sandbox, LAKE);
 
     db.execute("DROP TABLE stripe_customers");
@@ -173,7 +176,7 @@ fn each_round_of_a_running_sync_reaches_s3_under_the_databases_prefix() {
     let sandbox = shop();
     let (db, bucket) = (Database::sqlite(&sandbox), Bucket::new(&sandbox));
     let flags = format!(
-        "stripe --resources customers --prefix eu_ --every 1s --publish s3://{}/lake/",
+        "stripe --resources customers --prefix eu_ --every 1s --publish S3A://{}/lake/",
         bucket.name
     );
     let mut running = bucket.open_to(sync(&sandbox, &db, &flags)).spawn();
@@ -217,6 +220,7 @@ fn a_destination_or_a_database_that_cannot_work_is_refused_with_the_next_step() 
     sandbox
         .reading("export stripe --out gs://books/a.csv")
         .fails(2, &["--out", "s3://bucket/key"]);
+    publish(&sandbox, &db, "dbfs:/lake").fails(2, &["this kind of URL"]);
     publish(&sandbox, &db, "other.db").fails(2, &["--out must be a folder"]);
     assert_eq!(sandbox.requests(), 0);
 

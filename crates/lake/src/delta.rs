@@ -48,10 +48,11 @@ impl DeltaTable {
             listing = folder.list().await?;
         }
         let snapshot = Snapshot::read(&folder, &listing).await?;
+        // Only a first publish that was cut short leaves data files and no log.
         // Desktops leave hidden files everywhere, and S3's consoles an empty object for each folder.
         let is_foreign = |(name, file): (&String, &FileInfo)| {
             let is_marker = name == LOG_FOLDER && file.bytes == 0;
-            written_for(name).is_none() && !name.starts_with('.') && !is_marker
+            written_for(name) != Some(0) && !name.starts_with('.') && !is_marker
         };
         if snapshot.version.is_none() && listing.iter().any(is_foreign) {
             return Err(Error::failed(format!(

@@ -11,7 +11,7 @@ use crate::{
     Progress,
     delta::{self, DeltaTable},
     failure::Failure,
-    table::{Source, check_owner, publish_table},
+    table::{Reuse, Source, check_owner, publish_table},
 };
 
 const TRIES: usize = 4;
@@ -21,6 +21,7 @@ const LOGS_AT_ONCE: usize = 16;
 #[derive(Clone, Debug)]
 pub struct Lake {
     root: Directory,
+    reuse: Reuse,
 }
 
 impl Lake {
@@ -29,7 +30,20 @@ impl Lake {
     /// # Errors
     /// If no client for S3 can be set up.
     pub fn new(location: Location) -> Result<Self, Error> {
-        Directory::new(location).map(|root| Self { root })
+        Ok(Self {
+            root: Directory::new(location)?,
+            reuse: Reuse::CurrentFiles,
+        })
+    }
+
+    /// Has a publish write every row anew. That mends what leaves no record: a damaged file, or an
+    /// edit of the database by hand.
+    #[must_use]
+    pub fn rewriting_all(self) -> Self {
+        Self {
+            reuse: Reuse::Nothing,
+            ..self
+        }
     }
 
     /// Makes the lake's tables equal to those of `tables` that the database has, as of one moment.
@@ -100,7 +114,8 @@ impl Lake {
             }
         }
         for (name, source, mut target) in work {
-            progress.add_table(name, publish_table(&source, &mut target, progress).await?);
+            let published = publish_table(&source, &mut target, self.reuse, progress).await?;
+            progress.add_table(name, published);
             target.tidy().await?;
         }
         Ok(())

@@ -29,6 +29,13 @@ pub(crate) struct Source<'a> {
     pub(crate) time_column: &'a str,
 }
 
+/// Which of a table's files a publish keeps.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Reuse {
+    CurrentFiles,
+    Nothing,
+}
+
 /// A file whose rows are still the database's.
 struct Current {
     path: String,
@@ -78,11 +85,15 @@ pub(crate) fn check_owner(target: &DeltaTable, archive_id: &str) -> Result<(), E
 pub(crate) async fn publish_table(
     source: &Source<'_>,
     target: &mut DeltaTable,
+    reuse: Reuse,
     progress: &Progress,
 ) -> Result<Published, Failure> {
     let rows = source.archive.count_in(source.table, Filter::all()).await?;
-    let mut kept = current_files(source.history, target);
-    let mut writer = Writer::new(source, target, progress);
+    let mut kept = match reuse {
+        Reuse::CurrentFiles => current_files(source.history, target),
+        Reuse::Nothing => Vec::new(),
+    };
+    let mut writer = Writer::new(source, rows, target, progress);
     let written = write_the_rest(&mut writer, &mut kept, rows).await;
     if written.is_err() {
         writer.discard().await;

@@ -19,9 +19,11 @@ use crate::{
     table::{SYNCED_AT, Source},
 };
 
-/// A file ends with the day on which it reaches this many rows. One changed row has all of its
-/// file written again, so larger files would slow each publish.
-const FILE_ROWS: u64 = 50_000;
+/// One changed row has all of its file written again, and readers are slowed by many files. So a
+/// table is cut into about this many, as long as that gives each a number of rows within the bounds.
+const FILES: u64 = 100;
+const FEWEST_ROWS: u64 = 10_000;
+const MOST_ROWS: u64 = 100_000;
 
 /// Writes the files for one commit.
 pub(crate) struct Writer<'a> {
@@ -29,6 +31,8 @@ pub(crate) struct Writer<'a> {
     fields: Vec<Field>,
     folder: Directory,
     version: u64,
+    /// A file ends with the day on which it reaches this many rows.
+    file_rows: u64,
     progress: &'a Progress,
     files: Vec<Add>,
 }
@@ -40,12 +44,18 @@ struct OpenFile {
 }
 
 impl<'a> Writer<'a> {
-    pub(crate) fn new(source: &'a Source<'a>, target: &DeltaTable, progress: &'a Progress) -> Self {
+    pub(crate) fn new(
+        source: &'a Source<'a>,
+        table_rows: u64,
+        target: &DeltaTable,
+        progress: &'a Progress,
+    ) -> Self {
         Self {
             source,
             fields: source.fields(),
             folder: target.folder().clone(),
             version: target.next_version(),
+            file_rows: (table_rows / FILES).clamp(FEWEST_ROWS, MOST_ROWS),
             progress,
             files: Vec::new(),
         }
@@ -80,7 +90,7 @@ impl<'a> Writer<'a> {
                     Some(file) => file,
                     None => self.begin().await?,
                 };
-                let room = FILE_ROWS.saturating_sub(file.statistics.rows()) as usize;
+                let room = self.file_rows.saturating_sub(file.statistics.rows()) as usize;
                 let day = |row| self.day(&batch, row).max(UNDATED.start);
                 let day_before = |row| if row == 0 { last_day } else { day(row - 1) };
                 let cut = unwritten

@@ -11,6 +11,7 @@ use super::{
 };
 use crate::names::written_for;
 
+const LOG_CLEANUP: &str = "delta.enableExpiredLogCleanup";
 pub(super) const LOG_RETENTION: &str = "delta.logRetentionDuration";
 const FILE_RETENTION: &str = "delta.deletedFileRetentionDuration";
 /// Delta's defaults for those two.
@@ -71,6 +72,12 @@ impl DeltaTable {
 
     /// What comes before the latest checkpoint that is itself older than the log need be.
     fn expired_log(&self) -> Vec<String> {
+        if self
+            .property(LOG_CLEANUP)
+            .is_some_and(|it| it.eq_ignore_ascii_case("false"))
+        {
+            return Vec::new();
+        }
         let limit = self.oldest_kept(LOG_RETENTION, MONTH);
         let is_old = |name: &&String| {
             self.listing

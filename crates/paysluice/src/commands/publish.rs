@@ -16,10 +16,18 @@ pub(crate) struct Args {
     /// The folder or s3://bucket/prefix that is to hold a Delta table for each of its tables.
     #[arg(short, long, value_name = "LAKE")]
     out: String,
+    /// Write every row anew, as is needed after you have edited the database's rows by hand.
+    #[arg(long)]
+    rewrite: bool,
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
     let (address, lake) = (args.namespace.address(&args.db)?, lake("--out", &args.out)?);
+    let lake = if args.rewrite {
+        lake.rewriting_all()
+    } else {
+        lake
+    };
     let started = Instant::now();
     publish(&address, &lake, context).await?;
     context.terminal.say(summary::complete(started));

@@ -25,6 +25,9 @@ pub(crate) const FILE_MODE: u32 = 0o640;
 /// The mode of new folders, less the umask.
 const FOLDER_MODE: u32 = 0o750;
 
+/// Hadoop's tools spell S3's scheme in the other two ways.
+#[cfg(feature = "s3")]
+const S3_SCHEMES: [&str; 3] = ["s3", "s3a", "s3n"];
 /// How the URLs of Google's and Microsoft's object stores start.
 const OTHER_CLOUDS: [&str; 7] = ["gs", "gcs", "az", "abfs", "abfss", "wasb", "wasbs"];
 
@@ -34,6 +37,13 @@ const FOLDER_MARKER: &str = "_$folder$";
 /// Whether a file only stands for a folder. A copy of a bucket has them on local disk too.
 fn is_folder_marker(name: &str, bytes: u64) -> bool {
     bytes == 0 && name.ends_with(FOLDER_MARKER)
+}
+
+/// The scheme of a URL, also of one with a single slash, such as `dbfs:/lake`.
+fn scheme_of(text: &str) -> Option<&str> {
+    let (scheme, _) = text.split_once(":/")?;
+    let is_word = scheme.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    (is_word || text.contains("://")).then_some(scheme)
 }
 
 /// A file or a folder, on local disk or S3. It displays as a path or `s3://bucket/key`.
@@ -57,7 +67,7 @@ impl Location {
         if path.as_os_str().is_empty() {
             return Err(InvalidOption::new("path", "must not be empty"));
         }
-        if let Some((scheme, _)) = path.to_string_lossy().split_once("://") {
+        if let Some(scheme) = scheme_of(&path.to_string_lossy()) {
             let requirement = match OTHER_CLOUDS.contains(&&*scheme.to_ascii_lowercase()) {
                 true => {
                     "cannot be in Google Cloud Storage or Azure. What works is a local path, \
@@ -102,7 +112,8 @@ impl Location {
         text: &str,
         variable: impl Fn(&str) -> Option<String>,
     ) -> Result<Self, InvalidOption> {
-        let Some(rest) = text.strip_prefix("s3://") else {
+        let is_s3 = |scheme: &str| S3_SCHEMES.iter().any(|it| scheme.eq_ignore_ascii_case(it));
+        let Some((_, rest)) = text.split_once("://").filter(|(scheme, _)| is_s3(scheme)) else {
             return Self::local(text);
         };
         let (bucket, key) = rest.split_once('/').unwrap_or((rest, ""));

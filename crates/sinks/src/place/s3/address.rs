@@ -6,7 +6,10 @@ use secrecy::SecretString;
 use url::Url;
 
 use super::{credentials::Credentials, endpoint};
-use crate::failure::{cannot_build, cannot_write, unusable};
+use crate::{
+    failure::{cannot_build, cannot_write, unusable},
+    place::S3_SCHEMES,
+};
 
 /// Variables that go to the client as they are. It knows each by its name in lower case.
 const PASSED_ON: [&str; 3] = [
@@ -163,8 +166,10 @@ fn find_region(
 }
 
 fn bucket_name(text: &str) -> Result<&str, InvalidOption> {
-    let mut schemes = ["s3://", "s3a://", "s3n://"].into_iter();
-    let name = (schemes.find_map(|scheme| text.strip_prefix(scheme))).unwrap_or(text);
+    let url = text
+        .split_once("://")
+        .filter(|(scheme, _)| S3_SCHEMES.contains(scheme));
+    let name = url.map_or(text, |(_, name)| name);
     let name = name.trim_end_matches('/');
     if !is_name(name) {
         let requirement = "must be a bucket's name, such as s3a://my-bucket, with no path";
