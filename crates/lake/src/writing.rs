@@ -82,33 +82,22 @@ impl<'a> Writer<'a> {
 
     /// Writes files that together stand for all these days, unless the days have no row.
     pub(crate) async fn write(&mut self, mut days: Days) -> Result<(), Failure> {
-        let (mut batches, mut open, mut last_day) = (self.scan(&days), None, days.start);
+        let (mut batches, mut open) = (self.scan(&days), None);
+        let mut last_day = days.start;
         while let Some(batch) = batches.try_next().await.map_err(|it| self.reading(it))? {
-            let mut unwritten = 0..batch.len();
-            while !unwritten.is_empty() {
-                let file = match open.take() {
+            for (day, rows) in days_of(&batch, self.source.time_column) {
+                let is_new_day = day > last_day && days.contains(&day);
+                let is_full = |file: &mut OpenFile| file.statistics.rows() >= self.file_rows;
+                if is_new_day && let Some(file) = open.take_if(is_full) {
+                    self.finish(file, days.start..day).await?;
+                    days.start = day;
+                }
+                let file = match open {
                     Some(file) => file,
                     None => self.begin().await?,
                 };
-                let room = self.file_rows.saturating_sub(file.statistics.rows()) as usize;
-                let day = |row| self.day(&batch, row).max(UNDATED.start);
-                let day_before = |row| if row == 0 { last_day } else { day(row - 1) };
-                let cut = unwritten
-                    .clone()
-                    .skip(room)
-                    .find(|&row| day(row) > day_before(row));
-                let rows = unwritten.start..cut.unwrap_or(unwritten.end);
-                let (next_day, reached) = (cut.map(day), day_before(rows.end));
-                (unwritten.start, last_day) = (rows.end, reached);
-
-                let file = self.append(file, &batch, rows).await?;
-                match next_day {
-                    Some(next_day) => {
-                        self.finish(file, days.start..next_day).await?;
-                        days.start = next_day;
-                    }
-                    None => open = Some(file),
-                }
+                open = Some(self.append(file, &batch, rows).await?);
+                last_day = last_day.max(day);
             }
         }
         match open {
@@ -139,11 +128,6 @@ impl<'a> Writer<'a> {
             paysluice_store::ErrorKind::Unavailable => error.into(),
             _ => self.cannot_read(error),
         }
-    }
-
-    fn day(&self, batch: &Batch, row: usize) -> Date {
-        let time = times(batch, self.source.time_column, row..row + 1).next();
-        time.flatten().map_or(UNDATED.start, days::day_of)
     }
 
     async fn begin(&self) -> Result<OpenFile, Error> {
@@ -207,6 +191,19 @@ impl<'a> Writer<'a> {
         let outcome = spawn_blocking(job).await.map_err(Error::failed)?;
         outcome.map_err(|cause| self.folder.explain(&cause))
     }
+}
+
+/// The runs of rows that share a day.
+fn days_of(batch: &Batch, time_column: &str) -> Vec<(Date, Range<usize>)> {
+    let mut runs: Vec<(Date, Range<usize>)> = Vec::new();
+    for (row, time) in times(batch, time_column, 0..batch.len()).enumerate() {
+        let day = time.map_or(UNDATED.start, days::day_of);
+        match runs.last_mut() {
+            Some((last, rows)) if *last == day => rows.end = row + 1,
+            _ => runs.push((day, row..row + 1)),
+        }
+    }
+    runs
 }
 
 /// The cells of these rows in a column of times, if the batch has that.
