@@ -6,9 +6,10 @@ use paysluice_flow::InvalidOption;
 /// Reads the value of `start_date` or `end_date`.
 ///
 /// # Errors
-/// Unless it is a whole second in RFC 3339, with seconds and an offset.
+/// Unless it is a whole second in RFC 3339, with seconds and an offset. A space may stand for the
+/// `T`, and the offset may lack its colon, as in PayPal's own times.
 pub fn parse_date(option: &'static str, text: &str) -> Result<Timestamp, InvalidOption> {
-    let time = parse(text, &["Z", "+00:00"]).ok_or_else(|| {
+    let time = parse_reported(&text.replacen(' ', "T", 1)).ok_or_else(|| {
         let requirement = "must be an RFC 3339 time with seconds and an offset, \
                            such as \"2026-01-01T00:00:00Z\" or \"2026-01-01T00:00:00+01:00\"";
         InvalidOption::new(option, requirement)
@@ -28,18 +29,15 @@ pub(crate) fn whole_second(option: &'static str, time: Timestamp) -> Result<i64,
 
 /// Reads a time in a response, where PayPal also writes offsets without a colon.
 pub fn parse_reported(text: &str) -> Option<Timestamp> {
-    parse(text, &["Z", "+00:00", "+0000"])
-}
-
-/// jiff accepts much more than RFC 3339, so the shape is checked first.
-fn parse(text: &str, offsets: &[&str]) -> Option<Timestamp> {
+    const OFFSETS: [&str; 3] = ["Z", "+00:00", "+0000"];
+    // jiff accepts much more than RFC 3339, so the shape is checked first.
     let (clock, mut rest) = text.split_at_checked(19)?;
     if let Some(fraction) = rest.strip_prefix('.') {
         rest = fraction.trim_start_matches(|digit: char| digit.is_ascii_digit());
     }
     let well_formed = has_shape(clock, "0000-00-00T00:00:00")
         && !clock.ends_with("60")
-        && offsets.iter().any(|offset| has_shape(rest, offset));
+        && OFFSETS.iter().any(|offset| has_shape(rest, offset));
     well_formed.then(|| text.parse().ok())?
 }
 
@@ -106,13 +104,27 @@ mod tests {
     }
 
     #[test]
+    fn a_date_may_have_a_space_for_its_t_and_an_offset_without_a_colon() {
+        for text in [
+            "2026-01-01 00:00:00Z",
+            "2026-01-01 01:00:00+01:00",
+            "2026-01-01T00:00:00+0000",
+            "2025-12-31 20:30:00.000-0330",
+        ] {
+            let date = parse_date("start_date", text).unwrap();
+            assert_eq!(format(date), "2026-01-01T00:00:00Z", "{text}");
+        }
+    }
+
+    #[test]
     fn a_date_needs_seconds_and_an_offset() {
         for text in [
             "2026-01-01",
             "2026-01-01T00:00Z",
             "2026-01-01T00:00:00",
-            "2026-01-01 00:00:00Z",
-            "2026-01-01T00:00:00+0000",
+            "2026-01-01 00:00:00",
+            "2026-01-01  00:00:00Z",
+            "2026-01-01T00:00:00 0100",
             "2026-01-01T00:00:00.Z",
             "2026-01-01T00:00:00.5Z",
             "2026-01-01T00:00:00+01",

@@ -42,8 +42,9 @@ fn unix_second(text: &str) -> Option<i64> {
     let offset = match text.get(19..)?.trim_start_matches(['.', '0']) {
         "Z" => 0,
         offset => {
+            let offset = offset.replace(':', "");
             let minutes =
-                i64::from(two_digits(offset, 1)?) * 60 + i64::from(two_digits(offset, 4)?);
+                i64::from(two_digits(&offset, 1)?) * 60 + i64::from(two_digits(&offset, 3)?);
             minutes * if offset.starts_with('-') { -60 } else { 60 }
         }
     };

@@ -38,7 +38,7 @@ async fn a_json_job_runs_and_building_it_sends_and_writes_nothing() {
         "source": [{
             "plugin_name": "paypal", "client_id": "mock-client", "client_secret": "bW9jay1zZWNyZXQ=",
             "mock_mode": true, "api_base_url": "${url}", "page_size": null,
-            "start_date": "2026-03-01T00:00:00Z", "end_date": "2026-03-03T01:00:00+01:00"
+            "start_date": "2026-03-01 00:00:00+0000", "end_date": "2026-03-03T01:00:00+01:00"
         }],
         "sink": [{
             "plugin_name": "LocalFile", "path": "file://${out}/rows", "enable_header_write": true,
