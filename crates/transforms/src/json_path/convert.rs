@@ -2,7 +2,12 @@
 
 use std::borrow::Cow;
 
-use jiff::{Timestamp, civil::Date, fmt::temporal::Pieces, tz::Offset};
+use jiff::{
+    Timestamp,
+    civil::{Date, Time},
+    fmt::temporal::Pieces,
+    tz::Offset,
+};
 use paysluice_json::{Kind, Value};
 use paysluice_schema::Column;
 
@@ -26,6 +31,9 @@ pub(super) fn append(
 
     let value = value.filter(|value| value.kind() != Kind::Null);
     match column {
+        Column::Text(cells) if *ty == DestType::Time => {
+            push(cells, value, |value| Ok(time_of_day(value)?.to_string()))
+        }
         Column::Text(cells) => push(cells, value, |value| Ok(text(value)?.into_owned())),
         Column::Json(cells) => push(cells, value, |value| json(ty, value)),
         Column::Bool(cells) => push(cells, value, boolean),
@@ -66,6 +74,15 @@ fn date(value: Value<'_>) -> Result<Date, Problem> {
         .ok_or(Problem::Not("a date such as 2026-03-31, with no time"))
 }
 
+fn time_of_day(value: Value<'_>) -> Result<Time, Problem> {
+    let text = value.text()?;
+    // The pattern leaves no room for a date or an offset, which `Time`'s own parser would drop.
+    let time = Time::strptime("%H:%M:%S%.f", text.as_bytes()).ok();
+    time.filter(|_| !has_leap_second(&text)).ok_or(Problem::Not(
+        "a time of day such as 09:30:00, with no date or offset",
+    ))
+}
+
 fn timestamp(value: Value<'_>) -> Result<Timestamp, Problem> {
     let instant = if value.kind() == Kind::Number {
         Timestamp::from_second(number::integer::<i64>(value.json())?)
@@ -81,10 +98,15 @@ fn timestamp(value: Value<'_>) -> Result<Timestamp, Problem> {
     instant.map_err(|_| Problem::OutOfRange)
 }
 
-/// Refuses what would shift the time: a zone's name, and a leap second, which jiff reads as :59.
+/// Refuses what would shift the time: a zone's name, and a leap second.
 fn pieces(text: &str) -> Option<Pieces<'_>> {
     let pieces = Pieces::parse(text).ok();
-    pieces.filter(|pieces| pieces.time_zone_annotation().is_none() && !text.contains(":60"))
+    pieces.filter(|pieces| pieces.time_zone_annotation().is_none() && !has_leap_second(text))
+}
+
+/// jiff would read it as :59.
+fn has_leap_second(text: &str) -> bool {
+    text.contains(":60")
 }
 
 /// The value as compact JSON, with everything in it converted.
@@ -105,6 +127,7 @@ fn json(ty: &DestType, value: Value<'_>) -> Result<String, Problem> {
         DestType::Double => format!("{:?}", number::float(&text(value)?)?),
         DestType::Decimal => number::decimal(&text(value)?)?.to_string(),
         DestType::Date => format!("\"{}\"", date(value)?),
+        DestType::Time => format!("\"{}\"", time_of_day(value)?),
         DestType::Timestamp => format!("\"{}\"", timestamp(value)?),
         DestType::Array(ty) => format!("[{}]", joined(value.items()?.map(|item| json(ty, item)))?),
         DestType::Map(ty) => {

@@ -34,6 +34,8 @@ pub enum DestType {
     Decimal,
     /// A calendar date.
     Date,
+    /// A time of day with no date or offset. Its column is text, such as `09:30:00`.
+    Time,
     /// An instant. Text with no offset is in UTC, and a number counts Unix seconds.
     Timestamp,
     /// A JSON array whose items are converted to this type.
@@ -46,7 +48,7 @@ impl DestType {
     /// A column for values of this type, with room for `rows` of them.
     pub(super) fn column(&self, rows: usize) -> Column {
         match self {
-            Self::String => Column::Text(Vec::with_capacity(rows)),
+            Self::String | Self::Time => Column::Text(Vec::with_capacity(rows)),
             Self::Boolean => Column::Bool(Vec::with_capacity(rows)),
             Self::TinyInt | Self::SmallInt | Self::Int | Self::BigInt => {
                 Column::Int(Vec::with_capacity(rows))
@@ -112,11 +114,12 @@ fn parse(text: &str) -> Result<DestType, String> {
         "float" | "double" => Ok(DestType::Double),
         "decimal" => Ok(DestType::Decimal),
         "date" => Ok(DestType::Date),
+        "time" => Ok(DestType::Time),
         "timestamp" => Ok(DestType::Timestamp),
-        "time" | "bytes" => Err(format!("does not support `{text}`; use `string`")),
+        "bytes" => Err("does not support `bytes`; use `string`".to_owned()),
         _ => Err(
             "must be one of: string, boolean, tinyint, smallint, int, bigint, float, \
-                  double, decimal(p, s), date, timestamp, array<T>, map<string, T>"
+                  double, decimal(p, s), date, time, timestamp, array<T>, map<string, T>"
                 .to_owned(),
         ),
     }
@@ -134,6 +137,7 @@ impl fmt::Display for DestType {
             Self::Double => "double",
             Self::Decimal => "decimal",
             Self::Date => "date",
+            Self::Time => "time",
             Self::Timestamp => "timestamp",
             Self::Array(item) => return write!(f, "array<{item}>"),
             Self::Map(value) => return write!(f, "map<string, {value}>"),

@@ -27,6 +27,11 @@ fn values_convert_to_each_type_without_changing() {
         ("decimal", "0e99999999999999999999999", "0"),
         ("DECIMAL(10, 2)", "1.255", "1.255"),
         ("date", r#""2028-02-29""#, "2028-02-29"),
+        ("time", r#""09:30:00""#, "09:30:00"),
+        ("TIME", r#""23:59:59.120""#, "23:59:59.12"),
+        ("time", r#""00:00:00.000000001""#, "00:00:00.000000001"),
+        ("time", "null", "NULL"),
+        ("array<time>", r#"["09:30:00.0"]"#, r#"["09:30:00"]"#),
         (
             "timestamp",
             r#""2026-03-31 12:00:00""#,
@@ -99,6 +104,14 @@ fn a_conversion_that_would_change_the_value_fails() {
             "not a time",
         ),
         ("timestamp", r#""2016-12-31T23:59:60Z""#, "not a time"),
+        ("time", r#""2026-03-31T09:30:00""#, "not a time of day"),
+        ("time", r#""09:30:00+01:00""#, "not a time of day"),
+        ("time", r#""09:30:00 PM""#, "not a time of day"),
+        ("time", r#""09:30""#, "not a time of day"),
+        ("time", r#""24:00:00""#, "not a time of day"),
+        ("time", r#""23:59:60""#, "not a time of day"),
+        ("time", r#""09:30:00.0000000001""#, "not a time of day"),
+        ("time", "93000", "not a string"),
         ("timestamp", "1767225600000", "beyond the range"),
         ("timestamp", "1767225600.5", "has a fraction"),
         ("array<int>", "[1, 2.5]", "has a fraction"),
@@ -131,7 +144,7 @@ fn a_long_run_of_zeros_cancels_an_exponent_exactly() {
 fn types_that_no_column_can_hold_are_refused_by_name() {
     let deep = format!("{}int{}", "array<".repeat(17), ">".repeat(17));
     for (dest_type, reason) in [
-        ("time", "`dest_type` does not support `time`"),
+        ("bytes", "`dest_type` does not support `bytes`"),
         ("array<BYTES>", "does not support `bytes`"),
         ("map<int, int>", "only `string` keys"),
         ("decimal(39, 2)", "p from 1 to 38"),
