@@ -94,6 +94,21 @@ fn a_job_shaped_like_the_paypal_contracts_writes_eleven_columns_with_one_token()
 }
 
 #[test]
+fn a_stray_save_mode_deletes_nothing_and_options_without_effect_are_warned_of() {
+    let job = PAYPAL_JOB
+        .replace("PayPal {", "PayPal { metadata_datasource_id = shop")
+        .replace("LocalFile {", "LocalFile { save_mode = overwrite");
+    let sandbox = with_job(Sandbox::march(0, 3), &job);
+    sandbox.write("out/paypal/earlier.json", "{}");
+    let run = sandbox.paysluice("run job.conf").succeeds();
+    run.said("PayPal: `metadata_datasource_id` has no effect")
+        .said("LocalFile: `save_mode` has no effect; `data_save_mode`");
+    let [written, earlier] = sandbox.tree("out").try_into().unwrap();
+    assert_same(&contents(&sandbox.read(&written)), &sandbox.paypal_rows());
+    assert_eq!(sandbox.read(&earlier), "{}");
+}
+
+#[test]
 fn the_flags_of_seatunnel_sh_work_with_and_without_the_word_run() {
     let sandbox = with_job(Sandbox::march(3, 0), STRIPE_JOB);
     for (command, name) in [

@@ -45,6 +45,7 @@ pub(crate) fn assemble(
     let mut with_secrets = HashSet::new();
     for (number, Block { build, options }) in sources.iter_mut().enumerate() {
         env.unshade(options)?;
+        plugins::common_to_sources(options);
         let source = build(options, &mut context)?;
         let schema = source.schema().clone();
         whole.0.insert(number, (schema, pipeline.source(source)));

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// Settings of SeaTunnel's engines, by their first word.
-const ENGINE_SETTINGS: [&str; 8] = [
+const ENGINE_SETTINGS: [&str; 9] = [
     "spark",
     "flink",
     "execution",
@@ -22,6 +22,7 @@ const ENGINE_SETTINGS: [&str; 8] = [
     "tag_filter",
     "custom_parameters",
     "savemode",
+    "dag-parsing",
 ];
 
 const ALWAYS_SHADED: [&str; 6] = [

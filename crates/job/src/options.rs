@@ -142,6 +142,13 @@ impl Options {
         }
     }
 
+    /// Accepts an option whose author may expect something of it, and warns that nothing happens.
+    pub(crate) fn ignore_with_warning(&mut self, name: &'static str, advice: &str) {
+        if self.take(name).is_some() {
+            tracing::warn!("{}: `{name}` has no effect; {advice}", self.owner);
+        }
+    }
+
     /// Refuses one of SeaTunnel's options that we do not honour.
     pub(crate) fn unsupported(&mut self, name: &'static str, instead: &str) -> Result<()> {
         match take(&mut self.unread, name) {

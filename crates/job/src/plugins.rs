@@ -70,6 +70,25 @@ pub(crate) struct SinkContext<'a> {
     pub(crate) prints_rows: Cell<bool>,
 }
 
+/// Says how several tables share a source, so it is all the same to a source of one table.
+const DAG_PARSING_MODE: &str = "dag-parsing.mode";
+
+/// Names connection settings that SeaTunnel would fetch from a metadata service.
+const DATASOURCE_ID: &str = "metadata_datasource_id";
+
+fn ignore_datasource_id(options: &mut Options) {
+    options.ignore_with_warning(
+        DATASOURCE_ID,
+        "no metadata service is asked, so the job itself must hold every setting",
+    );
+}
+
+/// Reads the options that every source takes.
+pub(crate) fn common_to_sources(options: &mut Options) {
+    options.ignore(&[DAG_PARSING_MODE]);
+    ignore_datasource_id(options);
+}
+
 /// Reads the options that every transform takes.
 pub(crate) fn common_to_transforms(options: &mut Options) -> Result<()> {
     options.ignore(&["parallelism"]);
@@ -79,7 +98,7 @@ pub(crate) fn common_to_transforms(options: &mut Options) -> Result<()> {
 
 /// Reads the options that every sink takes, and fills `${table_name}` and its kin in the others.
 pub(crate) fn common_to_sinks(options: &mut Options, input: &Schema) -> Result<()> {
-    options.ignore(&["parallelism", "multi_table_sink_replica"]);
+    options.ignore(&["parallelism", "multi_table_sink_replica", DAG_PARSING_MODE]);
     let fill = |node: &mut Node| {
         if let Value::Text(text) = &mut node.value {
             *text = describe_table(text, node.at, input)?;

@@ -4,7 +4,7 @@ use paysluice_flow::{InvalidOption, Sink};
 use paysluice_schema::Schema;
 use paysluice_sinks::{Console, ConsoleOptions};
 
-use super::SinkContext;
+use super::{DATASOURCE_ID, SinkContext};
 use crate::{error::Result, options::Options};
 
 pub(super) fn build(
@@ -20,6 +20,7 @@ pub(super) fn build(
         console.row_delay = Duration::from_millis(millis);
         Ok(())
     })?;
+    options.ignore(&["save_mode", DATASOURCE_ID]);
     options.finish()?;
     context.prints_rows.update(|any| any || console.print_data);
     Ok(Box::new(Console::new(input, console)))

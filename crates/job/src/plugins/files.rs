@@ -7,7 +7,7 @@ use paysluice_sinks::{
     QuoteMode,
 };
 
-use super::SinkContext;
+use super::{SinkContext, ignore_datasource_id};
 use crate::{error::Result, options::Options};
 
 const FILE_TYPES: &[(&str, FileType)] = &[
@@ -79,6 +79,12 @@ pub(super) fn folder(
         "time_format",
         "max_rows_in_memory",
     ]);
+    // SeaTunnel no longer reads it either. Honouring `overwrite` would delete files that it keeps.
+    options.ignore_with_warning(
+        "save_mode",
+        "`data_save_mode` says what happens to existing files",
+    );
+    ignore_datasource_id(options);
     options.finish()?;
     let sink = locate(&path).and_then(|place| FileSink::folder(place, &format, &folder, input));
     let sink = options.check(sink)?;

@@ -2,7 +2,7 @@ use paysluice_flow::Sink;
 use paysluice_schema::Schema;
 use paysluice_sinks::{Location, S3Options};
 
-use super::{SinkContext, files};
+use super::{DATASOURCE_ID, SinkContext, files};
 use crate::{error::Result, options::Options};
 
 /// The Java classes whose credentials we can find, and whether each needs the job's own keys.
@@ -70,6 +70,13 @@ pub(super) fn build(
     }
     if needs_keys && s3.access_key.is_none() {
         return Err(options.missing("access_key"));
+    }
+    // The service may name a private store, whose bucket's name could be a stranger's at AWS.
+    if s3.endpoint.is_none() {
+        options.unsupported(
+            DATASOURCE_ID,
+            "no metadata service is asked, so set `fs.s3a.endpoint` to say where the bucket is",
+        )?;
     }
     files::folder(options, input, context, |path| {
         Location::s3(&bucket, path, s3, |name| {

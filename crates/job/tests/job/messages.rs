@@ -150,8 +150,8 @@ fn wrong_values_are_refused_where_they_stand() {
 fn options_that_would_be_ignored_are_refused_by_name() {
     assert_refuses(&[
         (
-            "sink { LocalFile { path = a, ^save_mode = error } }",
-            "no option `save_mode`",
+            "sink { S3File { bucket = b, path = a, ^metadata_datasource_id = store } }",
+            "set `fs.s3a.endpoint`",
         ),
         (
             "sink { LocalFile { path = a, encoding = ^gbk } }",
@@ -197,6 +197,10 @@ fn options_that_would_be_ignored_are_refused_by_name() {
 fn options_that_cannot_change_the_result_are_accepted() {
     for job in [
         "env { parallelism = 2, job.retry.times = 9, checkpoint { interval = 1 }, mine = 1 }\nsource { PAYPAL, parallelism = 1 } }",
+        "source { PAYPAL, dag-parsing { mode = SINGLENESS }, metadata_datasource_id = shop } }",
+        "source { STRIPE, dag-parsing.mode = MULTIPLEX, metadata_datasource_id = shop } }",
+        "sink { Console { save_mode = append, metadata_datasource_id = a, dag-parsing.mode = SHARDING } }",
+        "sink { S3File { bucket = b, path = /a, fs.s3a.endpoint = ${url}, save_mode = error, metadata_datasource_id = store } }",
         "sink { LocalFile { path = a, tmp_path = b, have_partition = false, encoding = utf-8, parallelism = 3 } }",
         r#"sink { Jdbc { url = "jdbc:sqlite:a.db", driver = org.sqlite.JDBC, batch_size = 1, is_exactly_once = true, query = "INSERT INTO t (${field_names}) VALUES (?)" } }"#,
         "sink { S3File { bucket = b, path = /a, fs.s3a.endpoint = ${url}, access_key = a, secret_key = b, hadoop_s3_properties { fs.s3a.buffer.dir = x, fs.s3a.path.style.access = true } } }",
