@@ -12,11 +12,19 @@ use super::{
 use crate::support::Sandbox;
 
 /// The programs whose commands are not run here, and why.
-const NOT_RUN: [(&str, &str); 3] = [
+const NOT_RUN: [(&str, &str); 5] = [
     ("cargo", "it builds the project or runs these tests"),
     (
         "curl",
         "the simulator's own tests call the endpoints that steer it",
+    ),
+    (
+        "docker",
+        "it needs an engine, and the manual says that it is untried",
+    ),
+    (
+        "pip",
+        "it builds the project; `cargo xtask dist` tries the wheel",
     ),
     (
         "mkdir",

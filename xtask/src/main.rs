@@ -19,7 +19,6 @@ mod test;
 
 use std::{
     ffi::OsString,
-    path::PathBuf,
     process::{Command, ExitCode},
 };
 
@@ -50,12 +49,8 @@ enum Task {
     },
     /// Measures the binary against the simulator, and prints Markdown tables. Needs GNU time.
     Bench(bench::Options),
-    /// Builds an archive of the binary, completions, man pages, docs and licences, and tries it.
-    Dist {
-        /// Packs this binary, and builds none.
-        #[arg(long, value_name = "PATH")]
-        binary: Option<PathBuf>,
-    },
+    /// Builds a wheel and an archive of the binary in target/dist, and installs and tries both.
+    Dist(dist::Options),
     /// Brings Stripe's columns and harmless fields up to date with the SDK in xtask/python/bench.txt.
     Columns,
     /// Installs xtask/python/NAME.txt in a virtual environment, and prints the path of its Python.
@@ -73,9 +68,10 @@ fn main() -> anyhow::Result<ExitCode> {
         }
         Task::Soak { minutes } => soak::run(minutes),
         Task::Bench(options) => bench::run(&options),
-        Task::Dist { binary } => {
-            let binary = binary.map_or_else(release::binary, Ok)?;
-            println!("{}", dist::archive(&binary)?.display());
+        Task::Dist(options) => {
+            for file in dist::build(&options)? {
+                println!("{}", file.display());
+            }
             Ok(ExitCode::SUCCESS)
         }
         Task::Columns => {

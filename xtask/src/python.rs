@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::Command,
 };
 
@@ -26,12 +26,7 @@ pub(crate) fn environment(name: &str) -> Result<PathBuf> {
     let stamp = folder.join("recipe.txt");
     if !python.exists() || !fs::read_to_string(&stamp).is_ok_and(|done| done == packages) {
         eprintln!("Installing {}", folder.display());
-        output(
-            Command::new("python3")
-                .args(["-m", "venv", "--clear"])
-                .arg(&folder),
-        )
-        .context("install Python 3.11 or later, with its venv module")?;
+        create_environment(&folder)?;
         output(
             Command::new(&python)
                 .args(["-m", "pip", "install", "-r"])
@@ -40,4 +35,12 @@ pub(crate) fn environment(name: &str) -> Result<PathBuf> {
         fs::write(stamp, packages)?;
     }
     Ok(python)
+}
+
+/// Makes `folder` an environment that holds only pip.
+pub(crate) fn create_environment(folder: &Path) -> Result<()> {
+    let mut python = Command::new("python3");
+    output(python.args(["-m", "venv", "--clear"]).arg(folder))
+        .context("install Python 3.11 or later, with its venv module")
+        .map(drop)
 }

@@ -11,7 +11,10 @@ use serde_json::Value;
 
 use crate::shell::{cargo, dependencies, output};
 
-const FILE_NAMES: [&str; 5] = ["copying", "copyright", "licence", "license", "notice"];
+/// What the list is called in the archive and in the wheel.
+pub(super) const FILE_NAME: &str = "THIRD-PARTY-LICENSES";
+
+const LICENCE_PREFIXES: [&str; 5] = ["copying", "copyright", "licence", "license", "notice"];
 
 /// Lists each crate, and then each distinct text once, under the crates that ship it.
 pub(super) fn of_dependencies(host: &str) -> Result<String> {
@@ -51,7 +54,7 @@ fn licence_files(folder: &Path) -> Result<Vec<PathBuf>> {
         let name = entry.file_name().to_string_lossy().to_lowercase();
         if entry.file_type()?.is_dir() {
             found.extend(licence_files(&entry.path())?);
-        } else if FILE_NAMES.iter().any(|start| name.starts_with(start)) {
+        } else if LICENCE_PREFIXES.iter().any(|start| name.starts_with(start)) {
             found.push(entry.path());
         }
     }
