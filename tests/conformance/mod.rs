@@ -1,6 +1,8 @@
 //! One set of guarantees, and every destination held to it.
 
 mod gate;
+#[path = "../../crates/store/tests/loads/mysql_client.rs"]
+mod mysql_client;
 mod pipes;
 mod several;
 mod target;
@@ -28,15 +30,15 @@ macro_rules! conformance {
 
 conformance! {
     a_provider_error_damages_nothing:
-        StandardOutput File Folder S3Object S3Folder Sqlite Postgres;
+        StandardOutput File Folder S3Object S3Folder Sqlite Postgres MySql;
     a_signal_damages_nothing:
-        StandardOutput File Folder S3Object S3Folder Sqlite Postgres;
+        StandardOutput File Folder S3Object S3Folder Sqlite Postgres MySql;
     a_killed_run_damages_nothing_and_the_next_one_clears_up:
-        StandardOutput File Folder S3Object S3Folder Sqlite Postgres;
+        StandardOutput File Folder S3Object S3Folder Sqlite Postgres MySql;
     a_full_disk_damages_nothing:
-        StandardOutput File Folder S3Object S3Folder Sqlite Postgres;
+        StandardOutput File Folder S3Object S3Folder Sqlite Postgres MySql;
     a_second_run_into_the_same_place_is_turned_away_and_the_first_completes:
-        File Folder S3Object S3Folder Sqlite Postgres;
+        File Folder S3Object S3Folder Sqlite Postgres MySql;
     a_run_next_door_leaves_a_live_runs_work_alone:
         File Folder S3Object S3Folder Sqlite;
     new_files_have_mode_0640:

@@ -11,7 +11,10 @@ use tokio::{
     net::TcpStream,
 };
 
-use crate::support::{Bucket, Call, Database, Sandbox, json, json_lines, second, sorted};
+use super::mysql_client::MySql;
+use crate::support::{
+    Bucket, Call, Database, Sandbox, from_xtask, json, json_lines, second, sorted,
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
@@ -24,6 +27,7 @@ pub(super) enum Kind {
     S3Folder,
     Sqlite,
     Postgres,
+    MySql,
 }
 
 /// Which of the simulator's PaymentIntents a run reads.
@@ -53,6 +57,7 @@ pub(super) struct Target {
     pub(super) sandbox: Sandbox,
     bucket: Option<Bucket>,
     database: Option<Database>,
+    mysql: Option<MySql>,
 }
 
 const JOB: &str = r#"
@@ -84,6 +89,13 @@ const POSTGRES_RUNS_FULL: &str = "
         RETURN NEW;
     END $$;
     CREATE TRIGGER run_full BEFORE INSERT ON payments FOR EACH ROW EXECUTE FUNCTION run_full()";
+const MYSQL_RUNS_FULL: &str = "
+    CREATE TRIGGER run_full BEFORE INSERT ON payments FOR EACH ROW BEGIN
+        SET @taken = coalesce(@taken, 0) + 1;
+        IF @taken > 150 THEN SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 1114; END IF;
+    END";
+/// What the names of MySQL's tables start with until their load commits.
+const DRAFT: &str = "_paysluice_";
 const S3_IS_FULL: &[u8] = b"HTTP/1.1 403 Forbidden\r\nconnection: close\r\n\r\n\
                             <Error><Code>QuotaExceeded</Code></Error>";
 
@@ -100,8 +112,17 @@ impl Target {
             Kind::Postgres => Some(Database::postgres(&sandbox)),
             _ => None,
         };
+        let mysql = (kind == Kind::MySql).then(|| {
+            let server = from_xtask("PAYSLUICE_TEST_MYSQL_URL");
+            sandbox
+                .runtime
+                .block_on(MySql::create(&server, &sandbox.name()))
+        });
         let jdbc = |wait| {
-            let url = database.as_ref().unwrap().jdbc_url();
+            let url = match &mysql {
+                Some(mysql) => format!("jdbc:{}", mysql.url),
+                None => database.as_ref().unwrap().jdbc_url(),
+            };
             format!("Jdbc {{ url = \"{url}{wait}\", {TABLE} }}")
         };
         let sink = match kind {
@@ -109,6 +130,7 @@ impl Target {
             Kind::S3Folder => format!("S3File {{ bucket = ${{BUCKET}}, {FOLDER} }}"),
             Kind::Sqlite => jdbc("?busy_timeout=${LOCK_WAIT_MS:60000}"),
             Kind::Postgres => jdbc("&options=-c%20lock_timeout%3D${LOCK_WAIT_MS:60000}"),
+            Kind::MySql => jdbc("?lockTimeout=${LOCK_WAIT_MS:60000}"),
             Kind::StandardOutput | Kind::File | Kind::S3Object => String::new(),
         };
         sandbox.write("job.conf", format!("{JOB} sink {{ {sink} }}"));
@@ -117,6 +139,7 @@ impl Target {
             sandbox,
             bucket,
             database,
+            mysql,
         }
     }
 
@@ -161,6 +184,10 @@ impl Target {
                 database.execute(POSTGRES_RUNS_FULL);
                 vec![(load(), "disk is full")]
             }
+            (Kind::MySql, ..) => {
+                self.mysql_rows(MYSQL_RUNS_FULL);
+                vec![(load(), "disk is full")]
+            }
             (_, Some(bucket), _) => vec![
                 on_a_full_disk("free some space"),
                 (
@@ -202,6 +229,13 @@ impl Target {
 
     /// The ids that a reader finds, or `None` if there is no file, object or table.
     pub(super) fn visible(&self) -> Option<Vec<String>> {
+        if self.kind == Kind::MySql {
+            let has_table = self
+                .mysql_tables()
+                .iter()
+                .any(|name| !name.starts_with(DRAFT));
+            return has_table.then(|| self.mysql_rows("SELECT id FROM payments"));
+        }
         if let Some(database) = &self.database {
             let has_table = !database.tables().is_empty();
             return has_table.then(|| database.query("SELECT id FROM payments"));
@@ -228,12 +262,23 @@ impl Target {
         names
     }
 
-    /// Hidden local names, and unfinished uploads.
+    /// Hidden local names, unfinished uploads and drafts of tables.
     pub(super) fn work_in_progress(&self) -> Vec<String> {
         let mut names = self.local_names();
         names.retain(|name| name.contains("/."));
         names.extend(self.bucket.iter().flat_map(Bucket::unfinished_uploads));
+        names.extend((self.mysql_tables().into_iter()).filter(|name| name.starts_with(DRAFT)));
         names
+    }
+
+    fn mysql_rows(&self, sql: &str) -> Vec<String> {
+        let mysql = self.mysql.as_ref().unwrap();
+        self.sandbox.runtime.block_on(mysql.rows(sql))
+    }
+
+    fn mysql_tables(&self) -> Vec<String> {
+        let tables = |mysql: &MySql| self.sandbox.runtime.block_on(mysql.tables());
+        self.mysql.iter().flat_map(tables).collect()
     }
 
     fn local_names(&self) -> Vec<String> {

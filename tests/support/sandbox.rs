@@ -22,7 +22,7 @@ pub(crate) struct Sandbox {
     /// The origin of both providers.
     pub(crate) url: String,
     /// Runs the simulator, and any other server of the test.
-    pub(super) runtime: Runtime,
+    pub(crate) runtime: Runtime,
     folder: TempDir,
     _server: Server,
 }
@@ -119,7 +119,7 @@ impl Sandbox {
     }
 
     /// A name that no other test has.
-    pub(super) fn name(&self) -> String {
+    pub(crate) fn name(&self) -> String {
         let name = self.folder.path().file_name().unwrap();
         name.display().to_string().to_lowercase()
     }

@@ -7,6 +7,7 @@ mod cpu_time;
 mod dist;
 #[cfg(test)]
 mod layers;
+mod mysql;
 mod pgbouncer;
 mod postgres;
 mod python;

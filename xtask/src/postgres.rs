@@ -1,9 +1,7 @@
 //! A throw-away PostgreSQL on loopback, with a password and with TLS on offer.
 
 use std::{
-    env,
-    fs::{self, File},
-    io::Read,
+    env, fs,
     path::{Path, PathBuf},
     process::Command,
 };
@@ -13,8 +11,11 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, 
 use tempfile::TempDir;
 
 use crate::{
-    servers::{Server, command_in, free_port, hand_over, server_user, write_private},
-    shell::{output, root},
+    servers::{
+        Server, command_in, fetch_from_conda, free_port, hand_over, random_password, server_user,
+        write_private,
+    },
+    shell::output,
 };
 
 pub(crate) const USER: &str = "paysluice";
@@ -110,31 +111,13 @@ fn own_programs(home: &Path, user: Option<(u32, u32)>) -> Option<PathBuf> {
     Some(server.parent()?.to_owned())
 }
 
-/// The packages stay under target/. They are installed in `home`, because `nobody` may be unable
-/// to enter the checkout and an installation cannot be moved.
 fn fetched_programs(home: &Path) -> Result<PathBuf> {
-    eprintln!("Fetching {FETCHED}");
-    let installation = home.join("installation");
-    let mut micromamba = Command::new("micromamba");
-    micromamba
-        .args(["create", "--yes", "--override-channels"])
-        .args(["--channel=conda-forge", FETCHED, "--prefix"])
-        .arg(&installation)
-        .env("CONDA_PKGS_DIRS", root().join("target/tools/conda"));
-    output(&mut micromamba)
-        .context("found no PostgreSQL server; install one, or micromamba to fetch one with")?;
-    Ok(installation.join("bin"))
-}
-
-/// Other users of the machine can reach the port, and a superuser can run programs.
-fn random_password() -> Result<String> {
-    let mut bytes = [0; 16];
-    File::open("/dev/urandom")?.read_exact(&mut bytes)?;
-    Ok(format!("{:032x}", u128::from_ne_bytes(bytes)))
+    fetch_from_conda(FETCHED, home)
+        .context("found no PostgreSQL server; install one, or micromamba to fetch one with")
 }
 
 /// The names and PEM texts of the files of an authority, the server and a client.
-fn certificates() -> Result<[(&'static str, String); 5]> {
+pub(crate) fn certificates() -> Result<[(&'static str, String); 5]> {
     let mut authority = CertificateParams::default();
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     (authority.distinguished_name).push(DnType::CommonName, "paysluice test authority");

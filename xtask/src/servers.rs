@@ -2,13 +2,13 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Write},
+    io::{self, Read, Write},
     net::{Ipv4Addr, TcpListener, TcpStream},
     os::unix::{
         fs::{OpenOptionsExt, chown},
         process::CommandExt,
     },
-    path::Path,
+    path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     thread,
     time::{Duration, Instant},
@@ -17,7 +17,10 @@ use std::{
 use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
 
-use crate::cpu_time;
+use crate::{
+    cpu_time,
+    shell::{output, root},
+};
 
 const STARTUP: Duration = Duration::from_secs(60);
 
@@ -118,6 +121,30 @@ pub(crate) fn command_in(
         command.uid(uid).gid(gid);
     }
     command
+}
+
+/// Installs a package of conda-forge, and gives the folder of its programs.
+///
+/// The downloads stay under target/. They are installed in `home`, because `nobody` may be unable
+/// to enter the checkout and an installation cannot be moved.
+pub(crate) fn fetch_from_conda(package: &str, home: &Path) -> Result<PathBuf> {
+    eprintln!("Fetching {package}");
+    let installation = home.join("installation");
+    let mut micromamba = Command::new("micromamba");
+    micromamba
+        .args(["create", "--yes", "--override-channels"])
+        .args(["--channel=conda-forge", package, "--prefix"])
+        .arg(&installation)
+        .env("CONDA_PKGS_DIRS", root().join("target/tools/conda"));
+    output(&mut micromamba)?;
+    Ok(installation.join("bin"))
+}
+
+/// Other users of the machine can reach the port, and a superuser can run programs.
+pub(crate) fn random_password() -> Result<String> {
+    let mut bytes = [0; 16];
+    File::open("/dev/urandom")?.read_exact(&mut bytes)?;
+    Ok(format!("{:032x}", u128::from_ne_bytes(bytes)))
 }
 
 /// A loopback port that was free a moment ago.

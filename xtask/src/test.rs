@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{pgbouncer::PgBouncer, postgres::Postgres, python, s3::S3, shell::cargo};
+use crate::{mysql::MySql, pgbouncer::PgBouncer, postgres::Postgres, python, s3::S3, shell::cargo};
 
 pub(crate) fn run(arguments: &[OsString]) -> Result<ExitCode> {
     let names_package = (arguments.iter().filter_map(|argument| argument.to_str()))
@@ -29,6 +29,7 @@ pub(crate) fn with_servers(command: &mut Command) -> Result<ExitCode> {
     let python = python::environment("test")?;
     let postgres = Postgres::start(false).context("cannot start PostgreSQL")?;
     let pgbouncer = PgBouncer::start(&postgres).context("cannot start PgBouncer")?;
+    let mysql = MySql::start().context("cannot start MySQL")?;
     let s3 = S3::start(&python).context("cannot start the S3 server")?;
     // The developer's own settings must not redirect or change a test.
     for (name, _) in std::env::vars_os() {
@@ -41,6 +42,8 @@ pub(crate) fn with_servers(command: &mut Command) -> Result<ExitCode> {
         .env("PAYSLUICE_TEST_POSTGRES_URL", postgres.url())
         .env("PAYSLUICE_TEST_PGBOUNCER_URL", &pgbouncer.url)
         .env("PAYSLUICE_TEST_POSTGRES_CA", &postgres.authority)
+        .env("PAYSLUICE_TEST_MYSQL_URL", &mysql.url)
+        .env("PAYSLUICE_TEST_MYSQL_CA", &mysql.authority)
         .env("PAYSLUICE_TEST_S3_ENDPOINT", &s3.endpoint)
         .env("PAYSLUICE_TEST_PYTHON", &python)
         .status()

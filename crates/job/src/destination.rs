@@ -139,6 +139,10 @@ mod tests {
             ("hush.csv", "ends in .db or .sqlite"),
             ("s3://hush/shop.db", "local path"),
             ("mysql://me:hush@127.0.0.1/shop", "postgres:// URL"),
+            (
+                "jdbc:mysql://me:hush@127.0.0.1/shop",
+                "a sync needs SQLite or PostgreSQL",
+            ),
             ("postgres://me:hush@127.0.0.1:port/shop", "the database's"),
             ("sqlite:///hush.db", "path alone"),
             ("sqlite:hush.db", "path alone"),

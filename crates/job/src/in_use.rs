@@ -20,7 +20,14 @@ const CREDENTIAL_VARIABLES: [&str; 6] = [
     "PGSSLROOTCERT",
     "SSL_CERT_FILE",
 ];
-const CREDENTIAL_PARAMETERS: [&str; 4] = ["passfile", "sslcert", "sslkey", "sslrootcert"];
+const CREDENTIAL_PARAMETERS: [&str; 5] = [
+    "passfile",
+    "serverSslCert",
+    "sslcert",
+    "sslkey",
+    "sslrootcert",
+];
+const SERVER_SCHEMES: [&str; 4] = ["mariadb:", "mysql:", "postgres:", "postgresql:"];
 const CREDENTIALS_AT_HOME: [&str; 2] = [".pgpass", ".postgresql/root.crt"];
 /// What SQLite appends to a database's name for the files that belong to it.
 const JOURNALS: [&str; 3] = ["-journal", "-shm", "-wal"];
@@ -66,7 +73,7 @@ impl FilesInUse {
         }
     }
 
-    /// Adds an SQLite database's files, or the files of credentials that a PostgreSQL URL names.
+    /// Adds an SQLite database's files, or the files of credentials that a server's URL names.
     pub fn add_database(&self, text: &str, variables: &Variables) {
         let url = text.strip_prefix("jdbc:").unwrap_or(text);
         if url.starts_with("sqlite:") {
@@ -75,7 +82,7 @@ impl FilesInUse {
             if let Ok(database) = Database::from_url(url, &Login::default(), &environment) {
                 self.add_sqlite(database.to_string().into());
             }
-        } else if url.starts_with("postgres:") || url.starts_with("postgresql:") {
+        } else if SERVER_SCHEMES.iter().any(|scheme| url.starts_with(scheme)) {
             let (_, query) = url.split_once('?').unwrap_or_default();
             for (name, value) in form_urlencoded::parse(query.as_bytes()) {
                 self.add_connection_parameter(&name, &value);

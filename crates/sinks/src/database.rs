@@ -1,4 +1,4 @@
-//! The sink for SQLite and PostgreSQL.
+//! The sink for SQLite, PostgreSQL and MySQL.
 
 use async_trait::async_trait;
 use paysluice_flow::{Error, ErrorKind, InvalidOption, Sink};
@@ -16,7 +16,7 @@ pub struct DatabaseOptions {
 }
 
 impl DatabaseOptions {
-    /// Reads a `jdbc:sqlite:` or `jdbc:postgresql:` URL. `env` looks up libpq's `PG*` variables.
+    /// Reads a URL as [`Database::from_url`] does. `env` looks up libpq's `PG*` variables.
     ///
     /// # Errors
     /// If the URL is malformed or for another database, or a parameter is not honoured.

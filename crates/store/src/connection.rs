@@ -16,6 +16,17 @@ use crate::{
 /// How long a load waits for a lock, unless its URL says otherwise.
 pub(crate) const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// How long logging in to a server may take, unless its URL says otherwise.
+pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long we wait for an answer that a server is not working on, unless its URL says otherwise.
+pub(crate) const SILENCE_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long a polite goodbye may take before the socket is simply closed.
+pub(crate) const GOODBYE: Duration = Duration::from_secs(2);
+
+/// Continues a sentence about a URL.
+pub(crate) const NO_ARCHIVE: &str = "names MySQL or MariaDB, which only a job's Jdbc sink can \
+    fill; a sync needs SQLite or PostgreSQL";
+
 /// Displays as the database's place, with no secret.
 #[async_trait]
 pub(crate) trait Driver: fmt::Display + Send + Sync {
@@ -63,6 +74,17 @@ pub(crate) trait Connection: Send {
 
     /// Makes sure that the table's schema exists.
     async fn create_schema(&mut self, table: &TableName) -> Result<(), Error>;
+
+    async fn create_table(&mut self, table: &Table) -> Result<(), Error> {
+        self.execute(&table.create_statement()).await?;
+        self.fit_new_table(&table.name).await
+    }
+
+    /// Creates the table in place of the one that has its name.
+    async fn replace_table(&mut self, table: &Table) -> Result<(), Error> {
+        (self.execute(&format!("DROP TABLE {}", table.quoted_name()))).await?;
+        self.create_table(table).await
+    }
 
     /// Undoes what the server's defaults have done to a table that was just created.
     async fn fit_new_table(&mut self, _table: &TableName) -> Result<(), Error> {

@@ -7,11 +7,11 @@ use crate::{ConfigError, connection::Driver};
 /// Connection settings given beside a URL. As in JDBC, the URL's own parameters win.
 #[derive(Clone, Debug, Default)]
 pub struct Login {
-    /// The PostgreSQL role.
+    /// The user on the server.
     pub user: Option<String>,
     /// Its password.
     pub password: Option<SecretString>,
-    /// The PostgreSQL database. If the URL names one too, they must agree.
+    /// The database on the server. A PostgreSQL URL that names one must agree.
     pub database: Option<String>,
     /// More parameters, with the names that they have in a URL.
     pub properties: Vec<(String, SecretString)>,
@@ -24,7 +24,8 @@ pub struct Database {
 }
 
 impl Database {
-    /// Reads a `jdbc:sqlite:`, `jdbc:postgresql:`, `postgresql://` or `postgres://` URL.
+    /// Reads a `jdbc:sqlite:`, `jdbc:postgresql:`, `jdbc:mysql:` or `jdbc:mariadb:` URL, with or
+    /// without its `jdbc:`, or a `postgres://` URL.
     ///
     /// `env` looks up environment variables: libpq's `PG*`, `HOME` and `USER` fill in what the URL
     /// and `login` leave open. Nothing is opened.
@@ -45,9 +46,13 @@ impl Database {
                 let is_jdbc = url.starts_with("jdbc:");
                 Arc::new(crate::postgres::Settings::parse(rest, is_jdbc, login, env)?)
             }
+            #[cfg(feature = "mysql")]
+            Some((scheme @ ("mysql" | "mariadb"), rest)) => {
+                Arc::new(crate::mysql::Settings::parse(scheme, rest, login)?)
+            }
             _ => {
-                let requirement = "must start with `jdbc:sqlite:` or `jdbc:postgresql:`; \
-                                   no other database is supported";
+                let requirement = "must start with `jdbc:sqlite:`, `jdbc:postgresql:`, \
+                                   `jdbc:mysql:` or `jdbc:mariadb:`; no other database is supported";
                 return Err(ConfigError::new("url", requirement));
             }
         };

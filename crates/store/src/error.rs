@@ -78,6 +78,27 @@ impl Error {
         )
     }
 
+    pub(crate) fn unanswered_login() -> Self {
+        Self::new(
+            ErrorKind::Unavailable,
+            "the server did not answer in time; check the host, the port and any firewall",
+        )
+    }
+
+    pub(crate) fn silent_server() -> Self {
+        Self::new(
+            ErrorKind::Unavailable,
+            "the server stopped answering; check the network and any proxy or pooler, and run again",
+        )
+    }
+
+    /// Running again blindly could load the rows twice.
+    pub(crate) fn unconfirmed_commit(self) -> Self {
+        Self::failed(format!(
+            "the commit was not confirmed, so look whether the rows arrived: {self}"
+        ))
+    }
+
     pub(crate) fn ended() -> Self {
         Self::failed("the transaction is not open")
     }

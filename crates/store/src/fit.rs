@@ -16,6 +16,7 @@ pub(crate) const REPEATS: &str = "distinct records of this source can be equal i
     its range with `custom_sql` or use DROP_DATA";
 
 /// A table as the database's catalog has it.
+#[derive(Clone)]
 pub(crate) struct Existing {
     pub(crate) columns: Vec<ExistingColumn>,
     /// Where each name stands in `columns`. Every write looks all its columns up.
@@ -34,6 +35,7 @@ pub(crate) struct Existing {
     pub(crate) hides_rows: bool,
 }
 
+#[derive(Clone)]
 pub(crate) struct ExistingColumn {
     pub(crate) name: String,
     /// The type, as SQL.
@@ -74,13 +76,18 @@ impl Existing {
         }
     }
 
-    pub(crate) fn check_table(&self, table: &Table) -> Result<(), Error> {
-        let dialect = table.dialect;
+    pub(crate) fn check_is_table(&self) -> Result<(), Error> {
         if !self.is_table {
             return Err(Error::mismatch(
                 "that is not a table; name a table, or write the statement in `query`",
             ));
         }
+        Ok(())
+    }
+
+    pub(crate) fn check_table(&self, table: &Table) -> Result<(), Error> {
+        let dialect = table.dialect;
+        self.check_is_table()?;
         for field in table.fields.iter() {
             self.column(&field.name, dialect)?.check(field, dialect)?;
         }
@@ -138,7 +145,7 @@ impl Existing {
                 (names.iter().map(|name| self.column(name, dialect))).collect::<Result<_, _>>()?
             }
             None => (self.columns.iter())
-                .filter(|column| dialect == Dialect::Postgres || !column.generated)
+                .filter(|column| dialect != Dialect::Sqlite || !column.generated)
                 .collect(),
         };
         let mut written = Vec::new();
@@ -168,7 +175,7 @@ impl Existing {
     pub(crate) fn is_as_created(&self, table: &Table) -> bool {
         let same_column = |(column, field): (&ExistingColumn, &Field)| {
             column.name == field.name
-                && column.declared == table.dialect.column_type(field.ty)
+                && column.declared == table.column_type(field)
                 && column.not_null != field.nullable
                 && !column.has_default
                 && !column.generated

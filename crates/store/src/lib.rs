@@ -1,4 +1,4 @@
-//! Loads rows into SQLite or PostgreSQL: all of them, exactly, or none.
+//! Loads rows into SQLite, PostgreSQL or MySQL: all of them, exactly, or none.
 //!
 //! A [`Load`] is one transaction, from the creation of its table to its last row. Its errors never
 //! quote a row or a password. No wait for a lock or for a silent server lasts for ever, and no
@@ -28,8 +28,8 @@
 //! # }
 //! ```
 //!
-//! An [`Archive`] is a set of tables that many runs keep up to date. Rows and the position that
-//! they reach commit together.
+//! An [`Archive`] is a set of tables that many runs keep up to date, in SQLite or PostgreSQL. Rows
+//! and the position that they reach commit together.
 //!
 //! ```
 //! use paysluice_schema::{Batch, Column, Field, Schema, Type};
@@ -55,11 +55,12 @@
 //! # }
 //! ```
 //!
-//! The features `sqlite` and `postgres`, both on by default, bring in one driver each.
+//! The features `sqlite`, `postgres` and `mysql`, all on by default, bring in one driver each.
+//! The last also serves MariaDB.
 
 // The code that the drivers share is not cut up by feature.
 #![cfg_attr(
-    not(all(feature = "postgres", feature = "sqlite")),
+    not(all(feature = "mysql", feature = "postgres", feature = "sqlite")),
     allow(dead_code, unused)
 )]
 
@@ -69,6 +70,8 @@ mod database;
 mod error;
 mod fit;
 mod load;
+#[cfg(feature = "mysql")]
+mod mysql;
 mod options;
 mod parameters;
 mod plan;

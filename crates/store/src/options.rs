@@ -15,6 +15,10 @@ pub struct TableOptions {
     pub table: String,
     /// Overrides the schema in `table`.
     pub schema: Option<String>,
+    /// What is put before the table's own name, after any schema.
+    pub name_prefix: String,
+    /// What is put after it.
+    pub name_suffix: String,
     /// The columns that identify a row.
     pub primary_keys: Vec<String>,
     /// Whether a row replaces the one with the same key. Otherwise a repeated key fails the load.
@@ -35,6 +39,8 @@ impl TableOptions {
         Self {
             table: table.into(),
             schema: None,
+            name_prefix: String::new(),
+            name_suffix: String::new(),
             primary_keys: Vec::new(),
             enable_upsert: true,
             create_index: true,

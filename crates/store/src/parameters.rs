@@ -2,6 +2,7 @@
 
 use percent_encoding::percent_decode_str;
 use secrecy::ExposeSecret;
+use url::Url;
 
 use crate::{ConfigError, Login};
 
@@ -100,4 +101,18 @@ pub(crate) fn invalid(name: &str, expected: &str) -> ConfigError {
 
 pub(crate) fn decode(part: &str) -> String {
     percent_decode_str(part).decode_utf8_lossy().into_owned()
+}
+
+/// A part of a URL, decoded, unless it is empty.
+pub(crate) fn filled(part: &str) -> Option<String> {
+    Some(decode(part)).filter(|part| !part.is_empty())
+}
+
+/// None if a password with a bare `/`, `?` or `#` may have spilled into parts that messages show.
+pub(crate) fn server_url(text: &str) -> Option<Url> {
+    let has_stray_at = |url: &Url| {
+        let in_query = url.query().is_some_and(|query| query.contains('@'));
+        url.path().contains(['@', '&', ';']) || in_query && url.path().is_empty()
+    };
+    (Url::parse(text).ok()).filter(|url| url.fragment().is_none() && !has_stray_at(url))
 }

@@ -1,11 +1,11 @@
-//! The steps of a load, which are the same in both databases.
+//! The steps of a load, which are the same in every database.
 
 use paysluice_schema::{Batch, Schema, Value};
 
 use crate::{
     ConfigError, DataMode, Error, SchemaMode, Target,
     connection::{Changes, Connection, Driver},
-    sql::{Dialect, Query, TableName},
+    sql::{Dialect, Query, TableName, committing_truncation},
     table::Table,
 };
 
@@ -86,7 +86,7 @@ impl Plan {
 }
 
 async fn open_table(table: &Table, connection: &mut dyn Connection) -> Result<(), Error> {
-    let name = table.name.quoted();
+    let name = table.quoted_name();
     // Not TRUNCATE, which makes readers wait and shows older snapshots an empty table.
     let delete = format!("DELETE FROM {name}");
     let existing = connection.describe(&table.name).await?;
@@ -105,14 +105,13 @@ async fn open_table(table: &Table, connection: &mut dyn Connection) -> Result<()
             connection.execute(&delete).await?;
         }
         (SchemaMode::Recreate, Some(_)) => {
-            connection.execute(&format!("DROP TABLE {name}")).await?;
-            create(table, connection).await?;
+            connection.replace_table(table).await?;
         }
         (SchemaMode::ErrorWhenMissing, None) => return Err(missing()),
         _ => {}
     }
     for (number, statement) in (1..).zip(&table.custom_statements) {
-        (connection.execute(statement).await)
+        (run_custom(statement, table.dialect, connection).await)
             .map_err(|error| error.during(format!("statement {number} of `custom_sql`")))?;
     }
     insert(table, connection, Vec::new()).await?;
@@ -131,8 +130,24 @@ async fn open_table(table: &Table, connection: &mut dyn Connection) -> Result<()
 
 async fn create(table: &Table, connection: &mut dyn Connection) -> Result<(), Error> {
     connection.create_schema(&table.name).await?;
-    connection.execute(&table.create_statement()).await?;
-    connection.fit_new_table(&table.name).await
+    connection.create_table(table).await
+}
+
+async fn run_custom(
+    statement: &str,
+    dialect: Dialect,
+    connection: &mut dyn Connection,
+) -> Result<(), Error> {
+    let Some(truncated) = committing_truncation(statement, dialect) else {
+        return connection.execute(statement).await.map(drop);
+    };
+    let table = connection.resolve(&truncated).await?;
+    if let Some(existing) = connection.describe(&table).await? {
+        existing.check_is_table()?;
+        existing.check_deletion_stays_inside()?;
+    }
+    let delete = format!("DELETE FROM {}", table.quoted_in(dialect));
+    connection.execute(&delete).await.map(drop)
 }
 
 async fn insert(

@@ -1,8 +1,8 @@
-//! A table whose options have been checked, and the SQL that both databases share for it.
+//! A table whose options have been checked, and the SQL that the databases share for it.
 
 use std::sync::Arc;
 
-use paysluice_schema::{Field, Schema};
+use paysluice_schema::{Field, Schema, Type};
 
 use crate::{
     ConfigError, DataMode, SchemaMode, TableOptions,
@@ -10,6 +10,9 @@ use crate::{
     fit::REPEATS,
     sql::{Dialect, TableName, list, quote, statements},
 };
+
+/// MySQL's keys have 3,072 bytes at most, and it reckons four for a character.
+const MYSQL_KEY_CHARACTERS: usize = 768;
 
 #[derive(Clone)]
 pub(crate) struct Table {
@@ -81,18 +84,43 @@ impl Table {
         names.any(|name| self.dialect.same_name(name, column))
     }
 
+    pub(crate) fn quoted_name(&self) -> String {
+        self.name.quoted_in(self.dialect)
+    }
+
+    /// The type with which we create this column.
+    pub(crate) fn column_type(&self, field: &Field) -> String {
+        let is_in_key = self.create_key && self.key.iter().any(|&at| self.fields[at] == *field);
+        if self.dialect == Dialect::MySql
+            && is_in_key
+            && matches!(field.ty, Type::Text | Type::Json)
+        {
+            let length = (MYSQL_KEY_CHARACTERS / self.key.len()).min(255);
+            return format!("varchar({length})");
+        }
+        self.dialect.column_type(field.ty).to_owned()
+    }
+
     pub(crate) fn column_list(&self) -> String {
-        list(self.fields.iter().map(|field| quote(&field.name)))
+        list(
+            self.fields
+                .iter()
+                .map(|field| self.dialect.quote(&field.name)),
+        )
     }
 
     pub(crate) fn key_list(&self) -> String {
-        list(self.key.iter().map(|&at| quote(&self.fields[at].name)))
+        list(
+            self.key
+                .iter()
+                .map(|&at| self.dialect.quote(&self.fields[at].name)),
+        )
     }
 
     pub(crate) fn create_statement(&self) -> String {
         format!(
             "CREATE TABLE {} ({})",
-            self.name.quoted(),
+            self.quoted_name(),
             self.definition()
         )
     }
@@ -100,15 +128,15 @@ impl Table {
     /// The columns and the key.
     pub(crate) fn definition(&self) -> String {
         let columns = self.fields.iter().map(|field| {
-            let ty = self.dialect.column_type(field.ty);
+            let ty = self.column_type(field);
             let rule = if field.nullable { "" } else { " NOT NULL" };
-            format!("{} {ty}{rule}", quote(&field.name))
+            format!("{} {ty}{rule}", self.dialect.quote(&field.name))
         });
         let key = (self.create_key).then(|| format!("PRIMARY KEY ({})", self.key_list()));
         list(columns.chain(key))
     }
 
-    /// What ends an `INSERT`: nothing, unless rows replace those with their key.
+    /// What ends an `INSERT` in SQLite and PostgreSQL: nothing, unless rows replace those with their key.
     pub(crate) fn conflict_clause(&self) -> String {
         if !self.upsert {
             return String::new();
@@ -155,19 +183,21 @@ fn table_name(options: &TableOptions, driver: &dyn Driver) -> Result<TableName, 
             return Err(ConfigError::new("table", requirement));
         }
     };
-    let name = options.field_ide.apply(name);
+    let name = [&options.name_prefix, name, &options.name_suffix].concat();
+    let name = options.field_ide.apply(&name);
     check_name("table", "table", &name, dialect)?;
     let (option, schema) = match &options.schema {
         Some(schema) => ("schema", Some(schema.as_str())),
         None => ("table", prefix),
     };
     let schema = match (dialect, schema) {
+        (Dialect::MySql, None) => Some(driver.database_name().to_owned()),
         (_, None) | (Dialect::Sqlite, Some("main")) => None,
         (Dialect::Sqlite, Some(_)) => {
             let requirement = "must not name a schema: SQLite has only `main`";
             return Err(ConfigError::new(option, requirement));
         }
-        (Dialect::Postgres, Some(schema)) => {
+        (Dialect::Postgres | Dialect::MySql, Some(schema)) => {
             check_name(option, "schema", schema, dialect)?;
             Some(schema.to_owned())
         }

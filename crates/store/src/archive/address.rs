@@ -1,6 +1,6 @@
 use std::fmt;
 
-use crate::{ConfigError, Database, sql::Dialect, table::check_name};
+use crate::{ConfigError, Database, connection::NO_ARCHIVE, sql::Dialect, table::check_name};
 
 /// Leaves room for the longest table and its indexes in PostgreSQL's 63 bytes.
 const PREFIX_BYTES: usize = 20;
@@ -17,13 +17,14 @@ impl Address {
     /// The tables of `schema` whose names start with `prefix`. Nothing is opened.
     ///
     /// # Errors
-    /// If SQLite is given a schema, or the prefix would need quotes in SQL.
+    /// If the database is MySQL, SQLite is given a schema, or the prefix would need quotes in SQL.
     pub fn new(
         database: Database,
         schema: Option<String>,
         prefix: String,
     ) -> Result<Self, ConfigError> {
         match (&schema, database.driver.dialect()) {
+            (_, Dialect::MySql) => return Err(ConfigError::new("url", NO_ARCHIVE)),
             (None, _) => {}
             (Some(name), Dialect::Postgres) => {
                 check_name("--schema", "schema", name, Dialect::Postgres)?;

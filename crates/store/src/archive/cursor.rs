@@ -32,7 +32,7 @@ impl Cursor {
         table: &TableDef,
     ) -> Result<Self, Error> {
         let (opening, fetch, fields) = match names.dialect {
-            Dialect::Postgres => {
+            Dialect::Postgres | Dialect::MySql => {
                 let (mut rows, fields) = names.select_stored(table, Filter::all(), true);
                 rows.sql = format!("DECLARE {NAME} NO SCROLL CURSOR FOR {}", rows.sql);
                 (rows, format!("FETCH {PAGE_ROWS} FROM {NAME}"), fields)
@@ -79,7 +79,7 @@ impl Cursor {
             return Ok(Some(page));
         }
         let closing = match self.dialect {
-            Dialect::Postgres => format!("CLOSE {NAME}"),
+            Dialect::Postgres | Dialect::MySql => format!("CLOSE {NAME}"),
             Dialect::Sqlite => format!("DROP TABLE temp.{NAME}"),
         };
         transaction.execute(closing.into()).await?;

@@ -111,7 +111,7 @@ impl Names {
         let clauses = fields.iter().map(|field| self.add_clause(field));
         match self.dialect {
             Dialect::Sqlite => clauses.map(alter).collect(),
-            Dialect::Postgres => vec![alter(list(clauses))],
+            Dialect::Postgres | Dialect::MySql => vec![alter(list(clauses))],
         }
     }
 

@@ -167,7 +167,7 @@ impl Names {
         let time = self.output(table, field(table, column)?);
         let days = match self.dialect {
             Dialect::Sqlite => format!("DISTINCT substr({time}, 1, length('YYYY-MM-DD'))"),
-            Dialect::Postgres => format!("DISTINCT {time}::date::text"),
+            Dialect::Postgres | Dialect::MySql => format!("DISTINCT {time}::date::text"),
         };
         Ok(self.select_expressions(table, &days, Filter::all()))
     }
@@ -313,7 +313,7 @@ impl Writer {
                 let mark = self.mark(Parameter::List(values));
                 match self.dialect {
                     Dialect::Sqlite => format!("IN rarray({mark})"),
-                    Dialect::Postgres => format!("= ANY ({mark})"),
+                    Dialect::Postgres | Dialect::MySql => format!("= ANY ({mark})"),
                 }
             }
         }
@@ -323,7 +323,7 @@ impl Writer {
     fn bound(&mut self, time: Column) -> String {
         match self.dialect {
             Dialect::Sqlite => format!("rtrim({}, 'Z')", self.one(time)),
-            Dialect::Postgres => self.one(time),
+            Dialect::Postgres | Dialect::MySql => self.one(time),
         }
     }
 
@@ -335,7 +335,7 @@ impl Writer {
         self.parameters.push(parameter);
         match self.dialect {
             Dialect::Sqlite => format!("?{}", self.parameters.len()),
-            Dialect::Postgres => format!("${}", self.parameters.len()),
+            Dialect::Postgres | Dialect::MySql => format!("${}", self.parameters.len()),
         }
     }
 

@@ -9,7 +9,7 @@ use super::{
     wire::{Dialer, Wire},
 };
 use crate::{
-    Error, ErrorKind,
+    Error,
     archive::session::{Access, Session},
     connection::{Connection, Driver, Identity},
     sql::Dialect,
@@ -47,11 +47,7 @@ impl Driver for Settings {
 impl Settings {
     pub(super) async fn reach(&self) -> Result<(Identity, Postgres), Error> {
         let login = timeout(self.connect_timeout, self.log_in()).await;
-        let (mut wire, options) = login.map_err(|_| {
-            let message =
-                "the server did not answer in time; check the host, the port and any firewall";
-            Error::new(ErrorKind::Unavailable, message)
-        })??;
+        let (mut wire, options) = login.map_err(|_| Error::unanswered_login())??;
         let parameters = [(&self.search_path as _, Type::TEXT)];
         let call = wire.client.query_typed_one(IDENTITY, &parameters);
         let row = wire.watch(call).await?;

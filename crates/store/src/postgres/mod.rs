@@ -232,10 +232,7 @@ impl Connection for Postgres {
 
     async fn commit(self: Box<Self>) -> Result<(), Error> {
         match self.run("COMMIT").await {
-            // Running again blindly could load the rows twice.
-            Err(error) if error.kind() == ErrorKind::Unavailable => Err(Error::failed(format!(
-                "the commit was not confirmed, so look whether the rows arrived: {error}"
-            ))),
+            Err(error) if error.kind() == ErrorKind::Unavailable => Err(error.unconfirmed_commit()),
             outcome => {
                 self.wire.hang_up().await;
                 outcome

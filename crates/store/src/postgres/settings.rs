@@ -9,11 +9,9 @@ use url::Url;
 use super::tls::{Mode, Tls};
 use crate::{
     ConfigError, Login,
-    parameters::{Parameters, choose, decode, invalid},
+    connection::{CONNECT_TIMEOUT, SILENCE_TIMEOUT},
+    parameters::{Parameters, choose, filled, invalid, server_url},
 };
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
-const SILENCE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Tuning of the Java driver or of libpq, which cannot change what is stored.
 const HARMLESS: [&str; 19] = [
@@ -147,7 +145,6 @@ impl Settings {
                 format!("cannot be used with {name}, which is not supported; unset it");
             return Err(ConfigError::new("url", requirement));
         }
-        let filled = |part: &str| Some(decode(part)).filter(|part| !part.is_empty());
 
         let host = (url.host_str()).and_then(|host| filled(host.trim_matches(['[', ']'])));
         let host = (from.get(&["host"], host, "PGHOST")).unwrap_or_else(|| "localhost".into());
@@ -232,16 +229,9 @@ fn seconds(name: &str, text: &str) -> Result<Duration, ConfigError> {
     }
 }
 
-/// A password with a bare `/`, `?` or `#` would spill into parts that messages show.
 fn parse_url(rest: &str) -> Result<Url, ConfigError> {
     let slashes = if rest.starts_with("//") { "" } else { "///" };
-    let has_stray_at = |url: &Url| {
-        let in_query = url.query().is_some_and(|query| query.contains('@'));
-        url.path().contains(['@', '&', ';']) || in_query && url.path().is_empty()
-    };
-    (Url::parse(&format!("postgresql:{slashes}{rest}")).ok())
-        .filter(|url| url.fragment().is_none() && !has_stray_at(url))
-        .ok_or_else(malformed)
+    server_url(&format!("postgresql:{slashes}{rest}")).ok_or_else(malformed)
 }
 
 fn malformed() -> ConfigError {

@@ -23,10 +23,7 @@ use tokio::{
 use tokio_postgres::{Client, Config, types::Type};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::{Error, ErrorKind};
-
-/// How long a polite goodbye may take before the socket is simply closed.
-const GOODBYE: Duration = Duration::from_secs(2);
+use crate::{Error, connection::GOODBYE};
 
 /// A process that waits for its client is not the reason why that client waits.
 const IS_WORKING: &str =
@@ -89,10 +86,7 @@ impl Wire {
             return outcome.map_err(Into::into);
         }
         self.cut.abort();
-        Err(Error::new(
-            ErrorKind::Unavailable,
-            "the server stopped answering; check the network and any proxy or pooler, and run again",
-        ))
+        Err(Error::silent_server())
     }
 
     /// The second half of the timeout is for an answer that set out just before we asked.

@@ -25,18 +25,17 @@ impl Insert {
         let into = tokens.iter().position(|token| token.is("INTO"))?;
         let values = tokens.iter().position(|token| token.is("VALUES"))?;
         let head = tokens.get(into + 1..values)?;
-        if head.iter().any(|token| token.is("SELECT")) {
+        if head
+            .iter()
+            .any(|token| token.is("SELECT") || token.is("SET"))
+        {
             return None;
         }
         let opening = head.iter().position(|token| token.is("("));
         let (path, columns) = head.split_at(opening.unwrap_or(head.len()));
 
         let name = |tokens: &[Token<'_>]| name(tokens.first()?, dialect);
-        let mut path = path.rsplit(|token| token.is(".")).map(name);
-        let table = TableName {
-            name: path.next()??,
-            schema: path.next().flatten(),
-        };
+        let table = table_name(path, dialect)?;
         let columns = match columns {
             [] => None,
             _ => Some((items(columns)?.into_iter().map(name)).collect::<Option<_>>()?),
@@ -57,9 +56,18 @@ impl Insert {
     }
 }
 
+/// Reads `name` or `schema.name`, and overlooks what follows.
+pub(super) fn table_name(path: &[Token<'_>], dialect: Dialect) -> Option<TableName> {
+    let mut parts = (path.rsplit(|token| token.is("."))).map(|part| name(part.first()?, dialect));
+    Some(TableName {
+        name: parts.next()??,
+        schema: parts.next().flatten(),
+    })
+}
+
 fn name(token: &Token<'_>, dialect: Dialect) -> Option<String> {
     match (token.kind, dialect) {
-        (Kind::Word, Dialect::Sqlite) => Some(token.text.to_owned()),
+        (Kind::Word, Dialect::Sqlite | Dialect::MySql) => Some(token.text.to_owned()),
         (Kind::Word, Dialect::Postgres) => Some(token.text.to_ascii_lowercase()),
         (Kind::QuotedName, _) => {
             let (inner, quote) = token.text[1..].split_at(token.text.len() - 2);

@@ -10,12 +10,14 @@ use std::fmt;
 use paysluice_schema::Type;
 
 pub(crate) use query::Query;
-pub(crate) use script::statements;
+pub(crate) use script::{committing_truncation, statements};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Dialect {
     Sqlite,
     Postgres,
+    /// MariaDB too. No archive has this dialect.
+    MySql,
 }
 
 impl Dialect {
@@ -33,6 +35,21 @@ impl Dialect {
             (Self::Postgres, Type::Decimal) => "numeric(38,9)",
             (Self::Postgres, Type::Date) => "date",
             (Self::Postgres, Type::Timestamp) => "timestamp with time zone",
+            // MySQL's `json` would turn numbers into floats.
+            (Self::MySql, Type::Text | Type::Json) => "longtext",
+            (Self::MySql, Type::Bool) => "tinyint(1)",
+            (Self::MySql, Type::Int) => "bigint",
+            (Self::MySql, Type::Float) => "double",
+            (Self::MySql, Type::Decimal) => "decimal(38,9)",
+            (Self::MySql, Type::Date) => "date",
+            (Self::MySql, Type::Timestamp) => "datetime(6)",
+        }
+    }
+
+    pub(crate) fn quote(self, name: &str) -> String {
+        match self {
+            Self::Sqlite | Self::Postgres => quote(name),
+            Self::MySql => format!("`{}`", name.replace('`', "``")),
         }
     }
 
@@ -43,6 +60,7 @@ impl Dialect {
             Self::Sqlite => format!("'{text}'"),
             // Only this form means the same whatever `standard_conforming_strings` says.
             Self::Postgres => format!("E'{}'", text.replace('\\', r"\\")),
+            Self::MySql => format!("'{}'", text.replace('\\', r"\\")),
         }
     }
 
@@ -51,14 +69,14 @@ impl Dialect {
         match self {
             Self::Sqlite => "CAST(t._rowid_ AS TEXT)",
             // Each partition numbers its rows by itself.
-            Self::Postgres => "concat(t.tableoid, ' ', t.ctid)",
+            Self::Postgres | Self::MySql => "concat(t.tableoid, ' ', t.ctid)",
         }
     }
 
     /// Whether two quoted names mean the same thing.
     pub(crate) fn same_name(self, a: &str, b: &str) -> bool {
         match self {
-            Self::Sqlite => a.eq_ignore_ascii_case(b),
+            Self::Sqlite | Self::MySql => a.eq_ignore_ascii_case(b),
             Self::Postgres => a == b,
         }
     }
@@ -68,6 +86,7 @@ impl Dialect {
         match self {
             Self::Sqlite => 255,
             Self::Postgres => 63,
+            Self::MySql => 64,
         }
     }
 }
@@ -79,10 +98,16 @@ pub(crate) struct TableName {
 }
 
 impl TableName {
+    /// As SQLite and PostgreSQL both write it.
     pub(crate) fn quoted(&self) -> String {
+        self.quoted_in(Dialect::Postgres)
+    }
+
+    pub(crate) fn quoted_in(&self, dialect: Dialect) -> String {
+        let name = dialect.quote(&self.name);
         match &self.schema {
-            Some(schema) => format!("{}.{}", quote(schema), quote(&self.name)),
-            None => quote(&self.name),
+            Some(schema) => format!("{}.{name}", dialect.quote(schema)),
+            None => name,
         }
     }
 }

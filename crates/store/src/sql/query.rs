@@ -1,6 +1,6 @@
 //! The user's own statement, with its marks tied to columns.
 
-use paysluice_schema::{Field, Schema};
+use paysluice_schema::{Field, Schema, Type};
 
 use super::{
     Dialect,
@@ -10,7 +10,10 @@ use super::{
 };
 
 /// Word pairs with which a statement drops or overwrites a row that resembles another.
-const DEDUPLICATION: [[&str; 2]; 5] = [
+const DEDUPLICATION: [[&str; 2]; 8] = [
+    ["DUPLICATE", "KEY"],
+    ["INSERT", "IGNORE"],
+    ["IGNORE", "INTO"],
     ["ON", "CONFLICT"],
     ["OR", "IGNORE"],
     ["OR", "REPLACE"],
@@ -20,12 +23,14 @@ const DEDUPLICATION: [[&str; 2]; 5] = [
 
 #[derive(Clone)]
 pub(crate) struct Query {
-    /// The statement, with the database's own numbered parameters.
+    /// The statement, with the database's own parameters.
     pub(crate) sql: String,
     /// For each parameter, the column that it takes and that column's position.
     pub(crate) parameters: Vec<(usize, Field)>,
     /// Where the parameters go, if the statement is plain enough to tell.
     pub(crate) insert: Option<Insert>,
+    /// Whether it drops or overwrites a row that resembles another.
+    pub(crate) deduplicates: bool,
 }
 
 impl Query {
@@ -37,14 +42,20 @@ impl Query {
         let tokens = tokens(sql, dialect)?;
         let deduplicates =
             |[a, b]: &&[&str; 2]| (tokens.windows(2)).any(|pair| pair[0].is(a) && pair[1].is(b));
+        // MySQL lets `REPLACE` go without `INTO`.
+        let replaces = tokens.first().is_some_and(|first| first.is("REPLACE"));
+        let deduplication =
+            (DEDUPLICATION.iter().find(deduplicates)).or(replaces.then_some(&["REPLACE", "INTO"]));
         if schema.rows_may_repeat()
-            && let Some([a, b]) = DEDUPLICATION.iter().find(deduplicates)
+            && let Some([a, b]) = deduplication
         {
             return Err(format!("must not use {a} {b}: {}", crate::fit::REPEATS));
         }
+        let parameters = bind(&tokens, schema)?;
         Ok(Self {
-            parameters: bind(&tokens, schema)?,
-            sql: number_marks(sql, &tokens, dialect),
+            sql: native_marks(sql, &tokens, &parameters, dialect),
+            parameters,
+            deduplicates: deduplication.is_some(),
             insert: Insert::recognize(&tokens, dialect),
         })
     }
@@ -90,32 +101,41 @@ fn bind(tokens: &[Token<'_>], schema: &Schema) -> Result<Vec<(usize, Field)>, St
     }
 }
 
-fn number_marks(sql: &str, tokens: &[Token<'_>], dialect: Dialect) -> String {
-    let sign = match dialect {
-        Dialect::Sqlite => '?',
-        Dialect::Postgres => '$',
-    };
-    let (mut numbered, mut copied, mut count) = (String::new(), 0, 0);
+fn native_marks(
+    sql: &str,
+    tokens: &[Token<'_>],
+    parameters: &[(usize, Field)],
+    dialect: Dialect,
+) -> String {
+    let mut marks = (1..)
+        .zip(parameters)
+        .map(|(number, (_, field))| match (dialect, field.ty) {
+            (Dialect::Sqlite, _) => format!(" ?{number} "),
+            (Dialect::Postgres, _) => format!(" ${number} "),
+            // An amount travels as text, which an expression would turn into a float.
+            (Dialect::MySql, Type::Decimal) => {
+                format!(" CAST(? AS {}) ", dialect.column_type(field.ty))
+            }
+            (Dialect::MySql, _) => " ? ".to_owned(),
+        });
+    let (mut rewritten, mut copied) = (String::new(), 0);
     for token in tokens {
         let replacement = if is_mark(token) {
-            count += 1;
-            format!(" {sign}{count} ")
+            marks.next().unwrap_or_default()
         } else if token.is("??") && dialect == Dialect::Postgres {
             // JDBC's way to write the operator `?`.
             "?".to_owned()
         } else {
             continue;
         };
-        numbered.extend([&sql[copied..token.start], &replacement]);
+        rewritten.extend([&sql[copied..token.start], &replacement]);
         copied = token.end();
     }
-    numbered + &sql[copied..]
+    rewritten + &sql[copied..]
 }
 
 #[cfg(test)]
 mod tests {
-    use paysluice_schema::Type;
-
     use super::*;
 
     fn parse(sql: &str) -> Result<Query, String> {

@@ -4,7 +4,8 @@
 //! disagree on where a statement ends, nothing runs whose first word was not checked here.
 
 use super::{
-    Dialect,
+    Dialect, TableName,
+    insert::table_name,
     tokens::{Token, tokens},
 };
 
@@ -19,6 +20,9 @@ const TRANSACTION_CONTROL: [&str; 9] = [
     "SAVEPOINT",
     "START",
 ];
+
+/// In MySQL, most other statements commit by themselves, and a procedure may.
+const MYSQL_TRANSACTIONAL: [&str; 6] = ["DELETE", "INSERT", "REPLACE", "SELECT", "UPDATE", "WITH"];
 
 /// The statements of `sql`, at least one. An error continues a sentence about `sql`.
 pub(crate) fn statements(sql: &str, dialect: Dialect) -> Result<Vec<&str>, String> {
@@ -36,12 +40,39 @@ pub(crate) fn statements(sql: &str, dialect: Dialect) -> Result<Vec<&str>, Strin
                 "must not use {word}: it already runs inside the load's one transaction"
             ));
         }
-        statements.push(&sql[first.start..last.end()]);
+        let text = &sql[first.start..last.end()];
+        if dialect == Dialect::MySql
+            && !MYSQL_TRANSACTIONAL.iter().any(|word| first.is(word))
+            && committing_truncation(text, dialect).is_none()
+        {
+            return Err(format!(
+                "may only use {} and TRUNCATE in MySQL, where other statements can commit the \
+                 load's one transaction",
+                MYSQL_TRANSACTIONAL.join(", ")
+            ));
+        }
+        statements.push(text);
     }
     if statements.is_empty() {
         return Err("must hold a statement".into());
     }
     Ok(statements)
+}
+
+/// The table of a `TRUNCATE` that would commit, and so has to run as a `DELETE`.
+pub(crate) fn committing_truncation(statement: &str, dialect: Dialect) -> Option<TableName> {
+    let tokens = tokens(statement, dialect).ok()?;
+    let path = match &tokens[..] {
+        [verb, ..] if dialect != Dialect::MySql || !verb.is("TRUNCATE") => return None,
+        [_, noun, path @ ..] if noun.is("TABLE") => path,
+        [_, path @ ..] => path,
+        [] => return None,
+    };
+    match path {
+        [_] => table_name(path, dialect),
+        [_, dot, _] if dot.is(".") => table_name(path, dialect).filter(|it| it.schema.is_some()),
+        _ => None,
+    }
 }
 
 /// The body of a trigger or a function, `BEGIN …; END`, holds semicolons that end nothing.
@@ -77,6 +108,8 @@ mod tests {
             (Dialect::Postgres, "DO $x$ BEGIN $$; END $x$"),
             (Dialect::Postgres, r"SELECT E'\';', '\', a$b$"),
             (Dialect::Postgres, "SELECT /* /* */ ; */ 1"),
+            (Dialect::MySql, r#"SELECT 'a\';', "b\";", `c;\`, $a, @b"#),
+            (Dialect::MySql, "SELECT 1 # ;\n -- ;\n --1"),
         ] {
             let sql = format!("; {first} ;\nSELECT 2;");
             assert_eq!(statements(&sql, dialect).unwrap(), [first, "SELECT 2"]);
@@ -92,10 +125,27 @@ mod tests {
             "SELECT 1; -- x\nPREPARE TRANSACTION 'x'",
             "\u{feff}COMMIT",
         ] {
-            for dialect in [Dialect::Sqlite, Dialect::Postgres] {
+            for dialect in [Dialect::Sqlite, Dialect::Postgres, Dialect::MySql] {
                 let error = statements(sql, dialect).unwrap_err();
                 assert!(error.contains("one transaction"), "{sql}: {error}");
             }
+        }
+    }
+
+    #[test]
+    fn statements_that_may_commit_in_mysql_are_refused() {
+        for sql in [
+            "DROP TABLE t",
+            "SET autocommit = 1",
+            "CALL tidy()",
+            "LOCK TABLES t WRITE",
+            "/*! CREATE TABLE t */ SELECT 1",
+            "/*M! CREATE TABLE t */ SELECT 1",
+            "SELECT 1 --1; COMMIT",
+            "TRUNCATE a, b",
+        ] {
+            let error = statements(sql, Dialect::MySql).unwrap_err();
+            assert!(error.contains("one transaction"), "{sql}: {error}");
         }
     }
 
@@ -106,7 +156,7 @@ mod tests {
 
         #[test]
         fn any_text_is_refused_or_cut_into_whole_statements(sql in r#"[-/*'"`$?:;eé1 \\\[\]\n]{0,12}"#) {
-            for dialect in [Dialect::Sqlite, Dialect::Postgres] {
+            for dialect in [Dialect::Sqlite, Dialect::Postgres, Dialect::MySql] {
                 for statement in statements(&sql, dialect).unwrap_or_default() {
                     prop_assert_eq!(statements(statement, dialect), Ok(vec![statement]));
                 }

@@ -53,6 +53,7 @@ pub(super) fn tokens(sql: &str, dialect: Dialect) -> Result<Vec<Token<'_>>, &'st
 /// The kind and length of the first token; white space and comments have no kind.
 fn next(sql: &[u8], dialect: Dialect) -> Option<(Option<Kind>, usize)> {
     let postgres = dialect == Dialect::Postgres;
+    let mysql = dialect == Dialect::MySql;
     let run = |from: usize, holds: &dyn Fn(u8) -> bool| {
         from + sql[from..].iter().take_while(|&&byte| holds(byte)).count()
     };
@@ -60,6 +61,15 @@ fn next(sql: &[u8], dialect: Dialect) -> Option<(Option<Kind>, usize)> {
         [b' ' | b'\t'..=b'\r', ..] => return Some((None, 1)),
         // SQLite takes a byte order mark for white space.
         [0xEF, 0xBB, 0xBF, ..] => return Some((None, 3)),
+        // In MySQL, `--1` is a number, and what stands in `/*! */` is run.
+        [b'-', b'-', b'!'..=b'~' | 0x80.., ..] if mysql => (Kind::Other, 1),
+        [b'/', b'*', b'!', ..] | [b'/', b'*', b'M', b'!', ..] if mysql => {
+            (Kind::Other, block_comment(sql, false)?)
+        }
+        [b'#', ..] if mysql => return Some((None, run(1, &|byte| byte != b'\n'))),
+        [b'\'' | b'"', ..] if mysql => (Kind::Other, quoted(sql, true)?),
+        [b'[' | b'@', ..] if mysql => (Kind::Other, 1),
+        [b'$', ..] if mysql => (Kind::Word, run(1, &is_word)),
         [b'-', b'-', ..] => {
             let ends = |byte| byte == b'\n' || postgres && byte == b'\r';
             return Some((None, run(2, &|byte| !ends(byte))));

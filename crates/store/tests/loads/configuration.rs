@@ -38,8 +38,17 @@ fn a_database_shows_its_place_and_nothing_more() {
 fn a_url_that_cannot_be_honoured_is_refused_without_showing_a_password() {
     for (url, reason) in [
         (
-            "jdbc:mysql://db/books?password=hunter2",
+            "jdbc:oracle://db/books?password=hunter2",
             "no other database",
+        ),
+        ("jdbc:mysql://db?password=hunter2", "`database`"),
+        ("jdbc:mysql://a,b/books", "one host"),
+        ("jdbc:mysql:loadbalance://db/books", "one host"),
+        ("jdbc:mysql://ada:12/hunter2@db/books", "percent-encoded"),
+        ("jdbc:mysql://db/books?password=x&hunter2", "%26"),
+        (
+            "jdbc:mariadb://db/books?sessionVariables=sql_mode=''",
+            "`sessionVariables`",
         ),
         ("jdbc:sqlite::memory:", "must name a file"),
         ("jdbc:sqlite:books.db?mode=ro", "`mode`"),

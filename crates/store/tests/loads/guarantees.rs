@@ -1,4 +1,4 @@
-//! A load is one transaction, in both databases.
+//! A load is one transaction, in every database.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use crate::support::*;
 
 const GLANCE: Duration = Duration::from_millis(100);
 
-in_both_databases! {
+in_every_database! {
     async fn readers_see_the_old_rows_until_the_commit(db) {
         let recreate = table(|options| options.schema_save_mode = SchemaMode::Recreate);
         for target in [replace(), recreate, after("DELETE FROM t")] {
@@ -26,14 +26,14 @@ in_both_databases! {
 
     async fn an_aborted_load_undoes_its_custom_sql_and_its_rows(db) {
         db.load(append(), notes(&[("1", "old")])).await.unwrap();
-        let target = after("UPDATE t SET note = 'a;b'; CREATE TABLE made (x text)");
+        let target = after("UPDATE t SET note = 'a;b'; INSERT INTO t VALUES ('0', 'made')");
         let mut load = plan(&db.url, target.clone(), &notes_schema(), &Transactions::default());
         load.open().await.unwrap();
         load.write(many_notes()).await.unwrap();
         load.abort().await;
         assert_eq!(db.notes().await, ["1|old"]);
         db.load(target, notes(&[("2", "new")])).await.unwrap();
-        assert_eq!(db.notes().await, ["1|a;b", "2|new"]);
+        assert_eq!(db.notes().await, ["0|made", "1|a;b", "2|new"]);
     }
 
     async fn two_runs_of_a_delete_then_load_job_take_turns(db) {
@@ -92,7 +92,7 @@ in_both_databases! {
     }
 
     async fn a_load_cannot_commit_after_another_of_its_transaction_failed(db) {
-        db.run("CREATE TABLE t (id text UNIQUE, note text)").await;
+        db.run("CREATE TABLE t (id varchar(99) UNIQUE, note text)").await;
         let job = Transactions::default();
         let [mut good, mut bad] = [(); 2].map(|()| plan(&db.url, append(), &notes_schema(), &job));
         good.open().await.unwrap();
@@ -107,19 +107,8 @@ in_both_databases! {
         assert_eq!(db.notes().await, [""; 0]);
     }
 
-    async fn deferred_constraints_fail_before_the_commit(db) {
-        db.run(
-            "CREATE TABLE parent (id text PRIMARY KEY);
-             CREATE TABLE t (id text REFERENCES parent DEFERRABLE INITIALLY DEFERRED, note text)",
-        ).await;
-        let mut load = plan(&db.url, append(), &notes_schema(), &Transactions::default());
-        load.open().await.unwrap();
-        load.write(notes(&[("1", "orphan")])).await.unwrap();
-        assert_says(load.prepare().await.unwrap_err(), "foreign key");
-    }
-
     async fn errors_name_the_constraint_and_never_a_value(db) {
-        db.run("CREATE TABLE t (id text UNIQUE, note text CONSTRAINT short CHECK (length(note) < 9))").await;
+        db.run("CREATE TABLE t (id varchar(99) UNIQUE, note text, CONSTRAINT short CHECK (length(note) < 9))").await;
         let query = Target::Query("INSERT INTO t VALUES (?, ?)".into());
         for target in [append(), query] {
             for (rows, named) in [
@@ -134,5 +123,28 @@ in_both_databases! {
         let error = db.mismatch(after("SELECT 1; DELETE 'sk_secret'"), &notes_schema()).await;
         assert!(!error.contains("sk_secret"), "{error}");
         assert_says(error, "statement 2 of `custom_sql`");
+    }
+}
+
+// MySQL defers no constraint, and takes no DDL in `custom_sql`.
+in_both_databases! {
+    async fn an_aborted_load_undoes_the_tables_that_its_custom_sql_made(db) {
+        let target = after("CREATE TABLE made (x text)");
+        let mut load = plan(&db.url, target.clone(), &notes_schema(), &Transactions::default());
+        load.open().await.unwrap();
+        load.abort().await;
+        db.load(target, notes(&[])).await.unwrap();
+        assert_eq!(db.rows("SELECT count(*) FROM made").await, ["0"]);
+    }
+
+    async fn deferred_constraints_fail_before_the_commit(db) {
+        db.run(
+            "CREATE TABLE parent (id text PRIMARY KEY);
+             CREATE TABLE t (id text REFERENCES parent DEFERRABLE INITIALLY DEFERRED, note text)",
+        ).await;
+        let mut load = plan(&db.url, append(), &notes_schema(), &Transactions::default());
+        load.open().await.unwrap();
+        load.write(notes(&[("1", "orphan")])).await.unwrap();
+        assert_says(load.prepare().await.unwrap_err(), "foreign key");
     }
 }

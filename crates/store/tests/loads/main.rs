@@ -1,5 +1,5 @@
 #![cfg(test)]
-//! Loads into real databases. `cargo xtask test` provides the PostgreSQL server.
+//! Loads into real databases. `cargo xtask test` provides the servers.
 
 mod archive;
 mod archive_file;
@@ -8,6 +8,9 @@ mod connecting;
 mod derived;
 mod guarantees;
 mod hosting;
+mod mysql;
+mod mysql_client;
+mod mysql_connecting;
 mod pooler;
 mod postgres;
 mod purge;

@@ -1,4 +1,4 @@
-//! A PostgreSQL server that stops answering and does not hang up.
+//! A server that stops answering and does not hang up.
 
 use std::{future::pending, time::Duration};
 
@@ -28,10 +28,11 @@ struct Relay {
 
 impl Relay {
     async fn before(db: &mut Scratch) -> Self {
-        let server = Url::parse(&from_xtask("PAYSLUICE_TEST_POSTGRES_URL")).unwrap();
-        let server = ("127.0.0.1", server.port().unwrap());
+        let url = Url::parse(db.url.trim_start_matches("jdbc:")).unwrap();
+        let server = ("127.0.0.1", url.port().unwrap());
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        db.url += &format!("&port={}", listener.local_addr().unwrap().port());
+        let near = listener.local_addr().unwrap().to_string();
+        db.url = db.url.replace(&format!("127.0.0.1:{}", server.1), &near);
         let (count, accepted) = watch::channel(0);
         let (silenced, limit) = watch::channel(0);
         let mut task = JoinSet::new();
@@ -96,31 +97,33 @@ async fn a_server_that_is_silent_from_the_start_means_try_later() {
 
 #[tokio::test]
 async fn a_load_that_meets_silence_means_try_later_and_changes_nothing() {
-    let mut db = Scratch::postgres().await;
-    db.load(append(), notes(&[("1", "old")])).await.unwrap();
-    let relay = Relay::before(&mut db).await;
-    let mut load = replacing(&db).await;
-    let rest = async {
-        load.write(many_notes()).await?;
-        let outcome = load.prepare().await;
-        load.abort().await;
-        outcome
-    };
-    let error = relay.outage(rest).await;
-    assert_eq!(error.kind(), ErrorKind::Unavailable);
-    assert_says(error, "stopped answering");
-    assert_eq!(db.notes().await, ["1|old"]);
+    for mut db in [Scratch::postgres().await, Scratch::mysql().await] {
+        db.load(append(), notes(&[("1", "old")])).await.unwrap();
+        let relay = Relay::before(&mut db).await;
+        let mut load = replacing(&db).await;
+        let rest = async {
+            load.write(many_notes()).await?;
+            let outcome = load.prepare().await;
+            load.abort().await;
+            outcome
+        };
+        let error = relay.outage(rest).await;
+        assert_eq!(error.kind(), ErrorKind::Unavailable);
+        assert_says(error, "stopped answering");
+        assert_eq!(db.notes().await, ["1|old"]);
+    }
 }
 
 #[tokio::test]
 async fn a_commit_that_meets_silence_is_not_offered_for_a_blind_retry() {
-    let mut db = Scratch::postgres().await;
-    let relay = Relay::before(&mut db).await;
-    let mut load = replacing(&db).await;
-    load.prepare().await.unwrap();
-    let error = relay.outage(load.commit()).await;
-    assert_eq!(error.kind(), ErrorKind::Failed);
-    assert_says(error, "not confirmed");
+    for mut db in [Scratch::postgres().await, Scratch::mysql().await] {
+        let relay = Relay::before(&mut db).await;
+        let mut load = replacing(&db).await;
+        load.prepare().await.unwrap();
+        let error = relay.outage(load.commit()).await;
+        assert_eq!(error.kind(), ErrorKind::Failed);
+        assert_says(error, "not confirmed");
+    }
 }
 
 #[tokio::test]
@@ -189,4 +192,13 @@ async fn a_slow_reader_of_a_scan_is_not_taken_for_a_silent_server() {
         time::resume();
     }
     assert_eq!(rows, 6000);
+}
+
+#[tokio::test]
+async fn a_slow_statement_in_mysql_is_waited_for() {
+    let mut db = Scratch::mysql().await;
+    db.url += "&socketTimeout=600";
+    let rows = notes(&[("1", "a")]);
+    db.load(after("SELECT sleep(1.5)"), rows).await.unwrap();
+    assert_eq!(db.notes().await, ["1|a"]);
 }

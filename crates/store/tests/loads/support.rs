@@ -9,16 +9,41 @@ use paysluice_store::{
 use tempfile::{NamedTempFile, TempDir};
 use tracing::subscriber::{DefaultGuard, set_default};
 
-use crate::sql::Sql;
 pub(crate) use crate::sql::{from_xtask, in_both_databases};
+use crate::{mysql_client::MySql, sql::Sql};
 
-/// An SQLite file that does not exist yet, or an empty schema in PostgreSQL.
+/// As [`in_both_databases`], with MySQL as a third.
+macro_rules! in_every_database {
+    ($(async fn $name:ident($db:ident) $body:block)*) => {
+        in_both_databases! { $(async fn $name($db) $body)* }
+
+        mod in_mysql {
+            use super::*;
+            $(
+                #[tokio::test]
+                async fn $name() {
+                    let $db = Scratch::mysql().await;
+                    $body
+                }
+            )*
+        }
+    };
+}
+pub(crate) use in_every_database;
+
+/// An SQLite file that does not exist yet, an empty schema in PostgreSQL, or an empty database in
+/// MySQL.
 pub(crate) struct Scratch {
     pub(crate) url: String,
     pub(crate) folder: TempDir,
     /// A name that no other test has.
     pub(crate) unique: String,
-    sql: Sql,
+    client: Client,
+}
+
+enum Client {
+    Sql(Sql),
+    MySql(MySql),
 }
 
 impl Scratch {
@@ -27,7 +52,7 @@ impl Scratch {
         Self {
             url: format!("jdbc:sqlite:{}/books.db?", folder.path().display()),
             unique: (folder.path().file_name().unwrap().display().to_string()).to_lowercase(),
-            sql: Sql::File(folder.path().join("books.db")),
+            client: Client::Sql(Sql::File(folder.path().join("books.db"))),
             folder,
         }
     }
@@ -37,11 +62,26 @@ impl Scratch {
         let schema = &db.unique;
         let (sql, url) = Sql::server(schema).await;
         db.url = format!("jdbc:{url}&currentSchema={schema}");
-        db.sql = sql;
+        db.client = Client::Sql(sql);
         // A reader that has to wait is a failure.
         db.run(&format!("CREATE SCHEMA {schema}; SET lock_timeout = '5s'"))
             .await;
         db
+    }
+
+    pub(crate) async fn mysql() -> Self {
+        let mut db = Self::sqlite();
+        let client = MySql::create(&from_xtask("PAYSLUICE_TEST_MYSQL_URL"), &db.unique).await;
+        db.url = format!("jdbc:{}?", client.url);
+        db.client = Client::MySql(client);
+        db
+    }
+
+    pub(crate) fn mysql_client(&self) -> &MySql {
+        match &self.client {
+            Client::MySql(client) => client,
+            Client::Sql(_) => panic!("this is not MySQL"),
+        }
     }
 
     /// A database of its own, which the URL reaches through PgBouncer, and the test's SQL directly.
@@ -50,7 +90,7 @@ impl Scratch {
         let server = from_xtask("PAYSLUICE_TEST_POSTGRES_URL");
         let create = format!("CREATE DATABASE {}", db.unique);
         Sql::connect(&server).await.run(&create).await;
-        db.sql = Sql::connect(&db.in_own_database(&server)).await;
+        db.client = Client::Sql(Sql::connect(&db.in_own_database(&server)).await);
         let pooler = from_xtask("PAYSLUICE_TEST_PGBOUNCER_URL");
         db.url = format!("jdbc:{}", db.in_own_database(&pooler));
         db
@@ -93,19 +133,26 @@ impl Scratch {
 
     /// Makes loads give up on a lock at once.
     pub(crate) fn impatient_url(&self) -> String {
-        match self.sql {
-            Sql::Server(_) => format!("{}&options=-c%20lock_timeout%3D50", self.url),
-            Sql::File(_) => format!("{}&busy_timeout=50", self.url),
+        match self.client {
+            Client::MySql(_) => format!("{}&lockTimeout=50", self.url),
+            Client::Sql(Sql::Server(_)) => format!("{}&options=-c%20lock_timeout%3D50", self.url),
+            Client::Sql(Sql::File(_)) => format!("{}&busy_timeout=50", self.url),
         }
     }
 
     pub(crate) async fn run(&self, sql: &str) {
-        self.sql.run(sql).await;
+        match &self.client {
+            Client::Sql(client) => client.run(sql).await,
+            Client::MySql(client) => drop(client.rows(sql).await),
+        }
     }
 
     /// Each row as text, with `|` between its values.
     pub(crate) async fn rows(&self, sql: &str) -> Vec<String> {
-        self.sql.rows(sql).await
+        match &self.client {
+            Client::Sql(client) => client.rows(sql).await,
+            Client::MySql(client) => client.rows(sql).await,
+        }
     }
 
     pub(crate) async fn notes(&self) -> Vec<String> {

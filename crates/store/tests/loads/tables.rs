@@ -1,11 +1,11 @@
-//! Save modes, keys, queries and names, in both databases.
+//! Save modes, keys, queries and names, in every database.
 
 use paysluice_schema::{Batch, Column, Field, Schema, Type};
 use paysluice_store::{DataMode, NameCase, SchemaMode, Target, Transactions};
 
 use crate::support::*;
 
-in_both_databases! {
+in_every_database! {
     async fn the_last_row_of_a_key_wins_within_a_batch_and_across_chunks_and_runs(db) {
         db.load(upsert(), notes(&[("1", "old"), ("2", "kept")])).await.unwrap();
         let load = plan(&db.url, upsert(), &notes_schema(), &Transactions::default());
@@ -15,7 +15,7 @@ in_both_databases! {
     }
 
     async fn a_row_without_its_key_fails_the_load(db) {
-        db.run("CREATE TABLE t (id text UNIQUE, note text)").await;
+        db.run("CREATE TABLE t (id varchar(99) UNIQUE, note text)").await;
         let batch = Batch::new(notes_schema(), [(); 2].map(|()| Column::Text(vec![None]))).unwrap();
         assert_says(db.load(upsert(), batch).await.unwrap_err(), "no value for `id`");
     }
@@ -57,14 +57,14 @@ in_both_databases! {
             ("id integer, note text", append(), &repeating, "`id` is"),
             ("id text, note text, x text NOT NULL", append(), &repeating, "`x` is NOT NULL"),
             ("id text, note text GENERATED ALWAYS AS (id) STORED", append(), &repeating, "generated"),
-            ("id text PRIMARY KEY, note text", append(), &repeating, "would lose some"),
-            ("id text UNIQUE, note text", query("INSERT INTO t VALUES (?, ?)"), &repeating, "would lose some"),
-            ("id text, note text UNIQUE", upsert(), &notes_schema(), "no unique key"),
+            ("id varchar(99) PRIMARY KEY, note text", append(), &repeating, "would lose some"),
+            ("id varchar(99) UNIQUE, note text", query("INSERT INTO t VALUES (?, ?)"), &repeating, "would lose some"),
+            ("id text, note varchar(99) UNIQUE", upsert(), &notes_schema(), "no unique key"),
             ("amount real", append(), &money, "could round"),
             ("amount numeric(10,2)", append(), &money, "could round"),
             ("amount bigint", append(), &money, "could round"),
-            ("x text, amount real", query("INSERT INTO T VALUES (trim('a', 'b'), ?)"), &money, "could round"),
-            ("x text, amount real", query("INSERT INTO t (\"amount\") VALUES (:amount)"), &money, "could round"),
+            ("x text, amount real", query("INSERT INTO t VALUES (nullif('a', 'b'), ?)"), &money, "could round"),
+            ("x text, amount real", query("INSERT INTO t (AMOUNT) VALUES (:amount)"), &money, "could round"),
             ("amount text", query("UPDATE t SET nope = ?"), &money, "nope"),
         ] {
             db.run(&format!("DROP TABLE IF EXISTS t; CREATE TABLE t ({columns})")).await;
@@ -73,7 +73,7 @@ in_both_databases! {
     }
 
     async fn a_table_may_have_columns_and_a_key_of_its_own(db) {
-        db.run("CREATE TABLE t (note varchar(9), x text NOT NULL DEFAULT 'x', y text UNIQUE, id text)").await;
+        db.run("CREATE TABLE t (note varchar(9), x varchar(9) NOT NULL DEFAULT 'x', y varchar(99) UNIQUE, id text)").await;
         let rows = notes(&[("1", "a"), ("1", "a")]);
         let schema = notes_schema().with_repeating_rows();
         db.load(append(), Batch::new(schema, rows.columns().to_vec()).unwrap()).await.unwrap();
@@ -82,10 +82,46 @@ in_both_databases! {
 
     async fn dropping_data_never_reaches_into_another_table(db) {
         db.run(
-            "CREATE TABLE t (id text PRIMARY KEY, note text);
-             CREATE TABLE invoices (id text REFERENCES t ON DELETE CASCADE)",
+            "CREATE TABLE t (id varchar(99) PRIMARY KEY, note text);
+             CREATE TABLE invoices (id varchar(99), FOREIGN KEY (id) REFERENCES t (id) ON DELETE CASCADE)",
         ).await;
         assert_says(db.mismatch(replace(), &notes_schema()).await, "invoices");
+    }
+
+    async fn a_prefix_and_a_suffix_go_around_the_name_in_its_case(db) {
+        let target = table(|options| {
+            options.name_prefix = "SINK_".into();
+            options.name_suffix = "_1".into();
+            options.field_ide = NameCase::Lower;
+        });
+        db.load(target, notes(&[("1", "a")])).await.unwrap();
+        assert_eq!(db.rows("SELECT * FROM sink_t_1").await, ["1|a"]);
+    }
+
+    async fn names_and_values_that_look_like_sql_stay_text(db) {
+        let odd = "x`\"); DROP TABLE t; --'?$1";
+        let schema = Schema::new([Field::required(odd, Type::Text)]);
+        let batch = Batch::new(schema, [Column::Text(vec![Some(odd.into())])]).unwrap();
+        for primary_keys in [vec![odd.to_owned()], vec![]] {
+            let target = table(|options| {
+                options.table = odd.into();
+                options.primary_keys = primary_keys;
+                options.data_save_mode = DataMode::Drop;
+                options.field_ide = NameCase::Upper;
+            });
+            db.load(target, batch.clone()).await.unwrap();
+            let name = odd.to_uppercase().replace('"', "\"\"");
+            assert_eq!(db.rows(&format!("SELECT \"{name}\" FROM \"{name}\"")).await, [odd]);
+        }
+    }
+}
+
+// MySQL lacks this syntax.
+in_both_databases! {
+    async fn a_query_may_spell_its_names_as_the_database_allows(db) {
+        db.run("CREATE TABLE t (amount real)").await;
+        let query = Target::Query("INSERT INTO T (\"amount\") VALUES (?)".into());
+        assert_says(db.mismatch(query, amounts(&[]).schema()).await, "could round");
     }
 
     async fn a_query_binds_columns_in_order_or_by_name(db) {
@@ -104,22 +140,5 @@ in_both_databases! {
         let sql = "INSERT INTO t (id, note) SELECT length(column1), column2 FROM (VALUES (?, ?)) AS v";
         db.load(Target::Query(sql.into()), notes(&[("four", "a")])).await.unwrap();
         assert_eq!(db.notes().await, ["4|a"]);
-    }
-
-    async fn names_and_values_that_look_like_sql_stay_text(db) {
-        let odd = "x\"); DROP TABLE t; --'?$1";
-        let schema = Schema::new([Field::required(odd, Type::Text)]);
-        let batch = Batch::new(schema, [Column::Text(vec![Some(odd.into())])]).unwrap();
-        for primary_keys in [vec![odd.to_owned()], vec![]] {
-            let target = table(|options| {
-                options.table = odd.into();
-                options.primary_keys = primary_keys;
-                options.data_save_mode = DataMode::Drop;
-                options.field_ide = NameCase::Upper;
-            });
-            db.load(target, batch.clone()).await.unwrap();
-            let name = odd.to_uppercase().replace('"', "\"\"");
-            assert_eq!(db.rows(&format!("SELECT \"{name}\" FROM \"{name}\"")).await, [odd]);
-        }
     }
 }

@@ -41,7 +41,7 @@ impl<T: Transaction> TableWriter<'_, T> {
         let before = self.digest(Json::AsText).await?;
         let json = match self.names.dialect {
             Dialect::Sqlite => Json::AsText,
-            Dialect::Postgres => Json::AsValue,
+            Dialect::Postgres | Dialect::MySql => Json::AsValue,
         };
         let (mut read, mut expected) = (Digest::new(Json::AsText), Digest::new(json));
         let add_to_digests = |old: &Batch, new: &Batch, updates: &[Update]| {
