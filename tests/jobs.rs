@@ -379,3 +379,22 @@ fn each_source_decides_whether_a_console_shows_its_secrets() {
     let expected = [blanked.clone(), whole, blanked].concat();
     assert_same(&contents(&run.stdout), &expected);
 }
+
+#[test]
+fn seatunnels_spare_jdbc_options_name_the_table_or_do_nothing() {
+    let sandbox = Sandbox::march(3, 0);
+    let job = r#"
+        source { Stripe { secret_key = ${STRIPE_SECRET_KEY}, api_base_url = ${SIM} } }
+        sink { Jdbc {
+          url = "jdbc:sqlite:books.db", generate_sink_sql = true, table = main.payments
+          tablePrefix = raw_, tableSuffix = _eu, primary_keys = ["${primary_key}"]
+          compatible_mode = mysql, save_mode = error, metadata_datasource_id = books
+        } }"#;
+    sandbox.write("job.conf", job);
+    for count in ["3", "6"] {
+        let run = sandbox.paysluice("run job.conf").succeeds();
+        assert!(run.stderr.contains("declare no keys"), "{}", run.stderr);
+        let rows = Database::sqlite(&sandbox).query("SELECT count(*) FROM raw_payments_eu");
+        assert_eq!(rows, [count]);
+    }
+}

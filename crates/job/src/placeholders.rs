@@ -48,6 +48,9 @@ pub(crate) fn names_file_part(name: &str) -> bool {
     is_partition || ["now", "uuid", "transactionId"].contains(&name)
 }
 
+/// What `${primary_key}` or `${unique_key}` becomes when it is all of a value.
+pub(crate) const NO_KEY: &str = "";
+
 /// What a placeholder tells of the table that a sink reads.
 pub(crate) enum TableFact {
     /// The sources call their database, schema and table `default`.
@@ -82,6 +85,9 @@ pub(crate) fn describe_table(text: &str, at: Position, table: &Schema) -> Result
         }
         Some(TableFact::Keys) => match mention.default {
             Some(default) => Ok(Some(default.to_owned())),
+            None if mention.stands_alone && mention.name != "partition_keys" => {
+                Ok(Some(NO_KEY.to_owned()))
+            }
             None => Err(at.error(format!(
                 "`${{{}}}` has no value, since the sources declare no keys; name the columns",
                 mention.name

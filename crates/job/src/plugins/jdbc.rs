@@ -5,7 +5,7 @@ use paysluice_sinks::database::{
 };
 
 use super::SinkContext;
-use crate::{coerce::Pairs, error::Result, options::Options};
+use crate::{coerce::Pairs, error::Result, options::Options, placeholders::NO_KEY};
 
 const SCHEMA_MODES: &[(&str, SchemaMode)] = &[
     (
@@ -32,15 +32,18 @@ const NAME_CASES: &[(&str, NameCase)] = &[
 ];
 
 /// The URL picks the driver and a load is one transaction, so these cannot change what is stored.
+/// SeaTunnel's Jdbc sink does not read `save_mode` either.
 const WITHOUT_EFFECT: &[&str] = &[
     "driver",
     "auto_commit",
     "batch_size",
+    "compatible_mode",
     "connection_check_timeout_sec",
     "is_exactly_once",
     "is_primary_key_updated",
     "max_commit_attempts",
     "max_retries",
+    "save_mode",
     "support_upsert_by_query_primary_key_exist",
     "transaction_timeout_sec",
     "use_copy_statement",
@@ -52,7 +55,7 @@ pub(super) fn build(
     input: &Schema,
     context: &SinkContext,
 ) -> Result<Box<dyn Sink>> {
-    let url: String = options.require("url")?;
+    let url = url(options)?;
     let Pairs(properties) = options.get("properties")?.unwrap_or_default();
     context.in_use.add_database(&url, context.variables);
     for (name, value) in &properties {
@@ -69,9 +72,6 @@ pub(super) fn build(
     let query = options.get("query")?;
     let generates_sql = options.get("generate_sink_sql")? == Some(true);
     let table = table(options)?;
-    for name in ["tablePrefix", "tableSuffix"] {
-        options.unsupported(name, "write the whole name in `table`")?;
-    }
     options.ignore(WITHOUT_EFFECT);
     options.finish()?;
 
@@ -89,6 +89,19 @@ pub(super) fn build(
     Ok(Box::new(options.check(sink)?))
 }
 
+/// SeaTunnel can ask a metadata service for the settings that a job leaves out. We ask none.
+fn url(options: &mut Options) -> Result<String> {
+    let datasource: Option<String> = options.get("metadata_datasource_id")?;
+    match (options.get("url")?, datasource) {
+        (Some(url), _) => Ok(url),
+        (None, Some(_)) => Err(options.must(
+            "metadata_datasource_id",
+            "set beside `url` and the login, since no metadata service is asked for them",
+        )),
+        (None, None) => Err(options.missing("url")),
+    }
+}
+
 fn table(options: &mut Options) -> Result<TableOptions> {
     let mut table = TableOptions {
         schema: options.get("schema")?,
@@ -98,7 +111,16 @@ fn table(options: &mut Options) -> Result<TableOptions> {
         ..TableOptions::new("default")
     };
     options.fill("table", &mut table.table)?;
+    options.fill("tablePrefix", &mut table.name_prefix)?;
+    options.fill("tableSuffix", &mut table.name_suffix)?;
     options.fill("primary_keys", &mut table.primary_keys)?;
+    if table.primary_keys == [NO_KEY] {
+        tracing::warn!(
+            "Jdbc: `primary_keys` names no column, since the sources declare no keys; rows are \
+             added and none is replaced"
+        );
+        table.primary_keys.clear();
+    }
     options.fill("enable_upsert", &mut table.enable_upsert)?;
     options.fill("create_index", &mut table.create_index)?;
     Ok(table)

@@ -179,11 +179,11 @@ fn options_that_would_be_ignored_are_refused_by_name() {
             "beside `query`",
         ),
         (
-            "sink { Jdbc { url = a, ^tablePrefix = b } }",
-            "`tablePrefix` is not supported",
+            "sink { Jdbc { metadata_datasource_id = ^b } }",
+            "no metadata service is asked",
         ),
         (
-            "sink { Jdbc { url = a, primary_keys = [^\"${primary_key}\"] } }",
+            "sink { Jdbc { url = a, primary_keys = [^\"id,${primary_key}\"] } }",
             "declare no keys",
         ),
         (
