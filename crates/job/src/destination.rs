@@ -60,7 +60,12 @@ pub fn is_database(text: &str) -> bool {
 /// # Errors
 /// If the text names no database, or the URL or the namespace is malformed.
 pub fn parse_database(text: &str, namespace: &Namespace, variables: &Variables) -> Result<Address> {
-    let database = if DATABASE_URLS.iter().any(|start| text.starts_with(start)) {
+    let url = text.strip_prefix("jdbc:").unwrap_or(text);
+    let database = if url.starts_with("mysql:") || url.starts_with("mariadb:") {
+        return Err(Error::new(
+            "only a job's Jdbc sink can fill MySQL or MariaDB; name an SQLite file or a postgres:// URL",
+        ));
+    } else if DATABASE_URLS.iter().any(|start| text.starts_with(start)) {
         Database::from_url(text, &Login::default(), &|name| variables.environment(name))
             .map_err(|error| Error::new(format!("the database's {error}")))?
     } else if text.starts_with("sqlite:") {
@@ -140,8 +145,8 @@ mod tests {
             ("s3://hush/shop.db", "local path"),
             ("mysql://me:hush@127.0.0.1/shop", "postgres:// URL"),
             (
-                "jdbc:mysql://me:hush@127.0.0.1/shop",
-                "a sync needs SQLite or PostgreSQL",
+                "jdbc:mariadb://127.0.0.1?password=hush",
+                "only a job's Jdbc sink",
             ),
             ("postgres://me:hush@127.0.0.1:port/shop", "the database's"),
             ("sqlite:///hush.db", "path alone"),
