@@ -117,6 +117,13 @@ fn only_the_files_whose_days_have_changed_are_written_again() {
     sales.write([(-3, Some(5)), (-4, None)]);
     assert_eq!(sales.publish().rows_written, 1 + 2);
     sales.assert_equal();
+
+    // A row that was deleted by hand is missed at the next change of any file.
+    Database::sqlite(&sales.sandbox).execute("DELETE FROM sales WHERE id = 0");
+    sales.write([(-5, Some(7))]);
+    let mended = sales.publish();
+    assert_eq!(mended.rows_written, mended.rows);
+    sales.assert_equal();
 }
 
 #[test]

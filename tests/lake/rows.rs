@@ -126,7 +126,7 @@ fn a_table_that_gains_a_column_gains_it_in_the_lake() {
 }
 
 #[test]
-fn a_restored_backup_a_dropped_table_and_rows_deleted_by_hand_lead_to_the_right_table() {
+fn a_restored_backup_a_dropped_table_and_a_rewrite_after_an_edit_lead_to_the_right_table() {
     let sandbox = shop();
     let db = Database::sqlite(&sandbox);
     let first = add_customer(&sandbox, "Ada");
@@ -145,16 +145,9 @@ fn a_restored_backup_a_dropped_table_and_rows_deleted_by_hand_lead_to_the_right_
         db.execute(&format!("DROP TABLE {table}"));
         sync_customers(&sandbox, &db);
     };
-    let steps: [&dyn Fn(); 4] = [
-        &restore,
-        &|| refill("stripe_customers"),
-        &|| refill("_changed_days"),
-        &|| {
-            db.execute(&format!(
-                "DELETE FROM stripe_customers WHERE id = '{first}'"
-            ))
-        },
-    ];
+    let steps: [&dyn Fn(); 3] = [&restore, &|| refill("stripe_customers"), &|| {
+        refill("_changed_days")
+    }];
     for (version, step) in (1..).zip(steps) {
         step();
         publish(&sandbox, &db, LAKE).succeeds();

@@ -33,6 +33,7 @@
 
 mod days;
 mod delta;
+mod encoder_thread;
 mod failure;
 mod lake;
 mod names;

@@ -88,10 +88,14 @@ pub(crate) async fn publish_table(
     reuse: Reuse,
     progress: &Progress,
 ) -> Result<Published, Failure> {
-    let rows = source.archive.count_in(source.table, Filter::all()).await?;
     let mut kept = match reuse {
         Reuse::CurrentFiles => current_files(source.history, target),
         Reuse::Nothing => Vec::new(),
+    };
+    // Counting a large table takes a while, so a publish with nothing new leaves that out.
+    let rows = match holds_all_days(&kept, source.history) {
+        true => kept.iter().map(|file| file.rows).sum(),
+        false => source.archive.count_in(source.table, Filter::all()).await?,
     };
     let mut writer = Writer::new(source, rows, target, progress);
     let written = write_the_rest(&mut writer, &mut kept, rows).await;
@@ -139,6 +143,12 @@ fn current_files(history: &TableHistory, target: &DeltaTable) -> Vec<Current> {
     // Another engine may have brought back an old file beside the one that replaced it.
     files.dedup_by(|later, earlier| later.days.start < earlier.days.end);
     files
+}
+
+fn holds_all_days(files: &[Current], history: &TableHistory) -> bool {
+    let may_have_undated = history.days.range(..UNDATED.end).next().is_some();
+    days::gaps(files.iter().map(|file| &file.days)).is_empty()
+        && (!may_have_undated || files.iter().any(|file| file.days == UNDATED))
 }
 
 /// Writes the days that no kept file holds, so that there are as many rows as the database has.

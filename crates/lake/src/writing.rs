@@ -8,12 +8,12 @@ use paysluice_flow::Error;
 use paysluice_schema::{Batch, Field, Value};
 use paysluice_sinks::{Directory, Draft, IfTaken, ParquetWriter};
 use paysluice_store::{Batches, Filter, Select};
-use tokio::task::spawn_blocking;
 
 use crate::{
     Progress,
     days::{self, Days, UNDATED},
     delta::{Add, DeltaTable, Statistics},
+    encoder_thread::EncoderThread,
     failure::Failure,
     names::{DataName, draft_name},
     table::{SYNCED_AT, Source},
@@ -34,6 +34,7 @@ pub(crate) struct Writer<'a> {
     /// A file ends with the day on which it reaches this many rows.
     file_rows: u64,
     progress: &'a Progress,
+    encoder: EncoderThread,
     files: Vec<Add>,
 }
 
@@ -57,6 +58,7 @@ impl<'a> Writer<'a> {
             version: target.next_version(),
             file_rows: (table_rows / FILES).clamp(FEWEST_ROWS, MOST_ROWS),
             progress,
+            encoder: EncoderThread::default(),
             files: Vec::new(),
         }
     }
@@ -143,7 +145,7 @@ impl<'a> Writer<'a> {
     }
 
     async fn append(
-        &self,
+        &mut self,
         mut file: OpenFile,
         batch: &Batch,
         rows: Range<usize>,
@@ -155,7 +157,7 @@ impl<'a> Writer<'a> {
                 .add_times(column, times(batch, column, rows.clone()));
         }
         let batch = batch.clone();
-        self.off_thread(move || {
+        self.encode(move || {
             for row in rows {
                 file.parquet.push(batch.row(row))?;
             }
@@ -174,7 +176,7 @@ impl<'a> Writer<'a> {
             parquet.close()?;
             Ok((draft.output()?.metadata()?.len(), draft))
         };
-        let (bytes, draft) = self.off_thread(close).await?;
+        let (bytes, draft) = self.encode(close).await?;
         let fingerprint = days::fingerprint(self.source.history, &days);
         let name = DataName::new(days, fingerprint, self.version).to_string();
         if !self.folder.keep(draft, &name, IfTaken::Replace).await? {
@@ -184,11 +186,11 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    async fn off_thread<T: Send + 'static>(
-        &self,
+    async fn encode<T: Send + 'static>(
+        &mut self,
         job: impl FnOnce() -> io::Result<T> + Send + 'static,
     ) -> Result<T, Error> {
-        let outcome = spawn_blocking(job).await.map_err(Error::failed)?;
+        let outcome = self.encoder.run(job).await;
         outcome.map_err(|cause| self.folder.explain(&cause))
     }
 }

@@ -51,10 +51,13 @@ fn synced((label, database): (&str, &str), rows: u32, first_target: Target) -> C
 
     // An hour of a shop that has made these payments in three years.
     let payments = rows.div_ceil(3 * 365 * 24);
-    let an_hour = |old_payments: u32| {
+    let an_hour = |(old_payments, status): (u32, &str)| {
         let orders = vec![
             AN_HOUR.to_owned(),
-            format!("stripe/update?resource=payment_intents&count={old_payments}"),
+            // Stripe has an event only for a change of status.
+            format!(
+                r#"stripe/update?resource=payment_intents&count={old_payments} {{"status":"{status}"}}"#
+            ),
             format!("stripe/create?resource=payment_intents&count={payments}&seconds=3000"),
             "advance?seconds=60".to_owned(),
         ];
@@ -74,9 +77,12 @@ fn synced((label, database): (&str, &str), rows: u32, first_target: Target) -> C
     ];
     // The old payments that change are from all over the history, which is the worst case.
     follow_ups.extend(
-        [payments.div_ceil(20), payments]
-            .into_iter()
-            .flat_map(an_hour),
+        [
+            (payments.div_ceil(20), "canceled"),
+            (payments, "processing"),
+        ]
+        .into_iter()
+        .flat_map(an_hour),
     );
     Case {
         follow_ups,
