@@ -114,5 +114,8 @@ pub(crate) fn server_url(text: &str) -> Option<Url> {
         let in_query = url.query().is_some_and(|query| query.contains('@'));
         url.path().contains(['@', '&', ';']) || in_query && url.path().is_empty()
     };
-    (Url::parse(text).ok()).filter(|url| url.fragment().is_none() && !has_stray_at(url))
+    // With a `;` for the `&`, the password would pass for the end of the user's name.
+    let has_stray_password = text.to_ascii_lowercase().contains(";password=");
+    let url = Url::parse(text).ok().filter(|_| !has_stray_password);
+    url.filter(|url| url.fragment().is_none() && !has_stray_at(url))
 }

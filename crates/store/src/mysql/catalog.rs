@@ -8,7 +8,7 @@ use super::wire::Wire;
 use crate::{
     Error,
     fit::{Existing, ExistingColumn},
-    sql::TableName,
+    sql::{Query, TableName},
 };
 
 const TABLE: &str = "
@@ -47,6 +47,28 @@ pub(super) struct Description {
     pub(super) referrer: Option<String>,
     /// A column in which a unique key ignores case, or all but the start.
     pub(super) loosely_compared: Option<String>,
+}
+
+impl Description {
+    /// Refuses what the checks of the query's columns would miss.
+    pub(super) fn check_takes(&self, query: &Query) -> Result<(), Error> {
+        if !self.existing.is_table {
+            return Err(Error::mismatch(
+                "that is a view, which hides its table's engine and keys; name the table",
+            ));
+        }
+        match self
+            .loosely_compared
+            .as_ref()
+            .filter(|_| query.deduplicates)
+        {
+            None => Ok(()),
+            Some(column) => Err(Error::mismatch(format!(
+                "a unique key ignores the case or the end of `{column}`, so the statement could \
+                 take two records for one; give the column a binary collation and index all of it"
+            ))),
+        }
+    }
 }
 
 /// Refuses a table whose engine cannot roll back, before any statement can reach it.

@@ -20,6 +20,9 @@ const LEFTOVERS: &str = "
     SELECT table_name FROM information_schema.tables
     WHERE table_schema = ? AND locate(?, table_name) = 1";
 
+/// A file system's 255, less the ending that the server adds.
+const MOST_FILE_NAME_BYTES: usize = 240;
+
 struct Draft {
     table: Table,
     name: TableName,
@@ -50,6 +53,7 @@ impl Drafts {
         collation: &str,
         replaces: bool,
     ) -> Result<(), Error> {
+        check_file_name(&table.name.name)?;
         let prefix = prefix(wire, &table.name).await?;
         let unique = Uuid::new_v4().as_u64_pair().1;
         let own_name = |ending| TableName {
@@ -134,6 +138,24 @@ impl Drafts {
             );
         }
     }
+}
+
+/// The server names a file after the table, with up to five bytes for a character. It would find a
+/// name too long only when it renames, which is after the commit.
+fn check_file_name(table: &str) -> Result<(), Error> {
+    let bytes_of = |it: char| {
+        if it.is_ascii_alphanumeric() || it == '_' {
+            1
+        } else {
+            5
+        }
+    };
+    if table.chars().map(bytes_of).sum::<usize>() > MOST_FILE_NAME_BYTES {
+        return Err(Error::mismatch(
+            "the table's name has too many special characters for the server",
+        ));
+    }
+    Ok(())
 }
 
 /// Drops what killed loads of this table have left. The table's lock must be held.

@@ -108,6 +108,10 @@ fn meaning(number: u16) -> (ErrorKind, &'static str) {
             Mismatch,
             "the table has too many columns for the server; drop some with a Filter transform",
         ),
+        1137 => (
+            Mismatch,
+            "a statement names the table twice, which MySQL does not allow while it is new; create the table first",
+        ),
         1153 => (
             Failed,
             "a statement is larger than the server's max_allowed_packet",

@@ -30,7 +30,7 @@ pub(crate) use settings::Settings;
 /// that compares bytes and pads nothing, which MySQL 5.7 lacks.
 const SERVER: &str = "
     SELECT concat_ws(' ', @@hostname, @@port, @@server_id, @@datadir), current_user(),
-        @@max_allowed_packet, @@lower_case_table_names,
+        @@max_allowed_packet, @@lower_case_table_names, @@max_error_count >= 64,
         (SELECT coalesce(min(collation_name), 'utf8mb4_bin') FROM information_schema.collations
             WHERE collation_name = IF(version() LIKE '%MariaDB%', 'utf8mb4_nopad_bin', 'utf8mb4_0900_bin'))";
 
@@ -49,8 +49,19 @@ impl Driver for Settings {
 
     async fn connect(&self) -> Result<(Identity, Box<dyn Connection>), Error> {
         let mut wire = Wire::dial(&Arc::new(self.clone())).await?;
-        let [server, user, max_packet_bytes, name_folding, collation] =
-            (wire.read(SERVER).await?.pop()).ok_or_else(wire::no_row)?;
+        let [
+            server,
+            user,
+            max_packet_bytes,
+            name_folding,
+            lists_warnings,
+            collation,
+        ] = (wire.read(SERVER).await?.pop()).ok_or_else(wire::no_row)?;
+        if lists_warnings != "1" {
+            return Err(Error::mismatch(
+                "the server's max_error_count is below 64, so it could round a value and not tell; raise that",
+            ));
+        }
         let identity = Identity {
             database: server,
             session: format!("{:?}", (user, &self.default_database, self.tls.mode)),
@@ -206,14 +217,10 @@ impl Connection for MySql {
 
     async fn run_query(&mut self, query: &Query, batches: Vec<Batch>) -> Result<Written, Error> {
         let table = query.insert.as_ref().map(|insert| &insert.table);
-        if let Some(table) = table.filter(|_| query.deduplicates)
+        if let Some(table) = table
             && let Some(description) = self.description(table).await?
-            && let Some(column) = description.loosely_compared
         {
-            return Err(Error::mismatch(format!(
-                "a unique key ignores the case or the end of `{column}`, so the statement could \
-                 take two records for one; give the column a binary collation and index all of it"
-            )));
+            description.check_takes(query)?;
         }
         let written = self.writer().run_query(query, &batches).await?;
         if let Some(table) = table {

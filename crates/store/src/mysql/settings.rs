@@ -12,49 +12,72 @@ use crate::{
 };
 
 /// Tuning of the Java drivers, and choices that we make ourselves: text is UTF-8 and times are UTC.
-const HARMLESS: [&str; 36] = [
+const HARMLESS: &[&str] = &[
     "allowLoadLocalInfile",
+    "allowLoadLocalInfileInPath",
     "allowMultiQueries",
     "allowPublicKeyRetrieval",
+    "allowUrlInLocalInfile",
+    "autoDeserialize",
     "autoReconnect",
+    "autoReconnectForPools",
     "cachePrepStmts",
+    "cacheResultSetMetadata",
     "cacheServerConfiguration",
     "characterEncoding",
     "characterSetResults",
+    "connectionAttributes",
     "connectionCollation",
     "connectionTimeZone",
+    "createDatabaseIfNotExist",
+    "databaseTerm",
     "defaultFetchSize",
+    "elideSetAutoCommits",
+    "enabledTLSProtocols",
     "failOverReadOnly",
+    "forceConnectionTimeZoneToSession",
+    "initialTimeout",
+    "interactiveClient",
+    "maintainTimeStats",
+    "maxAllowedPacket",
     "maxReconnects",
+    "netTimeoutForStreamingResults",
+    "noAccessToProcedureBodies",
     "nullCatalogMeansCurrent",
     "nullDatabaseMeansCurrent",
     "permitMysqlScheme",
     "prepStmtCacheSize",
     "prepStmtCacheSqlLimit",
+    "preserveInstants",
+    "remarks",
     "rewriteBatchedStatements",
     "serverTimezone",
     "tcpKeepAlive",
     "tcpNoDelay",
     "tinyInt1isBit",
+    "tlsVersions",
     "transformedBitIsBoolean",
     "useAffectedRows",
     "useBulkStmts",
     "useCompression",
+    "useConfigs",
     "useCursorFetch",
     "useInformationSchema",
     "useJDBCCompliantTimezoneShift",
     "useLegacyDatetimeCode",
     "useLocalSessionState",
+    "useLocalTransactionState",
+    "useOldAliasMetadataBehavior",
     "useServerPrepStmts",
+    "useTimezone",
     "useUnicode",
     "yearIsDateType",
     "zeroDateTimeBehavior",
 ];
 
 /// Real parameters that we refuse, whose names cannot be taken for part of a password.
-const UNSUPPORTED: [&str; 7] = [
+const UNSUPPORTED: [&str; 6] = [
     "clientCertificateKeyStoreUrl",
-    "createDatabaseIfNotExist",
     "keyStore",
     "sessionVariables",
     "socketFactory",
@@ -142,14 +165,24 @@ impl Settings {
             lock_timeout: milliseconds(&mut parameters, "lockTimeout")?.unwrap_or(LOCK_TIMEOUT),
             tls: Tls::parse(&mut parameters, scheme == "mariadb")?,
         };
-        parameters.finish(&HARMLESS, &UNSUPPORTED)?;
+        parameters.finish(HARMLESS, &UNSUPPORTED)?;
         Ok(settings)
     }
 }
 
 impl Tls {
     fn parse(parameters: &mut Parameters, is_mariadb: bool) -> Result<Self, ConfigError> {
-        let mut switch = |name| parameters.choice(name, &[("true", true), ("false", false)]);
+        let mut switch = |name| {
+            parameters.choice(
+                name,
+                &[
+                    ("true", true),
+                    ("false", false),
+                    ("yes", true),
+                    ("no", false),
+                ],
+            )
+        };
         let uses_tls = switch("useSSL")?;
         let requires_tls = switch("requireSSL")? == Some(true);
         let verifies = switch("verifyServerCertificate")?;
@@ -208,6 +241,16 @@ impl fmt::Display for Settings {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_password_after_a_semicolon_does_not_become_part_of_the_user() {
+        let parsed = Settings::parse(
+            "mysql",
+            "//db/books?user=ada;password=hush",
+            &Login::default(),
+        );
+        assert!(!parsed.err().unwrap().to_string().contains("hush"));
+    }
 
     #[test]
     fn the_older_switches_choose_a_tls_mode_unless_one_is_named() {

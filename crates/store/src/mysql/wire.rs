@@ -19,7 +19,7 @@ use crate::{Error, connection::GOODBYE};
 const CONFIGURE: &str = "
     SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', sql_notes = 1,
         sql_safe_updates = 0, foreign_key_checks = 1, unique_checks = 1, lc_messages = 'en_US',
-        wait_timeout = 86400";
+        sql_select_limit = 18446744073709551615, wait_timeout = 86400";
 
 const IS_WORKING: &str =
     "SELECT 1 FROM information_schema.processlist WHERE id = ? AND command <> 'Sleep'";

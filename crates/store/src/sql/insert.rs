@@ -1,11 +1,14 @@
-//! Recognizes `INSERT INTO table [(columns)] VALUES (…)` in the user's query, so that its table
-//! can be checked like any other.
+//! Recognizes `INSERT INTO table [(columns)] VALUES (…)` in the user's query, and MySQL's other
+//! spellings of it, so that its table can be checked like any other.
 
 use super::{
     Dialect, TableName,
     query::is_mark,
     tokens::{Kind, Token},
 };
+
+/// The words that may stand between MySQL's verb and the table.
+const MYSQL_MODIFIERS: [&str; 5] = ["DELAYED", "HIGH_PRIORITY", "IGNORE", "INTO", "LOW_PRIORITY"];
 
 #[derive(Clone)]
 pub(crate) struct Insert {
@@ -22,6 +25,9 @@ impl Insert {
         if !first.is("INSERT") && !first.is("REPLACE") {
             return None;
         }
+        if dialect == Dialect::MySql {
+            return Self::in_mysql(&tokens[1..]);
+        }
         let into = tokens.iter().position(|token| token.is("INTO"))?;
         let values = tokens.iter().position(|token| token.is("VALUES"))?;
         let head = tokens.get(into + 1..values)?;
@@ -34,26 +40,91 @@ impl Insert {
         let opening = head.iter().position(|token| token.is("("));
         let (path, columns) = head.split_at(opening.unwrap_or(head.len()));
 
-        let name = |tokens: &[Token<'_>]| name(tokens.first()?, dialect);
-        let table = table_name(path, dialect)?;
-        let columns = match columns {
-            [] => None,
-            _ => Some((items(columns)?.into_iter().map(name)).collect::<Option<_>>()?),
-        };
-        let mut marks = head.iter().filter(|token| is_mark(token)).count();
-        let values = (items(&tokens[values + 1..])?.into_iter())
-            .map(|value| {
-                let position = marks;
-                marks += value.iter().filter(|token| is_mark(token)).count();
-                matches!(value, [only] if is_mark(only)).then_some(position)
-            })
-            .collect();
+        let marks_before = head.iter().filter(|token| is_mark(token)).count();
         Some(Self {
-            table,
-            columns,
-            values,
+            table: table_name(path, dialect)?,
+            columns: match columns {
+                [] => None,
+                _ => Some(names(&items(columns)?, dialect)?),
+            },
+            values: bare_marks(&items(&tokens[values + 1..])?, marks_before),
         })
     }
+
+    /// Reads what follows the verb. Of an `INSERT … SELECT` it tells only the table.
+    fn in_mysql(tokens: &[Token<'_>]) -> Option<Self> {
+        let is_modifier = |token: &&Token<'_>| MYSQL_MODIFIERS.iter().any(|it| token.is(it));
+        let tokens = &tokens[tokens.iter().take_while(is_modifier).count()..];
+        let has_database = tokens.get(1).is_some_and(|token| token.is("."));
+        let (path, mut rest) = tokens.split_at_checked(if has_database { 3 } else { 1 })?;
+        if rest.first()?.is("PARTITION") {
+            rest = after_list(rest)?;
+        }
+        let mut columns = None;
+        if let Some(listed) = items(rest).filter(|_| !rest.get(1).is_some_and(|it| it.is("SELECT")))
+        {
+            columns = names(&listed, Dialect::MySql);
+            rest = after_list(rest)?;
+        }
+        let values = match rest {
+            [word, row, list @ ..] if word.is("VALUES") && row.is("ROW") => items(list)?,
+            [word, list @ ..] if word.is("VALUES") || word.is("VALUE") => items(list)?,
+            [word, assignments @ ..] if word.is("SET") => {
+                let (targets, values) = assigned(assignments)?;
+                columns = Some(targets);
+                values
+            }
+            _ => Vec::new(),
+        };
+        Some(Self {
+            table: table_name(path, Dialect::MySql)?,
+            columns,
+            values: bare_marks(&values, 0),
+        })
+    }
+}
+
+/// For each value, its parameter's position if it is nothing but a mark.
+fn bare_marks(values: &[&[Token<'_>]], mut marks_before: usize) -> Vec<Option<usize>> {
+    let position_of = |value: &&[Token<'_>]| {
+        let position = marks_before;
+        marks_before += value.iter().filter(|token| is_mark(token)).count();
+        matches!(value, [only] if is_mark(only)).then_some(position)
+    };
+    values.iter().map(position_of).collect()
+}
+
+/// The columns and the values of MySQL's `SET a = 1, b = 2`.
+fn assigned<'a, 'b>(tokens: &'a [Token<'b>]) -> Option<(Vec<String>, Vec<&'a [Token<'b>]>)> {
+    let (mut columns, mut values, mut depth) = (Vec::new(), Vec::new(), 0);
+    let mut is_outside = |token: &Token<'_>| {
+        depth += i32::from(token.is("(")) - i32::from(token.is(")"));
+        depth == 0
+    };
+    let end = tokens
+        .iter()
+        .position(|it| is_outside(it) && (it.is("AS") || it.is("ON")));
+    for assignment in tokens[..end.unwrap_or(tokens.len())].split(|it| is_outside(it) && it.is(","))
+    {
+        let (column, value) = assignment.split_at(assignment.iter().position(|it| it.is("="))?);
+        columns.push(name(column.last()?, Dialect::MySql)?);
+        values.push(&value[1..]);
+    }
+    Some((columns, values))
+}
+
+/// What follows the first list of names in parentheses.
+fn after_list<'a, 'b>(tokens: &'a [Token<'b>]) -> Option<&'a [Token<'b>]> {
+    tokens.get(tokens.iter().position(|token| token.is(")"))? + 1..)
+}
+
+fn names(items: &[&[Token<'_>]], dialect: Dialect) -> Option<Vec<String>> {
+    // MySQL lets the table's name stand before a column's.
+    let name_of = |item: &&[Token<'_>]| match dialect {
+        Dialect::MySql => name(item.last()?, dialect),
+        _ => name(item.first()?, dialect),
+    };
+    items.iter().map(name_of).collect()
 }
 
 /// Reads `name` or `schema.name`, and overlooks what follows.

@@ -10,7 +10,10 @@ use super::{
 };
 
 /// Word pairs with which a statement drops or overwrites a row that resembles another.
-const DEDUPLICATION: [[&str; 2]; 8] = [
+const DEDUPLICATION: [[&str; 2]; 11] = [
+    ["DELAYED", "IGNORE"],
+    ["HIGH_PRIORITY", "IGNORE"],
+    ["LOW_PRIORITY", "IGNORE"],
     ["DUPLICATE", "KEY"],
     ["INSERT", "IGNORE"],
     ["IGNORE", "INTO"],
@@ -51,12 +54,20 @@ impl Query {
         {
             return Err(format!("must not use {a} {b}: {}", crate::fit::REPEATS));
         }
-        let parameters = bind(&tokens, schema)?;
+        let (parameters, insert) = (bind(&tokens, schema)?, Insert::recognize(&tokens, dialect));
+        // MySQL's floats round without a warning, and some of its tables cannot roll back.
+        let inserts = tokens.first().is_some_and(|it| it.is("INSERT")) || replaces;
+        if dialect == Dialect::MySql && inserts && insert.is_none() {
+            return Err(
+                "must show its table and columns, as in `INSERT INTO t (a, b) VALUES (?, ?)`"
+                    .into(),
+            );
+        }
         Ok(Self {
             sql: native_marks(sql, &tokens, &parameters, dialect),
             parameters,
             deduplicates: deduplication.is_some(),
-            insert: Insert::recognize(&tokens, dialect),
+            insert,
         })
     }
 }
@@ -150,6 +161,22 @@ mod tests {
         assert_eq!(query.sql, "SELECT  $1 ::jsonb ? ':id?', $2 , $3 ");
         let positions: Vec<_> = query.parameters.iter().map(|(at, _)| *at).collect();
         assert_eq!(positions, [1, 0, 1]);
+    }
+
+    #[test]
+    fn mysql_cannot_drop_a_repeated_row_by_another_spelling() {
+        let schema = Schema::new([Field::nullable("id", Type::Text)]).with_repeating_rows();
+        for (sql, reason) in [
+            ("insert low_priority ignore t values (?)", "lose"),
+            (
+                "insert t value (?) /*!50000 on duplicate key update id = id */",
+                "write it out",
+            ),
+            ("insert 't' values (?)", "must show its table"),
+        ] {
+            let error = Query::parse(sql, Dialect::MySql, &schema).err().unwrap();
+            assert!(error.contains(reason), "{sql}: {error}");
+        }
     }
 
     #[test]

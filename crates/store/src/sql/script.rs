@@ -51,6 +51,11 @@ pub(crate) fn statements(sql: &str, dialect: Dialect) -> Result<Vec<&str>, Strin
                 MYSQL_TRANSACTIONAL.join(", ")
             ));
         }
+        if statement.iter().any(|token| token.text.starts_with("/*")) {
+            return Err(
+                "must not hide SQL in a comment that starts with `/*!`; write it out".into(),
+            );
+        }
         statements.push(text);
     }
     if statements.is_empty() {

@@ -81,11 +81,47 @@ async fn a_value_that_does_not_fit_fails_the_load_even_under_ignore() {
     assert_eq!(db.notes().await, [""; 0]);
 
     db.run("CREATE TABLE cents (amount decimal(10,2))").await;
-    let rounding = db.load(
-        query("INSERT INTO cents SET amount = ?"),
-        amounts(&["1.005"]),
-    );
+    let rounding = db.load(query("INSERT INTO cents SELECT ?"), amounts(&["1.005"]));
     assert_says(rounding.await.unwrap_err(), "rounded");
+}
+
+#[tokio::test]
+async fn every_spelling_of_an_insert_has_its_table_checked() {
+    let db = Scratch::mysql().await;
+    db.run(
+        "CREATE TABLE t (note text, amount double); CREATE TABLE exact (note text, amount decimal(38,9));
+         CREATE VIEW v AS SELECT * FROM exact;
+         CREATE TABLE old (amount decimal(38,9)) ENGINE=MyISAM",
+    )
+    .await;
+    let schema = amounts(&["1"]).schema().clone();
+    for sql in [
+        "INSERT t VALUES ('a', ?)",
+        "INSERT LOW_PRIORITY IGNORE INTO `t` (t.amount) VALUE (?)",
+        "REPLACE t (note, amount) VALUES ROW('a', ?)",
+        "INSERT INTO t SET note = concat('a', 'b'), amount = ? ON DUPLICATE KEY UPDATE note = ''",
+    ] {
+        assert_says(db.mismatch(query(sql), &schema).await, "could round");
+        let exact = sql
+            .replace("`t`", "exact")
+            .replace(" t ", " exact ")
+            .replace("(t.", "(");
+        // MariaDB does not know `ROW`.
+        let exact = exact.replace("ROW", "");
+        db.load(query(&exact), amounts(&["1.005"])).await.unwrap();
+    }
+    assert_eq!(
+        db.rows("SELECT sum(amount) FROM exact").await,
+        ["4.020000000"]
+    );
+    for (sql, reason) in [
+        ("INSERT INTO v VALUES ('a', ?)", "is a view"),
+        ("INSERT old (amount) SELECT ?", "MyISAM"),
+    ] {
+        assert_says(db.mismatch(query(sql), &schema).await, reason);
+    }
+    let unstorable = table(|options| options.table = "-".repeat(60));
+    assert_says(db.mismatch(unstorable, &schema).await, "special characters");
 }
 
 #[tokio::test]
