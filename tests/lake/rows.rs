@@ -211,7 +211,7 @@ fn a_destination_or_a_database_that_cannot_work_is_refused_with_the_next_step() 
         assert!(!refused.stderr.contains("hush"));
     }
     sandbox
-        .reading("export stripe --out gs://books/a.csv")
+        .reading("export stripe --out gs://books/charges")
         .fails(2, &["--out", "s3://bucket/key"]);
     publish(&sandbox, &db, "dbfs:/lake").fails(2, &["this kind of URL"]);
     publish(&sandbox, &db, "other.db").fails(2, &["--out must be a folder"]);

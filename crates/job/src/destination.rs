@@ -109,11 +109,11 @@ pub(crate) fn sink(
         ));
     }
     let file = || {
+        let location = Location::parse(out, |name| variables.environment(name))?;
         let format = FormatOptions {
             time_zone,
             ..FormatOptions::for_file_name(out)?
         };
-        let location = Location::parse(out, |name| variables.environment(name))?;
         FileSink::file(location, &format, schema)
     };
     match file() {

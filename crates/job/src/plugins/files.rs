@@ -52,7 +52,9 @@ pub(super) fn local(
     context: &SinkContext,
 ) -> Result<Box<dyn Sink>> {
     folder(options, input, context, |path| {
-        Location::local(path.strip_prefix("file://").unwrap_or(path))
+        // Hadoop also writes such a URL with one slash.
+        let short_url = path.strip_prefix("file:").filter(|it| it.starts_with('/'));
+        Location::local(path.strip_prefix("file://").or(short_url).unwrap_or(path))
     })
 }
 

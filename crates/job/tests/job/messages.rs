@@ -154,6 +154,10 @@ fn options_that_would_be_ignored_are_refused_by_name() {
             "set `fs.s3a.endpoint`",
         ),
         (
+            "sink { S3File { bucket = ^\"gs://b\", path = a } }",
+            "What works is a local path",
+        ),
+        (
             "sink { LocalFile { path = a, encoding = ^gbk } }",
             "`encoding` must be one of: UTF-8",
         ),
@@ -201,6 +205,7 @@ fn options_that_cannot_change_the_result_are_accepted() {
         "source { STRIPE, dag-parsing.mode = MULTIPLEX, metadata_datasource_id = shop } }",
         "sink { Console { save_mode = append, metadata_datasource_id = a, dag-parsing.mode = SHARDING } }",
         "sink { S3File { bucket = b, path = /a, fs.s3a.endpoint = ${url}, save_mode = error, metadata_datasource_id = store } }",
+        r#"sink { LocalFile { path = "file:/srv/out" } }"#,
         "sink { LocalFile { path = a, tmp_path = b, have_partition = false, encoding = utf-8, parallelism = 3 } }",
         r#"sink { Jdbc { url = "jdbc:sqlite:a.db", driver = org.sqlite.JDBC, batch_size = 1, is_exactly_once = true, query = "INSERT INTO t (${field_names}) VALUES (?)" } }"#,
         "sink { S3File { bucket = b, path = /a, fs.s3a.endpoint = ${url}, access_key = a, secret_key = b, hadoop_s3_properties { fs.s3a.buffer.dir = x, fs.s3a.path.style.access = true } } }",

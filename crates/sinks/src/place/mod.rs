@@ -46,6 +46,19 @@ fn scheme_of(text: &str) -> Option<&str> {
     (is_word || text.contains("://")).then_some(scheme)
 }
 
+fn refuse_other_cloud(option: &'static str, scheme: &str) -> Result<(), InvalidOption> {
+    if OTHER_CLOUDS
+        .iter()
+        .any(|it| scheme.eq_ignore_ascii_case(it))
+    {
+        let requirement = "cannot be in Google Cloud Storage or Azure. What works is a local path, \
+             or s3://bucket/key on S3 or a compatible server that AWS_ENDPOINT_URL names; or write \
+             to a folder, and copy that with `gcloud storage rsync` or `azcopy`";
+        return Err(InvalidOption::new(option, requirement));
+    }
+    Ok(())
+}
+
 /// A file or a folder, on local disk or S3. It displays as a path or `s3://bucket/key`.
 #[derive(Clone)]
 pub struct Location(Kind);
@@ -68,14 +81,8 @@ impl Location {
             return Err(InvalidOption::new("path", "must not be empty"));
         }
         if let Some(scheme) = scheme_of(&path.to_string_lossy()) {
-            let requirement = match OTHER_CLOUDS.contains(&&*scheme.to_ascii_lowercase()) {
-                true => {
-                    "cannot be in Google Cloud Storage or Azure. What works is a local path, \
-                     or s3://bucket/key on S3 or a compatible server that AWS_ENDPOINT_URL names; \
-                     or write to a folder, and copy that with `gcloud storage rsync` or `azcopy`"
-                }
-                false => "must be a path on this machine, not this kind of URL",
-            };
+            refuse_other_cloud("path", scheme)?;
+            let requirement = "must be a path on this machine, not this kind of URL";
             return Err(InvalidOption::new("path", requirement));
         }
         if path.starts_with("~") {
@@ -99,6 +106,7 @@ impl Location {
         options: S3Options,
         variable: impl Fn(&str) -> Option<String>,
     ) -> Result<Self, InvalidOption> {
+        refuse_other_cloud("bucket", scheme_of(bucket).unwrap_or_default())?;
         let address = s3::Address::new(bucket, path, &options, &variable)?;
         Ok(Self(Kind::S3(Box::new(address))))
     }
