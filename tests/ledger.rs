@@ -209,7 +209,9 @@ fn a_wrong_database_or_destination_gets_one_message_and_harms_nothing() {
     sandbox
         .paysluice("report books.db --out books.db")
         .fails(2, &["names a database"]);
-    (sandbox.paysluice("report books.db --out sums.xlsx")).fails(2, &["export ledger"]);
+    sandbox
+        .paysluice("report books.db --out sums.parquet")
+        .fails(2, &["export ledger"]);
     sandbox.reading("verify books.db").succeeds();
 }
 
@@ -225,7 +227,7 @@ fn the_demo_tells_the_whole_story_twice_and_its_suggestions_work() {
     let (first, second) = (demo(), demo());
     let figures = |text: &str| {
         text.lines()
-            .filter(|line| line.starts_with("2025"))
+            .filter(|line| line.starts_with("2025*"))
             .collect::<String>()
     };
     assert!(
@@ -234,7 +236,14 @@ fn the_demo_tells_the_whole_story_twice_and_its_suggestions_work() {
     );
     assert_eq!(figures(&first.stdout), figures(&second.stdout));
 
-    let files = ["demo.db", "paypal.jsonl", "report.html", "stripe.jsonl"];
+    assert!(first.stderr.contains("Closed 2025-11") && second.stderr.contains("closed already"));
+    let files = [
+        "2025-11.xlsx",
+        "demo.db",
+        "paypal.jsonl",
+        "report.html",
+        "stripe.jsonl",
+    ];
     assert_eq!(
         sandbox.tree("paysluice-demo"),
         files.map(|name| format!("paysluice-demo/{name}"))

@@ -5,6 +5,7 @@
 #![cfg(test)]
 
 mod accounts;
+mod books;
 mod columns;
 mod conformance;
 mod connected_export;

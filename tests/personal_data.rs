@@ -154,7 +154,7 @@ fn verify(sandbox: &Sandbox, db: &Database) -> Call {
 
 fn unmarked_tables(db: &Database) -> Vec<String> {
     let is_unmarked = |table: &String| {
-        let column = if table == "ledger" {
+        let column = if table.starts_with("ledger") {
             "description"
         } else {
             "content"

@@ -82,6 +82,10 @@ impl<'a> Stage<'a> {
         if value_of("--since", &line.words).is_some_and(is_age) {
             scenario.now = Timestamp::now();
         }
+        // The month before the real one must be over for long enough to be closed.
+        if value_of("--month", &line.words) == Some("last") {
+            scenario.now = Timestamp::now() + SignedDuration::from_hours(48);
+        }
         let shop_opened = scenario.now - SignedDuration::from_hours(24) * SHOP_DAYS.into();
         let sandbox = Sandbox::new(scenario);
         for example in fs::read_dir(Path::new(ROOT).join("examples")).unwrap() {
@@ -102,7 +106,7 @@ impl<'a> Stage<'a> {
         }
     }
 
-    /// The word, with a server or a folder that it names replaced by the test's own.
+    /// The word, with a server, a folder or a payout that it names replaced by the test's own.
     fn translate(&self, word: &str) -> String {
         assert!(!word.contains(['$', '`', '{']), "cannot expand {word}");
         if word.starts_with("postgres://") || word.starts_with("postgresql://") {
@@ -116,6 +120,9 @@ impl<'a> Stage<'a> {
             format!("s3://{}/{key}", bucket.name)
         } else if let Some(option) = word.strip_suffix(DOCUMENTED_SIMULATOR) {
             format!("{option}{}", self.sandbox.url)
+        } else if word.starts_with("po_") {
+            let payouts = self.sandbox.sim.stripe().payouts_by_transaction();
+            payouts.into_values().next().unwrap()
         } else if word.starts_with(['/', '~']) {
             let path = self.sandbox.path(word.trim_start_matches(['/', '~']));
             fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -134,6 +141,7 @@ impl<'a> Stage<'a> {
             "verify ",
             "report ",
             "export ledger ",
+            "close ",
             "erase ",
             "publish ",
         ];

@@ -8,7 +8,12 @@ use super::{
 };
 use crate::support::{Database, Sandbox};
 
-const TABLES: [&str; 3] = ["stripe_*", "paypal_transactions", "ledger"];
+const TABLES: [&str; 4] = [
+    "stripe_*",
+    "paypal_transactions",
+    "ledger",
+    "ledger_details",
+];
 
 #[test]
 fn the_manual_describes_a_synced_sqlite_database() {
@@ -90,6 +95,9 @@ fn documented_columns(database: &Database, table: &str) -> BTreeSet<String> {
         format!("{}|{}|{}", row[0], types[cell], row[2])
     };
     let mut columns: BTreeSet<_> = rows_under(table).map(column).collect();
+    if table == "ledger_details" {
+        columns.extend(rows_under("ledger").map(column));
+    }
     // The columns after `content` are on the generated page, and all may be null.
     let (generated, tables) = (Page::read("docs/columns.md"), database.tables());
     for name in tables

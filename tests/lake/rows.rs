@@ -90,10 +90,10 @@ fn updated_deleted_erased_replaced_and_repeated_rows_arrive_from_either_database
                 .flat_map(|it| it.rows),
         );
         let count = |text: &str| rows.iter().filter(|row| row.contains(text)).count();
-        // PayPal's rows are in the ledger too.
+        // PayPal's rows are in the ledger and its details too.
         assert_eq!(
             ["Ada Roe", "Zoraida", "|12.34|", &removed, "TWIN"].map(count),
-            [1, 0, 2, 0, 4]
+            [1, 0, 3, 0, 6]
         );
 
         // The manual's step after an erase leaves only the files of the latest version.
@@ -197,7 +197,7 @@ fn one_providers_failure_does_not_keep_the_others_rows_from_the_lake() {
     let db = Database::sqlite(&sandbox);
     let sync = sync(&sandbox, &db, "stripe paypal --publish lake");
     sync.env("STRIPE_SECRET_KEY", "bad_key").fails(1, &["401"]);
-    assert_eq!(assert_equal(&sandbox, &db, LAKE).len(), 2);
+    assert_eq!(assert_equal(&sandbox, &db, LAKE).len(), 3);
 }
 
 #[test]

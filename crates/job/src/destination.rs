@@ -12,6 +12,7 @@ use crate::{
 };
 
 pub(crate) const STANDARD_OUTPUT: &str = "-";
+const ONLY_CSV: &str = "must end in .csv or .csv.gz, since --decimal-comma is given";
 const DATABASE_URLS: [&str; 3] = ["postgres://", "postgresql://", "jdbc:"];
 
 /// What keeps several accounts' tables apart in one database.
@@ -91,15 +92,40 @@ pub fn parse_database(text: &str, namespace: &Namespace, variables: &Variables) 
 /// If the destination is wrong, or a database.
 pub fn trial_sink(out: &str, variables: &Variables) -> Result<Box<dyn Sink>> {
     let schema = paysluice_stripe::Resource::PAYMENT_INTENTS.schema();
-    sink(out, TimeZone::UTC, &schema, variables)
+    sink(out, &FileStyle::in_zone(TimeZone::UTC), &schema, variables)
+}
+
+/// How an export's file shows its rows.
+#[derive(Clone, Debug)]
+pub struct FileStyle {
+    /// The only columns, in this order. With none, it has all.
+    pub columns: Vec<String>,
+    /// The zone of a spreadsheet's times.
+    pub zone: TimeZone,
+    /// Whether CSV has `;` between fields, a decimal comma and a byte order mark.
+    pub decimal_comma: bool,
+}
+
+impl FileStyle {
+    /// All columns, and a decimal point.
+    pub fn in_zone(zone: TimeZone) -> Self {
+        Self {
+            columns: Vec::new(),
+            zone,
+            decimal_comma: false,
+        }
+    }
 }
 
 pub(crate) fn sink(
     out: &str,
-    time_zone: TimeZone,
+    style: &FileStyle,
     schema: &Schema,
     variables: &Variables,
 ) -> Result<Box<dyn Sink>> {
+    if style.decimal_comma && out == STANDARD_OUTPUT {
+        return Err(Error::new(format!("--out {ONLY_CSV}")));
+    }
     if out == STANDARD_OUTPUT {
         return Ok(Box::new(Console::new(schema, ConsoleOptions::default())));
     }
@@ -110,10 +136,14 @@ pub(crate) fn sink(
     }
     let file = || {
         let location = Location::parse(out, |name| variables.environment(name))?;
-        let format = FormatOptions {
-            time_zone,
+        let mut format = FormatOptions {
+            time_zone: style.zone.clone(),
             ..FormatOptions::for_file_name(out)?
         };
+        if style.decimal_comma {
+            let csv = format.with_decimal_comma();
+            format = csv.ok_or(InvalidOption::new("path", ONLY_CSV))?;
+        }
         FileSink::file(location, &format, schema)
     };
     match file() {

@@ -11,7 +11,7 @@ use paysluice_transforms::Filter;
 
 use crate::{
     Clients, Job, TimeRange, Variables,
-    destination::{STANDARD_OUTPUT, sink},
+    destination::{FileStyle, STANDARD_OUTPUT, sink},
     error::{Error, Result},
     names::{listed, shown, suggestion},
 };
@@ -32,7 +32,7 @@ pub struct Export {
     range: TimeRange,
     connected: Option<Connected>,
     scrubber: Scrubber,
-    columns: Vec<String>,
+    style: FileStyle,
 }
 
 impl Export {
@@ -46,10 +46,10 @@ impl Export {
         }
         Ok(Self {
             dataset,
+            style: FileStyle::in_zone(range.zone.clone()),
             range,
             connected: None,
             scrubber: Scrubber::default(),
-            columns: Vec::new(),
         })
     }
 
@@ -66,10 +66,10 @@ impl Export {
         Self { scrubber, ..self }
     }
 
-    /// Writes only these columns, in this order. With none, it writes all.
+    /// Writes the file in this style.
     #[must_use]
-    pub fn with_columns(self, columns: Vec<String>) -> Self {
-        Self { columns, ..self }
+    pub fn styled(self, style: FileStyle) -> Self {
+        Self { style, ..self }
     }
 
     fn stripe_source(&self, resource: Resource, clients: &Clients) -> Result<Box<dyn Source>> {
@@ -125,8 +125,7 @@ impl Job {
             Dataset::Stripe(resource) => export.stripe_source(resource, clients)?,
             Dataset::PayPal => export.paypal_source(clients)?,
         };
-        let zone = export.range.zone.clone();
-        Self::copy_columns(source, &export.columns, out, zone, &clients.variables)
+        Self::copy_styled(source, out, &export.style, &clients.variables)
     }
 
     /// Builds an export of any source. `out` is as in [`Job::export`], and `zone` is that of a
@@ -140,23 +139,22 @@ impl Job {
         zone: TimeZone,
         variables: &Variables,
     ) -> Result<Self, Error> {
-        Self::copy_columns(source, &[], out, zone, variables)
+        Self::copy_styled(source, out, &FileStyle::in_zone(zone), variables)
     }
 
-    /// As [`Job::copy`], but only of these columns, in this order. With none, it copies all.
+    /// As [`Job::copy`], but with a choice of columns and of how CSV is written.
     ///
     /// # Errors
     /// Also if the source has no such column, or one is named twice.
-    pub fn copy_columns(
+    pub fn copy_styled(
         source: Box<dyn Source>,
-        columns: &[String],
         out: &str,
-        zone: TimeZone,
+        style: &FileStyle,
         variables: &Variables,
     ) -> Result<Self, Error> {
-        let (name, filter) = (source.name(), pick(source.schema(), columns)?);
+        let (name, filter) = (source.name(), pick(source.schema(), &style.columns)?);
         let schema = filter.as_ref().map_or(source.schema(), Transform::schema);
-        let sink = sink(out, zone, schema, variables)?;
+        let sink = sink(out, style, schema, variables)?;
         let mut pipeline = Pipeline::default();
         let mut rows = pipeline.source(source);
         if let Some(filter) = filter {

@@ -61,7 +61,7 @@ mod variables;
 mod wiring;
 
 pub use clients::{Clients, sandbox_setting};
-pub use destination::{Destination, Namespace, is_database, parse_database, trial_sink};
+pub use destination::{Destination, FileStyle, Namespace, is_database, parse_database, trial_sink};
 pub use error::Error;
 pub use export::{Dataset, Export, parse_resource, parse_table};
 pub use in_use::FilesInUse;

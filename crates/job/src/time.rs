@@ -63,7 +63,7 @@ impl TimeRange {
         }
     }
 
-    /// One calendar month, such as `2026-03`.
+    /// One calendar month, such as `2026-03`, or `last` for the one before today's in `zone`.
     ///
     /// # Errors
     /// If the text is no month.
@@ -72,8 +72,16 @@ impl TimeRange {
             let next = first.checked_add(1.month()).ok()?;
             midnight(first, &zone).zip(midnight(next, &zone))
         };
-        let (since, until) = (first_of_month(text.trim()).and_then(ends))
-            .ok_or_else(|| Error::new("--month must be a year and a month, such as 2026-03"))?;
+        let first = match text.trim() {
+            last if last.eq_ignore_ascii_case("last") => {
+                let today = zone.to_datetime(Timestamp::now()).date();
+                today.first_of_month().checked_sub(1.month()).ok()
+            }
+            month => first_of_month(month),
+        };
+        let (since, until) = first.and_then(ends).ok_or_else(|| {
+            Error::new("--month must be a year and a month, such as 2026-03, or `last`")
+        })?;
         Ok(Self {
             since: Some(since),
             until: Some(until),

@@ -87,19 +87,24 @@ impl Check {
 
     /// The answer in words, without the book's name.
     pub fn verdict(&self) -> String {
+        self.verdict_with(&|time| time.to_string())
+    }
+
+    /// As [`Self::verdict`], with the times as `show` writes them.
+    pub fn verdict_with(&self, show: &dyn Fn(Timestamp) -> String) -> String {
         let Book {
             provider, currency, ..
         } = self.book;
-        let start = |since: Option<Timestamp>| {
-            since.map_or_else(|| "the account's start".to_owned(), |time| time.to_string())
-        };
+        let start =
+            |since: Option<Timestamp>| since.map_or_else(|| "the account's start".to_owned(), show);
         match self.outcome {
             Outcome::Reconciled { since, until } => {
-                format!("reconciled from {} to {until}", start(since))
+                format!("reconciled from {} to {}", start(since), show(until))
             }
             Outcome::Differs { by, since, until } => format!(
-                "differs by {by} {currency} ({provider}'s balance less the ledger's) between {} and {until}",
-                start(since)
+                "differs by {by} {currency} ({provider}'s balance less the ledger's) between {} and {}",
+                start(since),
+                show(until)
             ),
             Outcome::Unchecked(obstacle) => {
                 format!("cannot be checked: {}", obstacle.reason(self.book))

@@ -93,7 +93,19 @@ impl Coverage {
         self.has(times) && unsettled.all(|it| overlap(it, times).is_empty())
     }
 
-    fn has(&self, times: &Range<Timestamp>) -> bool {
+    /// The one covered range that these times touch, cut to them, and its position. Across a gap in
+    /// the coverage, no balance follows from the rows.
+    pub(crate) fn only_part_of(
+        &self,
+        times: &Range<Timestamp>,
+    ) -> Option<(usize, Range<Timestamp>)> {
+        let parts = self.covered.iter().map(|it| overlap(it, times));
+        let mut parts = parts.enumerate().filter(|(_, part)| !part.is_empty());
+        parts.next().filter(|_| parts.next().is_none())
+    }
+
+    /// Whether these times are covered.
+    pub fn has(&self, times: &Range<Timestamp>) -> bool {
         !times.is_empty() && self.covered.iter().any(|it| overlap(it, times) == *times)
     }
 }

@@ -16,6 +16,14 @@ pub struct Book {
     pub currency: Currency,
 }
 
+impl Book {
+    /// How many decimal places its currency's amounts are usually written with.
+    pub fn decimal_places(self) -> usize {
+        let smallest = paysluice_stripe::from_minor_units(1, self.currency).unwrap_or_default();
+        smallest.to_string().len().saturating_sub("0.".len())
+    }
+}
+
 impl fmt::Display for Book {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.provider, self.currency)?;

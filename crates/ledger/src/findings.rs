@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use paysluice_schema::{Decimal, DecimalError};
 
 use crate::{
-    Evidence, Obstacle, Outcome, Reading, booking::Placement, openings::Agreement,
+    Evidence, Obstacle, Outcome, ProviderBalance, Reading, booking::Placement, openings::Agreement,
     periods::overlap, window::SECOND,
 };
 
@@ -51,6 +51,8 @@ pub(crate) struct Footing {
     pub(crate) at: Timestamp,
     /// The position of its range in the coverage.
     pub(crate) stretch: usize,
+    /// The provider's balance.
+    pub(crate) amount: Decimal,
     pub(crate) opening: Decimal,
     /// Its balance less the rows that it surely includes.
     pub(crate) rest: Decimal,
@@ -209,12 +211,36 @@ impl Findings {
         outcome
     }
 
-    /// The opening for this range of the coverage. It rests on the last reading up to `from`, or
-    /// else the first after.
+    /// The opening for this range of the coverage.
     pub(crate) fn opening(&self, stretch: usize, from: Timestamp) -> Option<Decimal> {
+        self.base(stretch, from).map(|footing| footing.opening)
+    }
+
+    /// The reading on which an opening rests: the last up to `from`, or else the first after.
+    fn base(&self, stretch: usize, from: Timestamp) -> Option<&Footing> {
         let own = || self.footings.iter().filter(|it| it.stretch == stretch);
-        let nearest = own().rfind(|it| it.at <= from).or_else(|| own().next());
-        nearest.map(|footing| footing.opening)
+        own().rfind(|it| it.at <= from).or_else(|| own().next())
+    }
+
+    /// The first reading from the range's end on, or else the last, beside the ledger's balance then.
+    pub(crate) fn provider_balance(
+        &self,
+        range: &Range<Timestamp>,
+    ) -> Result<Option<ProviderBalance>, DecimalError> {
+        let read = || self.footings.iter().filter(|it| it.at != Timestamp::MIN);
+        let at_end = read().find(|it| range.end.duration_since(it.at) <= SECOND);
+        let Some(footing) = at_end.or_else(|| read().next_back()) else {
+            return Ok(None);
+        };
+        let rows = footing.amount.checked_sub(footing.opening)?;
+        // A balance that is worked out from this very reading would agree with it whatever the rows are.
+        let base = self.base(footing.stretch, range.start);
+        let base = base.filter(|base| base.at != footing.at);
+        Ok(Some(ProviderBalance {
+            at: footing.at,
+            amount: footing.amount,
+            in_ledger: base.map(|it| it.opening.checked_add(rows)).transpose()?,
+        }))
     }
 
     /// Whether the readings vouch for the balances that `opening` gives at both ends of these times.

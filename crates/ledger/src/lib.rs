@@ -38,9 +38,11 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod bank_line;
 mod booking;
 mod chain;
 mod check;
+mod closed;
 mod codes;
 mod coverage;
 mod entry;
@@ -50,6 +52,7 @@ mod findings;
 mod names;
 mod openings;
 mod owner;
+mod payout;
 mod paypal;
 mod periods;
 mod reconcile;
@@ -60,8 +63,10 @@ mod tally;
 mod trail;
 mod window;
 
+pub use bank_line::{BankLine, BookedRow, Particulars};
 pub use booking::Bookings;
 pub use check::{Check, Obstacle, Outcome};
+pub use closed::{BalanceChange, ClosedMonth, ClosedRow, Fingerprint, RowChange};
 pub use coverage::{Backlog, Coverage};
 pub use entry::{Book, Entry, Movement};
 pub use error::Error;
@@ -69,7 +74,8 @@ pub use evidence::{Evidence, Reading};
 pub use jiff::Timestamp;
 pub use names::{Balance, By, Category, Provider};
 pub use owner::Owner;
+pub use payout::{Explanation, Payout, PayoutKind, PayoutRow};
 pub use paysluice_json::Parser;
 pub use periods::Periods;
-pub use statement::{Basis, BookStatement, Line, Statement, Sums};
+pub use statement::{Balances, Basis, BookStatement, Line, ProviderBalance, Statement, Sums};
 pub use tally::{Audit, Tally};

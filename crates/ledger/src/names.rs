@@ -55,7 +55,7 @@ words! {
         Dispute = "dispute",
         /// A fee that the provider billed apart from any payment.
         Fee = "fee",
-        /// Tax that the provider collected or withheld.
+        /// Tax that the provider charged on its fees, or withheld. It is not the merchant's sales tax.
         Tax = "tax",
         /// Money sent to the merchant's bank, or returned by it.
         Payout = "payout",
@@ -95,6 +95,8 @@ words! {
         Day = "day",
         /// Calendar months.
         Month = "month",
+        /// Quarters of calendar years.
+        Quarter = "quarter",
         /// Calendar years.
         Year = "year",
     }

@@ -5,6 +5,8 @@ use std::fmt;
 pub struct Owner {
     /// Its id at the provider, if that is known.
     pub id: Option<String>,
+    /// Whether its money is real, if that is known. If not, it is test data.
+    pub is_live: Option<bool>,
     /// Whether the ledger holds other accounts of the provider, so that this one must be named.
     pub is_one_of_several: bool,
     /// Whether it has left its platform, so that no more of its rows will come.

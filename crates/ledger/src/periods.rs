@@ -1,8 +1,11 @@
 use std::ops::Range;
 
-use jiff::{Timestamp, ToSpan, tz::TimeZone};
+use jiff::{Timestamp, ToSpan, civil::Date, tz::TimeZone};
 
-use crate::{By, Error};
+use crate::{
+    By, Error,
+    window::{SECOND, earlier},
+};
 
 /// The times that a statement is about, and how it cuts them up.
 #[derive(Clone, Debug)]
@@ -29,7 +32,8 @@ impl Default for Periods {
 }
 
 impl Periods {
-    pub(crate) fn range(&self) -> Range<Timestamp> {
+    /// The times asked for. An open end is that of the calendar.
+    pub fn range(&self) -> Range<Timestamp> {
         self.since.unwrap_or(Timestamp::MIN)..self.until.unwrap_or(Timestamp::MAX)
     }
 
@@ -40,27 +44,48 @@ impl Periods {
 
     /// The period that holds `time`.
     pub(crate) fn whole_around(&self, time: Timestamp) -> Result<Range<Timestamp>, Error> {
-        let date = self.zone.to_datetime(time).date();
+        let date = self.date(time);
         let (first, length) = match self.by {
             By::Day => (date, 1.day()),
             By::Month => (date.first_of_month(), 1.month()),
+            By::Quarter => {
+                let months = ((date.month() - 1) / 3 * 3).months();
+                (date.first_of_year().saturating_add(months), 3.months())
+            }
             By::Year => (date.first_of_year(), 1.year()),
         };
         let period = || -> Result<_, jiff::Error> {
-            let midnight = |date: jiff::civil::Date| self.zone.to_timestamp(date.into());
+            let midnight = |date: Date| self.zone.to_timestamp(date.into());
             Ok(midnight(first)?..midnight(first.checked_add(length)?)?)
         };
         period().map_err(|_| Error::Calendar)
     }
 
-    /// The name of the period that holds `time`: `2026-03-01`, `2026-03` or `2026`.
-    pub(crate) fn label(&self, time: Timestamp) -> String {
-        let pattern = match self.by {
-            By::Day => "%Y-%m-%d",
-            By::Month => "%Y-%m",
-            By::Year => "%Y",
-        };
-        self.zone.to_datetime(time).strftime(pattern).to_string()
+    /// The name of the period that holds `time`: `2026-03-01`, `2026-03`, `2026-Q1` or `2026`.
+    pub fn label(&self, time: Timestamp) -> String {
+        let date = self.date(time);
+        match self.by {
+            By::Day => date.to_string(),
+            By::Month => date.strftime("%Y-%m").to_string(),
+            By::Quarter => format!("{}-Q{}", date.year(), (date.month() + 2) / 3),
+            By::Year => date.strftime("%Y").to_string(),
+        }
+    }
+
+    /// The date of `time` in the zone.
+    pub fn date(&self, time: Timestamp) -> Date {
+        self.zone.to_datetime(time).date()
+    }
+
+    /// The date of the last second before `end`.
+    pub fn last_date(&self, end: Timestamp) -> Date {
+        self.date(earlier(end, SECOND))
+    }
+
+    /// The zone's name, such as `Europe/Berlin`, or its offset.
+    pub fn zone_name(&self) -> String {
+        let offset = || self.zone.to_offset(Timestamp::UNIX_EPOCH).to_string();
+        self.zone.iana_name().map_or_else(offset, str::to_owned)
     }
 }
 

@@ -6,10 +6,11 @@ use std::{
 };
 
 use jiff::Timestamp;
-use paysluice_schema::Decimal;
+use paysluice_schema::{Currency, Decimal, DecimalError};
 
 use crate::{
-    Basis, Coverage, Error, Line, Movement, Periods, Sums,
+    Balances, Basis, Category, Coverage, Error, Evidence, Line, Movement, Periods, Sums,
+    findings::Findings,
     periods::overlap,
     reconcile::Reconciled,
     window::{SECOND, earlier},
@@ -17,19 +18,58 @@ use crate::{
 
 #[derive(Debug, Default)]
 pub(crate) struct Sheet {
-    /// The net of the rows before the range.
-    earlier: Decimal,
+    /// The rows before the range.
+    earlier: Earlier,
     /// By the period's start.
     periods: BTreeMap<Timestamp, Sums>,
     total: Sums,
     /// The starts of the periods that have rows from outside the coverage.
     with_strays: BTreeSet<Timestamp>,
+    /// The net of all rows, by the first end of a watched range that comes after them.
+    pub(crate) net_by_edge: RunningSum,
+    /// The holds, by the first reading that includes them.
+    pub(crate) holds_by_reading: RunningSum,
+}
+
+/// What a line needs of the rows before it.
+#[derive(Clone, Copy, Debug, Default)]
+struct Earlier {
+    net: Decimal,
+    holds: Decimal,
+}
+
+/// Sums that can be asked for at a few times, whatever the order of the rows.
+#[derive(Debug, Default)]
+pub(crate) struct RunningSum(BTreeMap<Timestamp, Decimal>);
+
+impl RunningSum {
+    pub(crate) fn add(&mut self, from: Timestamp, amount: Decimal) -> Result<(), DecimalError> {
+        let sum = self.0.entry(from).or_default();
+        *sum = sum.checked_add(amount)?;
+        Ok(())
+    }
+
+    fn at(&self, time: Timestamp) -> Result<Decimal, DecimalError> {
+        let mut parts = self.0.range(..=time);
+        parts.try_fold(Decimal::ZERO, |sum, (_, &part)| sum.checked_add(part))
+    }
+}
+
+/// What the provider has told of one book.
+pub(crate) struct Known<'a> {
+    pub(crate) currency: Currency,
+    pub(crate) evidence: &'a Evidence,
+    pub(crate) coverage: &'a Coverage,
+    pub(crate) reconciled: &'a Reconciled,
 }
 
 impl Sheet {
     /// Adds a row of a time before the range.
     pub(crate) fn add_earlier(&mut self, row: &Movement) -> Result<(), Error> {
-        self.earlier = self.earlier.checked_add(row.net()?)?;
+        self.earlier.net = self.earlier.net.checked_add(row.net()?)?;
+        if row.category == Category::Hold {
+            self.earlier.holds = self.earlier.holds.checked_add(row.gross)?;
+        }
         Ok(())
     }
 
@@ -46,15 +86,32 @@ impl Sheet {
         Ok(self.total.add(row)?)
     }
 
+    /// The balances that a statement of a watched range would have.
+    pub(crate) fn balances(
+        &self,
+        watched: &Range<Timestamp>,
+        coverage: &Coverage,
+        findings: &Findings,
+    ) -> Result<Option<Balances>, Error> {
+        let part = coverage.only_part_of(watched);
+        let Some(start) = part.and_then(|(stretch, _)| findings.opening(stretch, watched.start))
+        else {
+            return Ok(None);
+        };
+        Ok(Some(Balances {
+            opening: start.checked_add(self.net_by_edge.at(watched.start)?)?,
+            closing: start.checked_add(self.net_by_edge.at(watched.end)?)?,
+        }))
+    }
+
     /// The lines and their total. `None` if the book has neither rows nor coverage in the range.
     pub(crate) fn finish(
         mut self,
         periods: &Periods,
-        coverage: &Coverage,
-        reconciled: &Reconciled,
+        known: &Known<'_>,
     ) -> Result<Option<(Vec<Line>, Line)>, Error> {
         let range = periods.range();
-        let mut covered = coverage.covered.iter().map(|it| overlap(it, &range));
+        let mut covered = known.coverage.covered.iter().map(|it| overlap(it, &range));
         if self.periods.is_empty()
             && let Some(last) = covered.rfind(|covered| !covered.is_empty())
         {
@@ -62,29 +119,33 @@ impl Sheet {
             self.periods.insert(period.start, Sums::default());
         }
 
-        let line = |label, whole: Range<Timestamp>, earlier: Decimal, sums: Sums| {
-            let (findings, times) = (&reconciled.findings, overlap(&whole, &range));
-            let parts = coverage.covered.iter().map(|it| overlap(it, &times));
-            let parts = parts.enumerate().filter(|(_, part)| !part.is_empty());
+        let line = |label, whole: Range<Timestamp>, earlier: Earlier, sums: Sums| {
+            let (findings, times) = (&known.reconciled.findings, overlap(&whole, &range));
             let mut line = Line {
                 label,
                 times: times.clone(),
-                partial: times != whole || !coverage.is_whole(&times),
+                partial: times != whole || !known.coverage.is_whole(&times),
                 opening: None,
                 basis: Basis::Unknown,
                 sums,
                 closing: None,
+                end: times.end,
+                in_transit: None,
+                withheld: None,
             };
-            // Across a gap in the coverage, no balance follows from the rows.
-            if let [(stretch, part)] = parts.collect::<Vec<_>>().as_slice()
-                && let Some(start) = findings.opening(*stretch, range.start)
-            {
-                let opening = start.checked_add(earlier)?;
+            let Some((stretch, part)) = known.coverage.only_part_of(&times) else {
+                return Ok(line);
+            };
+            line.end = part.end;
+            let holds = earlier.holds.checked_add(sums.gross(Category::Hold))?;
+            line.withheld = self.withheld(known, stretch, part.end, holds)?;
+            if let Some(start) = findings.opening(stretch, range.start) {
+                let opening = start.checked_add(earlier.net)?;
                 line.opening = Some(opening);
                 line.closing = Some(opening.checked_add(sums.net)?);
                 // With a stray row, the line does not start and end where the coverage does.
                 let is_confirmed = !self.with_strays.iter().any(|it| times.contains(it))
-                    && findings.confirms(start, part, &reconciled.placement);
+                    && findings.confirms(start, &part, &known.reconciled.placement);
                 line.basis = if is_confirmed {
                     Basis::Confirmed
                 } else {
@@ -97,7 +158,8 @@ impl Sheet {
         for (&start, &sums) in &self.periods {
             let (label, whole) = (periods.label(start), periods.whole_around(start)?);
             lines.push(line(label, whole, earlier, sums)?);
-            earlier = earlier.checked_add(sums.net)?;
+            earlier.net = earlier.net.checked_add(sums.net)?;
+            earlier.holds = earlier.holds.checked_add(sums.gross(Category::Hold))?;
         }
         let (Some(first), Some(last)) = (lines.first(), lines.last()) else {
             return Ok(None);
@@ -106,5 +168,26 @@ impl Sheet {
             periods.since.unwrap_or(first.times.start)..periods.until.unwrap_or(last.times.end);
         let total = line("total".to_owned(), times, self.earlier, self.total)?;
         Ok(Some((lines, total)))
+    }
+
+    /// What the nearest reading has as withheld, moved by the holds between it and `end`.
+    /// `holds` is the sum of all before `end`.
+    fn withheld(
+        &self,
+        known: &Known<'_>,
+        stretch: usize,
+        end: Timestamp,
+        holds: Decimal,
+    ) -> Result<Option<Decimal>, Error> {
+        let evidence = known.evidence;
+        let told = evidence.readings.iter().filter_map(|reading| {
+            let withheld = *reading.withheld.get(&known.currency)?;
+            (evidence.stretch_of(reading)?.0 == stretch).then_some((reading.at, withheld))
+        });
+        let Some((at, withheld)) = told.min_by_key(|(at, _)| at.duration_since(end).abs()) else {
+            return Ok(None);
+        };
+        let released = holds.checked_sub(self.holds_by_reading.at(at)?)?;
+        Ok(Some(withheld.checked_sub(released)?))
     }
 }

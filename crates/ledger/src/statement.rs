@@ -3,7 +3,9 @@ use std::ops::Range;
 use jiff::Timestamp;
 use paysluice_schema::{Decimal, DecimalError};
 
-use crate::{Bookings, Category, Check, Coverage, Movement, Owner, Periods};
+use crate::{
+    Book, Bookings, Category, Check, ClosedMonth, Coverage, Movement, Owner, Payout, Periods,
+};
 
 /// The ledger's sums, and how far they can be trusted.
 #[derive(Clone, Debug)]
@@ -17,6 +19,15 @@ pub struct Statement {
     pub books: Vec<BookStatement>,
     /// To which time each row was taken to belong.
     pub bookings: Bookings,
+    /// Each book's balances over each [watched](crate::Tally::watch) range, where those are known.
+    /// They are of one account, so [`Self::append`] leaves them out.
+    pub watched: Vec<(Range<Timestamp>, Book, Balances)>,
+    /// The payouts that were sent or returned in the range, by account and time.
+    pub payouts: Vec<Payout>,
+    /// The closed months that the range touches, for each account.
+    pub closed_months: Vec<ClosedMonth>,
+    /// When the rows were summed.
+    pub made_at: Timestamp,
 }
 
 impl Statement {
@@ -27,6 +38,10 @@ impl Statement {
             coverage: Vec::new(),
             books: Vec::new(),
             bookings: Bookings::default(),
+            watched: Vec::new(),
+            payouts: Vec::new(),
+            closed_months: Vec::new(),
+            made_at: Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default(),
         }
     }
 
@@ -43,7 +58,40 @@ impl Statement {
             book.check.owner = owner.clone();
             self.books.push(book);
         }
+        for mut payout in other.payouts {
+            payout.owner = owner.clone();
+            self.payouts.push(payout);
+        }
+        for mut month in other.closed_months {
+            month.owner = owner.clone();
+            self.closed_months.push(month);
+        }
     }
+
+    /// How many rows of the ledger are behind its sums.
+    pub fn rows(&self) -> u64 {
+        self.books.iter().map(|book| book.total.sums.rows).sum()
+    }
+}
+
+/// A book's balance before and after some times.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub struct Balances {
+    pub opening: Decimal,
+    pub closing: Decimal,
+}
+
+/// A balance that the provider gave.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ProviderBalance {
+    /// Its time.
+    pub at: Timestamp,
+    /// What the provider said.
+    pub amount: Decimal,
+    /// What the rows lead to, if there is another known balance to start from.
+    pub in_ledger: Option<Decimal>,
 }
 
 /// The sums of one balance in one currency.
@@ -56,13 +104,15 @@ pub struct BookStatement {
     pub lines: Vec<Line>,
     /// All of them together.
     pub total: Line,
+    /// The provider's first stored balance from the range's end on, or else its last.
+    pub provider_balance: Option<ProviderBalance>,
 }
 
 /// The sums of one period.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Line {
-    /// `2026-03-01`, `2026-03`, `2026` or `total`.
+    /// `2026-03-01`, `2026-03`, `2026-Q1`, `2026` or `total`.
     pub label: String,
     /// Its times, cut to the range asked for.
     pub times: Range<Timestamp>,
@@ -76,6 +126,12 @@ pub struct Line {
     pub sums: Sums,
     /// `opening` plus the net of its rows.
     pub closing: Option<Decimal>,
+    /// Where its rows end: at the end of `times`, or earlier with the coverage.
+    pub end: Timestamp,
+    /// What had been paid out at its end and had not reached the bank, if the provider tells.
+    pub in_transit: Option<Decimal>,
+    /// What the provider held back at its end, beside `closing`, if it tells.
+    pub withheld: Option<Decimal>,
 }
 
 /// What a line's balances rest on.
@@ -97,6 +153,10 @@ pub struct Sums {
     pub fees: Decimal,
     /// Every category's gross, plus `fees`.
     pub net: Decimal,
+    /// The part of the category `payout` that came back from the bank.
+    pub payouts_returned: Decimal,
+    /// How many rows there are.
+    pub rows: u64,
 }
 
 impl Sums {
@@ -121,7 +181,21 @@ impl Sums {
         )
     }
 
-    pub(crate) fn add(&mut self, row: &Movement) -> Result<(), DecimalError> {
+    /// The part of the category `payout` that went to the bank. It is negative.
+    pub fn payouts_sent(&self) -> Decimal {
+        let all = self.gross(Category::Payout);
+        all.checked_sub(self.payouts_returned).unwrap_or(all)
+    }
+
+    /// Adds one row.
+    ///
+    /// # Errors
+    /// If a sum is beyond DECIMAL(38,9).
+    pub fn add(&mut self, row: &Movement) -> Result<(), DecimalError> {
+        self.rows += 1;
+        if row.category == Category::Payout && row.gross > Decimal::ZERO {
+            self.payouts_returned = self.payouts_returned.checked_add(row.gross)?;
+        }
         let gross = &mut self.gross[row.category as usize];
         *gross = gross.checked_add(row.gross)?;
         self.fees = self.fees.checked_add(row.fee)?;

@@ -4,9 +4,12 @@ use jiff::Timestamp;
 use paysluice_schema::Decimal;
 
 use crate::{
-    Backlog, Balance, Book, BookStatement, Bookings, Check, Coverage, Error, Evidence, Movement,
-    Obstacle, Outcome, Periods, Provider, Statement, findings::Findings, reconcile::Reconciler,
-    sheet::Sheet, window::Window,
+    Backlog, Balance, Book, BookStatement, Category, Check, Coverage, Error, Evidence, Movement,
+    Obstacle, Outcome, Periods, Provider, Statement,
+    findings::Findings,
+    reconcile::Reconciler,
+    sheet::{Known, Sheet},
+    window::Window,
 };
 
 /// Sums the ledger in one pass. Its memory follows the periods and readings and the rows close to
@@ -63,6 +66,8 @@ impl Tally {
             calendar: Calendar {
                 periods,
                 current: Timestamp::MAX..Timestamp::MAX,
+                watched: Vec::new(),
+                edges: Vec::new(),
             },
             evidence,
             backlogs: BTreeMap::new(),
@@ -73,6 +78,15 @@ impl Tally {
     /// Says that the ledger is meant to hold this provider's rows, and which it may still lack.
     pub fn expect(&mut self, provider: Provider, backlog: Backlog) {
         self.backlogs.insert(provider, backlog);
+    }
+
+    /// Has the statement tell the balances of a further range, which may lie anywhere, and on which
+    /// side of its ends each row belongs. Call it before any row is added.
+    pub fn watch(&mut self, times: Range<Timestamp>) {
+        let Calendar { watched, edges, .. } = &mut self.calendar;
+        edges.extend([times.start, times.end]);
+        edges.sort_unstable();
+        watched.push(times);
     }
 
     /// Adds one row. Their order does not matter.
@@ -109,8 +123,7 @@ impl Tally {
     /// # Errors
     /// As [`Tally::add`].
     pub fn finish(mut self) -> Result<Statement, Error> {
-        let (mut coverages, mut books) = (Vec::new(), Vec::new());
-        let mut bookings = Bookings::default();
+        let mut statement = Statement::empty(self.calendar.periods.clone());
         for evidence in &self.evidence {
             let (provider, periods) = (evidence.provider, self.calendar.periods.clone());
             let backlog = self.backlogs.remove(&provider);
@@ -125,16 +138,28 @@ impl Tally {
                 for (number, (row, ending_balance)) in reconciled.rows.iter().enumerate() {
                     let time = reconciled.placement.time(number, row);
                     self.calendar.book(&mut sheet, row, time, evidence)?;
-                    bookings.add(row, *ending_balance, time);
+                    statement.bookings.add(row, *ending_balance, time);
                 }
                 let mut outcome = reconciled.findings.outcome(&periods.range());
                 if book.balance != Balance::Payments {
                     reconciled.findings = Findings::default();
                     outcome = Outcome::Unchecked(Obstacle::SideBalance);
                 }
-                if let Some((lines, total)) = sheet.finish(&periods, &coverage, &reconciled)? {
+                let findings = &reconciled.findings;
+                for times in &self.calendar.watched {
+                    if let Some(balances) = sheet.balances(times, &coverage, findings)? {
+                        statement.watched.push((times.clone(), book, balances));
+                    }
+                }
+                let known = Known {
+                    currency: book.currency,
+                    evidence,
+                    coverage: &coverage,
+                    reconciled: &reconciled,
+                };
+                if let Some((lines, total)) = sheet.finish(&periods, &known)? {
                     is_held = true;
-                    books.push(BookStatement {
+                    statement.books.push(BookStatement {
                         check: Check {
                             owner: Default::default(),
                             book,
@@ -142,17 +167,13 @@ impl Tally {
                         },
                         lines,
                         total,
+                        provider_balance: findings.provider_balance(&periods.range())?,
                     });
                 }
             }
-            coverages.extend(is_held.then_some(coverage));
+            statement.coverage.extend(is_held.then_some(coverage));
         }
-        Ok(Statement {
-            periods: self.calendar.periods,
-            coverage: coverages,
-            books,
-            bookings,
-        })
+        Ok(statement)
     }
 
     /// Compares one provider's rows with its readings.
@@ -188,6 +209,9 @@ struct Calendar {
     periods: Periods,
     /// The period of the last row, which is usually that of the next.
     current: Range<Timestamp>,
+    watched: Vec<Range<Timestamp>>,
+    /// The starts and ends of those, in order.
+    edges: Vec<Timestamp>,
 }
 
 impl Calendar {
@@ -206,14 +230,20 @@ impl Calendar {
         Ok(self.current.clone())
     }
 
-    /// Whether a period, the range or the coverage starts or ends within the window.
+    /// Whether a period, a range or the coverage starts or ends within the window.
     fn divides(&mut self, window: Window, evidence: &Evidence) -> Result<bool, Error> {
         if window.is_instant() {
             return Ok(false);
         }
         let edges = evidence.covered.iter().flat_map(|it| [it.start, it.end]);
-        let mut edges = edges.chain([self.around(window.earliest)?.end]);
+        let edges = edges.chain([self.around(window.earliest)?.end]);
+        let mut edges = edges.chain(self.edge_after(window.earliest));
         Ok(edges.any(|edge| window.straddles(edge)))
+    }
+
+    fn edge_after(&self, time: Timestamp) -> Option<Timestamp> {
+        let next = self.edges.partition_point(|&edge| edge <= time);
+        self.edges.get(next).copied()
     }
 
     fn book(
@@ -223,6 +253,15 @@ impl Calendar {
         time: Timestamp,
         evidence: &Evidence,
     ) -> Result<(), Error> {
+        if let Some(edge) = self.edge_after(time) {
+            sheet.net_by_edge.add(edge, row.net()?)?;
+        }
+        if row.category == Category::Hold {
+            let readings = &evidence.readings;
+            if let Some(reading) = readings.get(readings.partition_point(|it| it.at < time)) {
+                sheet.holds_by_reading.add(reading.at, row.gross)?;
+            }
+        }
         let range = self.periods.range();
         if time < range.start {
             sheet.add_earlier(row)?;

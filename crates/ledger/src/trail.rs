@@ -86,7 +86,7 @@ impl Trail {
                 stretch: 0,
                 openings: Openings::zero(),
             });
-            findings.add_footing(anchor.footing(Decimal::ZERO));
+            findings.add_footing(anchor.footing(Decimal::ZERO, Decimal::ZERO));
         }
         let (mut summed, mut previous) = (Decimal::ZERO, Timestamp::MIN);
 
@@ -130,17 +130,18 @@ impl Trail {
                 stretch,
                 openings,
             });
-            findings.add_footing(anchor.footing(rest));
+            findings.add_footing(anchor.footing(*amount, rest));
         }
         findings.finish()
     }
 }
 
 impl Anchor {
-    fn footing(&self, rest: Decimal) -> Footing {
+    fn footing(&self, amount: Decimal, rest: Decimal) -> Footing {
         Footing {
             at: self.at,
             stretch: self.stretch,
+            amount,
             opening: self.openings.likely(),
             rest,
         }

@@ -6,6 +6,7 @@ use paysluice_store::Archive;
 use crate::{
     Change, Destination, Ending, Endings, Error, Extent, SyncOptions,
     accounts::{self, KnownAccount},
+    books::details,
     destination::Run,
     follower::Follower,
     privacy::finish_erasing,
@@ -56,6 +57,13 @@ pub(crate) async fn sync_account(
         recorded?;
     }
     endings
+}
+
+/// Brings up to date the details of all the accounts that share this one's lock.
+pub(crate) async fn refresh_details(archive: &Archive, holder: &KnownAccount) -> Result<(), Error> {
+    let mut own = accounts::of_provider(archive, holder.scope.provider).await?;
+    own.retain(|it| it.details.lock == holder.details.lock);
+    details::refresh(archive, &accounts::scopes(&own)).await
 }
 
 /// A clock that counts whole seconds may be up to one behind.

@@ -106,6 +106,10 @@ pub(crate) async fn of_provider(
     Ok(accounts)
 }
 
+pub(crate) fn scopes(accounts: &[KnownAccount]) -> Vec<Scope> {
+    accounts.iter().map(|it| it.scope.clone()).collect()
+}
+
 /// Only the account with this id, if one is given.
 pub(crate) fn narrow(
     mut accounts: Vec<KnownAccount>,

@@ -262,7 +262,7 @@ impl Residents {
     async fn rename(&mut self, destination: &Destination, id: &str) -> Result<Vec<Change>, Error> {
         let (scope, existing) = (&destination.scope, destination.archive.tables().await?);
         let mut tables = layout(self.provider).tables();
-        tables.extend(books::tables());
+        tables.extend(books::all_tables());
         tables.retain(|table| existing.iter().any(|name| name == table.name()));
         let to = id.to_owned();
         let moves = tables.into_iter().map(|table| Change::Rescope {

@@ -1,32 +1,49 @@
-//! The books: the `ledger` table and the providers' balances, kept for each account and read back.
+//! The books: the `ledger` table, its details, the providers' balances and the closed months, kept
+//! for each account and read back.
 
 mod balances;
 mod booking;
+mod closes;
+pub(crate) mod details;
 mod differences;
 mod export;
 mod extent;
+mod payouts;
 mod read;
+mod row_reader;
 pub(crate) mod rows;
+mod slices;
+mod summing;
 
 use paysluice_store::TableDef;
 
 pub(crate) use self::{
     balances::{evidence, forget_balances, note_balances, refused_balance},
     booking::{Booking, entry_rows, forget_account, with_source_ids},
+    closes::{closed_stamp, warn_of_changes},
     differences::{Differs, differing_stretches, find_differences},
     extent::{Booked, NoRowsBefore, booked, known_times, save_unbooked, unbooked},
-    read::{audit, reconcile_but},
+    read::audit,
     rows::{LEDGER, of_provider, table},
+    summing::reconcile_but,
 };
 pub use self::{
+    closes::Closer,
     export::LedgerSource,
-    read::{reconcile, statement, statement_of},
+    summing::{Books, Inquiry, reconcile, statement, statement_of},
 };
 
 pub(crate) const BALANCES: &str = "_balances";
 
+/// The tables that every format has.
 pub(crate) fn tables() -> [TableDef; 3] {
     [table(), booking::payout_members(), balances::table()]
+}
+
+/// All the tables that hold a part of an account's books.
+pub(crate) fn all_tables() -> impl Iterator<Item = TableDef> {
+    let others = [details::table(), booking::earlier_payouts()];
+    tables().into_iter().chain(others).chain(closes::tables())
 }
 
 /// What must exist before rows are booked by their ids.

@@ -11,7 +11,7 @@ use paysluice_store::{self as store, Archive, Filter, TableDef};
 use crate::{
     Error,
     accounts::Scope,
-    books::Booking,
+    books::{Booking, details},
     positions::{self, Position, Positions, SavedPosition},
     privacy::{Guard, PrivacyOptions, Rules},
 };
@@ -47,6 +47,18 @@ impl Change {
         match self {
             Self::Position(position) => Some(position),
             _ => None,
+        }
+    }
+
+    fn may_alter_details(&self) -> bool {
+        match self {
+            Self::Current { rows, .. } if rows.is_empty() => false,
+            Self::Current { table, .. }
+            | Self::Deleted { table, .. }
+            | Self::Replaced { table, .. } => !is_book_keeping(table.name()),
+            Self::Booked(Booking::Current(entries)) => !entries.is_empty(),
+            Self::Booked(_) => true,
+            Self::Position(_) => false,
         }
     }
 
@@ -101,7 +113,8 @@ pub(crate) struct Destination {
     /// Every record must pass it before it is stored or compared.
     pub(crate) guard: Guard,
     progress: Progress,
-    turn: tokio::sync::Mutex<()>,
+    /// Commits take turns by this lock. It holds whether the details are marked as outdated.
+    turn: tokio::sync::Mutex<bool>,
 }
 
 impl Destination {
@@ -137,8 +150,12 @@ impl Destination {
 
     pub(crate) async fn commit(&self, changes: Vec<Change>) -> Result<(), Error> {
         // What a booking reads must still be true when it commits.
-        let _turn = self.turn.lock().await;
+        let mut are_details_marked = self.turn.lock().await;
         let (mut writes, mut saved) = (Vec::new(), Vec::new());
+        let marks_details = !*are_details_marked && changes.iter().any(Change::may_alter_details);
+        if marks_details {
+            saved.push(details::mark_outdated()?);
+        }
         for change in changes {
             match change {
                 Change::Current { table, rows } => {
@@ -169,6 +186,7 @@ impl Destination {
         writes.extend(self.guard.take_marks()?);
         writes.extend(positions::save(&self.scope, saved)?);
         self.archive.commit(writes).await?;
+        *are_details_marked |= marks_details;
         let mut counts = self.progress.counts();
         for (table, rows) in written {
             *counts.entry(table).or_default() += rows as u64;

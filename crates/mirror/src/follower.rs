@@ -11,7 +11,7 @@ use paysluice_store::TableDef;
 
 use crate::{
     Change, Connected, Destination, Endings, Error, Findings, Provider, SyncOptions, VerifyOptions,
-    positions::Positions, records::Records,
+    books::details::DetailFinder, positions::Positions, records::Records,
 };
 
 /// A provider's tables and positions, as far as the engine must understand them. It sends nothing.
@@ -24,6 +24,8 @@ pub(crate) trait Layout: Sync {
 
     /// The fields of a record from which its description in the ledger may come.
     fn description_fields(&self) -> &'static [&'static str];
+
+    fn detail_finder(&self) -> &'static dyn DetailFinder;
 
     /// The changes that have the next sync read every stored record again.
     fn read_all_again(&self, positions: &Positions) -> Result<Vec<Change>, Error>;

@@ -65,7 +65,8 @@ pub(crate) async fn upgrade(address: &Address) -> Result<(), Error> {
     let old_keys = state.into_keys().filter(|key| is_position(key));
     changes.extend(old_keys.map(|key| store::Change::State { key, value: None }));
     upgrade.steps.push(UpgradeStep::changing(changes));
-    Ok(archive.upgrade(upgrade).await?)
+    archive.upgrade(upgrade).await?;
+    books::details::refresh(&archive, &accounts::scopes(&known)).await
 }
 
 fn is_position(key: &str) -> bool {

@@ -3,7 +3,8 @@
 //! A sync commits rows together with the position that they reach, so it may be dropped or killed
 //! at any moment. A [`Syncer`] syncs several providers side by side, a [`Verification`] reads them
 //! again and compares, and [`Status`] tells what is there. [`Mirror`] and [`verify`] do the same for
-//! one provider; [`statement`] sums the ledger.
+//! one provider; [`statement`] sums the ledger, [`Books`] also reads the rows behind the sums, and a
+//! [`Closer`] closes a month.
 //!
 //! ```
 //! use std::future::pending;
@@ -66,7 +67,7 @@ mod text;
 mod verification;
 mod verifying;
 
-pub use books::{LedgerSource, reconcile, statement, statement_of};
+pub use books::{Books, Closer, Inquiry, LedgerSource, reconcile, statement, statement_of};
 pub use coverage::Coverage;
 pub use destination::Progress;
 pub(crate) use destination::{Change, Destination};

@@ -6,9 +6,10 @@ use paysluice_store::{Address, Archive};
 
 use crate::{
     Client, Destination, Endings, Error, Extent, Findings, Progress, SyncOptions,
-    account_sync::{keep_start, sync_account},
+    account_sync::{keep_start, refresh_details, sync_account},
     accounts::{self, KnownAccount},
     admission::Residents,
+    books::details::DETAILS,
     connected::ConnectedAccounts,
     destination::Run,
     follower::{Follower, SignIn},
@@ -160,6 +161,9 @@ impl Mirror {
             has_connected = connected
                 .sync(residents.accounts, options, &mut outcome)
                 .await?;
+        }
+        if let Err(error) = refresh_details(&archive, &account).await {
+            outcome.fail(DETAILS, error);
         }
         let positions = Positions::load(&archive, &account.scope).await?;
         if !has_connected && !layout(account.scope.provider).is_in_use(&positions)? {

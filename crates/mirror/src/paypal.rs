@@ -4,6 +4,7 @@ mod bad_rows;
 mod balances;
 pub(crate) mod clock;
 mod compare;
+mod details;
 mod doubts;
 mod examine;
 mod follower;

@@ -7,7 +7,12 @@ use paysluice_schema::{Batch, Column, Field, Schema, Type, Value};
 use paysluice_store::{self as store, Archive, Filter, Select, TableDef};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{Change, Coverage, Error, accounts::Scope, format_1, select::all_cells};
+use crate::{
+    Change, Coverage, Error, Provider,
+    accounts::Scope,
+    format_1,
+    select::{all_cells, owned_text},
+};
 
 const TABLE: &str = "_positions";
 
@@ -74,6 +79,30 @@ impl Positions {
         };
         let rows = archive.select(select).await?;
         Ok(Self(all_cells(&rows).filter_map(entry).collect()))
+    }
+
+    /// Every account's positions for one table.
+    pub(crate) async fn of_table(
+        archive: &Archive,
+        name: &str,
+    ) -> Result<BTreeMap<Scope, Self>, Error> {
+        let select = Select::new(&table(), Filter::all().is("table_name", Value::Text(name)));
+        let mut all = BTreeMap::<_, Self>::new();
+        for cells in all_cells(&archive.select(select).await?) {
+            if let [
+                Some(account),
+                Some(provider),
+                Some(table),
+                Some(name),
+                Some(json),
+            ] = cells.map(owned_text)
+                && let Some(provider) = Provider::named(&provider)
+            {
+                let own = all.entry(Scope { provider, account }).or_default();
+                own.0.insert((table, name), json);
+            }
+        }
+        Ok(all)
     }
 
     pub(crate) fn get<P: Position>(&self, table: &str) -> Result<Option<P>, Error> {

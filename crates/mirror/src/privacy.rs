@@ -18,7 +18,10 @@ pub(crate) use self::{
     erase::finish_erasing,
     erasures::Ties,
     guard::{Guard, Rules},
-    setting::{change_setting, ledger_scrubber, needs_change, purge_if_due, scrub_descriptions},
+    setting::{
+        change_setting, ledger_scrubber, needs_change, purge_if_due, purge_later,
+        scrub_descriptions,
+    },
 };
 pub use self::{
     erase::{Person, erase},

@@ -44,14 +44,14 @@ pub(crate) fn layout(provider: Provider) -> &'static dyn Layout {
     }
 }
 
-/// All the tables that a sync may fill for its user: the providers' records, and the ledger.
+/// All the tables that a sync may fill for its user: the providers' records, the ledger and its details.
 pub fn tables() -> Vec<TableDef> {
     let records = Provider::ALL
         .into_iter()
         .flat_map(|it| layout(it).records());
     records
         .map(|it| it.table())
-        .chain([books::table()])
+        .chain([books::table(), books::details::table()])
         .collect()
 }
 

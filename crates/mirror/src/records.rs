@@ -5,10 +5,10 @@ use std::sync::Arc;
 use paysluice_columns::{Columns, Row};
 use paysluice_json::{Edited, Parser, Value as Json};
 use paysluice_privacy::Scrubber;
-use paysluice_schema::{Batch, Column, Currency, Field, Schema, Value};
+use paysluice_schema::{Batch, Column, Currency, Field, Schema};
 use paysluice_store::{Archive, Rewrite, TableDef};
 
-use crate::{Error, privacy::Ties};
+use crate::{Error, privacy::Ties, select::text};
 
 pub(crate) const CONTENT: &str = "content";
 
@@ -85,10 +85,7 @@ pub(crate) fn texts_of<'a>(
     column: &str,
 ) -> impl Fn(usize) -> Option<&'a str> + use<'a> {
     let column = rows.schema().position(column).map(|at| &rows.columns()[at]);
-    move |row| match column?.get(row) {
-        Value::Text(text) | Value::Json(text) => Some(text),
-        _ => None,
-    }
+    move |row| text(column?.get(row))
 }
 
 /// The rows with other cells in those of these columns that they have.

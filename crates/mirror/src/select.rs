@@ -22,15 +22,23 @@ pub(crate) fn all_cells<const N: usize>(batches: &[Batch]) -> impl Iterator<Item
 
 /// The texts in the first column.
 pub(crate) fn texts(batches: &[Batch]) -> impl Iterator<Item = &str> {
-    all_cells(batches).filter_map(|cells| match cells {
-        [Value::Text(text)] => Some(text),
-        _ => None,
-    })
+    all_cells(batches).filter_map(|[cell]| text(cell))
 }
 
 /// The times in the first column.
 pub(crate) fn times(batches: &[Batch]) -> impl Iterator<Item = Timestamp> {
     all_cells(batches).filter_map(|[cell]| instant(cell))
+}
+
+pub(crate) fn text(cell: Value<'_>) -> Option<&str> {
+    match cell {
+        Value::Text(text) | Value::Json(text) => Some(text),
+        _ => None,
+    }
+}
+
+pub(crate) fn owned_text(cell: Value<'_>) -> Option<String> {
+    text(cell).map(str::to_owned)
 }
 
 pub(crate) fn instant(cell: Value<'_>) -> Option<Timestamp> {

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use paysluice_store::{Address, Archive};
 
 use crate::{
     Client, Credentials, Ending, Error, Mirror, Progress, Provider, Round, Selection, SyncOptions,
-    format_1, privacy,
+    books, format_1, privacy,
     round::{Turn, take_turns},
 };
 
@@ -92,9 +93,17 @@ impl Syncer {
         };
         let members = self.selection.clients.iter().zip(&mut self.mirrors);
         let syncs = members.map(|(client, slot)| (client, sync(client, slot)));
-        let turns = take_turns(syncs, stop).await;
+        let turns = take_turns(syncs, &mut *stop).await;
         for mirror in self.mirrors.iter().flatten() {
             mirror.rest().await;
+        }
+
+        let was_stopped = turns.iter().any(|turn| turn.result.is_none());
+        if let (Ok(Some(stamp)), false) = (upgraded, was_stopped) {
+            tokio::select! {
+                () = books::warn_of_changes(address, stamp) => {}
+                () = stop => {}
+            }
         }
 
         let mut failures = self.selection.unreachable.clone();
@@ -123,10 +132,12 @@ impl Syncer {
         Ok(())
     }
 
-    /// A new setting for personal data needs all the locks too.
-    async fn bring_up_to_date(&mut self) -> Result<(), Error> {
+    /// A new setting for personal data needs all the locks too. If the database has closed months,
+    /// it gives the stamp after which a change would be news.
+    async fn bring_up_to_date(&mut self) -> Result<Option<Timestamp>, Error> {
         let (archive, privacy) = (Archive::find(&self.address).await?, &self.options.privacy);
         let has_new_setting = privacy::needs_change(archive.as_ref(), privacy).await?;
+        let stamp = books::closed_stamp(archive.as_ref()).await?;
         drop(archive);
         if has_new_setting {
             self.mirrors.fill_with(|| None);
@@ -135,7 +146,7 @@ impl Syncer {
         if has_new_setting {
             privacy::change_setting(&self.address, &self.selection.clients, &self.options).await?;
         }
-        Ok(())
+        Ok(stamp)
     }
 }
 

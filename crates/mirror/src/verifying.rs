@@ -4,8 +4,10 @@ use paysluice_store::{Address, Archive};
 
 use crate::{
     Client, Destination, Error, Findings, Mirror, Progress, VerifyOptions,
+    account_sync::refresh_details,
     accounts::{KnownAccount, Scope},
     admission::Residents,
+    books::details::DETAILS,
     connected::ConnectedAccounts,
     destination::Run,
     follower::SignIn,
@@ -87,6 +89,11 @@ pub(crate) async fn verify_accounts(
             run: &run,
         };
         connected.verify(reached, options, &mut outcome).await;
+    }
+    if options.repair
+        && let Err(error) = refresh_details(&archive, &account).await
+    {
+        outcome.fail(DETAILS, error);
     }
     Ok(outcome)
 }

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind};
 
 use crate::{
-    commands::{demo, doctor, erase, export, publish, report, run, sim, status, sync, verify},
+    commands::{
+        close, demo, doctor, erase, export, publish, report, run, sim, status, sync, verify,
+    },
     examples,
     named_files::NamedFiles,
     terminal::{LogFormat, Terminal, Verbosity},
@@ -80,9 +82,12 @@ pub(crate) enum Command {
     /// Read again what a database covers, and list how it differs.
     #[command(after_help = examples::VERIFY)]
     Verify(verify::Args),
-    /// Sum the ledger by period, provider, currency and category, and check it against the balances.
+    /// Sum the ledger by period or by payout, and check it against the balances.
     #[command(after_help = examples::REPORT)]
     Report(report::Args),
+    /// Store a month's figures and rows as closed, so that any later change is noticed.
+    #[command(after_help = examples::CLOSE)]
+    Close(close::Args),
     /// Take a person's personal data out of a synced database, and keep it out. Amounts stay.
     #[command(after_help = examples::ERASE)]
     Erase(erase::Args),

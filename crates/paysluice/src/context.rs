@@ -34,6 +34,14 @@ impl Context {
         outcome.map(|()| self.terminal.say(summary::complete(started)))
     }
 
+    /// Waits for work on a database, which the user may stop. Its error says what would help.
+    pub(crate) async fn attend<T>(
+        &self,
+        work: impl Future<Output = Result<T, paysluice_mirror::Error>>,
+    ) -> Result<T, Error> {
+        self.stop.unless_requested(work).await?.map_err(advised)
+    }
+
     /// Refuses a missing or changed hash key before any provider is started.
     pub(crate) async fn check_privacy(
         &self,

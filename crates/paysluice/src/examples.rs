@@ -32,7 +32,9 @@ pub(crate) const EXPORT_PAYPAL: &str = "Examples:
   paysluice export paypal --since 30d --sandbox";
 
 pub(crate) const EXPORT_LEDGER: &str = "Examples:
-  paysluice export ledger shop.db --month 2026-03 --out march.csv";
+  paysluice export ledger shop.db --month 2026-03 --details --out march.csv
+  paysluice export ledger shop.db --month last --timezone Europe/Berlin --out statements.ofx
+  paysluice export ledger shop.db --payout po_1OaFDbEcg9tTZuTg --details --out payout.xlsx";
 
 pub(crate) const SYNC: &str = "Examples:
   paysluice sync --out shop.db
@@ -55,7 +57,12 @@ pub(crate) const VERIFY: &str = "Examples:
 
 pub(crate) const REPORT: &str = "Examples:
   paysluice report shop.db --month 2026-03
+  paysluice report shop.db --month last --by payout
   paysluice report shop.db --by year --out report.html";
+
+pub(crate) const CLOSE: &str = "Examples:
+  paysluice close shop.db --month last --timezone Europe/Berlin --out month.xlsx
+  paysluice close shop.db --month 2026-03 --again";
 
 pub(crate) const ERASE: &str = "Examples:
   paysluice erase shop.db --customer cus_NffrFeUfNV2Hib

@@ -4,11 +4,14 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::{Timestamp, tz::TimeZone};
 use paysluice_flow::{Error, ErrorKind};
 use paysluice_job::{
-    Clients, Connected, Namespace, TimeRange, Variables, field_paths, parse_database, parse_zone,
-    sandbox_setting,
+    Clients, Connected, FileStyle, Namespace, TimeRange, Variables, field_paths, parse_database,
+    parse_zone, sandbox_setting,
 };
 use paysluice_ledger::{By, Periods};
 use paysluice_mirror::{Address, Client, Credentials, PersonalData, PrivacyOptions, Provider};
+use paysluice_schema::Currency;
+
+use crate::usage::invalid;
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
@@ -20,7 +23,7 @@ pub(crate) struct RangeFlags {
     /// The first time to leave out: an RFC 3339 time, a date, a month or an age.
     #[arg(long, value_name = "T")]
     until: Option<String>,
-    /// One calendar month, such as 2026-03, in place of --since and --until.
+    /// One calendar month, such as 2026-03 or `last`, in place of --since and --until.
     #[arg(long, conflicts_with_all = ["since", "until"])]
     month: Option<String>,
     #[command(flatten)]
@@ -192,10 +195,50 @@ impl PrivacyFlags {
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
-pub(crate) struct ColumnsFlag {
+pub(crate) struct FileFlags {
     /// The only columns to write to a file, in this order, such as id,created,amount.
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
-    pub(crate) columns: Vec<String>,
+    columns: Vec<String>,
+    #[command(flatten)]
+    comma: DecimalCommaFlag,
+}
+
+impl FileFlags {
+    pub(crate) fn resolve(&self, zone: &TimeZone) -> FileStyle {
+        FileStyle {
+            columns: self.columns.clone(),
+            zone: zone.clone(),
+            decimal_comma: self.comma.decimal_comma,
+        }
+    }
+}
+
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub(crate) struct DecimalCommaFlag {
+    /// Write CSV as spreadsheets in much of Europe expect it: with `;` between fields, a decimal
+    /// comma and a byte order mark.
+    #[arg(long)]
+    pub(crate) decimal_comma: bool,
+}
+
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub(crate) struct CurrencyFlag {
+    /// The only currency to take, such as EUR.
+    #[arg(long, value_name = "CODE")]
+    currency: Option<String>,
+}
+
+impl CurrencyFlag {
+    pub(crate) fn resolve(&self) -> Result<Option<Currency>, Error> {
+        let code = self
+            .currency
+            .as_deref()
+            .map(|code| code.trim().to_ascii_uppercase().parse());
+        code.transpose()
+            .map_err(|_| invalid("--currency must be one currency's code, such as EUR"))
+    }
 }
 
 /// The environment's secrets, for a command that reaches no provider.

@@ -8,13 +8,13 @@ mod examples;
 mod flags;
 mod named_files;
 mod output;
+mod output_file;
 mod progress;
 mod reference;
 mod stop;
 mod summary;
 mod summary_file;
 mod terminal;
-mod text_file;
 mod usage;
 
 use std::{io, process};
@@ -24,7 +24,9 @@ use tokio::runtime::{self, Runtime};
 
 use crate::{
     cli::{Cli, Command},
-    commands::{demo, doctor, erase, export, publish, report, run, sim, status, sync, verify},
+    commands::{
+        close, demo, doctor, erase, export, publish, report, run, sim, status, sync, verify,
+    },
     context::Context,
     stop::Stop,
     summary_file::SummaryFile,
@@ -74,6 +76,7 @@ async fn execute(command: Command, context: &Context) -> Result<(), Error> {
         Command::Status(args) => status::run(args, context).await,
         Command::Verify(args) => verify::run(args, context).await,
         Command::Report(args) => report::run(args, context).await,
+        Command::Close(args) => close::run(args, context).await,
         Command::Erase(args) => erase::run(args, context).await,
         Command::Sim(args) => sim::run(args, context).await,
         Command::Completions { shell } => context.print(reference::completions(shell)).await,

@@ -9,7 +9,7 @@ use paysluice_lake::Published;
 use paysluice_mirror::{Differences, Ending, Findings, Round};
 use serde::Serialize;
 
-use crate::{named_files::require_unused, text_file::TextFile};
+use crate::{named_files::require_unused, output_file::OutputFile};
 
 const FLAG: &str = "--summary";
 
@@ -86,7 +86,7 @@ impl SummaryFile {
     /// Fails before a run whose summary could not be written after it.
     pub(crate) async fn check(&self) -> Result<(), Error> {
         match self.path() {
-            Some(path) => TextFile::new(FLAG, &path)?.check().await,
+            Some(path) => OutputFile::new(FLAG, &path)?.check().await,
             None => Ok(()),
         }
     }
@@ -200,7 +200,8 @@ impl SummaryFile {
             summary.finished_at = now();
             serde_json::to_string(&*summary).map_err(Error::failed)?
         };
-        TextFile::new(FLAG, &path)?.write(&json, pending()).await
+        let file = OutputFile::new(FLAG, &path)?;
+        file.stage_text(&json, pending()).await?.commit().await
     }
 }
 

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use paysluice_ledger::{BookStatement, Coverage, Outcome, Statement};
 
-use crate::words::describe_coverage;
+use crate::words::{Clock, describe_coverage};
 
 /// No lines if each provider has one account.
-pub(crate) fn summary(statement: &Statement) -> Vec<String> {
+pub(crate) fn summary(statement: &Statement, clock: &Clock) -> Vec<String> {
     let coverage = &statement.coverage;
     if coverage.len() < 2 || !coverage.iter().any(|it| it.owner.is_one_of_several) {
         return Vec::new();
@@ -45,13 +45,13 @@ pub(crate) fn summary(statement: &Statement) -> Vec<String> {
     lines.extend(
         checks()
             .filter(|check| check.differs())
-            .map(ToString::to_string),
+            .map(|check| format!("{}: {}", check.subject(), clock.verdict(check))),
     );
     lines.extend(
         coverage
             .iter()
             .filter(|it| it.falls_short)
-            .map(describe_coverage),
+            .map(|it| describe_coverage(it, clock)),
     );
     lines
 }

@@ -4,33 +4,34 @@ use std::io;
 
 use jiff::Timestamp;
 use paysluice_ledger::{
-    Basis, Book, BookStatement, Category, Check, Line, Outcome, Owner, Statement,
+    Basis, Book, BookStatement, Category, Check, ClosedMonth, Explanation, Line, Outcome, Owner,
+    Payout, RowChange, Statement,
 };
 use paysluice_schema::{Decimal, Value};
-use paysluice_sinks::{csv_row, json_object};
+use paysluice_sinks::{FormatOptions, csv_document, json_object};
 
-use crate::words;
+use crate::{Layout, evidence, payouts, words};
 
-type Cells<'a> = Vec<(&'static str, Value<'a>)>;
-
-pub(crate) fn csv(statement: &Statement) -> io::Result<String> {
-    let header = COLUMNS_BEFORE
-        .into_iter()
-        .chain(Category::ALL.map(Category::name))
-        .chain(COLUMNS_AFTER);
-    let mut text = csv_row(&header.map(Value::Text).collect::<Vec<_>>())?;
-    for cells in lines(statement) {
-        text += &csv_row(
-            &cells
-                .into_iter()
-                .map(|(_, value)| value)
-                .collect::<Vec<_>>(),
-        )?;
+pub(crate) fn csv(statement: &Statement, layout: Layout) -> io::Result<String> {
+    let mut format = FormatOptions::for_file_name(".csv").map_err(io::Error::other)?;
+    if layout.decimal_comma {
+        format = format.clone().with_decimal_comma().unwrap_or(format);
     }
-    Ok(text)
+    let (mut names, mut rows) = match layout.by_payout {
+        true => (
+            PAYOUT_COLUMNS.to_vec(),
+            Vec::from_iter(statement.payouts.iter().map(payout)),
+        ),
+        false => (line_columns(), lines(statement).collect()),
+    };
+    names.extend(["version", "made_at"]);
+    for row in &mut rows {
+        row.extend([Value::Text(evidence::VERSION), made_at(statement)]);
+    }
+    csv_document(&format, &names, &rows)
 }
 
-pub(crate) fn json(statement: &Statement) -> io::Result<String> {
+pub(crate) fn json(statement: &Statement, layout: Layout) -> io::Result<String> {
     let books = || statement.books.iter();
     let covered = statement.coverage.iter().flat_map(|coverage| {
         coverage.covered.iter().map(|range| {
@@ -45,28 +46,51 @@ pub(crate) fn json(statement: &Statement) -> io::Result<String> {
             ])
         })
     });
-    let text = json_object(&[
-        ("by", Value::Text(statement.periods.by.name())),
-        ("timezone", Value::Text(&words::zone(statement))),
-        ("since", time(statement.periods.since)),
-        ("until", time(statement.periods.until)),
-        ("coverage", Value::Json(&array(covered)?)),
+    let totals = books().map(|book| line(book, &book.total));
+    let differing = statement
+        .payouts
+        .iter()
+        .filter(|it| it.difference().is_some());
+    let mut lists = vec![
+        ("coverage", array(covered)?),
         (
             "reconciliation",
-            Value::Json(&array(books().map(|book| check(&book.check)))?),
+            array(books().map(|book| check(&book.check)))?,
+        ),
+        ("periods", objects(&line_columns(), lines(statement))?),
+        ("totals", objects(&line_columns(), totals)?),
+        (
+            "differing_payouts",
+            objects(&PAYOUT_COLUMNS, differing.map(payout))?,
         ),
         (
-            "periods",
-            Value::Json(&array(lines(statement).map(|cells| json_object(&cells)))?),
+            "closed_months",
+            array(statement.closed_months.iter().map(closed_month))?,
         ),
+        ("evidence", evidence_object(statement)?),
+    ];
+    if layout.by_payout {
+        lists.push((
+            "payouts",
+            objects(&PAYOUT_COLUMNS, statement.payouts.iter().map(payout))?,
+        ));
+    }
+    let (periods, zone) = (&statement.periods, statement.periods.zone_name());
+    let mut members = vec![
         (
-            "totals",
-            Value::Json(&array(
-                books().map(|book| json_object(&line(book, &book.total))),
-            )?),
+            "by",
+            Value::Text(if layout.by_payout {
+                "payout"
+            } else {
+                periods.by.name()
+            }),
         ),
-    ])?;
-    Ok(text + "\n")
+        ("timezone", Value::Text(&zone)),
+        ("since", time(periods.since)),
+        ("until", time(periods.until)),
+    ];
+    members.extend(lists.iter().map(|(name, json)| (*name, Value::Json(json))));
+    Ok(json_object(&members)? + "\n")
 }
 
 fn array(items: impl Iterator<Item = io::Result<String>>) -> io::Result<String> {
@@ -76,25 +100,44 @@ fn array(items: impl Iterator<Item = io::Result<String>>) -> io::Result<String> 
     ))
 }
 
-fn lines(statement: &Statement) -> impl Iterator<Item = Cells<'_>> {
-    (statement.books.iter()).flat_map(|book| book.lines.iter().map(move |own| line(book, own)))
+fn objects<'a>(names: &[&str], rows: impl Iterator<Item = Vec<Value<'a>>>) -> io::Result<String> {
+    array(rows.map(|row| json_object(&Vec::from_iter(names.iter().copied().zip(row)))))
 }
 
-const COLUMNS_BEFORE: [&str; 7] = [
-    "period", "since", "until", "provider", "currency", "balance", "opening",
-];
-const COLUMNS_AFTER: [&str; 8] = [
-    "fees",
-    "net",
-    "closing",
-    "fee_percent",
-    "partial",
-    "opening_basis",
-    "reconciliation",
-    "account",
-];
+fn lines(statement: &Statement) -> impl Iterator<Item = Vec<Value<'_>>> {
+    statement
+        .books
+        .iter()
+        .flat_map(|book| book.lines.iter().map(move |own| line(book, own)))
+}
 
-fn line<'a>(book: &'a BookStatement, line: &'a Line) -> Cells<'a> {
+/// New ones go last, since programs may read them by position.
+fn line_columns() -> Vec<&'static str> {
+    let before = [
+        "period", "since", "until", "provider", "currency", "balance", "opening",
+    ];
+    let after = [
+        "fees",
+        "net",
+        "closing",
+        "fee_percent",
+        "partial",
+        "opening_basis",
+        "reconciliation",
+        "account",
+        "payout_returned",
+        "in_transit",
+        "withheld",
+        "rows",
+        "mode",
+        "provider_balance",
+        "ledger_balance",
+        "balance_at",
+    ];
+    [&before[..], &Category::ALL.map(Category::name), &after].concat()
+}
+
+fn line<'a>(book: &'a BookStatement, line: &'a Line) -> Vec<Value<'a>> {
     let [provider, currency, balance] = names(&book.check.book);
     let before = [
         Value::Text(&line.label),
@@ -122,13 +165,125 @@ fn line<'a>(book: &'a BookStatement, line: &'a Line) -> Cells<'a> {
             outcome => outcome.name(),
         }),
         account(&book.check.owner),
+        Value::Decimal(line.sums.payouts_returned),
+        amount(line.in_transit),
+        amount(line.withheld),
+        count(line.sums.rows),
+        text(evidence::mode(&book.check.owner)),
+        amount(book.provider_balance.map(|it| it.amount)),
+        amount(book.provider_balance.and_then(|it| it.in_ledger)),
+        time(book.provider_balance.map(|it| it.at)),
     ];
-    let gross =
-        Category::ALL.map(|category| (category.name(), Value::Decimal(line.sums.gross(category))));
-    (COLUMNS_BEFORE.into_iter().zip(before))
-        .chain(gross)
-        .chain(COLUMNS_AFTER.into_iter().zip(after))
-        .collect()
+    let gross = Category::ALL.map(|category| Value::Decimal(line.sums.gross(category)));
+    [&before[..], &gross, &after].concat()
+}
+
+const PAYOUT_COLUMNS: [&str; 21] = [
+    "id",
+    "provider",
+    "account",
+    "currency",
+    "kind",
+    "status",
+    "amount",
+    "sent_at",
+    "arrival_date",
+    "returned_at",
+    "returned",
+    "rows",
+    "explained",
+    "difference",
+    "net",
+    "sales",
+    "refunds",
+    "disputes",
+    "fees",
+    "other",
+    "mode",
+];
+
+fn payout(payout: &Payout) -> Vec<Value<'_>> {
+    let parts = payouts::parts(payout);
+    let mut cells = vec![
+        text(payout.id.as_deref()),
+        Value::Text(payout.book.provider.name()),
+        account(&payout.owner),
+        Value::Text(payout.book.currency.as_str()),
+        Value::Text(payout.kind.name()),
+        Value::Text(payout.status()),
+        Value::Decimal(payout.amount),
+        time(payout.sent_at),
+        payout.arrival.map_or(Value::Null, Value::Date),
+        time(payout.returned_at()),
+        amount(payout.returned.map(|(_, amount)| amount)),
+        count(payout.sums.rows),
+        Value::Bool(payout.explanation == Explanation::AddsUp),
+        amount(payout.difference()),
+        amount(parts.map(|_| payout.sums.net)),
+    ];
+    cells.extend(parts.map_or([Value::Null; 5], |parts| parts.map(Value::Decimal)));
+    cells.push(text(evidence::mode(&payout.owner)));
+    cells
+}
+
+fn closed_month(month: &ClosedMonth) -> io::Result<String> {
+    let balances = month.balances.iter().map(|change| {
+        json_object(&[
+            ("currency", Value::Text(change.book.currency.as_str())),
+            ("opening_was", Value::Decimal(change.was.opening)),
+            ("opening", Value::Decimal(change.now.opening)),
+            ("closing_was", Value::Decimal(change.was.closing)),
+            ("closing", Value::Decimal(change.now.closing)),
+        ])
+    });
+    json_object(&[
+        ("month", Value::Text(&month.month)),
+        ("timezone", Value::Text(&month.zone)),
+        ("provider", Value::Text(month.provider.name())),
+        ("account", account(&month.owner)),
+        ("closed_at", Value::Timestamp(month.closed_at)),
+        ("changed", Value::Bool(month.has_changed())),
+        ("balances", Value::Json(&array(balances)?)),
+        (
+            "rows",
+            Value::Json(&array(month.rows.iter().map(row_change))?),
+        ),
+        ("more_rows", Value::Bool(month.has_more_rows)),
+    ])
+}
+
+fn row_change(change: &RowChange) -> io::Result<String> {
+    let (row, was) = match change {
+        RowChange::Changed { was, now } => (&now.movement, Some(was.movement)),
+        RowChange::Added(row) | RowChange::Removed(row) => (&row.movement, None),
+    };
+    json_object(&[
+        ("change", Value::Text(change.name())),
+        ("source_id", text(change.row().source_id.as_deref())),
+        ("occurred_at", Value::Timestamp(row.occurred_at)),
+        ("category", Value::Text(row.category.name())),
+        ("currency", Value::Text(row.book.currency.as_str())),
+        ("gross", Value::Decimal(row.gross)),
+        ("fee", Value::Decimal(row.fee)),
+        ("gross_was", amount(was.map(|it| it.gross))),
+        ("fee_was", amount(was.map(|it| it.fee))),
+    ])
+}
+
+fn evidence_object(statement: &Statement) -> io::Result<String> {
+    let accounts = statement.coverage.iter().map(|own| {
+        json_object(&[
+            ("provider", Value::Text(own.provider.name())),
+            ("account", account(&own.owner)),
+            ("mode", text(evidence::mode(&own.owner))),
+        ])
+    });
+    json_object(&[
+        ("version", Value::Text(evidence::VERSION)),
+        ("made_at", made_at(statement)),
+        ("rows", count(statement.rows())),
+        ("accounts", Value::Json(&array(accounts)?)),
+    ])
 }
 
 fn check(check: &Check) -> io::Result<String> {
@@ -148,6 +303,10 @@ fn check(check: &Check) -> io::Result<String> {
         ("until", time(until)),
         ("message", Value::Text(&check.verdict())),
         ("account", account(&check.owner)),
+        (
+            "meaning",
+            Value::Text(evidence::what_reconciled_proves(check.book.provider)),
+        ),
     ])
 }
 
@@ -161,7 +320,19 @@ fn names(book: &Book) -> [Value<'_>; 3] {
 }
 
 fn account(owner: &Owner) -> Value<'_> {
-    owner.id.as_deref().map_or(Value::Null, Value::Text)
+    text(owner.id.as_deref())
+}
+
+fn text(text: Option<&str>) -> Value<'_> {
+    text.map_or(Value::Null, Value::Text)
+}
+
+fn count(count: u64) -> Value<'static> {
+    Value::Int(i64::try_from(count).unwrap_or(i64::MAX))
+}
+
+fn made_at(statement: &Statement) -> Value<'static> {
+    Value::Timestamp(statement.made_at)
 }
 
 fn amount(amount: Option<Decimal>) -> Value<'static> {

@@ -1,62 +1,138 @@
-//! One book as cells of text, for people. Columns that are all zero are left out.
+//! The figures that people are shown of a book. Those that are zero throughout are left out.
 
-use paysluice_ledger::{Basis, BookStatement, Category, Line};
+use paysluice_ledger::{Basis, BookStatement, Category, Line, Provider};
 use paysluice_schema::Decimal;
 
 use crate::words::{self, DERIVED, PARTIAL};
 
+/// Cells of text under their headings.
 pub(crate) struct Grid {
     pub(crate) header: Vec<&'static str>,
-    /// The periods, then their total if there are several.
     pub(crate) rows: Vec<Vec<String>>,
-    /// The decimal places of its amounts.
-    pub(crate) places: usize,
+    /// How many columns, from the left, hold words.
+    pub(crate) text_columns: usize,
+}
+
+/// One amount of a line.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Figure {
+    Opening,
+    /// Of the category `payout`, only what was sent.
+    Gross(Category),
+    PayoutsReturned,
+    Fees,
+    Closing,
+    InTransit,
+    Withheld,
+}
+
+impl Figure {
+    /// Those that any of these lines needs, in order.
+    pub(crate) fn needed<'a>(lines: impl Iterator<Item = &'a Line> + Clone) -> Vec<Self> {
+        let mut all = vec![Self::Opening];
+        for category in Category::ALL {
+            all.push(Self::Gross(category));
+            all.extend((category == Category::Payout).then_some(Self::PayoutsReturned));
+        }
+        all.extend([Self::Fees, Self::Closing, Self::InTransit, Self::Withheld]);
+        all.retain(|&figure| {
+            let mut amounts = lines.clone().filter_map(|line| figure.of(line));
+            matches!(figure, Self::Opening | Self::Fees | Self::Closing)
+                || amounts.any(|it| it != Decimal::ZERO)
+        });
+        all
+    }
+
+    pub(crate) fn of(self, line: &Line) -> Option<Decimal> {
+        match self {
+            Self::Opening => line.opening,
+            Self::Gross(Category::Payout) => Some(line.sums.payouts_sent()),
+            Self::Gross(category) => Some(line.sums.gross(category)),
+            Self::PayoutsReturned => Some(line.sums.payouts_returned),
+            Self::Fees => Some(line.sums.fees),
+            Self::Closing => line.closing,
+            Self::InTransit => line.in_transit,
+            Self::Withheld => line.withheld,
+        }
+    }
+
+    /// With no provider, it must fit both.
+    pub(crate) fn heading(self, provider: Option<Provider>) -> &'static str {
+        match self {
+            Self::Opening => "opening",
+            // Beside `fees`, the category's own name would confuse.
+            Self::Gross(Category::Fee) => "billed fees",
+            Self::Gross(Category::Tax) => tax_name(provider),
+            Self::Gross(category) => category.name(),
+            Self::PayoutsReturned => "payout returned",
+            Self::Fees => "fees",
+            Self::Closing => "closing",
+            Self::InTransit => "in transit",
+            Self::Withheld => "withheld",
+        }
+    }
+
+    pub(crate) fn show(self, line: &Line, places: usize) -> String {
+        let Some(amount) = self.of(line) else {
+            return "?".to_owned();
+        };
+        let is_derived =
+            matches!(self, Self::Opening | Self::Closing) && line.basis == Basis::Derived;
+        let mark = if is_derived { DERIVED } else { "" };
+        format!("{mark}{}", words::money(amount, places))
+    }
+}
+
+/// The category's own name would be read as sales tax.
+pub(crate) fn tax_name(provider: Option<Provider>) -> &'static str {
+    match provider {
+        Some(Provider::Stripe) => "tax on fees",
+        Some(Provider::PayPal) => "tax withheld",
+        None => "tax on fees or withheld",
+    }
+}
+
+/// The periods, then their total if there are several.
+pub(crate) fn shown_lines(book: &BookStatement) -> impl Iterator<Item = &Line> + Clone {
+    book.lines
+        .iter()
+        .chain((book.lines.len() > 1).then_some(&book.total))
+}
+
+/// The decimal places for all of a book's amounts.
+pub(crate) fn places(book: &BookStatement) -> usize {
+    let figures = Figure::needed(shown_lines(book));
+    let amounts = shown_lines(book).flat_map(|line| figures.iter().filter_map(|it| it.of(line)));
+    words::places_for(book.check.book, amounts)
+}
+
+pub(crate) fn label(line: &Line) -> String {
+    format!("{}{}", line.label, if line.partial { PARTIAL } else { "" })
 }
 
 impl Grid {
     pub(crate) fn of(book: &BookStatement) -> Self {
-        let total = (book.lines.len() > 1).then_some(&book.total);
-        let lines = || book.lines.iter().chain(total);
-        let categories: Vec<_> = (Category::ALL.into_iter())
-            .filter(|&category| lines().any(|line| line.sums.gross(category) != Decimal::ZERO))
-            .collect();
-        let sums = |line: &Line| -> Vec<_> {
-            let gross = categories.iter().map(|&category| line.sums.gross(category));
-            gross.chain([line.sums.fees]).collect()
+        let (figures, places) = (Figure::needed(shown_lines(book)), places(book));
+        let row = |line| {
+            let amounts = figures.iter().map(|figure| figure.show(line, places));
+            [label(line)].into_iter().chain(amounts).collect()
         };
-        let amounts = lines().flat_map(|line| sums(line).into_iter().chain(line.opening));
-        let places = match amounts.map(words::places).max().unwrap_or(0) {
-            1 => 2,
-            most => most,
-        };
-        let row = |line: &Line| {
-            let mark = |is_marked, mark| if is_marked { mark } else { "" };
-            let balance = |amount: Option<Decimal>| match amount {
-                Some(amount) => {
-                    mark(line.basis == Basis::Derived, DERIVED).to_owned()
-                        + &words::money(amount, places)
-                }
-                None => "?".to_owned(),
-            };
-            let mut row = vec![
-                line.label.clone() + mark(line.partial, PARTIAL),
-                balance(line.opening),
-            ];
-            row.extend(sums(line).into_iter().map(|sum| words::money(sum, places)));
-            row.push(balance(line.closing));
-            row
-        };
-        let mut header = vec!["period", "opening"];
-        header.extend(categories.iter().map(|&category| match category {
-            // Beside `fees`, the category's own name would confuse.
-            Category::Fee => "billed fees",
-            other => other.name(),
-        }));
-        header.extend(["fees", "closing"]);
+        let headings = figures
+            .iter()
+            .map(|it| it.heading(Some(book.check.book.provider)));
         Self {
-            header,
-            rows: lines().map(row).collect(),
-            places,
+            header: ["period"].into_iter().chain(headings).collect(),
+            rows: shown_lines(book).map(row).collect(),
+            text_columns: 1,
         }
+    }
+
+    /// The letters that each column needs, with its heading on one line.
+    pub(crate) fn widths(&self) -> Vec<usize> {
+        let width = |(column, heading): (usize, &&str)| {
+            let cells = self.rows.iter().map(|row| row[column].chars().count());
+            cells.fold(heading.len(), usize::max)
+        };
+        self.header.iter().enumerate().map(width).collect()
     }
 }

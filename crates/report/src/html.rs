@@ -1,24 +1,67 @@
 use std::fmt::Display;
 
 use paysluice_ledger::{Basis, BookStatement, Category, Outcome, Statement};
+use paysluice_schema::Decimal;
 
-use crate::{accounts, chart, grid::Grid, words};
+use crate::{
+    Layout, accounts, chart, closes, evidence,
+    grid::{self, Figure, Grid},
+    payouts,
+    words::{self, Clock},
+};
 
 const STYLE: &str = include_str!("page.css");
 
-pub(crate) fn render(statement: &Statement) -> String {
-    let in_order = accounts::books_in_order(statement);
-    let grids: Vec<_> = in_order.iter().copied().map(Grid::of).collect();
-    let books = || in_order.iter().zip(&grids).enumerate();
-    let cards: String = books()
-        .map(|(index, (book, grid))| card(index, book, grid))
-        .collect();
-    let sections: String = books()
-        .map(|(index, (book, grid))| section(index, book, grid))
-        .collect();
-    let notes = each("p", words::notes(statement));
-    let summary = each("p", accounts::summary(statement));
-    let scope = escape(words::scope(statement));
+/// In small print, the table's mark would look like a minus.
+const DERIVED: &str = "≈";
+
+/// With more payouts in one book, only a report by payout lists them.
+const MOST_PAYOUTS: usize = 31;
+
+pub(crate) fn render(statement: &Statement, layout: Layout) -> String {
+    let page = Page {
+        statement,
+        layout,
+        clock: Clock::plain(&statement.periods),
+    };
+    let (books, clock) = (accounts::books_in_order(statement), &page.clock);
+    let cards = String::from_iter(
+        books
+            .iter()
+            .enumerate()
+            .map(|(index, book)| card(index, book)),
+    );
+    let sections = books
+        .iter()
+        .enumerate()
+        .map(|(index, book)| page.section(index, book));
+    let sections = String::from_iter(sections);
+    let kind = if layout.by_payout {
+        "Payouts"
+    } else {
+        "Ledger report"
+    };
+    let title = match words::month_name(&statement.periods) {
+        Some(month) => format!("{kind}, {month}"),
+        None => kind.to_owned(),
+    };
+    let badge = if evidence::has_test_data(statement) {
+        r#" <b class="badge">Test data</b>"#
+    } else {
+        ""
+    };
+    let scope = escape(words::scope(statement, layout.by_payout, clock));
+    let summary = each(
+        "p",
+        accounts::summary(statement, clock)
+            .iter()
+            .chain(&closes::unchanged(statement, clock)),
+    );
+    let (alerts, marks) = (
+        page.alerts(),
+        each("p", page.marks()).replace(words::DERIVED, DERIVED),
+    );
+    let evidence = each("p", evidence::footnotes(statement, clock));
     format!(
         r#"<!doctype html>
 <html lang="en">
@@ -26,60 +69,183 @@ pub(crate) fn render(statement: &Statement) -> String {
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Ledger report</title>
+<title>{title}</title>
 <style>
 {STYLE}</style>
 </head>
 <body>
-<header><h1>Ledger report</h1><p>{scope}. Currencies are never added together.</p>{summary}</header>
-<nav>
+<header><h1>{title}{badge}</h1><p>{scope}. Currencies are never added together.</p>{summary}</header>
+{alerts}<nav>
 {cards}</nav>
 <main>
 {sections}</main>
-<footer>{notes}<p>Pale bars are partial periods. The fee rate is all fees, on payments and billed apart, as a share of sales.</p></footer>
+<footer>{marks}<h2>Evidence</h2>{evidence}</footer>
 </body>
 </html>
 "#
     )
 }
 
-fn card(index: usize, book: &BookStatement, grid: &Grid) -> String {
-    let money = |amount| words::money(amount, grid.places);
-    let sums = &book.total.sums;
+struct Page<'a> {
+    statement: &'a Statement,
+    layout: Layout,
+    clock: Clock,
+}
+
+impl Page<'_> {
+    fn alerts(&self) -> String {
+        let mut alerts = each("p", payouts::differences(self.statement));
+        for (heading, changes) in closes::changes(self.statement, &self.clock) {
+            alerts += &format!("<p>{}</p><ul>{}</ul>", escape(heading), each("li", changes));
+        }
+        match alerts.is_empty() {
+            true => alerts,
+            false => format!("<aside>{alerts}</aside>\n"),
+        }
+    }
+
+    fn marks(&self) -> Vec<String> {
+        let mut marks = words::marks(self.statement);
+        marks.push(
+            "The fee rate is all fees, on payments and billed apart, as a share of sales."
+                .to_owned(),
+        );
+        marks
+    }
+
+    fn section(&self, index: usize, book: &BookStatement) -> String {
+        let mut parts = match (self.layout.by_payout, book.lines.len()) {
+            (true, _) => String::new(),
+            (false, 1) => statement_of_one_period(book),
+            (false, _) => figure(book) + &table(&Grid::of(book), "periods"),
+        };
+        match payouts::grid(self.statement, book) {
+            Some(grid) if self.layout.by_payout => parts += &table(&grid, "payouts"),
+            Some(grid) if book.lines.len() == 1 && grid.rows.len() <= MOST_PAYOUTS => {
+                parts += &format!("<h3>Payouts</h3>{}", table(&grid, "payouts"));
+            }
+            None if self.layout.by_payout => parts += "<p>No payouts.</p>",
+            _ => {}
+        }
+        format!(
+            "<section id=\"book-{index}\"><h2>{} <small>{}</small></h2><p class=\"{}\">{}</p>\n\
+             {parts}<p class=\"note\">{}</p></section>\n",
+            escape(book.check.book),
+            escape(evidence::account(&book.check.owner)),
+            book.check.outcome.name(),
+            escape(words::capitalized(&self.clock.verdict(&book.check))),
+            escape(evidence::of_book(book, &self.clock)),
+        )
+    }
+}
+
+fn card(index: usize, book: &BookStatement) -> String {
+    let (total, places) = (&book.total, grid::places(book));
     let (class, state) = match book.check.outcome {
-        Outcome::Reconciled { .. } if book.total.basis != Basis::Confirmed => {
+        Outcome::Reconciled { .. } if total.basis != Basis::Confirmed => {
             ("unchecked", "partly checked")
         }
         outcome => (outcome.name(), outcome.name()),
     };
+    let mut facts = Vec::new();
+    for (name, amount) in [
+        ("In transit", total.in_transit),
+        ("Withheld", total.withheld),
+    ] {
+        let amount = amount.filter(|&it| it != Decimal::ZERO);
+        facts.extend(amount.map(|it| (name, words::money(it, places))));
+    }
+    facts.extend([
+        (
+            "Sales",
+            words::money(total.sums.gross(Category::Sale), places),
+        ),
+        (
+            "Paid out",
+            words::money(-total.sums.gross(Category::Payout), places),
+        ),
+        (
+            "Fee rate",
+            words::fee_rate(book).unwrap_or_else(|| "no sales".to_owned()),
+        ),
+    ]);
+    let facts = facts
+        .iter()
+        .map(|(name, value)| format!("<dt>{name}</dt><dd>{value}</dd>"));
     format!(
-        "<a href=\"#book-{index}\"><h2>{}</h2><b class=\"{class}\">{state}</b><dl>\
-         <dt>Sales</dt><dd>{}</dd><dt>Paid out</dt><dd>{}</dd><dt>Fee rate</dt><dd>{}</dd></dl></a>\n",
+        "<a href=\"#book-{index}\"><h2>{}</h2><b class=\"{class}\">{state}</b>\
+         <dl><dt>Closing balance</dt><dd>{}</dd>{}</dl></a>\n",
         escape(book.check.subject()),
-        money(sums.gross(Category::Sale)),
-        money(-sums.gross(Category::Payout)),
-        words::fee_rate(book).as_deref().unwrap_or("no sales"),
+        legible(&Figure::Closing.show(total, places)),
+        String::from_iter(facts),
     )
 }
 
-fn section(index: usize, book: &BookStatement, grid: &Grid) -> String {
+/// One period reads best from top to bottom, as a bank's statement does.
+fn statement_of_one_period(book: &BookStatement) -> String {
+    let Grid { header, rows, .. } = Grid::of(book);
+    let row = |(heading, cell): (&&str, &String)| {
+        format!(
+            "<tr{}><th>{}</th><td>{}</td></tr>\n",
+            class_of(heading),
+            words::capitalized(heading),
+            legible(cell)
+        )
+    };
+    let rows = String::from_iter(header.iter().zip(rows.iter().flatten()).map(row));
+    format!("<table class=\"single\"><tbody>\n{rows}</tbody></table>")
+}
+
+fn class_of(heading: &str) -> &'static str {
+    match heading {
+        "closing" | "amount" => r#" class="result""#,
+        _ => "",
+    }
+}
+
+fn figure(book: &BookStatement) -> String {
     let legend =
         chart::SERIES.map(|(class, name)| format!(r#"<li><i class="{class}"></i>{name}</li>"#));
-    let figure = chart::render(book, grid.places)
-        .map(|chart| format!("<figure>{chart}<ul>{}</ul></figure>\n", legend.concat()));
-    let rows: String = (grid.rows.iter())
-        .map(|row| format!("<tr>{}</tr>\n", each("td", row)))
-        .collect();
+    let chart = chart::render(book, grid::places(book));
+    let figure =
+        chart.map(|chart| format!("<figure>{chart}<ul>{}</ul></figure>\n", legend.concat()));
+    figure.unwrap_or_default()
+}
+
+fn table(grid: &Grid, class: &str) -> String {
+    let cell = |tag: &str, column: usize, text: &str| {
+        let class = if column < grid.text_columns {
+            r#" class="words""#
+        } else {
+            class_of(grid.header[column])
+        };
+        let heading = words::capitalized(grid.header[column]);
+        format!(
+            r#"<{tag}{class} data-heading="{heading}">{}</{tag}>"#,
+            legible(text)
+        )
+    };
+    let header = grid.header.iter().enumerate();
+    let header =
+        String::from_iter(header.map(|(column, it)| cell("th", column, &words::capitalized(it))));
+    let row = |row: &Vec<String>| {
+        let cells = row
+            .iter()
+            .enumerate()
+            .map(|(column, text)| cell("td", column, text));
+        format!("<tr>{}</tr>\n", String::from_iter(cells))
+    };
+    // On paper, the type is made as small as this many letters need in order to fit the width.
+    let letters: usize = grid.widths().iter().map(|width| width + 1).sum();
     format!(
-        "<section id=\"book-{index}\"><h2>{}</h2><p class=\"{}\">{}</p>\n{}\
-         <div class=\"scroll\" tabindex=\"0\"><table><thead><tr>{}</tr></thead><tbody>\n{rows}</tbody></table></div>\
-         </section>\n",
-        escape(book.check.subject()),
-        book.check.outcome.name(),
-        escape(book.check.verdict()),
-        figure.unwrap_or_default(),
-        each("th", &grid.header),
+        "<div class=\"scroll\" tabindex=\"0\"><table class=\"{class}\" style=\"--letters:{letters}\">\
+         <thead><tr>{header}</tr></thead><tbody>\n{}</tbody></table></div>",
+        String::from_iter(grid.rows.iter().map(row))
     )
+}
+
+fn legible(cell: &str) -> String {
+    escape(cell).replace(words::DERIVED, DERIVED)
 }
 
 /// Each text in an element of its own.

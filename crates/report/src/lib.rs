@@ -1,6 +1,7 @@
 //! Renders a [`Statement`] of the ledger for people and for programs.
 //!
-//! A statement holds sums, times and fixed words only, so no payer's text reaches a report.
+//! A statement holds sums, times, ids and fixed words only, so no payer's text reaches a report.
+//! Only a [`BankFormat`], which lists the rows for accounting software, has names.
 //!
 //! ```
 //! use paysluice_report::{Format, require_sound};
@@ -27,19 +28,37 @@
 //! ```
 
 mod accounts;
+mod bank;
 mod chart;
+mod closes;
 mod data;
+mod evidence;
 mod grid;
 mod html;
+mod payouts;
 mod table;
 mod verdict;
 mod words;
+mod workbook;
 
 use std::{io, path::Path};
 
 use paysluice_ledger::Statement;
 
-pub use self::verdict::{EARLIER_START, require_covered, require_sound};
+pub use self::{
+    bank::{BankFormat, BankStatements},
+    verdict::{EARLIER_START, require_covered, require_explained, require_sound},
+    workbook::sheets,
+};
+
+/// What a report lists, and how it writes numbers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Layout {
+    /// Whether it has a line for each payout, in place of one for each period.
+    pub by_payout: bool,
+    /// Whether CSV has `;` between fields, a decimal comma and a byte order mark.
+    pub decimal_comma: bool,
+}
 
 /// A way to show a statement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +67,7 @@ pub enum Format {
     Table,
     /// One row for each period, account and currency.
     Csv,
-    /// One object: the CSV's rows, their totals, the reconciliation and the coverage.
+    /// One object: the CSV's rows, their totals, the reconciliation, the coverage and the evidence.
     Json,
     /// One page with charts, which runs no script and loads nothing.
     Html,
@@ -85,11 +104,19 @@ impl Format {
     /// # Errors
     /// If the encoder of CSV or JSON refuses a value.
     pub fn render(self, statement: &Statement) -> io::Result<String> {
+        self.render_as(statement, Layout::default())
+    }
+
+    /// As [`Self::render`], in another layout.
+    ///
+    /// # Errors
+    /// As [`Self::render`].
+    pub fn render_as(self, statement: &Statement, layout: Layout) -> io::Result<String> {
         match self {
-            Self::Table => Ok(table::render(statement)),
-            Self::Csv => data::csv(statement),
-            Self::Json => data::json(statement),
-            Self::Html => Ok(html::render(statement)),
+            Self::Table => Ok(table::render(statement, layout)),
+            Self::Csv => data::csv(statement, layout),
+            Self::Json => data::json(statement, layout),
+            Self::Html => Ok(html::render(statement, layout)),
         }
     }
 }

@@ -1,36 +1,77 @@
 use paysluice_ledger::{BookStatement, Statement};
 
-use crate::{accounts, grid::Grid, words};
+use crate::{
+    Layout, accounts, closes, evidence,
+    grid::Grid,
+    payouts,
+    words::{self, Clock},
+};
 
-pub(crate) fn render(statement: &Statement) -> String {
-    let mut parts = vec![words::scope(statement) + "\n"];
-    let summary = accounts::summary(statement);
-    parts.extend((!summary.is_empty()).then(|| summary.join("\n") + "\n"));
-    parts.extend(accounts::books_in_order(statement).into_iter().map(section));
-    parts.push(words::notes(statement).join("\n") + "\n");
-    parts.join("\n")
+pub(crate) fn render(statement: &Statement, layout: Layout) -> String {
+    let clock = &Clock::exact(&statement.periods);
+    let mut paragraphs = vec![
+        vec![words::scope(statement, layout.by_payout, clock)],
+        accounts::summary(statement, clock),
+        payouts::differences(statement),
+        closes::unchanged(statement, clock),
+    ];
+    for (heading, changes) in closes::changes(statement, clock) {
+        let indented = changes.iter().map(|change| format!("  {change}"));
+        paragraphs.push([heading].into_iter().chain(indented).collect());
+    }
+    for book in accounts::books_in_order(statement) {
+        paragraphs.push(section(statement, book, layout, clock));
+    }
+    let marks = if layout.by_payout {
+        Vec::new()
+    } else {
+        words::marks(statement)
+    };
+    paragraphs.push([marks, evidence::footnotes(statement, clock)].concat());
+    paragraphs.retain(|lines| !lines.is_empty());
+    let texts = paragraphs.iter().map(|lines| lines.join("\n") + "\n");
+    Vec::from_iter(texts).join("\n")
 }
 
-fn section(book: &BookStatement) -> String {
-    let Grid {
-        header, mut rows, ..
-    } = Grid::of(book);
-    rows.insert(0, header.into_iter().map(str::to_owned).collect());
-    let mut lines = vec![String::new(); rows.len()];
-    for column in 0..rows[0].len() {
-        let width = rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
-        for (line, row) in lines.iter_mut().zip(&rows) {
-            *line += &match column {
-                0 => format!("{:<width$}", row[column]),
-                _ => format!("  {:>width$}", row[column]),
-            };
-        }
+fn section(
+    statement: &Statement,
+    book: &BookStatement,
+    layout: Layout,
+    clock: &Clock,
+) -> Vec<String> {
+    let mut lines = vec![format!(
+        "{}: {}",
+        book.check.subject(),
+        clock.verdict(&book.check)
+    )];
+    if layout.by_payout {
+        let grid = payouts::grid(statement, book);
+        lines.extend(grid.map_or_else(|| vec!["No payouts.".to_owned()], |grid| aligned(&grid)));
+    } else {
+        lines.extend(aligned(&Grid::of(book)));
+        lines.extend(words::fee_rate(book).map(|rate| format!("Fees are {rate} of sales.")));
     }
-    let rate = words::fee_rate(book).map(|rate| format!("Fees are {rate} of sales.\n"));
-    format!(
-        "{}\n{}\n{}",
-        book.check,
-        lines.join("\n"),
-        rate.unwrap_or_default()
-    )
+    lines.push(evidence::of_book(book, clock));
+    lines
+}
+
+fn aligned(grid: &Grid) -> Vec<String> {
+    let (header, widths) = (
+        Vec::from_iter(grid.header.iter().map(ToString::to_string)),
+        grid.widths(),
+    );
+    let line = |row: &Vec<String>| {
+        let padded =
+            row.iter()
+                .zip(&widths)
+                .enumerate()
+                .map(
+                    |(column, (cell, &width))| match column < grid.text_columns {
+                        true => format!("{cell:<width$}"),
+                        false => format!("{cell:>width$}"),
+                    },
+                );
+        Vec::from_iter(padded).join("  ")
+    };
+    [&header].into_iter().chain(&grid.rows).map(line).collect()
 }

@@ -1,30 +1,70 @@
 //! Whether a statement can be relied on.
 
 use paysluice_flow::{Error, ErrorKind};
-use paysluice_ledger::{Coverage, Provider, Statement};
+use paysluice_ledger::{Coverage, Explanation, Payout, Provider, Statement};
 
-use crate::words::{MOST_ACCOUNTS_DESCRIBED, describe_coverage};
+use crate::words::{Clock, MOST_ACCOUNTS_DESCRIBED, describe_coverage};
+use crate::{closes, payouts};
 
 /// What to try if PayPal's rows all match and a balance still differs.
 pub const EARLIER_START: &str = "sync PayPal up to now with an earlier --since, as a payment may be \
     listed outside the times in which it moved the balance";
 
-/// Demands that every book adds up, and that the ledger covers the range that was asked for.
+const REPAIR: &str = "`paysluice verify --repair` reads the rows again";
+
+/// Demands that every book and payout adds up, that closed months are as they were closed, and that
+/// the ledger covers the range that was asked for.
 ///
 /// # Errors
-/// [`ErrorKind::Failed`] if a book differs from its provider's balances; else as [`require_covered`].
+/// [`ErrorKind::Failed`] if anything differs; else as [`require_covered`].
 pub fn require_sound(statement: &Statement) -> Result<(), Error> {
     let checks = statement.books.iter().map(|book| &book.check);
     let differing: Vec<_> = checks.filter(|check| check.differs()).collect();
-    if differing.is_empty() {
-        return require_covered(&statement.coverage);
+    let mut parts = first_few(differing.iter().map(ToString::to_string));
+    parts.extend(first_few(payouts::differences(statement).into_iter()));
+    if !parts.is_empty() {
+        parts.push(REPAIR.to_owned());
     }
-    let mut parts: Vec<_> = first_few(differing.iter().map(ToString::to_string));
-    parts.push("`paysluice verify --repair` reads the rows again".to_owned());
     if differing.iter().any(|check| check.may_need_earlier_start()) {
         parts.push(format!("if that finds nothing, {EARLIER_START}"));
     }
-    Err(Error::failed(parts.join("; ")))
+    parts.extend(closes::objection(statement));
+    match parts.is_empty() {
+        true => require_covered(&statement.coverage),
+        false => Err(Error::failed(parts.join("; "))),
+    }
+}
+
+/// Demands that the ledger has all of a payout's rows, and that they add up to it.
+///
+/// # Errors
+/// [`ErrorKind::TryLater`] if a sync may bring them; else [`ErrorKind::Failed`].
+pub fn require_explained(payout: &Payout) -> Result<(), Error> {
+    let (kind, why) = match payout.explanation {
+        Explanation::AddsUp => return Ok(()),
+        Explanation::Differs(_) => {
+            let difference = payouts::difference(payout).unwrap_or_default();
+            return Err(Error::failed(format!("{difference}; {REPAIR}")));
+        }
+        Explanation::HasNoRows => (
+            ErrorKind::Failed,
+            "it is a manual payout or a withdrawal, which takes a sum from the balance and no \
+             particular rows; export its month instead",
+        ),
+        Explanation::RowsNotSynced => (
+            ErrorKind::TryLater,
+            "some are from times that are not synced; sync with an earlier --since",
+        ),
+        _ => (
+            ErrorKind::TryLater,
+            "Stripe names them some hours after an automatic payout, and never for a manual one; \
+             sync later, with a key that may read payouts",
+        ),
+    };
+    Err(Error::new(
+        kind,
+        format!("this payout's rows are not known: {why}"),
+    ))
 }
 
 /// Demands that the ledger covers the range that was asked for.
@@ -36,7 +76,12 @@ pub fn require_covered(coverage: &[Coverage]) -> Result<(), Error> {
     if short.is_empty() {
         return Ok(());
     }
-    let facts = first_few(short.iter().copied().map(describe_coverage));
+    let facts = first_few(
+        short
+            .iter()
+            .copied()
+            .map(|it| describe_coverage(it, &Clock::UTC)),
+    );
     let is_unsynced = |own: &&Coverage| own.covered.is_empty();
     let advice = match short.iter().copied().find(is_unsynced) {
         _ if short.iter().all(|own| own.owner.has_left) => "No sync can read the rest any more",

@@ -1,7 +1,7 @@
 //! Numbers and sentences that the table and the page share.
 
-use jiff::Timestamp;
-use paysluice_ledger::{Basis, Coverage, Statement};
+use jiff::{Timestamp, tz::TimeZone};
+use paysluice_ledger::{Basis, Book, Check, Coverage, Periods, Statement};
 use paysluice_schema::Decimal;
 
 pub(crate) const PARTIAL: &str = "*";
@@ -46,40 +46,119 @@ pub(crate) fn fee_rate(book: &paysluice_ledger::BookStatement) -> Option<String>
     ))
 }
 
-pub(crate) fn zone(statement: &Statement) -> String {
-    let zone = &statement.periods.zone;
-    zone.iana_name().map_or_else(
-        || zone.to_offset(Timestamp::UNIX_EPOCH).to_string(),
-        str::to_owned,
+/// The decimal places for a column of these amounts of one book.
+pub(crate) fn places_for(book: Book, amounts: impl IntoIterator<Item = Decimal>) -> usize {
+    amounts
+        .into_iter()
+        .map(places)
+        .fold(book.decimal_places(), usize::max)
+}
+
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    let number = Decimal::from_minor_units(count.into(), 0).unwrap_or_default();
+    format!(
+        "{} {noun}{}",
+        money(number, 0),
+        if count == 1 { "" } else { "s" }
     )
+}
+
+pub(crate) fn capitalized(text: &str) -> String {
+    let mut letters = text.chars();
+    letters
+        .next()
+        .into_iter()
+        .flat_map(char::to_uppercase)
+        .chain(letters)
+        .collect()
+}
+
+/// Writes times in a report's zone.
+#[derive(Clone)]
+pub(crate) struct Clock {
+    zone: TimeZone,
+    /// Whether a time may be passed to a flag as it stands.
+    is_exact: bool,
+}
+
+impl Clock {
+    pub(crate) const UTC: Self = Self {
+        zone: TimeZone::UTC,
+        is_exact: true,
+    };
+
+    /// RFC 3339, for a terminal.
+    pub(crate) fn exact(periods: &Periods) -> Self {
+        Self {
+            zone: periods.zone.clone(),
+            is_exact: true,
+        }
+    }
+
+    /// Date, hour and minute, for a page that names the zone.
+    pub(crate) fn plain(periods: &Periods) -> Self {
+        Self {
+            zone: periods.zone.clone(),
+            is_exact: false,
+        }
+    }
+
+    pub(crate) fn show(&self, time: Timestamp) -> String {
+        match self.zone.to_offset(time) {
+            _ if !self.is_exact => self.zone.to_datetime(time).strftime("%F %H:%M").to_string(),
+            offset if offset.is_zero() => format!("{time:.0}"),
+            offset => format!("{:.0}", time.display_with_offset(offset)),
+        }
+    }
+
+    /// A range's bound: only its date if it is a midnight.
+    fn bound(&self, time: Timestamp) -> String {
+        let local = self.zone.to_datetime(time);
+        match local == local.start_of_day() {
+            true => local.date().to_string(),
+            false => self.show(time),
+        }
+    }
+
+    pub(crate) fn verdict(&self, check: &Check) -> String {
+        check.verdict_with(&|time| self.show(time))
+    }
+}
+
+/// The range's name if it is one calendar month, as in `March 2026`.
+pub(crate) fn month_name(periods: &Periods) -> Option<String> {
+    let [start, end] = [periods.since?, periods.until?].map(|it| periods.zone.to_datetime(it));
+    let next = start.date().last_of_month().tomorrow().ok()?;
+    let is_month = start == start.first_of_month().start_of_day() && end == next.into();
+    is_month.then(|| start.strftime("%B %Y").to_string())
 }
 
 /// What the report is about.
-pub(crate) fn scope(statement: &Statement) -> String {
+pub(crate) fn scope(statement: &Statement, by_payout: bool, clock: &Clock) -> String {
     let periods = &statement.periods;
-    let since = periods
-        .since
-        .map(|time| format!(", from {time}"))
-        .unwrap_or_default();
-    let until = periods
-        .until
-        .map(|time| format!(", before {time}"))
-        .unwrap_or_default();
-    format!(
-        "By {} in {}{since}{until}",
-        periods.by.name(),
-        zone(statement)
-    )
+    let by = if by_payout {
+        "payout"
+    } else {
+        periods.by.name()
+    };
+    let mut text = format!("By {by} in {}", periods.zone_name());
+    if let Some(since) = periods.since {
+        text += &format!(", from {}", clock.bound(since));
+    }
+    if let Some(until) = periods.until {
+        text += &format!(", before {}", clock.bound(until));
+    }
+    text
 }
 
 /// The times for which the ledger holds all of an account's rows.
-pub(crate) fn describe_coverage(coverage: &Coverage) -> String {
+pub(crate) fn describe_coverage(coverage: &Coverage, clock: &Clock) -> String {
     let ranges: Vec<_> = (coverage.covered.iter())
         .map(|range| match range.start {
             start if start == Timestamp::MIN => {
-                format!("from the account's start to {}", range.end)
+                format!("from the account's start to {}", clock.show(range.end))
             }
-            start => format!("from {start} to {}", range.end),
+            start => format!("from {} to {}", clock.show(start), clock.show(range.end)),
         })
         .collect();
     let provider = format!("{}{}", coverage.provider, coverage.owner);
@@ -98,21 +177,30 @@ pub(crate) fn describe_coverage(coverage: &Coverage) -> String {
     for times in &coverage.unexplained {
         text += &format!(
             " Its balance moved between {} and {}, and it has listed no row there.",
-            times.start, times.end
+            clock.show(times.start),
+            clock.show(times.end)
         );
     }
     if coverage.is_unfinished {
         text += " Its sync has not finished.";
     }
     for times in &coverage.unsettled {
-        text += &format!(" {provider} may still list rows from {} on.", times.start);
+        text += &format!(
+            " {provider} may still list rows from {} on.",
+            clock.show(times.start)
+        );
     }
     text
 }
 
 /// What the marks in the statement's grids mean.
-pub(crate) fn notes(statement: &Statement) -> Vec<String> {
-    let lines = || (statement.books.iter()).flat_map(|book| book.lines.iter().chain([&book.total]));
+pub(crate) fn marks(statement: &Statement) -> Vec<String> {
+    let lines = || {
+        statement
+            .books
+            .iter()
+            .flat_map(|book| book.lines.iter().chain([&book.total]))
+    };
     let mut notes = Vec::new();
     if statement.books.is_empty() {
         notes.push("The ledger has no rows for this range.".to_owned());
@@ -132,13 +220,28 @@ pub(crate) fn notes(statement: &Statement) -> Vec<String> {
             "{DERIVED} Derived from one known balance and the ledger's rows, so it proves nothing."
         ));
     }
+    if lines().any(|line| line.in_transit.is_some_and(|it| it != Decimal::ZERO)) {
+        notes.push(
+            "In transit: paid out by the period's end, and due at the bank after it.".to_owned(),
+        );
+    }
+    if lines().any(|line| line.withheld.is_some_and(|it| it != Decimal::ZERO)) {
+        notes.push(
+            "Withheld: yours, but held back by PayPal, and not part of the closing balance."
+                .to_owned(),
+        );
+    }
+    notes
+}
+
+/// What the ledger holds of each account.
+pub(crate) fn coverage(statement: &Statement, clock: &Clock) -> Vec<String> {
     let is_brief = statement.coverage.len() > MOST_ACCOUNTS_DESCRIBED;
     let described = statement
         .coverage
         .iter()
         .filter(|it| !is_brief || it.owner.has_left);
-    notes.extend(described.map(describe_coverage));
-    notes
+    described.map(|it| describe_coverage(it, clock)).collect()
 }
 
 #[cfg(test)]

@@ -59,7 +59,9 @@ pub use console::{Console, ConsoleOptions};
 pub use files::{DataMode, FileSink, FolderMode, FolderOptions, Footprint};
 #[cfg(feature = "parquet")]
 pub use format::ParquetWriter;
-pub use format::{Codec, FileType, FormatOptions, QuoteMode, csv_row, json_object};
+#[cfg(feature = "xlsx")]
+pub use format::{Cell, Sheet, SheetRow};
+pub use format::{Codec, FileType, FormatOptions, QuoteMode, csv_document, csv_row, json_object};
 #[cfg(feature = "s3")]
 pub use place::S3Options;
 pub use place::{Directory, Draft, FileInfo, IfTaken, Location};

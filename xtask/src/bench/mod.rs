@@ -43,7 +43,7 @@ pub(crate) struct Options {
     /// Measures this binary, and the library examples in `examples/` beside it, and builds nothing.
     #[arg(long, value_name = "PATH")]
     binary: Option<PathBuf>,
-    /// An earlier binary, with which the `columns` suite compares.
+    /// An earlier binary, with which the `columns` and `report` suites compare.
     #[arg(long, value_name = "PATH")]
     baseline: Option<PathBuf>,
     /// Runs only the cases whose name holds this text; may be repeated.
@@ -75,7 +75,7 @@ enum Suite {
     Sinks,
     /// A backfill, and a sync with nothing new.
     Sync,
-    /// A report over a large ledger.
+    /// Reports, details, statements and a close on a large ledger.
     Report,
     /// Each command at two sizes.
     Growth,

@@ -64,6 +64,14 @@ pub(super) fn payout_members() -> TableDef {
     table.key(&["source_id"]).scoped_by("account_id")
 }
 
+/// The payouts that named a record before the one in [`payout_members`] did. Those have failed.
+pub(super) fn earlier_payouts() -> TableDef {
+    let table = TableDef::new("_earlier_payouts", payout_members().schema().clone());
+    table
+        .key(&["source_id", "payout_id"])
+        .scoped_by("account_id")
+}
+
 /// The ledger's rows for entries that are known by their ids.
 pub(crate) async fn entry_rows(
     destination: &Destination,
@@ -104,16 +112,9 @@ async fn payouts_of(
     destination: &Destination,
     ids: Vec<String>,
 ) -> Result<HashMap<String, String>, Error> {
-    let among = Select::new(
-        &payout_members(),
-        Filter::all().one_of_texts("source_id", ids),
-    );
-    let link = |cells: [Value; 2]| match cells {
-        [Value::Text(source), Value::Text(payout)] => Some((source.to_owned(), payout.to_owned())),
-        _ => None,
-    };
-    let links = destination.archive.select(among).await?;
-    Ok(all_cells(&links).filter_map(link).collect())
+    let among = Filter::all().one_of_texts("source_id", ids);
+    let links = links(destination, &payout_members(), among).await?;
+    Ok(links.into_iter().collect())
 }
 
 async fn link(
@@ -122,18 +123,53 @@ async fn link(
     mut ids: Vec<String>,
     has_failed: bool,
 ) -> Result<Vec<store::Change>, Error> {
-    // The rows of a payout that failed are paid out again by a later one, which may be linked already.
+    // The rows of a payout that failed may be paid out again by a later one, and either may be
+    // linked first.
+    let mut elsewhere = payouts_of(destination, ids.clone()).await?;
+    elsewhere.retain(|_, other| other != payout);
     if has_failed {
-        let linked = payouts_of(destination, ids.clone()).await?;
-        ids.retain(|id| !linked.contains_key(id));
+        ids.retain(|id| !elsewhere.contains_key(id));
+        elsewhere.values_mut().for_each(|it| payout.clone_into(it));
+    }
+    if !elsewhere.is_empty() {
+        destination.create(&[earlier_payouts()]).await?;
     }
     let own_rows = with_source_ids(destination, &ids);
-    let payouts = Column::Text(vec![Some(payout.to_owned()); ids.len()]);
-    let sources = Column::Text(ids.into_iter().map(Some).collect());
-    let table = payout_members();
-    let rows = Batch::new(table.schema().clone(), [sources, payouts])?;
+    let members = ids.into_iter().map(|id| (id, payout.to_owned()));
     Ok(vec![
-        store::Change::Upsert { table, rows },
+        save_links(earlier_payouts(), elsewhere)?,
+        save_links(payout_members(), members)?,
         store::Change::set(&rows::table(), own_rows, "payout_id", Value::Text(payout)),
     ])
+}
+
+fn save_links(
+    table: TableDef,
+    links: impl IntoIterator<Item = (String, String)>,
+) -> Result<store::Change, Error> {
+    let links = links.into_iter();
+    let (sources, payouts) = links.map(|(id, payout)| (Some(id), Some(payout))).unzip();
+    let columns = [Column::Text(sources), Column::Text(payouts)];
+    let rows = Batch::new(table.schema().clone(), columns)?;
+    Ok(store::Change::Upsert { table, rows })
+}
+
+/// Each record's id and its payout's, as one of the two tables of links has them.
+pub(super) async fn links(
+    destination: &Destination,
+    table: &TableDef,
+    filter: Filter,
+) -> Result<Vec<(String, String)>, Error> {
+    if !destination.archive.has_table(table.name()).await? {
+        return Ok(Vec::new());
+    }
+    let link = |cells: [Value; 2]| match cells {
+        [Value::Text(source), Value::Text(payout)] => Some((source.to_owned(), payout.to_owned())),
+        _ => None,
+    };
+    let links = destination
+        .archive
+        .select(Select::new(table, filter))
+        .await?;
+    Ok(all_cells(&links).filter_map(link).collect())
 }

@@ -2,39 +2,45 @@
 
 use std::collections::HashMap;
 
-use futures_util::{StreamExt, TryStreamExt, future, stream};
-use jiff::Timestamp;
+use futures_util::{StreamExt, TryStreamExt, future, stream, stream::BoxStream};
+use jiff::{Timestamp, tz::TimeZone};
 use paysluice_flow::{Event, Events, Source, Traffic};
-use paysluice_ledger::{Bookings, Coverage, Periods, Statement};
+use paysluice_ledger::{
+    Balance, BankLine, BookedRow, Check, Coverage, Particulars, Periods, Statement,
+};
 use paysluice_privacy::Scrubber;
-use paysluice_schema::{Batch, Schema, Value};
-use paysluice_store::{Address, Archive, Filter, Select};
+use paysluice_schema::{Batch, Column, Currency, Field, Schema, Type, Value};
+use paysluice_store::{Address, TableDef};
 
 use super::{
-    LEDGER, differing_stretches,
+    LEDGER,
+    details::{self, Lookup},
+    differing_stretches,
     read::{self, Ledger},
+    row_reader::{DetailsFrom, RowReader, Slice, TimedRows},
     rows,
 };
 use crate::{
     Destination, Error,
+    accounts::{self, Scope},
     destination::is_book_keeping,
-    format_1,
     privacy::{PrivacyOptions, ledger_scrubber, scrub_descriptions},
-    select::{between, cells, instant},
+    select::owned_text,
 };
+
+const BOOKED_ON: &str = "booked_on";
 
 /// The rows that a [`statement`](super::statement) of a range sums, without the book-keeping
 /// columns. They come by `occurred_at`, and within a second in PayPal's order.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct LedgerSource {
-    archive: Archive,
-    filter: Filter,
-    periods: Periods,
+    reader: RowReader,
+    scopes: Vec<Scope>,
     schema: Schema,
     coverage: Vec<Coverage>,
-    /// By account.
-    bookings: HashMap<String, Bookings>,
     scrubber: Scrubber,
+    /// That of `booked_on`.
+    zone: TimeZone,
 }
 
 impl LedgerSource {
@@ -60,7 +66,7 @@ impl LedgerSource {
         for account in &ledger.chosen {
             let (destination, mut tally) = ledger.empty_tally(account, periods.clone()).await?;
             if has_rows_across_ends(&destination, &periods).await? {
-                read::add_rows_since(&destination, None, &mut tally).await?;
+                read::add_rows_since(&destination, None, &mut tally, &[], |_| Ok(())).await?;
             }
             let mut own = tally.finish()?;
             bookings.insert(
@@ -81,29 +87,60 @@ impl LedgerSource {
                 own.owner
             );
         }
-        let (mut archive, mut filter, table) = (ledger.archive, Filter::all(), rows::table());
-        if let (Some(id), [only]) = (account, &ledger.chosen[..]) {
-            (archive, filter) = (archive.scoped(id), rows::of_provider(only.scope.provider));
-        }
-        let fields = table.schema().fields().iter();
-        let public = fields.filter(|field| !is_book_keeping(&field.name));
-        Ok(Self {
-            archive,
-            filter,
-            periods,
-            schema: table.schema().with_fields(public.cloned()),
-            coverage: statement.coverage,
-            bookings,
+        let reader = RowReader::new(&ledger, periods.range(), bookings);
+        Ok(Self::new(&ledger, reader, statement.coverage))
+    }
+
+    pub(super) fn new(ledger: &Ledger, reader: RowReader, coverage: Vec<Coverage>) -> Self {
+        Self {
+            reader,
+            scopes: accounts::scopes(&ledger.chosen),
+            schema: public_schema(&rows::table(), None),
+            coverage,
             scrubber: Scrubber::default(),
+            zone: TimeZone::UTC,
+        }
+    }
+
+    /// Has it give only the rows in this currency, if one is given.
+    #[must_use]
+    pub fn in_currency(mut self, currency: Option<Currency>) -> Self {
+        if let Some(currency) = currency {
+            self.reader = self.reader.with("currency", Value::Text(currency.as_str()));
+        }
+        self
+    }
+
+    /// Adds the columns of `ledger_details`, and `booked_on`: the row's date in `zone`.
+    ///
+    /// # Errors
+    /// If the database fails.
+    pub async fn with_details(mut self, zone: TimeZone) -> Result<Self, Error> {
+        let archive = &self.reader.archive;
+        if archive.needs_upgrade().await? {
+            tracing::warn!(
+                "the database has format 1, so most details are empty; the next sync upgrades it"
+            );
+        }
+        self.reader.details = match details::are_current(archive, &self.scopes).await? {
+            true => DetailsFrom::Table,
+            false => DetailsFrom::Records(Lookup::new(archive).await?),
+        };
+        let booked_on = Field::required(BOOKED_ON, Type::Date);
+        let schema = public_schema(&details::table(), Some(booked_on));
+        Ok(Self {
+            schema,
+            zone,
+            ..self
         })
     }
 
-    /// Has it hash or drop the descriptions, as far as the database has not.
+    /// Has it hash or drop the descriptions, names and order ids, as far as the database has not.
     ///
     /// # Errors
     /// If the database fails, or the hash key is missing or is not the database's.
     pub async fn scrubbed(self, options: &PrivacyOptions) -> Result<Self, Error> {
-        let scrubber = ledger_scrubber(&self.archive, options).await?;
+        let scrubber = ledger_scrubber(&self.reader.archive, options).await?;
         Ok(Self { scrubber, ..self })
     }
 
@@ -111,6 +148,105 @@ impl LedgerSource {
     pub fn coverage(&self) -> &[Coverage] {
         &self.coverage
     }
+
+    /// One book's rows as the lines of a bank statement, some at a time.
+    pub fn bank_lines(&self, of: &Check) -> BoxStream<'static, Result<Vec<BankLine>, Error>> {
+        let scope = Scope {
+            provider: of.book.provider,
+            account: of.owner.id.clone().unwrap_or_default(),
+        };
+        let balance = match of.book.balance {
+            Balance::Payments => Value::Null,
+            side => Value::Text(side.name()),
+        };
+        let source = self.clone().in_currency(Some(of.book.currency));
+        let reader = source
+            .reader
+            .clone()
+            .of_account(&scope)
+            .with("_balance", balance);
+        let lines = move |slice: Slice| {
+            let mut booked = Vec::new();
+            for timed in &slice.batches {
+                booked.extend(source.booked_rows(timed)?);
+            }
+            Ok(BankLine::of_rows(booked, &source.reader.range))
+        };
+        reader
+            .slices()
+            .map(move |slice| slice.and_then(&lines))
+            .boxed()
+    }
+
+    fn booked_rows(&self, timed: &TimedRows) -> Result<Vec<BookedRow>, Error> {
+        let texts = [
+            "code",
+            "source_id",
+            "reference",
+            "description",
+            "counterparty",
+            "invoice_number",
+            "order_id",
+        ];
+        let columns = rows::columns(&self.scrub(&timed.rows)?, rows::movement_and(&texts))?;
+        let booked = |(row, &booked_at)| {
+            let (movement, _) = rows::movement(&columns, row).ok_or_else(rows::damaged)?;
+            let [
+                code,
+                source_id,
+                reference,
+                description,
+                counterparty,
+                invoice_number,
+                order_id,
+            ] = rows::after_movement(&columns, row).map(owned_text);
+            let particulars = Particulars {
+                source_id,
+                reference,
+                description,
+                counterparty,
+                invoice_number,
+                order_id,
+            };
+            Ok(BookedRow {
+                movement,
+                booked_at,
+                code,
+                particulars,
+            })
+        };
+        timed.booked_at.iter().enumerate().map(booked).collect()
+    }
+
+    fn scrub(&self, rows: &Batch) -> Result<Batch, Error> {
+        details::scrub(&scrub_descriptions(rows, &self.scrubber)?, &self.scrubber)
+    }
+
+    /// Those of the rows that belong to the range, as this source gives them.
+    fn public_rows(&self, timed: &TimedRows) -> Result<Option<Event>, Error> {
+        let stored = self.scrub(&rows::columns(&timed.rows, self.schema.names())?)?;
+        let mut columns = stored.columns().to_vec();
+        if self.schema.position(BOOKED_ON).is_some() {
+            let dates = timed
+                .booked_at
+                .iter()
+                .map(|&it| Some(self.zone.to_datetime(it).date()));
+            columns.push(Column::Date(dates.collect()).into());
+        }
+        let batch = Batch::new(self.schema.clone(), columns)?;
+        let kept = timed.positions_in(&self.reader.range);
+        Ok(match kept.len() {
+            0 => None,
+            all if all == batch.len() => Some(Event::Batch(batch)),
+            _ => Some(Event::Batch(batch.take(&kept))),
+        })
+    }
+}
+
+fn public_schema(table: &TableDef, last: Option<Field>) -> Schema {
+    let fields = table.schema().fields().iter();
+    let public = fields.filter(|field| !is_book_keeping(&field.name));
+    table.schema().with_fields(public.cloned().chain(last))
 }
 
 /// Only the balances tell whether a row that began on one side of an end belongs to the range.
@@ -148,39 +284,11 @@ impl Source for LedgerSource {
     }
 
     fn read(&self) -> Events {
-        let (since, until) = (self.periods.since, self.periods.until);
-        let begun_before = since.map(|since| rows::straddling(self.filter.clone(), since));
-        let begun_within = between(self.filter.clone(), "occurred_at", since, until);
-        let archive = self.archive.clone();
-        let scan = move |filter| {
-            let select = Select::new(&rows::table(), filter)
-                .ascending("occurred_at")
-                .ascending("provider")
-                .ascending("account")
-                .ascending("_cell")
-                .ascending("_position")
-                .ascending("source_id");
-            format_1::scan_ledger(&archive, select)
-        };
-        let (schema, mut bookings) = (self.schema.clone(), self.bookings.clone());
-        let scrubber = self.scrubber.clone();
-        let mut keep = move |batch: Batch| -> Result<_, Error> {
-            let times = booking_times(&batch, &mut bookings)?;
-            let is_in_range = |&row: &usize| {
-                since.is_none_or(|since| since <= times[row])
-                    && until.is_none_or(|until| times[row] < until)
-            };
-            let kept: Vec<_> = (0..batch.len()).filter(is_in_range).collect();
-            let public = scrub_descriptions(&rows::columns(&batch, schema.names())?, &scrubber)?;
-            Ok(match kept.len() {
-                0 => None,
-                all if all == batch.len() => Some(Event::Batch(public)),
-                _ => Some(Event::Batch(public.take(&kept))),
-            })
-        };
-        stream::iter(begun_before.into_iter().chain([begun_within]))
-            .flat_map(scan)
-            .try_filter_map(move |batch| future::ready(keep(batch)))
+        let (source, slices) = (self.clone(), self.reader.clone().slices());
+        slices
+            .map_ok(|slice| stream::iter(slice.batches).map(Ok::<_, Error>))
+            .try_flatten()
+            .try_filter_map(move |timed| future::ready(source.public_rows(&timed)))
             .err_into()
             .boxed()
     }
@@ -188,23 +296,4 @@ impl Source for LedgerSource {
     fn traffic(&self) -> Traffic {
         Traffic::default()
     }
-}
-
-fn booking_times(
-    batch: &Batch,
-    bookings: &mut HashMap<String, Bookings>,
-) -> Result<Vec<Timestamp>, Error> {
-    let movements = rows::columns(batch, rows::MOVEMENT)?;
-    let times = rows::columns(batch, ["occurred_at", "_changed_at", "account"])?;
-    let time = |row| {
-        if let [_, Value::Timestamp(_), Value::Text(account)] = cells(&times, row)
-            && let Some(bookings) = bookings.get_mut(account)
-            && let Some((movement, ending_balance)) = rows::movement(&movements, row)
-        {
-            return bookings.take(&movement, ending_balance);
-        }
-        let [occurred_at] = cells(&times, row);
-        instant(occurred_at).unwrap_or_default()
-    };
-    Ok((0..batch.len()).map(time).collect())
 }

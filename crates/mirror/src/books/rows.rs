@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 use paysluice_ledger::{Balance, Book, Category, Entry, Movement, Provider};
 use paysluice_schema::{Batch, Column, Decimal, DecimalError, Field, Schema, Type, Value};
-use paysluice_store::{Filter, TableDef};
+use paysluice_store::{Filter, Select, TableDef};
 
 use crate::{
-    Error,
+    Error, Problem,
     select::{cells, instant},
 };
 
@@ -74,6 +74,32 @@ pub(crate) fn straddling(rows: Filter, time: Timestamp) -> Filter {
     rows.since("_changed_at", time).before("occurred_at", time)
 }
 
+/// The rows that the filter finds, by time, and within a second in PayPal's order.
+pub(crate) fn in_order(table: &TableDef, filter: Filter) -> Select {
+    let order = [
+        "occurred_at",
+        "provider",
+        "account",
+        "_cell",
+        "_position",
+        "source_id",
+    ];
+    order
+        .into_iter()
+        .fold(Select::new(table, filter), Select::ascending)
+}
+
+pub(crate) fn in_seconds(rows: Filter, seconds: impl IntoIterator<Item = Timestamp>) -> Filter {
+    let seconds = seconds.into_iter().map(Some).collect();
+    rows.one_of("occurred_at", Column::Timestamp(seconds))
+}
+
+pub(crate) fn damaged() -> Error {
+    let message = "a row of the ledger has an unknown provider, account, category or currency, or a net that is \
+         not its gross plus its fee";
+    Error::failed(message).because(Problem::RowsDiffer)
+}
+
 pub(crate) fn in_cells(cells: &[Timestamp]) -> Filter {
     let cells = cells.iter().copied().map(Some).collect();
     Filter::all().one_of("_cell", Column::Timestamp(cells))
@@ -134,6 +160,17 @@ pub(crate) fn columns<'a>(
         .map(|at| (schema.fields()[at].clone(), batch.columns()[at].clone()))
         .unzip();
     Ok(Batch::new(schema.with_fields(fields), columns)?)
+}
+
+/// The columns [`MOVEMENT`], and then these.
+pub(crate) fn movement_and<'a>(others: &[&'a str]) -> Vec<&'a str> {
+    [&MOVEMENT[..], others].concat()
+}
+
+/// The cells of one row that follow those of [`MOVEMENT`].
+pub(crate) fn after_movement<const N: usize>(batch: &Batch, row: usize) -> [Value<'_>; N] {
+    let column = |at| batch.columns().get(MOVEMENT.len() + at);
+    std::array::from_fn(|at| column(at).map_or(Value::Null, |column| column.get(row)))
 }
 
 /// Reads one row of the columns [`MOVEMENT`], with its ending balance. `None` if no sync can have

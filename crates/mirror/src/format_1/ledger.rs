@@ -67,8 +67,8 @@ pub(crate) fn scan_ledger(
 }
 
 /// As [`scan_ledger`], for few enough rows to hold.
-pub(crate) async fn select_ledger(archive: &Archive, filter: Filter) -> Result<Vec<Batch>, Error> {
-    let stored = archive.select(Select::new(&rows::table(), filter)).await?;
+pub(crate) async fn select_ledger(archive: &Archive, select: Select) -> Result<Vec<Batch>, Error> {
+    let stored = archive.select(select).await?;
     match archive.needs_upgrade().await? {
         true => stored.iter().map(recategorize).collect(),
         false => Ok(stored),

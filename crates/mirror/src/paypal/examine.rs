@@ -76,7 +76,8 @@ impl Examined {
         let cells = Filter::all().within(CELL, &(Cell::of(times.start).start()..times.end));
         let recent = clock.recent_from();
         let stored_report = archive.select(Select::new(&table, cells.clone())).await?;
-        let stored_ledger = format_1::select_ledger(archive, cells).await?;
+        let stored_ledger =
+            format_1::select_ledger(archive, Select::new(&books::table(), cells)).await?;
         let tables = [
             Comparison::new(table, ID, stored_report, report, recent),
             Comparison::new(books::table(), LEDGER_ID, stored_ledger, booked, recent),

@@ -10,13 +10,14 @@ use paysluice_store::TableDef;
 use super::{
     TRANSACTIONS,
     clock::{Clock, KEPT_FOR},
+    details::PayPalDetails,
     position::{Reads, Settled, Since},
     records::ReportRecords,
     sync, table, verify,
 };
 use crate::{
     Change, Destination, Endings, Error, Findings, Provider, SyncOptions, VerifyOptions,
-    books::LEDGER,
+    books::{LEDGER, details::DetailFinder},
     follower::{Follower, Identity, Layout, Login, SignIn, StoredVersion},
     positions::{ACCOUNT, Positions},
     records::Records,
@@ -41,6 +42,10 @@ impl Layout for PayPalLayout {
             "transaction_info.transaction_subject",
             "transaction_info.transaction_note",
         ]
+    }
+
+    fn detail_finder(&self) -> &'static dyn DetailFinder {
+        &PayPalDetails
     }
 
     fn read_all_again(&self, _: &Positions) -> Result<Vec<Change>, Error> {

@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use paysluice_privacy::HashKey;
 use paysluice_schema::Value;
 use paysluice_store::{self as store, Address, Archive, Filter, Select};
@@ -21,6 +21,7 @@ use super::{
 use crate::{
     Coverage, Destination, Error, Provider,
     accounts::{self, Details},
+    books::details::{DETAILS, mark_scrubbed, refresh},
     format_1,
     select::times,
 };
@@ -92,7 +93,17 @@ pub async fn erase(
     found
         .changes
         .extend([accounts::save(&known)?, purge_later()]);
+    let scopes = accounts::scopes(&known);
+    found.changes.extend(mark_scrubbed(&scopes)?);
     archive.commit(found.changes).await?;
+    let before = archive.latest_stamp().await?;
+    refresh(archive, &scopes).await?;
+    if let Some(rows) = count_changed(archive, before)
+        .await?
+        .filter(|&rows| rows > 0)
+    {
+        found.rows.insert(DETAILS.to_owned(), rows);
+    }
     purge_if_due(archive).await?;
 
     let has_email = people.iter().any(|it| matches!(it, Person::Email(_)));
@@ -103,6 +114,15 @@ pub async fn erase(
         );
     }
     Ok(found.rows)
+}
+
+/// How many rows of the details were written after this stamp, if the database has details.
+async fn count_changed(archive: &Archive, after: Option<Timestamp>) -> Result<Option<u64>, Error> {
+    if !archive.has_table(DETAILS).await? {
+        return Ok(None);
+    }
+    let changed = Filter::all().stamped_after("_synced_at", after.unwrap_or_default());
+    Ok(Some(archive.count(DETAILS, changed).await?))
 }
 
 /// Erases the rows that were stored before the record came that ties them to an erased person.
@@ -132,6 +152,9 @@ pub(crate) async fn finish_erasing(
         since,
     };
     let mut found = search.run().await?;
+    if !found.changes.is_empty() {
+        found.changes.extend(mark_scrubbed([&destination.scope])?);
+    }
     found.changes.extend(erasures::save(found.new_marks, None)?);
     found.changes.push(store::Change::set(
         &table,

@@ -11,7 +11,7 @@ use super::{AllLocks, PrivacyOptions, stored_records};
 use crate::{
     Change, Client, Error, Problem, Provider, SyncOptions, accounts,
     admission::Residents,
-    books::{self, LEDGER},
+    books::{self, LEDGER, details},
     follower::SignIn,
     positions::{self, Positions},
     provider::layout,
@@ -127,6 +127,7 @@ pub(crate) async fn change_setting(
     let settings = Settings::of(&archive.state().await?, &options.privacy)?;
     // Scrubbing cannot be undone, so it must not happen to a database that was named by mistake.
     check_credentials(archive, clients, options.add_account).await?;
+    let scopes = accounts::scopes(&accounts::load(archive).await?);
     let mut changes = vec![settings.save()?];
     if settings.wanted.is_stricter_anywhere_than(&settings.stored) {
         tracing::warn!(
@@ -134,12 +135,14 @@ pub(crate) async fn change_setting(
              tables are scrubbed first"
         );
         changes.extend(scrub_all(archive, settings.scrubber_of_stored_rows()).await?);
+        changes.extend(details::mark_scrubbed(&scopes)?);
         changes.push(purge_later());
     }
     if settings.stored.is_stricter_anywhere_than(&settings.wanted) {
         changes.extend(read_all_again(archive).await?);
     }
     archive.commit(changes).await?;
+    details::refresh(archive, &scopes).await?;
     purge_if_due(archive).await
 }
 
@@ -171,7 +174,7 @@ async fn check_credentials(
     }
 }
 
-pub(super) fn purge_later() -> store::Change {
+pub(crate) fn purge_later() -> store::Change {
     store::Change::state(PURGE_DUE, "")
 }
 

@@ -8,6 +8,7 @@ use paysluice_store::TableDef;
 use paysluice_stripe::Resource;
 
 use super::{
+    details::StripeDetails,
     estimate, events,
     group::{AskedSince, ListGroup},
     list_position::ListPosition,
@@ -17,6 +18,7 @@ use super::{
 };
 use crate::{
     Change, Error, Provider, SyncOptions,
+    books::details::DetailFinder,
     follower::Layout,
     positions::{Positions, TableProgress},
     records::Records,
@@ -44,6 +46,10 @@ impl Layout for StripeLayout {
 
     fn description_fields(&self) -> &'static [&'static str] {
         &["description"]
+    }
+
+    fn detail_finder(&self) -> &'static dyn DetailFinder {
+        &StripeDetails
     }
 
     fn read_all_again(&self, positions: &Positions) -> Result<Vec<Change>, Error> {

@@ -112,6 +112,7 @@ async fn unbooked(
     };
     let expected = books::entry_rows(destination, &entries).await?;
     let stored = books::with_source_ids(destination, ids());
+    let stored = Select::new(&books::table(), stored);
     let stored = format_1::select_ledger(&destination.archive, stored).await?;
     let mut copies: HashMap<&str, Vec<Vec<Value>>> = HashMap::new();
     for batch in &stored {

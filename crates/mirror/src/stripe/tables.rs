@@ -42,7 +42,7 @@ fn define(resource: Resource) -> TableDef {
         return table;
     }
     let table = table.index(&[ACCOUNT_ID, "created"]);
-    match resource.reread() {
+    let table = match resource.reread() {
         // All objects of the last week are read again anyway, whatever their status.
         Reread::Open { days, .. }
             if resource.has_silent_edits() && i64::from(days) * DAY <= RECENT =>
@@ -51,7 +51,18 @@ fn define(resource: Resource) -> TableDef {
         }
         Reread::Open { .. } => table.index(&[ACCOUNT_ID, "status", "created"]),
         _ => table,
-    }
+    };
+    // The ledger's details go from a payment to these objects, which it does not name.
+    let payment_columns: &[_] = if resource == Resource::CHECKOUT_SESSIONS {
+        &["payment_intent", "invoice"]
+    } else if resource == Resource::INVOICE_PAYMENTS {
+        &["payment_payment_intent", "payment_charge"]
+    } else {
+        &[]
+    };
+    payment_columns
+        .iter()
+        .fold(table, |table, column| table.index(&[column]))
 }
 
 /// The column that holds the id of the top-level object to which a row belongs.

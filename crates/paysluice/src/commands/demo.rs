@@ -10,7 +10,11 @@ use paysluice_mirror::{Address, Client, Database, Selection, SyncOptions, Syncer
 use paysluice_report::{Format, require_sound};
 use paysluice_sim::{self as sim, Scenario, Shop, Simulator};
 
-use crate::{Context, commands::sync, text_file::TextFile};
+use crate::{
+    Context,
+    commands::{close, sync},
+    output_file::OutputFile,
+};
 
 /// The shop is the same on every run, so a second run is an ordinary second sync.
 const OPENED: &str = "2025-01-01";
@@ -19,8 +23,12 @@ const SHOP: Shop = Shop {
     days: 364,
     ..Shop::YEAR
 };
-/// The lists that follow the shop's money.
-const RESOURCES: [&str; 6] = [
+/// The lists that follow the shop's money, and those that say who paid it.
+const RESOURCES: [&str; 10] = [
+    "customers",
+    "invoices",
+    "invoice_payments",
+    "checkout_sessions",
     "payment_intents",
     "charges",
     "refunds",
@@ -31,7 +39,7 @@ const RESOURCES: [&str; 6] = [
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The folder for the exported files, the database and the report. It is created if need be.
+    /// The folder for the exported files, the database, the report and the workbook. It is created if need be.
     #[arg(short, long, value_name = "DIR", default_value = "paysluice-demo")]
     out: PathBuf,
 }
@@ -67,17 +75,31 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
         .say("\n3. Summing the ledger, and checking it against the providers' balances");
     let monthly = sums(&address, By::Month, context).await?;
     let html = Format::Html.render(&monthly).map_err(Error::failed)?;
-    (TextFile::new("--out", &page)?.replace(&html, context)).await?;
+    OutputFile::new("--out", &page)?
+        .replace(&html, context)
+        .await?;
     let yearly = sums(&address, By::Year, context).await?;
     let table = Format::Table.render(&yearly).map_err(Error::failed)?;
     context.print(table).await?;
     require_sound(&yearly)?;
 
+    context.terminal.say("\n4. Closing November");
+    let workbook = path("2025-11.xlsx");
+    let request = close::Request {
+        account: None,
+        month: "2025-11",
+        zone: Some(TimeZone::UTC),
+        again: false,
+        workbook: Some(OutputFile::new("--out", &workbook)?),
+        prints_report: false,
+    };
+    close::close(&address, request, context).await?;
+
     let database = shell_word(&database);
     context.terminal.say(format_args!(
-        "\nOpen {page} in a browser, or try:\n  \
-         paysluice report {database} --month 2025-11 --by day\n  \
-         paysluice export ledger {database} --out ledger.xlsx\n  \
+        "\nOpen {page} in a browser and {workbook} in a spreadsheet, or try:\n  \
+         paysluice report {database} --month 2025-11 --by payout\n  \
+         paysluice export ledger {database} --month 2025-11 --out 2025-11.ofx\n  \
          paysluice status {database}\n\
          With your own credentials set:\n  \
          paysluice sync --out shop.db",

@@ -2,18 +2,16 @@
 
 use paysluice_flow::Error;
 use paysluice_job::{Connected, Dataset, Destination, Export, Job, Variables, parse_resource};
-use paysluice_ledger::By;
-use paysluice_mirror::{Extent, LedgerSource, Provider, Selection, SyncOptions, Syncer};
-use paysluice_report::require_covered;
+use paysluice_mirror::{Extent, Provider, Selection, SyncOptions, Syncer};
 
 use crate::{
     Context,
     advice::advised,
-    commands::sync,
+    commands::{export_ledger, sync},
     examples,
     flags::{
-        AddAccountFlag, ColumnsFlag, ConnectedFlag, NamespaceFlags, PrivacyFlags, RangeFlags,
-        SetFlags, SyncedDatabase, credentials, periods, without_settings,
+        AddAccountFlag, ConnectedFlag, FileFlags, NamespaceFlags, PrivacyFlags, RangeFlags,
+        SetFlags, credentials,
     },
     usage::invalid,
 };
@@ -40,9 +38,9 @@ enum What {
     /// Export PayPal's transactions, oldest first. The credentials come from PAYPAL_CLIENT_ID and PAYPAL_CLIENT_SECRET.
     #[command(after_help = examples::EXPORT_PAYPAL)]
     Paypal(ProviderFlags),
-    /// Export the ledger's rows, oldest first, from a synced database.
+    /// Export the ledger's rows from a synced database, as a table or as statements for accounting software.
     #[command(after_help = examples::EXPORT_LEDGER)]
-    Ledger(LedgerFlags),
+    Ledger(export_ledger::Args),
 }
 
 #[derive(clap::Args)]
@@ -55,7 +53,7 @@ struct ProviderFlags {
     #[arg(short, long, value_name = "DEST", default_value = "-")]
     out: String,
     #[command(flatten)]
-    columns: ColumnsFlag,
+    file: FileFlags,
     #[command(flatten)]
     privacy: PrivacyFlags,
     #[command(flatten)]
@@ -64,22 +62,6 @@ struct ProviderFlags {
     admission: AddAccountFlag,
     #[command(flatten)]
     set: SetFlags,
-}
-
-#[derive(clap::Args)]
-struct LedgerFlags {
-    #[command(flatten)]
-    database: SyncedDatabase,
-    #[command(flatten)]
-    range: RangeFlags,
-    /// Where the rows go: `-` for JSON Lines on standard output, or a path or s3://bucket/key that
-    /// ends in .jsonl or .csv (each also with .gz), .parquet or .xlsx, which is replaced.
-    #[arg(short, long, value_name = "DEST", default_value = "-")]
-    out: String,
-    #[command(flatten)]
-    columns: ColumnsFlag,
-    #[command(flatten)]
-    privacy: PrivacyFlags,
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
@@ -93,7 +75,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
             from_provider(dataset, connected.resolve()?, flags, context).await
         }
         What::Paypal(flags) => from_provider(Dataset::PayPal, None, flags, context).await,
-        What::Ledger(flags) => from_ledger(flags, context).await,
+        What::Ledger(flags) => export_ledger::run(flags, context).await,
     }
 }
 
@@ -106,13 +88,16 @@ async fn from_provider(
     let range = flags.range.resolve()?;
     let (export, clients) = (Export::new(dataset, range.clone())?, flags.set.clients()?);
     let (namespace, variables) = (flags.namespace.resolve(), Variables::from_process());
-    let (privacy, columns) = (flags.privacy.resolve(&clients)?, flags.columns.columns);
+    let (privacy, style) = (
+        flags.privacy.resolve(&clients)?,
+        flags.file.resolve(&range.zone),
+    );
     match Destination::parse(&flags.out, &namespace, &variables)? {
         Destination::Stream(_) if flags.admission.add_account => Err(invalid(
             "--add-account is for a database; a file is replaced whole",
         )),
         Destination::Stream(out) => {
-            let export = export.with_connected(connected).with_columns(columns);
+            let export = export.with_connected(connected).styled(style);
             let export = export.scrubbed_by(privacy.scrubber().map_err(advised)?);
             let job = Job::export(&export, &clients, out)?;
             context
@@ -120,7 +105,10 @@ async fn from_provider(
                 .say(format_args!("Exporting {} {range}", job.name()));
             context.drive(job).await
         }
-        Destination::Database(_) if !columns.is_empty() => Err(invalid(
+        Destination::Database(_) if style.decimal_comma => {
+            Err(invalid("--decimal-comma is for a CSV file"))
+        }
+        Destination::Database(_) if !style.columns.is_empty() => Err(invalid(
             "--columns is for a file; a database has all columns, of which a view can pick some",
         )),
         Destination::Database(address) => {
@@ -147,36 +135,4 @@ async fn from_provider(
             sync::once(Syncer::new(address, selection, options), None, context).await
         }
     }
-}
-
-async fn from_ledger(flags: LedgerFlags, context: &Context) -> Result<(), Error> {
-    let (address, range) = (flags.database.address()?, flags.range.resolve()?);
-    context
-        .terminal
-        .say(format_args!("Exporting the ledger {range}"));
-    let (zone, variables) = (range.zone.clone(), Variables::from_process());
-    let privacy = flags.privacy.resolve(&without_settings()?)?;
-    let source = async {
-        let (account, periods) = (flags.database.account(), periods(range, By::Month));
-        LedgerSource::open_of(&address, account, periods)
-            .await?
-            .scrubbed(&privacy)
-            .await
-    };
-    let source = context
-        .stop
-        .unless_requested(source)
-        .await?
-        .map_err(advised)?;
-    let covered = require_covered(source.coverage());
-    // A wrong destination is told first, since syncing more would not mend it.
-    let job = Job::copy_columns(
-        Box::new(source),
-        &flags.columns.columns,
-        &flags.out,
-        zone,
-        &variables,
-    )?;
-    covered?;
-    context.drive(job).await
 }

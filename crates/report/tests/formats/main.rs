@@ -32,7 +32,9 @@ fn statement(balance: &str) -> Statement {
         let entry = Entry::from_stripe(&mut Default::default(), None, &row.to_string()).unwrap();
         tally.add(&entry.movement).unwrap();
     }
-    tally.finish().unwrap()
+    let mut statement = tally.finish().unwrap();
+    statement.made_at = read;
+    statement
 }
 
 fn render(format: Format, balance: &str) -> String {
@@ -50,23 +52,31 @@ period     opening      sale  refund  billed fees    fees   closing
 2026-02*  1,931.20      0.00    0.00        -1.70    0.00  1,929.50
 total*        0.00  2,000.00  -10.50        -1.70  -58.30  1,929.50
 Fees are 3.00% of sales.
+3 rows. At 2026-02-02T00:00:00Z, Stripe's own balance was 1,929.50; the ledger's was 1,929.50.
 
 * Partial: the sync does not cover the whole period.
 Stripe is synced from the account's start to 2026-02-03T00:00:00Z.
+Stripe tells only its balance of the moment. So \"reconciled\" proves the total of the rows up to a sync, \
+and not each month's share of it, which rests on the rows' own dates.
+Accounts: Stripe (id not known).
+Made at 2026-02-02T00:00:00Z by paysluice VERSION, from 3 rows of the ledger.
 ";
+    let expected = expected.replace("VERSION", env!("CARGO_PKG_VERSION"));
     assert_eq!(render(Format::Table, "1929.5"), expected);
 }
 
 #[test]
 fn csv_has_every_category_and_bare_numbers() {
-    let text = render(Format::Csv, "1929.5");
+    let text = render(Format::Csv, "1929.5").replace(env!("CARGO_PKG_VERSION"), "VERSION");
     assert_eq!(
         text.lines().take(2).collect::<Vec<_>>(),
         [
             "period,since,until,provider,currency,balance,opening,sale,purchase,refund,dispute,fee,tax,payout,\
-             funding,transfer,conversion,hold,other,fees,net,closing,fee_percent,partial,opening_basis,reconciliation,account",
+             funding,transfer,conversion,hold,other,fees,net,closing,fee_percent,partial,opening_basis,reconciliation,account,\
+             payout_returned,in_transit,withheld,rows,mode,provider_balance,ledger_balance,balance_at,version,made_at",
             "2026-01,2026-01-01T00:00:00Z,2026-02-01T00:00:00Z,stripe,USD,payments,0,2000,0,-10.5,0,0,0,0,\
-             0,0,0,0,0,-58.3,1931.2,1931.2,2.92,false,confirmed,reconciled,",
+             0,0,0,0,0,-58.3,1931.2,1931.2,2.92,false,confirmed,reconciled,,\
+             0,,,2,,1929.5,1929.5,2026-02-02T00:00:00Z,VERSION,2026-02-02T00:00:00Z",
         ]
     );
 }
@@ -97,7 +107,7 @@ fn json_says_by_how_much_and_when_a_book_differs() {
 fn the_page_has_a_bar_for_each_month_and_refers_to_nothing_else() {
     let page = render(Format::Html, "1930.5");
     assert_eq!(page.matches("<div class=\"bar").count(), 2);
-    assert!(page.contains("3.00%") && page.contains("differs by 1 USD"));
+    assert!(page.contains("3.00%") && page.contains("Differs by 1 USD"));
     for outside in ["<script", "src=", "url(", "://"] {
         assert!(!page.contains(outside), "{outside}");
     }

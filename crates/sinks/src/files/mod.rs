@@ -59,6 +59,26 @@ impl FileSink {
         Ok(Self::new(location, layout, None, schema))
     }
 
+    /// One workbook of these sheets, and then one of the rows, unless `schema` has no column.
+    ///
+    /// # Errors
+    /// If the options do not fit a workbook.
+    #[cfg(feature = "xlsx")]
+    pub fn workbook(
+        location: Location,
+        sheets: Vec<crate::Sheet>,
+        format: &FormatOptions,
+        schema: &Schema,
+    ) -> Result<Self, InvalidOption> {
+        let workbook = crate::format::Xlsx::new(schema.fields(), format)?.after(sheets);
+        let layout = Layout {
+            format: Box::new(workbook),
+            columns: (0..schema.fields().len()).collect(),
+            ..Layout::one_file(format, schema)?
+        };
+        Ok(Self::new(location, layout, None, schema))
+    }
+
     /// A folder of files, as SeaTunnel's `LocalFile` and `S3File` write it.
     ///
     /// # Errors

@@ -14,6 +14,7 @@ use crate::{failure::unfit, time_pattern::TimePattern};
 pub(super) struct DelimitedRow {
     names: Vec<String>,
     header: bool,
+    decimal_comma: bool,
     field_delimiter: Delimiter,
     row_delimiter: Delimiter,
     dialect: Dialect,
@@ -61,6 +62,7 @@ impl DelimitedRow {
         let row = Self {
             names: fields.iter().map(|field| field.name.clone()).collect(),
             header: options.header,
+            decimal_comma: is_csv && options.decimal_comma,
             field_delimiter: Delimiter(Finder::new(between).into_owned()),
             row_delimiter: Delimiter(Finder::new(end).into_owned()),
             dialect,
@@ -84,6 +86,12 @@ impl DelimitedRow {
             (Value::Date(date), _) => write!(out, "{}", self.dates.show(date.into()))?,
             (Value::Timestamp(time), Some(pattern)) => {
                 write!(out, "{}", pattern.show(Offset::UTC.to_datetime(time)))?;
+            }
+            (Value::Decimal(_) | Value::Float(_), _) if self.decimal_comma => {
+                append_plain(cell, out)?;
+                if let Some(point) = out[start..].iter_mut().find(|byte| **byte == b'.') {
+                    *point = b',';
+                }
             }
             _ => append_plain(cell, out)?,
         }
@@ -171,6 +179,10 @@ impl RowText for DelimitedRow {
     }
 
     fn append_header(&self, out: &mut Vec<u8>) -> io::Result<()> {
+        // Without the mark, Excel would read the file in the system's old encoding.
+        if self.decimal_comma {
+            out.extend_from_slice("\u{feff}".as_bytes());
+        }
         if !self.header {
             return Ok(());
         }

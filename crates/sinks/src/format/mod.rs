@@ -9,6 +9,8 @@ mod options;
 mod parquet;
 mod row;
 #[cfg(feature = "xlsx")]
+mod sheet;
+#[cfg(feature = "xlsx")]
 mod xlsx;
 
 use std::{
@@ -24,7 +26,11 @@ pub(crate) use lines::RowText;
 pub use options::{Codec, FileType, FormatOptions, QuoteMode};
 #[cfg(feature = "parquet")]
 pub use parquet::ParquetWriter;
-pub use row::{csv_row, json_object};
+pub use row::{csv_document, csv_row, json_object};
+#[cfg(feature = "xlsx")]
+pub use sheet::{Cell, Sheet, SheetRow};
+#[cfg(feature = "xlsx")]
+pub(crate) use xlsx::Xlsx;
 
 /// Where an [`Encoder`] puts its bytes.
 pub(crate) type Output = Box<dyn Write + Send>;

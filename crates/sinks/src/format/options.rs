@@ -61,6 +61,9 @@ pub struct FormatOptions {
     pub quote_mode: QuoteMode,
     /// `csv_escape_formulas`: puts `'` before text that a spreadsheet would run. Default true.
     pub escape_formulas: bool,
+    /// Writes CSV's numbers with a decimal comma, and starts the file with a byte order mark.
+    /// [`Self::with_decimal_comma`] sets it. Default false.
+    pub decimal_comma: bool,
     /// `date_format`, a Java pattern, for CSV and text. Default `yyyy-MM-dd`.
     pub date_format: String,
     /// `datetime_format`, a Java pattern applied in UTC, for CSV and text. `None` is RFC 3339.
@@ -83,6 +86,7 @@ impl FormatOptions {
             header: false,
             quote_mode: QuoteMode::Minimal,
             escape_formulas: true,
+            decimal_comma: false,
             date_format: "yyyy-MM-dd".to_owned(),
             datetime_format: Some("yyyy-MM-dd HH:mm:ss".to_owned()),
             sheet_name: "Sheet1".to_owned(),
@@ -118,6 +122,16 @@ impl FormatOptions {
             header: true,
             datetime_format: None,
             ..Self::new(file_type)
+        })
+    }
+
+    /// CSV as spreadsheets in much of Europe expect it: with `;` between fields, a decimal comma and
+    /// a byte order mark. `None` for any other format.
+    pub fn with_decimal_comma(self) -> Option<Self> {
+        (self.file_type == FileType::Csv).then(|| Self {
+            field_delimiter: Some(";".to_owned()),
+            decimal_comma: true,
+            ..self
         })
     }
 

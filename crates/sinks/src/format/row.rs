@@ -22,6 +22,27 @@ pub fn csv_row(cells: &[Value<'_>]) -> io::Result<String> {
     )
 }
 
+/// A whole CSV file in this format, with these names in its header.
+///
+/// # Errors
+/// If the format is not sound, or a value cannot be written in it.
+pub fn csv_document(
+    format: &FormatOptions,
+    names: &[&str],
+    rows: &[Vec<Value<'_>>],
+) -> io::Result<String> {
+    let fields = Vec::from_iter(names.iter().map(|&name| Field::nullable(name, Type::Text)));
+    let (csv, mut bytes) = (
+        DelimitedRow::new(&fields, format).map_err(io::Error::other)?,
+        Vec::new(),
+    );
+    csv.append_header(&mut bytes)?;
+    for row in rows {
+        csv.append(row, &mut bytes)?;
+    }
+    String::from_utf8(bytes).map_err(io::Error::other)
+}
+
 /// One JSON object as an export writes it, with no line break.
 ///
 /// # Errors

@@ -11,7 +11,7 @@ use paysluice_flow::InvalidOption;
 use paysluice_schema::{Field, Type, Value};
 use rust_xlsxwriter::{Format as Style, Workbook, XlsxError, utility::check_sheet_name};
 
-use super::{Codec, Encoder, Format, FormatOptions, Output, append_plain};
+use super::{Codec, Encoder, Format, FormatOptions, Output, Sheet, append_plain};
 use crate::failure::unfit;
 
 /// A sheet's rows, less the header.
@@ -25,14 +25,16 @@ const DAY_ZERO: DateTime = date(1899, 12, 30).at(0, 0, 0, 0);
 const FIRST_TRUE_DAY: f64 = 61.0;
 
 #[derive(Clone)]
-pub(super) struct Xlsx {
+pub(crate) struct Xlsx {
     fields: Vec<Field>,
     sheet_name: String,
     time_zone: TimeZone,
+    /// They come before the sheet of rows.
+    leading: Vec<Sheet>,
 }
 
 impl Xlsx {
-    pub(super) fn new(fields: &[Field], options: &FormatOptions) -> Result<Self, InvalidOption> {
+    pub(crate) fn new(fields: &[Field], options: &FormatOptions) -> Result<Self, InvalidOption> {
         if options.codec != Codec::None {
             let requirement = "must be none for excel, which is compressed already";
             return Err(InvalidOption::new("compress_codec", requirement));
@@ -46,13 +48,29 @@ impl Xlsx {
             fields: fields.to_vec(),
             sheet_name: options.sheet_name.clone(),
             time_zone: options.time_zone.clone(),
+            leading: Vec::new(),
         })
+    }
+
+    /// With no columns, these are then its only sheets.
+    pub(crate) fn after(self, leading: Vec<Sheet>) -> Self {
+        Self { leading, ..self }
+    }
+
+    fn has_rows(&self) -> bool {
+        self.leading.is_empty() || !self.fields.is_empty()
     }
 
     fn workbook(&self, scratch: &Path) -> Result<Workbook, XlsxError> {
         let mut workbook = Workbook::new();
         workbook.set_tempdir(scratch)?;
         workbook.set_zip_compression_level(ZIP_LEVEL);
+        for sheet in &self.leading {
+            sheet.write(workbook.add_worksheet(), &self.time_zone)?;
+        }
+        if !self.has_rows() {
+            return Ok(workbook);
+        }
         let sheet = workbook.add_worksheet_with_constant_memory()?;
         sheet.set_name(&self.sheet_name)?.set_freeze_panes(1, 0)?;
         let bold = Style::new().set_bold();
@@ -103,7 +121,10 @@ impl Encoder for XlsxFile {
         }
         self.rows += 1;
         let row = self.rows;
-        let sheet = self.workbook.worksheet_from_index(0).map_err(io_error)?;
+        let sheet = self
+            .workbook
+            .worksheet_from_index(self.format.leading.len())
+            .map_err(io_error)?;
         for ((column, field), &cell) in (0..=u16::MAX).zip(&self.format.fields).zip(cells) {
             let written = match (cell, exact_number(cell, &self.format.time_zone)) {
                 (Value::Null, _) => continue,
@@ -134,8 +155,13 @@ impl Encoder for XlsxFile {
 
     fn finish(mut self: Box<Self>) -> io::Result<()> {
         let last_column = (self.format.fields.len().saturating_sub(1)) as u16;
-        let sheet = self.workbook.worksheet_from_index(0).map_err(io_error)?;
-        (sheet.autofilter(0, 0, self.rows, last_column)).map_err(io_error)?;
+        if self.format.has_rows() {
+            let sheet = self
+                .workbook
+                .worksheet_from_index(self.format.leading.len());
+            let filtered = sheet.and_then(|it| it.autofilter(0, 0, self.rows, last_column));
+            filtered.map_err(io_error)?;
+        }
         // Not every reader opens ZIP64, so it is used only where the sheet's XML may pass 4 GiB.
         let cells = self.rows as usize * self.format.fields.len();
         let most_bytes = 7 * self.text_bytes + 80 * cells;
@@ -172,7 +198,7 @@ impl Write for FailsOnce {
 }
 
 /// The number that a sheet shows as exactly this value, if there is one.
-fn exact_number(cell: Value<'_>, zone: &TimeZone) -> Option<f64> {
+pub(super) fn exact_number(cell: Value<'_>, zone: &TimeZone) -> Option<f64> {
     let from_digits = |text: String| {
         let significant = text.trim_start_matches(['-', '0', '.']).bytes();
         let digits = significant.filter(u8::is_ascii_digit).count();

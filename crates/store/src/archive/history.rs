@@ -1,6 +1,6 @@
 //! What a reader needs in order to keep a copy of an archive up to date.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use futures_util::TryStreamExt;
 use jiff::{Timestamp, civil::Date};
@@ -30,6 +30,36 @@ pub struct TableHistory {
 }
 
 impl Archive {
+    /// The stamp of the last commit that had one.
+    ///
+    /// # Errors
+    /// If the database fails.
+    pub async fn latest_stamp(&self) -> Result<Option<Timestamp>, Error> {
+        let state = self.state().await?;
+        Ok(state.get(stamps::CLOCK_KEY).and_then(|it| it.parse().ok()))
+    }
+
+    /// For each table, the UTC days with rows that were written or deleted after this stamp.
+    ///
+    /// # Errors
+    /// If the database fails.
+    pub async fn days_changed_after(
+        &self,
+        stamp: Timestamp,
+    ) -> Result<HashMap<String, BTreeSet<Date>>, Error> {
+        let (table, mut changed) = (stamps::changed_days(), HashMap::<_, BTreeSet<_>>::new());
+        let later = Filter::all().stamped_after("changed_at", stamp);
+        for batch in self.select(Select::new(&table, later)).await? {
+            for mut row in (0..batch.len()).map(|row| batch.row(row)) {
+                if let (Some(Value::Text(name)), Some(Value::Date(day))) = (row.next(), row.next())
+                {
+                    changed.entry(name.to_owned()).or_default().insert(day);
+                }
+            }
+        }
+        Ok(changed)
+    }
+
     /// The history of these tables. There is none until a writer has brought the archive up to date.
     ///
     /// # Errors

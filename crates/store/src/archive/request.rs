@@ -2,7 +2,7 @@
 
 use std::{fmt, ops::Range, sync::Arc};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use paysluice_schema::{Batch, Column, Value};
 
 use super::TableDef;
@@ -61,6 +61,12 @@ impl Filter {
     /// Keeps the rows at or after this time.
     pub fn since(self, column: &str, time: Timestamp) -> Self {
         self.and(column, Test::AtLeast(Column::Timestamp(vec![Some(time)])))
+    }
+
+    /// Keeps the rows whose stamp, such as `_synced_at`, is later than this one.
+    pub fn stamped_after(self, column: &str, stamp: Timestamp) -> Self {
+        let next = stamp.checked_add(SignedDuration::from_micros(1));
+        self.since(column, next.unwrap_or(stamp))
     }
 
     /// Keeps the rows before this time.

@@ -1,0 +1,278 @@
+//! Tells whether closed months are still as they were closed.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use futures_util::TryStreamExt;
+use jiff::{Timestamp, tz::Offset};
+use paysluice_ledger::{
+    BalanceChange, ClosedMonth, ClosedRow, Fingerprint, Movement, Owner, Periods, RowChange,
+    Statement, Tally,
+};
+use paysluice_schema::{Decimal, Value};
+use paysluice_store::{Address, Archive, Select};
+
+use super::{CLOSES, Close, damaged, load, rows_table, stored_row};
+use crate::{
+    Destination, Error,
+    accounts::Scope,
+    books::{
+        LEDGER,
+        read::{Ledger, SummedRow},
+        row_reader::RowReader,
+        slices::Span,
+        statement,
+    },
+    select::all_cells,
+};
+
+/// The search for rows that differ stops after this many, for each month and account.
+const MOST_LISTED: usize = 1000;
+
+/// Gathers what it needs from one pass over an account's rows.
+pub(in crate::books) struct MonthWatch<'a> {
+    /// The close that counts for each month, with the fingerprint of the rows so far.
+    months: Vec<(&'a Close, Fingerprint)>,
+    /// The rows whose month only the balances tell, with their ending balances.
+    undecided: Vec<(ClosedRow, Option<Decimal>)>,
+}
+
+impl<'a> MonthWatch<'a> {
+    /// Watches the account's closed months that the range touches.
+    pub(in crate::books) fn start(
+        closes: &'a [Close],
+        scope: &Scope,
+        periods: &Periods,
+        tally: &mut Tally,
+    ) -> Self {
+        let range = periods.range();
+        let is_touched = |it: &&Close| it.times.start < range.end && range.start < it.times.end;
+        let is_its_own = |it: &&Close| it.is_of_all_accounts || it.accounts.contains_key(scope);
+        let own = closes.iter().filter(is_touched).filter(is_its_own);
+        let latest = BTreeMap::from_iter(own.map(|close| (&close.month, close)));
+        for close in latest.values() {
+            tally.watch(close.times.clone());
+        }
+        Self {
+            months: latest
+                .into_values()
+                .map(|it| (it, Fingerprint::default()))
+                .collect(),
+            undecided: Vec::new(),
+        }
+    }
+
+    pub(in crate::books) fn is_empty(&self) -> bool {
+        self.months.is_empty()
+    }
+
+    pub(in crate::books) fn add(&mut self, row: &SummedRow<'_>, source_id: Option<&str>) {
+        let Movement {
+            occurred_at,
+            changed_at,
+            ..
+        } = row.movement;
+        let mut edges = self
+            .months
+            .iter()
+            .flat_map(|(it, _)| [it.times.start, it.times.end]);
+        if changed_at
+            .is_some_and(|changed_at| edges.any(|edge| occurred_at < edge && edge <= changed_at))
+        {
+            let kept = ClosedRow {
+                movement: row.movement,
+                source_id: source_id.map(str::to_owned),
+                code: row.code.map(str::to_owned),
+            };
+            self.undecided.push((kept, row.ending_balance));
+        } else {
+            self.add_at(occurred_at, &row.movement, source_id, row.code);
+        }
+    }
+
+    fn add_at(
+        &mut self,
+        time: Timestamp,
+        row: &Movement,
+        source_id: Option<&str>,
+        code: Option<&str>,
+    ) {
+        for (close, fingerprint) in &mut self.months {
+            if close.times.contains(&time) {
+                fingerprint.add(row, source_id, code);
+            }
+        }
+    }
+
+    /// `statement` is that of the tally which got the same rows.
+    pub(in crate::books) async fn finish(
+        mut self,
+        ledger: &Ledger,
+        destination: &Destination,
+        statement: &Statement,
+    ) -> Result<Vec<ClosedMonth>, Error> {
+        let (scope, mut bookings) = (&destination.scope, statement.bookings.clone());
+        for (row, ending_balance) in std::mem::take(&mut self.undecided) {
+            let time = bookings.take(&row.movement, ending_balance);
+            self.add_at(
+                time,
+                &row.movement,
+                row.source_id.as_deref(),
+                row.code.as_deref(),
+            );
+        }
+        let mut months = Vec::new();
+        for (close, fingerprint) in self.months {
+            let mut month = close.month_of(scope, Owner::default());
+            month.balances = changed_balances(close, scope, statement);
+            if fingerprint
+                != close
+                    .accounts
+                    .get(scope)
+                    .map(|it| it.fingerprint)
+                    .unwrap_or_default()
+            {
+                let bookings = HashMap::from([(scope.account.clone(), statement.bookings.clone())]);
+                let reader =
+                    RowReader::new(ledger, close.times.clone(), bookings).of_account(scope);
+                (month.rows, month.has_more_rows) =
+                    changed_rows(close, destination, reader).await?;
+                // The rows of the close itself are not those that were closed.
+                if month.rows.is_empty() {
+                    return Err(damaged(rows_table().name()));
+                }
+            }
+            months.push(month);
+        }
+        Ok(months)
+    }
+}
+
+impl Close {
+    /// One account's part of it, with no changes.
+    pub(super) fn month_of(&self, scope: &Scope, owner: Owner) -> ClosedMonth {
+        ClosedMonth {
+            provider: scope.provider,
+            owner,
+            month: self.month.clone(),
+            zone: self.zone.clone(),
+            times: self.times.clone(),
+            closed_at: self.closed_at,
+            rows: Vec::new(),
+            has_more_rows: false,
+            balances: Vec::new(),
+        }
+    }
+}
+
+fn changed_balances(close: &Close, scope: &Scope, statement: &Statement) -> Vec<BalanceChange> {
+    let watched = statement
+        .watched
+        .iter()
+        .filter(|(times, ..)| *times == close.times);
+    let change = |&(_, book, now): &_| {
+        let mut figures = close.accounts.get(scope)?.figures.iter();
+        let was = figures.find(|it| it.is_of(book))?.balances()?;
+        (was != now).then_some(BalanceChange { book, was, now })
+    };
+    watched.filter_map(change).collect()
+}
+
+/// Compares the stored rows with the ledger's, and tells whether it stopped before their end.
+async fn changed_rows(
+    close: &Close,
+    destination: &Destination,
+    reader: RowReader,
+) -> Result<(Vec<RowChange>, bool), Error> {
+    let own = close
+        .own_rows()
+        .is("provider", Value::Text(destination.scope.provider.name()));
+    let (mut only_closed, mut only_current) = (Vec::new(), Vec::new());
+    let (mut slices, mut span) = (reader.slices(), Span::default());
+    let mut has_more = false;
+    while !has_more && let Some(slice) = slices.try_next().await? {
+        span = Span {
+            since: span.until,
+            until: slice.until,
+        };
+        let mut surplus = HashMap::<_, i64>::new();
+        for timed in &slice.batches {
+            for row in timed.closed_rows(&close.times)? {
+                *surplus.entry(row).or_default() += 1;
+            }
+        }
+        let stored = Select::new(&rows_table(), span.narrow(own.clone()));
+        for cells in all_cells(&destination.archive.select(stored).await?) {
+            let row = stored_row(cells).ok_or_else(|| damaged(rows_table().name()))?;
+            *surplus.entry(row).or_default() -= 1;
+        }
+        let mut differing = Vec::from_iter(surplus.into_iter().filter(|(_, count)| *count != 0));
+        differing.sort_by_key(|(row, _)| {
+            (
+                row.movement.occurred_at,
+                row.source_id.clone(),
+                row.movement.gross,
+            )
+        });
+        for (row, count) in differing {
+            has_more = only_closed.len() + only_current.len() >= MOST_LISTED;
+            let side = if count < 0 {
+                &mut only_closed
+            } else {
+                &mut only_current
+            };
+            side.extend((0..count.abs()).filter(|_| !has_more).map(|_| row.clone()));
+        }
+    }
+    Ok((RowChange::between(only_closed, only_current), has_more))
+}
+
+/// The database's latest stamp, if it has closed months.
+pub(crate) async fn closed_stamp(archive: Option<&Archive>) -> Result<Option<Timestamp>, Error> {
+    match archive {
+        Some(archive) if archive.has_table(CLOSES).await? => Ok(archive.latest_stamp().await?),
+        _ => Ok(None),
+    }
+}
+
+/// Warns of each closed month that has changed, if a write after this stamp may have changed one.
+pub(crate) async fn warn_of_changes(address: &Address, after: Timestamp) {
+    match changed_months(address, after).await {
+        Err(error) => tracing::warn!("the closed months could not be checked: {error}"),
+        Ok(months) => {
+            for month in months {
+                tracing::warn!(
+                    "{month} has changed since it was closed; `paysluice report` lists the changes, \
+                     and `paysluice close --again` accepts them"
+                );
+            }
+        }
+    }
+}
+
+async fn changed_months(address: &Address, after: Timestamp) -> Result<BTreeSet<String>, Error> {
+    let archive = Archive::read(address).await?;
+    let until = load(&archive).await?.iter().map(|it| it.times.end).max();
+    let changed_days = archive.days_changed_after(after).await?;
+    let first_day = changed_days.get(LEDGER).and_then(BTreeSet::first);
+    let last_day = until.map(|until| Offset::UTC.to_datetime(until).date());
+    if first_day
+        .zip(last_day)
+        .is_none_or(|(&first, last)| last < first)
+    {
+        return Ok(BTreeSet::new());
+    }
+    let months = statement(
+        address,
+        Periods {
+            until,
+            ..Periods::default()
+        },
+    )
+    .await?
+    .closed_months;
+    Ok(months
+        .into_iter()
+        .filter(ClosedMonth::has_changed)
+        .map(|it| it.month)
+        .collect())
+}

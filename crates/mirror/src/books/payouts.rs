@@ -1,0 +1,217 @@
+//! Compares an account's payouts with the rows that they paid out.
+
+use std::collections::{BTreeSet, HashMap};
+
+use jiff::Timestamp;
+use paysluice_ledger::{
+    Category, Explanation, Movement, Payout, PayoutKind, PayoutRow, Statement, Sums,
+};
+use paysluice_schema::{Batch, Value};
+use paysluice_store::{Filter, Select};
+
+use super::{booking, details::Lookup, rows, slices::SLICE_ROWS};
+use crate::{
+    Destination, Error,
+    provider::layout,
+    select::{owned_text, text},
+};
+
+/// Gathers what it needs from one pass over the account's rows.
+#[derive(Default)]
+pub(super) struct PayoutWatch {
+    /// By the payout's id.
+    paid_out: HashMap<String, Sums>,
+    /// When there are rows of the category `payout`. They are few, and are read again with their ids.
+    seconds: BTreeSet<Timestamp>,
+}
+
+impl PayoutWatch {
+    pub(super) fn add(&mut self, row: &Movement, payout_id: Option<&str>) -> Result<(), Error> {
+        if row.category == Category::Payout {
+            self.seconds.insert(row.occurred_at);
+        } else if let Some(id) = payout_id {
+            self.add_to(id, row)?;
+        }
+        Ok(())
+    }
+
+    fn add_to(&mut self, payout_id: &str, row: &Movement) -> Result<(), Error> {
+        match self.paid_out.get_mut(payout_id) {
+            Some(sums) => Ok(sums.add(row)?),
+            None => Ok(self
+                .paid_out
+                .entry(payout_id.to_owned())
+                .or_default()
+                .add(row)?),
+        }
+    }
+
+    /// Gives the account's statement its payouts, and what is in transit.
+    pub(super) async fn finish(
+        mut self,
+        destination: &Destination,
+        lookup: &Lookup,
+        statement: &mut Statement,
+    ) -> Result<(), Error> {
+        let mut payouts = Payout::from_rows(self.read_payout_rows(destination, statement).await?);
+        self.add_rows_paid_again(destination).await?;
+        let ids = Vec::from_iter(payouts.iter().filter_map(|it| it.id.as_deref()));
+        let finder = layout(destination.scope.provider).detail_finder();
+        let mut records = finder.payouts(lookup, &ids).await?;
+        for payout in &mut payouts {
+            let id = payout.id.clone().unwrap_or_default();
+            let record = records.remove(&id).unwrap_or_default();
+            (payout.arrival, payout.stated_status) = (record.arrival, record.status);
+            match (record.is_automatic, self.paid_out.get(&id)) {
+                (Some(false), _) => payout.mark_manual(),
+                (_, Some(&sums)) => payout.compare_with(sums)?,
+                (Some(true), None) => payout.kind = PayoutKind::Automatic,
+                (None, None) => {}
+            }
+        }
+        for book in &mut statement.books {
+            book.note_transit(&payouts, &statement.periods)?;
+        }
+        payouts.retain(|payout| payout.is_within(&statement.periods.range()));
+        look_for_missing_rows(destination, statement, &mut payouts).await?;
+        statement.payouts = payouts;
+        Ok(())
+    }
+
+    async fn read_payout_rows(
+        &mut self,
+        destination: &Destination,
+        statement: &Statement,
+    ) -> Result<Vec<PayoutRow>, Error> {
+        let (mut found, mut bookings) = (Vec::new(), statement.bookings.clone());
+        let own = rows::of_provider(destination.scope.provider);
+        let own = own.is("category", Value::Text(Category::Payout.name()));
+        let columns = rows::movement_and(&["source_id", "code", "reference", "payout_id"]);
+        for some in Vec::from_iter(self.seconds.iter().copied()).chunks(SLICE_ROWS) {
+            let filter = rows::in_seconds(own.clone(), some.iter().copied());
+            let select = rows::in_order(&rows::table(), filter).columns(&columns);
+            for batch in destination.archive.select(select).await? {
+                for row in 0..batch.len() {
+                    let (movement, ending_balance) =
+                        rows::movement(&batch, row).ok_or_else(rows::damaged)?;
+                    let [source_id, code, reference, payout_id] =
+                        rows::after_movement(&batch, row).map(owned_text);
+                    // Stripe lists a payout's own row among those that it paid out.
+                    if let Some(id) = payout_id.filter(|id| Some(id) != reference.as_ref()) {
+                        self.add_to(&id, &movement)?;
+                    }
+                    let booked_at = bookings.take(&movement, ending_balance);
+                    found.push(PayoutRow {
+                        movement,
+                        booked_at,
+                        source_id,
+                        code,
+                        reference,
+                    });
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    /// A failed payout keeps its rows, though their `payout_id` names the one that paid them again.
+    async fn add_rows_paid_again(&mut self, destination: &Destination) -> Result<(), Error> {
+        let links = booking::links(destination, &booking::earlier_payouts(), Filter::all()).await?;
+        for some in links.chunks(SLICE_ROWS) {
+            let found = linked_rows(destination, some).await?;
+            for (source_id, payout_id) in some {
+                if let Some(row) = found
+                    .get(source_id)
+                    .filter(|it| !it.is_own_row_of(payout_id))
+                {
+                    self.add_to(payout_id, &row.movement)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Asks the stored links about the payouts that are not explained, since the ledger may lack their
+/// rows for a good reason, or have lost them.
+async fn look_for_missing_rows(
+    destination: &Destination,
+    statement: &Statement,
+    payouts: &mut [Payout],
+) -> Result<(), Error> {
+    let is_open = |it: &&mut Payout| {
+        matches!(
+            it.explanation,
+            Explanation::Differs(_) | Explanation::NotLinked
+        )
+    };
+    let open = Vec::from_iter(payouts.iter_mut().filter(is_open));
+    if open.is_empty() {
+        return Ok(());
+    }
+    let named = Filter::all().one_of_texts("payout_id", open.iter().filter_map(|it| it.id.clone()));
+    let mut links = booking::links(destination, &booking::payout_members(), named.clone()).await?;
+    links.extend(booking::links(destination, &booking::earlier_payouts(), named).await?);
+    let (mut with_rows, mut with_missing_rows) = (BTreeSet::new(), BTreeSet::new());
+    for some in links.chunks(SLICE_ROWS) {
+        let found = linked_rows(destination, some).await?;
+        for (source_id, payout_id) in some {
+            match found.get(source_id) {
+                Some(row) if row.is_own_row_of(payout_id) => continue,
+                Some(_) => {}
+                None => _ = with_missing_rows.insert(payout_id),
+            }
+            with_rows.insert(payout_id);
+        }
+    }
+    for payout in open {
+        let Some(id) = payout.id.clone().filter(|id| with_rows.contains(id)) else {
+            continue;
+        };
+        payout.compare_with(payout.sums)?;
+        let past = Timestamp::MIN..payout.sent_at.unwrap_or(Timestamp::MAX);
+        if with_missing_rows.contains(&id) && !statement.coverage.iter().any(|it| it.has(&past)) {
+            payout.explanation = Explanation::RowsNotSynced;
+        }
+    }
+    Ok(())
+}
+
+struct LinkedRow {
+    movement: Movement,
+    reference: Option<String>,
+}
+
+impl LinkedRow {
+    fn is_own_row_of(&self, payout_id: &str) -> bool {
+        self.reference.as_deref() == Some(payout_id)
+    }
+}
+
+/// Those of the links' records that the ledger has, by their ids.
+async fn linked_rows(
+    destination: &Destination,
+    links: &[(String, String)],
+) -> Result<HashMap<String, LinkedRow>, Error> {
+    let filter =
+        booking::with_source_ids(destination, links.iter().map(|(source_id, _)| source_id));
+    let columns = rows::movement_and(&["source_id", "reference"]);
+    let select = Select::new(&rows::table(), filter).columns(&columns);
+    let linked = |batch: &Batch, row| {
+        let (movement, _) = rows::movement(batch, row)?;
+        let [source_id, reference] = rows::after_movement(batch, row);
+        let reference = owned_text(reference);
+        Some((
+            text(source_id)?.to_owned(),
+            LinkedRow {
+                movement,
+                reference,
+            },
+        ))
+    };
+    let mut found = HashMap::new();
+    for batch in destination.archive.select(select).await? {
+        found.extend((0..batch.len()).filter_map(|row| linked(&batch, row)));
+    }
+    Ok(found)
+}

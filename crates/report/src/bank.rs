@@ -1,0 +1,329 @@
+//! Statements for accounting software: one for each account and currency, all in one file.
+
+mod beancount;
+mod mt940;
+mod ofx;
+
+use std::{fmt, path::Path, sync::Arc};
+
+use futures_util::{StreamExt, TryStreamExt, future, stream, stream::BoxStream};
+use jiff::{Timestamp, civil::Date};
+use paysluice_flow::{Error, Event, Events, Source, Traffic};
+use paysluice_ledger::{
+    Balance, BankLine, Basis, BookStatement, Category, Check, Periods, Statement,
+};
+use paysluice_schema::{Batch, Column, Decimal, Field, Schema, Type};
+use paysluice_sinks::{FileType, FormatOptions};
+
+use crate::{grid, words};
+
+/// A file format that accounting software imports.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BankFormat {
+    /// Open Financial Exchange 2.1.1.
+    Ofx,
+    /// SWIFT's customer statement, with the subfields that German banks use.
+    Mt940,
+    /// A journal with balance assertions.
+    Beancount,
+}
+
+impl BankFormat {
+    /// The one that a file of this name holds: `.ofx`, `.sta`, `.mt940` or `.beancount`.
+    pub fn for_file_name(name: &str) -> Option<Self> {
+        match Path::new(name).extension()?.to_ascii_lowercase().to_str()? {
+            "ofx" => Some(Self::Ofx),
+            "sta" | "mt940" => Some(Self::Mt940),
+            "beancount" => Some(Self::Beancount),
+            _ => None,
+        }
+    }
+
+    /// How a file sink must write the lines of [`BankStatements`].
+    pub fn file_format(self) -> FormatOptions {
+        let line_break = if self == Self::Mt940 { "\r\n" } else { "\n" };
+        FormatOptions {
+            row_delimiter: line_break.to_owned(),
+            ..FormatOptions::new(FileType::Text)
+        }
+    }
+
+    fn syntax(self) -> &'static dyn Syntax {
+        match self {
+            Self::Ofx => &ofx::Ofx,
+            Self::Mt940 => &mt940::Mt940,
+            Self::Beancount => &beancount::Beancount,
+        }
+    }
+}
+
+/// The lines of text that a format has for each part of a file.
+trait Syntax: Sync {
+    fn start_file(&self, _made_at: Timestamp) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn start(&self, account: &Account) -> Result<Vec<String>, Error>;
+
+    fn entry(&self, account: &Account, line: &BankLine) -> Result<Vec<String>, Error>;
+
+    fn end(&self, account: &Account) -> Result<Vec<String>, Error>;
+
+    fn end_file(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// What one statement is about: a balance in one currency, from one day to another.
+#[derive(Clone)]
+struct Account {
+    check: Check,
+    periods: Periods,
+    first_day: Date,
+    last_day: Date,
+    opening: Decimal,
+    closing: Decimal,
+    places: usize,
+}
+
+impl Account {
+    fn of(book: &BookStatement, periods: &Periods) -> Result<Self, Error> {
+        let total = &book.total;
+        let Some((opening, closing)) = total.opening.zip(total.closing) else {
+            return Err(Error::failed(format!(
+                "a statement needs an opening balance, and none is known for {}, which {}",
+                book.check.subject(),
+                book.check.verdict()
+            )));
+        };
+        Ok(Self {
+            check: book.check.clone(),
+            periods: periods.clone(),
+            first_day: periods.date(total.times.start),
+            last_day: periods.last_date(total.end),
+            opening,
+            closing,
+            places: grid::places(book),
+        })
+    }
+
+    /// With no commas.
+    fn amount(&self, amount: Decimal) -> String {
+        words::money(amount, self.places).replace(',', "")
+    }
+
+    /// The currency, for a format that has room for three letters.
+    fn iso_currency(&self) -> Result<&str, Error> {
+        let code = self.check.book.currency.as_str();
+        if code.len() > 3 {
+            let message = format!(
+                "this format has no place for {code}; write a .beancount file, or pick another currency with --currency"
+            );
+            return Err(Error::failed(message));
+        }
+        Ok(code)
+    }
+
+    /// The end of the account's id, in at most `letters` letters and digits.
+    fn short_id(&self, letters: usize) -> String {
+        let id = self.check.owner.id.as_deref().unwrap_or("account");
+        let mut id = id
+            .trim_start_matches("acct_")
+            .replace(|it: char| !it.is_ascii_alphanumeric(), "");
+        id.split_off(id.len().saturating_sub(letters))
+    }
+
+    /// What kind of line it is, in a word or two.
+    fn kind(&self, line: &BankLine) -> String {
+        words::capitalized(match line.category {
+            _ if line.is_fee => "fee",
+            Category::Tax => grid::tax_name(Some(self.check.book.provider)),
+            Category::Payout if line.amount > Decimal::ZERO => "payout returned",
+            category => category.name(),
+        })
+    }
+
+    /// A fee or a payout must not be matched with the payer, so those name the provider.
+    fn payee(&self, line: &BankLine) -> String {
+        let is_providers = line.is_fee
+            || matches!(
+                line.category,
+                Category::Fee | Category::Tax | Category::Payout
+            );
+        let payer = line
+            .particulars
+            .counterparty
+            .as_deref()
+            .filter(|_| !is_providers);
+        let payer = payer.map(one_line).filter(|name| !name.is_empty());
+        payer.unwrap_or_else(|| self.check.book.provider.to_string())
+    }
+
+    /// What the line is for, with the numbers first, since formats cut the end off.
+    fn purpose(&self, line: &BankLine) -> Vec<String> {
+        let own = &line.particulars;
+        let payout = own
+            .reference
+            .as_ref()
+            .filter(|_| line.category == Category::Payout);
+        let numbers = [own.invoice_number.as_ref(), own.order_id.as_ref(), payout];
+        let mut parts = vec![self.kind(line)];
+        // Software would match a fee that has the invoice's number with that invoice.
+        parts.extend(
+            numbers
+                .into_iter()
+                .flatten()
+                .filter(|_| !line.is_fee)
+                .map(|it| one_line(it)),
+        );
+        parts.extend(own.source_id.as_deref().map(one_line));
+        parts.extend(
+            own.description
+                .as_deref()
+                .filter(|_| !line.is_fee)
+                .map(one_line),
+        );
+        parts.retain(|part| !part.is_empty());
+        parts
+    }
+}
+
+/// The invoice's number, or else the order's.
+fn document_number(line: &BankLine) -> Option<String> {
+    let own = Some(&line.particulars).filter(|_| !line.is_fee)?;
+    let number = own.invoice_number.as_deref().or(own.order_id.as_deref());
+    number.map(one_line).filter(|number| !number.is_empty())
+}
+
+/// Text with single spaces in place of line breaks and of whatever else XML cannot hold.
+fn one_line(text: &str) -> String {
+    let is_gap =
+        |it: char| it.is_whitespace() || it.is_control() || matches!(it, '\u{fffe}' | '\u{ffff}');
+    Vec::from_iter(text.split(is_gap).filter(|word| !word.is_empty())).join(" ")
+}
+
+type LinesOf = dyn Fn(&Check) -> BoxStream<'static, Result<Vec<BankLine>, Error>> + Send + Sync;
+type Text = BoxStream<'static, Result<Vec<String>, Error>>;
+
+/// The text of a file of statements, as a source with one column of lines.
+#[derive(Clone)]
+pub struct BankStatements {
+    format: BankFormat,
+    made_at: Timestamp,
+    accounts: Vec<Account>,
+    lines_of: Arc<LinesOf>,
+    schema: Schema,
+}
+
+impl BankStatements {
+    /// One for each of the statement's books but Stripe's side balances, which have no known balance.
+    /// `lines_of` gives a book's lines, some at a time.
+    ///
+    /// # Errors
+    /// If a book's balance is not known, or the format cannot hold it.
+    pub fn new(
+        format: BankFormat,
+        statement: &Statement,
+        lines_of: impl Fn(&Check) -> BoxStream<'static, Result<Vec<BankLine>, Error>>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Result<Self, Error> {
+        let is_payments = |book: &&BookStatement| book.check.book.balance == Balance::Payments;
+        let (books, others): (Vec<_>, Vec<_>) = statement.books.iter().partition(is_payments);
+        if books.is_empty() {
+            let message =
+                "the ledger has no balance in this range, so there is no statement to write";
+            return Err(Error::failed(message));
+        }
+        let mut accounts = Vec::new();
+        for book in &books {
+            let account = Account::of(book, &statement.periods)?;
+            format.syntax().start(&account)?;
+            accounts.push(account);
+        }
+        for book in books.iter().filter(|it| it.total.basis == Basis::Derived) {
+            tracing::warn!(
+                "the balances of {} are worked out from one of the provider's, and no second one proves them",
+                book.check.subject()
+            );
+        }
+        for book in others.iter().filter(|it| it.total.sums.rows > 0) {
+            tracing::warn!(
+                "{} gets no statement, since that balance is not known; a CSV export has its rows",
+                book.check.subject()
+            );
+        }
+        Ok(Self {
+            format,
+            made_at: statement.made_at,
+            accounts,
+            lines_of: Arc::new(lines_of),
+            schema: Schema::new([Field::required("line", Type::Text)]),
+        })
+    }
+
+    /// It fails at its end unless the opening and the lines add up to the closing.
+    fn text_of(&self, account: Account) -> Text {
+        let (syntax, lines) = (self.format.syntax(), (self.lines_of)(&account.check));
+        let start = stream::once(future::ready(syntax.start(&account)));
+        let mut balance = account.opening;
+        let mut entries = move |lines: Option<Vec<BankLine>>| {
+            let Some(lines) = lines else {
+                return match balance == account.closing {
+                    true => syntax.end(&account),
+                    false => Err(Error::failed(format!(
+                        "the lines of {} do not lead from its opening to its closing balance; run `paysluice verify`",
+                        account.check.subject()
+                    ))),
+                };
+            };
+            let mut text = Vec::new();
+            for line in &lines {
+                balance = balance.checked_add(line.amount).map_err(Error::failed)?;
+                text.extend(syntax.entry(&account, line)?);
+            }
+            Ok(text)
+        };
+        let with_end = lines.map_ok(Some).chain(stream::once(future::ok(None)));
+        start
+            .chain(with_end.map(move |lines| entries(lines?)))
+            .boxed()
+    }
+}
+
+impl Source for BankStatements {
+    fn name(&self) -> String {
+        "statement lines".to_owned()
+    }
+
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn read(&self) -> Events {
+        let (own, syntax, schema) = (self.clone(), self.format.syntax(), self.schema.clone());
+        let statements =
+            stream::iter(self.accounts.clone()).flat_map(move |account| own.text_of(account));
+        let event = move |text: Vec<String>| {
+            let lines = Column::Text(text.into_iter().map(Some).collect());
+            Ok(Event::Batch(Batch::new(schema.clone(), [lines])?))
+        };
+        stream::once(future::ok(syntax.start_file(self.made_at)))
+            .chain(statements)
+            .chain(stream::once(future::ok(syntax.end_file())))
+            .try_filter(|text| future::ready(!text.is_empty()))
+            .and_then(move |text| future::ready(event(text)))
+            .boxed()
+    }
+
+    fn traffic(&self) -> Traffic {
+        Traffic::default()
+    }
+}
+
+impl fmt::Debug for BankStatements {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "BankStatements({:?})", self.format)
+    }
+}
