@@ -22,7 +22,8 @@ pub struct Statement {
     /// Each book's balances over each [watched](crate::Tally::watch) range, where those are known.
     /// They are of one account, so [`Self::append`] leaves them out.
     pub watched: Vec<(Range<Timestamp>, Book, Balances)>,
-    /// The payouts that were sent or returned in the range, by account and time.
+    /// Payouts that were sent or returned in the range, by account and time. At least those that
+    /// differ are there.
     pub payouts: Vec<Payout>,
     /// The closed months that the range touches, for each account.
     pub closed_months: Vec<ClosedMonth>,

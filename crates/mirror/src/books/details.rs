@@ -97,6 +97,11 @@ pub(crate) trait DetailFinder: Sync {
     async fn details(&self, lookup: &Lookup, rows: &[LedgerRow<'_>])
     -> Result<Vec<Details>, Error>;
 
+    /// Whether the provider tells what a payout is made of, and when it arrives.
+    fn explains_payouts(&self) -> bool {
+        false
+    }
+
     /// The stored records of the payouts with these ids.
     async fn payouts(
         &self,

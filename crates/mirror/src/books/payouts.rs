@@ -1,10 +1,14 @@
 //! Compares an account's payouts with the rows that they paid out.
 
-use std::collections::{BTreeSet, HashMap};
+use std::{
+    collections::{BTreeSet, HashMap},
+    ops::Range,
+};
 
 use jiff::Timestamp;
 use paysluice_ledger::{
-    Category, Explanation, Movement, Payout, PayoutKind, PayoutRow, Statement, Sums,
+    Category, Explanation, Movement, Payout, PayoutKind, PayoutRow, Periods, Provider, Statement,
+    Sums,
 };
 use paysluice_schema::{Batch, Value};
 use paysluice_store::{Filter, Select};
@@ -17,8 +21,11 @@ use crate::{
 };
 
 /// Gathers what it needs from one pass over the account's rows.
-#[derive(Default)]
 pub(super) struct PayoutWatch {
+    /// Whether the statement gets all of its range's payouts, or only those that differ.
+    lists_all: bool,
+    /// The times whose payouts matter.
+    wanted: Range<Timestamp>,
     /// By the payout's id.
     paid_out: HashMap<String, Sums>,
     /// When there are rows of the category `payout`. They are few, and are read again with their ids.
@@ -26,9 +33,27 @@ pub(super) struct PayoutWatch {
 }
 
 impl PayoutWatch {
+    pub(super) fn new(provider: Provider, periods: &Periods, lists_all: bool) -> Self {
+        let wanted = match layout(provider).detail_finder().explains_payouts() {
+            // One from before the range may be in transit in it.
+            true => Timestamp::MIN..Timestamp::MAX,
+            false if lists_all => periods.range(),
+            false => Timestamp::MIN..Timestamp::MIN,
+        };
+        Self {
+            lists_all,
+            wanted,
+            paid_out: HashMap::new(),
+            seconds: BTreeSet::new(),
+        }
+    }
+
     pub(super) fn add(&mut self, row: &Movement, payout_id: Option<&str>) -> Result<(), Error> {
         if row.category == Category::Payout {
-            self.seconds.insert(row.occurred_at);
+            let latest = row.changed_at.unwrap_or(row.occurred_at);
+            if row.occurred_at < self.wanted.end && self.wanted.start <= latest {
+                self.seconds.insert(row.occurred_at);
+            }
         } else if let Some(id) = payout_id {
             self.add_to(id, row)?;
         }
@@ -74,6 +99,7 @@ impl PayoutWatch {
         }
         payouts.retain(|payout| payout.is_within(&statement.periods.range()));
         look_for_missing_rows(destination, statement, &mut payouts).await?;
+        payouts.retain(|payout| self.lists_all || payout.difference().is_some());
         statement.payouts = payouts;
         Ok(())
     }

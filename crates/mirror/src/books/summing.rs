@@ -31,6 +31,8 @@ pub struct Inquiry {
     pub currency: Option<Currency>,
     /// The times, and how they are cut up.
     pub periods: Periods,
+    /// Whether the statement has all of the range's payouts, or only those that differ.
+    pub lists_payouts: bool,
 }
 
 /// One moment of a database's ledger, summed. An SQLite file takes no commit until this is dropped,
@@ -51,20 +53,26 @@ impl Books {
     /// no sync can have written.
     pub async fn open(address: &Address, inquiry: Inquiry) -> Result<Self, Error> {
         let ledger = Ledger::open(address, inquiry.account.as_deref()).await?;
-        let mut books = Self::sum(ledger, inquiry.periods).await?;
+        let mut books = Self::sum(ledger, inquiry.periods, inquiry.lists_payouts).await?;
         if let Some(currency) = inquiry.currency {
             books.narrow_to(currency)?;
         }
         Ok(books)
     }
 
-    pub(super) async fn sum(ledger: Ledger, periods: Periods) -> Result<Self, Error> {
+    pub(super) async fn sum(
+        ledger: Ledger,
+        periods: Periods,
+        lists_payouts: bool,
+    ) -> Result<Self, Error> {
         let closes = closes::load(&ledger.archive).await?;
         let lookup = Lookup::new(&ledger.archive).await?;
         let (mut statement, mut bookings) = (Statement::empty(periods.clone()), HashMap::new());
         let mut summed = 0;
         for account in &ledger.chosen {
-            let (mut own, rows) = sum_account(&ledger, account, &periods, &closes, &lookup).await?;
+            let payouts = PayoutWatch::new(account.scope.provider, &periods, lists_payouts);
+            let (mut own, rows) =
+                sum_account(&ledger, account, &periods, payouts, &closes, &lookup).await?;
             summed += rows;
             bookings.insert(
                 account.scope.account.clone(),
@@ -158,12 +166,12 @@ async fn sum_account(
     ledger: &Ledger,
     account: &KnownAccount,
     periods: &Periods,
+    mut payouts: PayoutWatch,
     closes: &[Close],
     lookup: &Lookup,
 ) -> Result<(Statement, u64), Error> {
     let (destination, mut tally) = ledger.empty_tally(account, periods.clone()).await?;
     let mut months = MonthWatch::start(closes, &account.scope, periods, &mut tally);
-    let mut payouts = PayoutWatch::default();
     // Each column costs a tenth of the time, so the ids are read only for closed months.
     let further: &[_] = match months.is_empty() {
         true => &["payout_id"],
@@ -203,7 +211,7 @@ pub async fn statement_of(
     periods: Periods,
 ) -> Result<Statement, Error> {
     let ledger = Ledger::open(address, account).await?;
-    Ok(Books::sum(ledger, periods).await?.statement)
+    Ok(Books::sum(ledger, periods, false).await?.statement)
 }
 
 /// Whether each account and currency adds up in this range. A database with no ledger has none.
@@ -240,6 +248,6 @@ pub(crate) async fn reconcile_but(
         until: options.until,
         ..Periods::default()
     };
-    let books = Books::sum(ledger, periods).await?.statement.books;
+    let books = Books::sum(ledger, periods, false).await?.statement.books;
     Ok(books.into_iter().map(|book| book.check).collect())
 }

@@ -121,6 +121,10 @@ impl DetailFinder for StripeDetails {
         .await
     }
 
+    fn explains_payouts(&self) -> bool {
+        true
+    }
+
     async fn payouts(
         &self,
         lookup: &Lookup,

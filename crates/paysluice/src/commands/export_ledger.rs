@@ -59,6 +59,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
             account: args.database.account().map(str::to_owned),
             currency: args.currency.resolve()?,
             periods: periods(range, By::Month),
+            lists_payouts: args.payout.is_some(),
         },
         privacy: args.privacy.resolve(&without_settings()?)?,
         has_details: args.details,
@@ -91,6 +92,7 @@ impl LedgerExport<'_> {
             account,
             currency,
             periods,
+            ..
         } = self.inquiry.clone();
         let rows = match currency {
             // Only the sums tell whether the ledger has that currency at all.

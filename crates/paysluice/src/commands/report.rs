@@ -139,10 +139,15 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
     context
         .terminal
         .say(format_args!("Summing {address} {range}"));
+    let is_bounded = range.since.is_some() && range.until.is_some();
     let inquiry = Inquiry {
         account: args.database.account().map(str::to_owned),
         currency: args.currency.resolve()?,
         periods: periods(range, by),
+        // The page of one period lists its payouts too.
+        lists_payouts: layout.by_payout
+            || form == Form::Workbook
+            || form == Form::Text(Format::Html) && is_bounded,
     };
     let statement = context
         .attend(Books::open(&address, inquiry))

@@ -221,7 +221,10 @@ fn write_cells(
     zone: &TimeZone,
     style: Style,
 ) -> Result<(), XlsxError> {
-    for (column, cell) in (0..=u16::MAX).zip(cells) {
+    for (column, cell) in (0..=u16::MAX)
+        .zip(cells)
+        .filter(|(_, it)| **it != Cell::Empty)
+    {
         let side = match cell {
             Cell::Text(_) => FormatAlign::Left,
             _ => FormatAlign::Right,

@@ -66,7 +66,10 @@ impl Xlsx {
         workbook.set_tempdir(scratch)?;
         workbook.set_zip_compression_level(ZIP_LEVEL);
         for sheet in &self.leading {
-            sheet.write(workbook.add_worksheet(), &self.time_zone)?;
+            sheet.write(
+                workbook.add_worksheet_with_constant_memory()?,
+                &self.time_zone,
+            )?;
         }
         if !self.has_rows() {
             return Ok(workbook);

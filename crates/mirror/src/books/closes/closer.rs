@@ -77,7 +77,8 @@ impl Closer {
             );
             return Err(Error::new(ErrorKind::InvalidJob, message));
         }
-        let mut books = Books::sum(Ledger::open(&self.address, account).await?, periods).await?;
+        let mut books =
+            Books::sum(Ledger::open(&self.address, account).await?, periods, true).await?;
         books.statement.closed_months.retain(|it| it.month == month);
         Ok(books)
     }
