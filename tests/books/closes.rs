@@ -240,3 +240,33 @@ fn a_close_is_stored_as_it_always_was() {
     );
     assert_eq!(stored, ["b454c26ec025390cba020a903b0c0801|9.65"]);
 }
+
+#[test]
+fn a_repair_warns_too_and_clears_the_balances_that_lacked_a_backdated_row() {
+    let sandbox = no_trade();
+    sale(&sandbox, "2026-03-10T10:00:00Z", 10_000);
+    let db = Database::sqlite(&sandbox);
+    let sync_next_day = || {
+        later(&sandbox);
+        sync_call(&sandbox, &db, "stripe --resources balance_transactions").succeeds();
+    };
+    sync_next_day();
+    sync_next_day();
+    run(&sandbox, &db, "close --month 2026-03").succeeds();
+    sale(&sandbox, "2026-03-11T10:00:00Z", 500);
+    sync_next_day();
+    sync_next_day();
+    db.execute("DELETE FROM ledger WHERE gross = '5'; DROP TABLE _closed_rows");
+
+    sandbox
+        .reading("verify --repair")
+        .arg(db.address())
+        .succeeds()
+        .said(CHANGED);
+    assert_eq!(changed_month(&sandbox, &db, "stripe")["more_rows"], true);
+    run(&sandbox, &db, "close --month 2026-03 --again").succeeds();
+    assert_eq!(
+        report(&sandbox, &db, "")["reconciliation"][0]["state"],
+        "reconciled"
+    );
+}

@@ -143,6 +143,12 @@ fn a_failed_payout_shows_with_its_return_and_keeps_the_rows_that_a_later_one_pay
         json!([0, 97])
     );
 
+    let may = report(&sandbox, &db, "--month 2026-05 --by payout");
+    assert_eq!(
+        only(list(&may, "payouts"), &[("id", &first)])["arrival_date"],
+        "2026-05-02"
+    );
+
     let table = run(&sandbox, &db, "report --since 2026-06")
         .succeeds()
         .stdout;

@@ -94,6 +94,12 @@ fn a_shops_months_join_up_and_agree_with_its_report_in_every_format() {
                     && integer(&it["amount"]) == billionths(&row["gross"])
             });
             assert!(line.is_some(), "{number}");
+            let naming_it = lines(march).filter(|it| it["text"].as_str().unwrap().contains(number));
+            assert_eq!(
+                naming_it.filter(|it| integer(&it["amount"]) > 0).count(),
+                1,
+                "{number}"
+            );
         }
     }
     assert!(ids(&march[0]) == ids(&march[1]) && ids(&march[1]) == ids(&march[2]));
@@ -206,6 +212,11 @@ fn a_balance_that_is_unknown_or_wrong_is_refused_and_the_old_file_stays() {
         stripe_row("2026-03-10T10:00:00Z", "charge", 100),
     );
     sandbox.write("a.ofx", "old");
+    create(
+        &sandbox,
+        "balance_transactions",
+        stripe_row("2026-01-10T10:00:00Z", "charge", 700),
+    );
     let db = Database::sqlite(&sandbox);
     let export = |flags: &str| run(&sandbox, &db, &format!("export ledger --out a.ofx {flags}"));
     let sync = || {
@@ -217,15 +228,20 @@ fn a_balance_that_is_unknown_or_wrong_is_refused_and_the_old_file_stays() {
         .succeeds()
     };
     sync();
+    export("--month 2026-03").fails(75, &["only a guess", "sync again"]);
     export("--month 2026-06").fails(75, &["does not cover"]);
     export("--month 2026-03 --columns net").fails(2, &["--columns"]);
     export("--month 2026-03 --currency chf").fails(2, &["only in USD"]);
 
     later(&sandbox);
     sync();
-    db.execute("UPDATE ledger SET gross = '2', net = '2'");
-    export("--month 2026-03").fails(1, &["differs"]);
-    db.execute("DELETE FROM _balances; DELETE FROM _positions WHERE name = 'no_rows_before'");
+    run(&sandbox, &db, "export ledger --month 2026-03 --out b.sta").succeeds();
+    assert!(sandbox.read("b.sta").contains(":60F:C260301USD7,00"));
+    db.execute(
+        "UPDATE _balances SET amount = '9' WHERE as_of = (SELECT min(as_of) FROM _balances)",
+    );
+    export("--since 2026-03").fails(1, &["differs"]);
+    db.execute("DELETE FROM _balances");
     export("--month 2026-03").fails(1, &["opening balance", "sync, with credentials"]);
     assert_eq!(sandbox.read("a.ofx"), "old");
 }

@@ -33,7 +33,7 @@ pub struct ClosedMonth {
 impl ClosedMonth {
     /// Whether the month would be reported otherwise now.
     pub fn has_changed(&self) -> bool {
-        !self.rows.is_empty() || !self.balances.is_empty()
+        !self.rows.is_empty() || self.has_more_rows || !self.balances.is_empty()
     }
 }
 

@@ -39,6 +39,14 @@ const fn always(category: Category, meaning: &'static str, codes: &'static [&'st
 }
 
 impl Category {
+    /// Whether money went to or from a customer or a supplier.
+    pub fn is_trade(self) -> bool {
+        matches!(
+            self,
+            Self::Sale | Self::Purchase | Self::Refund | Self::Dispute
+        )
+    }
+
     /// The category of a row with this code of the provider's.
     pub fn of(provider: Provider, code: Option<&str>, gross: Decimal) -> Self {
         let rules = match provider {

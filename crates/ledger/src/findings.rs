@@ -3,14 +3,14 @@
 //! An *opening* here is the balance before the ledger's first row: what to add to the net of all
 //! earlier rows to get the balance at some time.
 
-use std::ops::Range;
+use std::{collections::BTreeMap, ops::Range};
 
 use jiff::Timestamp;
 use paysluice_schema::{Decimal, DecimalError};
 
 use crate::{
-    Evidence, Obstacle, Outcome, ProviderBalance, Reading, booking::Placement, openings::Agreement,
-    periods::overlap, window::SECOND,
+    Coverage, Evidence, Obstacle, Outcome, ProviderBalance, Reading, booking::Placement,
+    openings::Agreement, periods::overlap, window::SECOND,
 };
 
 #[derive(Clone, Default)]
@@ -18,6 +18,8 @@ pub(crate) struct Findings {
     legs: Vec<Leg>,
     runs: Vec<Run>,
     footings: Vec<Footing>,
+    /// The opening that each reading suggests by itself, in order.
+    guesses: Vec<Guess>,
     fits: Vec<Fit>,
     /// How many readings lie within the coverage.
     readings: usize,
@@ -54,8 +56,18 @@ pub(crate) struct Footing {
     /// The provider's balance.
     pub(crate) amount: Decimal,
     pub(crate) opening: Decimal,
+    /// Whether it allows no other opening.
+    pub(crate) is_certain: bool,
     /// Its balance less the rows that it surely includes.
     pub(crate) rest: Decimal,
+}
+
+/// The opening if a reading includes every row that is dated before it.
+#[derive(Clone)]
+pub(crate) struct Guess {
+    pub(crate) at: Timestamp,
+    pub(crate) stretch: usize,
+    pub(crate) opening: Decimal,
 }
 
 /// What the rows that a reading may or may not include must add up to.
@@ -93,6 +105,10 @@ impl Findings {
 
     pub(crate) fn add_footing(&mut self, footing: Footing) {
         self.footings.push(footing);
+    }
+
+    pub(crate) fn add_guess(&mut self, guess: Guess) {
+        self.guesses.push(guess);
     }
 
     pub(crate) fn add_agreement(&mut self, times: Range<Timestamp>, agreement: Agreement) {
@@ -213,7 +229,56 @@ impl Findings {
 
     /// The opening for this range of the coverage.
     pub(crate) fn opening(&self, stretch: usize, from: Timestamp) -> Option<Decimal> {
-        self.base(stretch, from).map(|footing| footing.opening)
+        self.base(stretch, from)
+            .map(|footing| self.best_opening(footing))
+    }
+
+    /// Whether the openings of these times rest on more than one reading's guess: on the account's
+    /// start, or on two readings that agree.
+    pub(crate) fn is_anchored(&self, coverage: &Coverage, times: &Range<Timestamp>) -> bool {
+        let Some((stretch, _)) = coverage.only_part_of(times) else {
+            return false;
+        };
+        let is_anchor = |it: &Footing| it.at == Timestamp::MIN || self.is_in_a_run(it);
+        self.footings
+            .iter()
+            .any(|it| it.stretch == stretch && is_anchor(it))
+    }
+
+    fn is_in_a_run(&self, footing: &Footing) -> bool {
+        self.runs
+            .iter()
+            .any(|it| it.times.start <= footing.at && footing.at <= it.times.end)
+    }
+
+    fn is_settled(&self, footing: &Footing) -> bool {
+        footing.is_certain || self.is_in_a_run(footing)
+    }
+
+    /// A reading may lack a row that was dated before it and listed later, and its own guess is then
+    /// wrong. So later readings decide, up to the first that conflicts: two that agree, or else most.
+    fn best_opening(&self, footing: &Footing) -> Decimal {
+        if self.is_settled(footing) {
+            return footing.opening;
+        }
+        let conflict = self
+            .legs
+            .iter()
+            .find(|it| it.conflicts() && footing.at < it.times.end);
+        let times = footing.at..conflict.map_or(Timestamp::MAX, |leg| leg.times.end);
+        let is_near = |at, stretch| times.contains(&at) && stretch == footing.stretch;
+        let mut later = self.footings.iter().filter(|it| is_near(it.at, it.stretch));
+        if let Some(settled) = later.find(|it| self.is_settled(it)) {
+            return settled.opening;
+        }
+        let mut votes = BTreeMap::new();
+        for guess in self.guesses.iter().filter(|it| is_near(it.at, it.stretch)) {
+            // Of equal counts the newest wins, since it was read together with the newest rows.
+            let (count, newest) = votes.entry(guess.opening).or_insert((0, guess.at));
+            (*count, *newest) = (*count + 1, guess.at);
+        }
+        let winner = votes.into_iter().max_by_key(|&(_, support)| support);
+        winner.map_or(footing.opening, |(opening, _)| opening)
     }
 
     /// The reading on which an opening rests: the last up to `from`, or else the first after.
@@ -235,7 +300,7 @@ impl Findings {
         let rows = footing.amount.checked_sub(footing.opening)?;
         // A balance that is worked out from this very reading would agree with it whatever the rows are.
         let base = self.base(footing.stretch, range.start);
-        let base = base.filter(|base| base.at != footing.at);
+        let base = base.filter(|base| base.at != footing.at && self.is_settled(base));
         Ok(Some(ProviderBalance {
             at: footing.at,
             amount: footing.amount,

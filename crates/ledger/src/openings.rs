@@ -110,6 +110,10 @@ impl Openings {
         }
     }
 
+    pub(crate) fn is_certain(&self) -> bool {
+        self.possible.is_single()
+    }
+
     pub(crate) fn tells_more_than(&self, other: &Self) -> bool {
         self.possible.exhaustive && !other.possible.exhaustive
     }

@@ -1,6 +1,6 @@
 //! Money on its way to the merchant's bank, and the rows that it was made of.
 
-use std::{collections::HashMap, ops::Range};
+use std::collections::HashMap;
 
 use jiff::{SignedDuration, Timestamp, civil::Date};
 use paysluice_schema::{Decimal, DecimalError};
@@ -185,10 +185,23 @@ impl Payout {
         self.stated_status.as_deref().unwrap_or(seen)
     }
 
-    /// Whether it was sent or returned in these times.
-    pub fn is_within(&self, times: &Range<Timestamp>) -> bool {
-        let mut own = self.sent_at.into_iter().chain(self.returned_at());
-        own.any(|time| times.contains(&time))
+    /// Whether it was sent, came back or was due at the bank in the range.
+    pub fn is_within(&self, periods: &Periods) -> bool {
+        self.is_on_its_way_in(periods)
+            || self
+                .returned_at()
+                .is_some_and(|time| periods.range().contains(&time))
+    }
+
+    /// Whether it was sent or due at the bank in the range.
+    pub fn is_on_its_way_in(&self, periods: &Periods) -> bool {
+        let due = self
+            .arrival
+            .and_then(|day| periods.zone.to_timestamp(day.into()).ok());
+        self.sent_at
+            .into_iter()
+            .chain(due)
+            .any(|time| periods.range().contains(&time))
     }
 }
 

@@ -22,7 +22,7 @@ pub struct Statement {
     /// Each book's balances over each [watched](crate::Tally::watch) range, where those are known.
     /// They are of one account, so [`Self::append`] leaves them out.
     pub watched: Vec<(Range<Timestamp>, Book, Balances)>,
-    /// Payouts that were sent or returned in the range, by account and time. At least those that
+    /// Payouts that were sent, due or returned in the range, by account and time. At least those that
     /// differ are there.
     pub payouts: Vec<Payout>,
     /// The closed months that the range touches, for each account.
@@ -105,6 +105,9 @@ pub struct BookStatement {
     pub lines: Vec<Line>,
     /// All of them together.
     pub total: Line,
+    /// Whether its balances follow from the account's start, or from two of the provider's that agree.
+    /// If not, a row that is listed late may move them.
+    pub is_anchored: bool,
     /// The provider's first stored balance from the range's end on, or else its last.
     pub provider_balance: Option<ProviderBalance>,
 }

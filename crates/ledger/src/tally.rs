@@ -165,6 +165,7 @@ impl Tally {
                             book,
                             outcome,
                         },
+                        is_anchored: findings.is_anchored(&coverage, &total.times),
                         lines,
                         total,
                         provider_balance: findings.provider_balance(&periods.range())?,

@@ -5,7 +5,7 @@ use paysluice_schema::{Decimal, DecimalError};
 
 use crate::{
     Evidence, Obstacle, Reading,
-    findings::{Findings, Footing, Verdict},
+    findings::{Findings, Footing, Guess, Verdict},
     openings::{Comparison, Doubt, Openings},
     window::{Posting, earlier},
 };
@@ -99,6 +99,11 @@ impl Trail {
             };
             let rest = amount.checked_sub(summed)?;
             let mut openings = step.doubt.openings(rest)?;
+            findings.add_guess(Guess {
+                at: reading.at,
+                stretch,
+                opening: openings.likely(),
+            });
             let before = std::mem::replace(&mut previous, reading.at);
 
             // Rows are missing in a gap of the coverage, so nothing is compared across one.
@@ -143,6 +148,7 @@ impl Anchor {
             stretch: self.stretch,
             amount,
             opening: self.openings.likely(),
+            is_certain: self.openings.is_certain(),
             rest,
         }
     }

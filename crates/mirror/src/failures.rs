@@ -25,7 +25,9 @@ impl Failures {
             if known.reason.kind() == reason.kind()
                 && let Some(both) = merge_messages(&known.reason.to_string(), &reason.to_string())
             {
-                known.subjects.push(subject);
+                if known.subjects.last() != Some(&subject) {
+                    known.subjects.push(subject);
+                }
                 known.reason = reason.reworded(reason.kind(), both);
                 return;
             }

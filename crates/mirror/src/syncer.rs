@@ -93,17 +93,13 @@ impl Syncer {
         };
         let members = self.selection.clients.iter().zip(&mut self.mirrors);
         let syncs = members.map(|(client, slot)| (client, sync(client, slot)));
-        let turns = take_turns(syncs, &mut *stop).await;
+        let mut turns = take_turns(syncs, &mut *stop).await;
         for mirror in self.mirrors.iter().flatten() {
             mirror.rest().await;
         }
 
-        let was_stopped = turns.iter().any(|turn| turn.result.is_none());
-        if let (Ok(Some(stamp)), false) = (upgraded, was_stopped) {
-            tokio::select! {
-                () = books::warn_of_changes(address, stamp) => {}
-                () = stop => {}
-            }
+        if let Ok(Some(stamp)) = upgraded {
+            books::warn_of_changes(address, stamp, &mut turns, stop).await;
         }
 
         let mut failures = self.selection.unreachable.clone();

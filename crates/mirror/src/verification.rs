@@ -2,8 +2,9 @@
 
 use std::pin::pin;
 
+use jiff::Timestamp;
 use paysluice_ledger::Check;
-use paysluice_store::Address;
+use paysluice_store::{Address, Archive};
 use tokio::sync::OnceCell;
 
 use crate::{
@@ -44,7 +45,7 @@ impl Verification {
         let verify = async |client| {
             if options.repair {
                 upgrade
-                    .get_or_init(|| format_1::upgrade(address))
+                    .get_or_init(|| prepare_repair(address))
                     .await
                     .clone()?;
             }
@@ -54,7 +55,10 @@ impl Verification {
             .clients
             .iter()
             .map(|client| (client, verify(client)));
-        let turns = take_turns(work, &mut stop).await;
+        let mut turns = take_turns(work, &mut stop).await;
+        if let Some(&Ok(Some(stamp))) = upgrade.get() {
+            books::warn_of_changes(address, stamp, &mut turns, &mut stop).await;
+        }
 
         let outcomes = || {
             turns
@@ -132,4 +136,10 @@ impl Verification {
             self.round.fail(check.subject(), why);
         }
     }
+}
+
+/// Upgrades the database. If it has closed months, gives the stamp after which a change would be news.
+async fn prepare_repair(address: &Address) -> Result<Option<Timestamp>, Error> {
+    format_1::upgrade(address).await?;
+    books::closed_stamp(Archive::find(address).await?.as_ref()).await
 }

@@ -8,9 +8,9 @@ use std::{fmt, path::Path, sync::Arc};
 
 use futures_util::{StreamExt, TryStreamExt, future, stream, stream::BoxStream};
 use jiff::{Timestamp, civil::Date};
-use paysluice_flow::{Error, Event, Events, Source, Traffic};
+use paysluice_flow::{Error, ErrorKind, Event, Events, Source, Traffic};
 use paysluice_ledger::{
-    Balance, BankLine, Basis, BookStatement, Category, Check, Periods, Statement,
+    Balance, BankLine, Basis, BookStatement, Category, Check, Particulars, Periods, Statement,
 };
 use paysluice_schema::{Batch, Column, Decimal, Field, Schema, Type};
 use paysluice_sinks::{FileType, FormatOptions};
@@ -96,6 +96,14 @@ impl Account {
                 book.check.verdict()
             )));
         };
+        if !book.is_anchored {
+            let message = format!(
+                "a statement needs an opening balance, and that of {} is only a guess so far; sync again \
+                 in an hour, or with a --since before the account's first payment",
+                book.check.subject()
+            );
+            return Err(Error::new(ErrorKind::TryLater, message));
+        }
         Ok(Self {
             check: book.check.clone(),
             periods: periods.clone(),
@@ -143,18 +151,9 @@ impl Account {
         })
     }
 
-    /// A fee or a payout must not be matched with the payer, so those name the provider.
+    /// Any line but a payment's names the provider, so that it is not matched with the payer.
     fn payee(&self, line: &BankLine) -> String {
-        let is_providers = line.is_fee
-            || matches!(
-                line.category,
-                Category::Fee | Category::Tax | Category::Payout
-            );
-        let payer = line
-            .particulars
-            .counterparty
-            .as_deref()
-            .filter(|_| !is_providers);
+        let payer = trade(line).and_then(|it| it.counterparty.as_deref());
         let payer = payer.map(one_line).filter(|name| !name.is_empty());
         payer.unwrap_or_else(|| self.check.book.provider.to_string())
     }
@@ -166,31 +165,33 @@ impl Account {
             .reference
             .as_ref()
             .filter(|_| line.category == Category::Payout);
-        let numbers = [own.invoice_number.as_ref(), own.order_id.as_ref(), payout];
+        let numbers = trade(line).map(|it| [&it.invoice_number, &it.order_id]);
+        let numbers = numbers.into_iter().flatten().flatten();
+        let ids = numbers.chain(payout).chain(&own.source_id);
         let mut parts = vec![self.kind(line)];
-        // Software would match a fee that has the invoice's number with that invoice.
-        parts.extend(
-            numbers
-                .into_iter()
-                .flatten()
-                .filter(|_| !line.is_fee)
-                .map(|it| one_line(it)),
-        );
-        parts.extend(own.source_id.as_deref().map(one_line));
-        parts.extend(
-            own.description
-                .as_deref()
-                .filter(|_| !line.is_fee)
-                .map(one_line),
-        );
+        parts.extend(ids.chain(description(line)).map(|it| one_line(it)));
         parts.retain(|part| !part.is_empty());
         parts
     }
 }
 
+/// The particulars of a line that pays an invoice or takes a payment back. With them, software would
+/// take a fee, a conversion or a released hold for a further payment.
+fn trade(line: &BankLine) -> Option<&Particulars> {
+    (!line.is_fee && line.category.is_trade()).then_some(&line.particulars)
+}
+
+/// That of a fee's line would be the payment's.
+fn description(line: &BankLine) -> Option<&String> {
+    line.particulars
+        .description
+        .as_ref()
+        .filter(|_| !line.is_fee)
+}
+
 /// The invoice's number, or else the order's.
 fn document_number(line: &BankLine) -> Option<String> {
-    let own = Some(&line.particulars).filter(|_| !line.is_fee)?;
+    let own = trade(line)?;
     let number = own.invoice_number.as_deref().or(own.order_id.as_deref());
     number.map(one_line).filter(|number| !number.is_empty())
 }
@@ -242,10 +243,15 @@ impl BankStatements {
             format.syntax().start(&account)?;
             accounts.push(account);
         }
-        for book in books.iter().filter(|it| it.total.basis == Basis::Derived) {
+        let derived = books
+            .iter()
+            .filter(|it| it.total.basis == Basis::Derived)
+            .count();
+        if derived > 0 {
             tracing::warn!(
-                "the balances of {} are worked out from one of the provider's, and no second one proves them",
-                book.check.subject()
+                "in {derived} of {} statements, the opening or the closing is worked out from the provider's \
+                 balances of other times; `paysluice report` marks them",
+                books.len()
             );
         }
         for book in others.iter().filter(|it| it.total.sums.rows > 0) {

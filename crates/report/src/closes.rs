@@ -86,7 +86,7 @@ fn change_lines(month: &ClosedMonth, periods: &Periods) -> Vec<String> {
     if month.has_more_rows {
         lines.push("More rows have changed than are listed here.".to_owned());
     } else if month.rows.is_empty() {
-        lines.push("Its own rows are the same, so the cause lies before it.".to_owned());
+        lines.push("Its own rows are the same. The cause is a row of another month, or a newer balance from the provider.".to_owned());
     }
     lines
 }

@@ -69,7 +69,7 @@ pub(crate) fn places(book: &BookStatement, payouts: &[&Payout]) -> usize {
     words::places_for(book.check.book, amounts)
 }
 
-/// The cells under [`HEADER`] of all that was sent or returned in the range, by time.
+/// The cells under [`HEADER`] of all that was sent, due or returned in the range, by time.
 pub(crate) fn lines(payouts: &[&Payout], periods: &Periods, places: usize) -> Vec<Vec<Cell>> {
     let (amount, text) = (
         |it| Cell::Amount(it, places),
@@ -92,7 +92,7 @@ pub(crate) fn lines(payouts: &[&Payout], periods: &Periods, places: usize) -> Ve
                 Cell::Text(status),
             ]
         };
-        if let Some(time) = payout.sent_at {
+        if let Some(time) = payout.sent_at.filter(|_| payout.is_on_its_way_in(periods)) {
             let mut cells = start(time, payout.kind.name());
             cells.extend([
                 payout.arrival.map_or(Cell::Empty, Cell::Date),
@@ -104,11 +104,13 @@ pub(crate) fn lines(payouts: &[&Payout], periods: &Periods, places: usize) -> Ve
             }
             lines.push((time, cells, payout.amount));
         }
-        if let Some((time, returned)) = payout.returned {
+        if let Some((time, returned)) = payout
+            .returned
+            .filter(|(time, _)| periods.range().contains(time))
+        {
             lines.push((time, start(time, "return"), -returned));
         }
     }
-    lines.retain(|(time, ..)| periods.range().contains(time));
     lines.sort_by_key(|(time, ..)| *time);
     let filled = |(_, mut cells, to_bank): (_, Vec<Cell>, _)| {
         cells.resize(HEADER.len() - 1, Cell::Empty);

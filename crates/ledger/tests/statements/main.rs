@@ -350,3 +350,34 @@ fn a_first_balance_that_lags_behind_the_rows_proves_nothing_and_spoils_nothing()
     };
     assert_eq!(ledger.reading("04-01", "120").outcome(), expected);
 }
+
+#[test]
+fn a_row_that_the_first_balance_lacks_does_not_move_the_months_before_it() {
+    // With more than ten rows in the hour before a balance, not every combination is tried.
+    for rows_in_doubt in [1, 12] {
+        let mut ledger =
+            Ledger::new(Provider::Stripe, at("02-01")..at("03-09")).sale("02-10", "100");
+        let mut balance = 500 + 100;
+        for day in ["03-02", "03-03", "03-04"] {
+            for minute in 0..rows_in_doubt {
+                let gross = 1000 * (minute + 1) + balance % 997;
+                ledger = ledger.sale(
+                    &format!("{day}T11:{}:00", 10 + 2 * minute),
+                    &gross.to_string(),
+                );
+                balance += gross;
+            }
+            ledger = ledger.reading(&format!("{day}T12:00:00"), &balance.to_string());
+            if day == "03-02" {
+                ledger = ledger.sale("03-02T11:09:00", "48");
+                balance += 48;
+            } else {
+                let february = &ledger.book().lines[0];
+                assert_eq!(
+                    [february.opening, february.closing],
+                    ["500", "600"].map(|it| Some(amount(it)))
+                );
+            }
+        }
+    }
+}

@@ -1,18 +1,21 @@
 //! The table of the providers' own balances.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
 use paysluice_ledger::{Evidence, Reading};
 use paysluice_schema::{Batch, Column, Currency, Decimal, Field, Schema, Type, Value};
-use paysluice_store::{Select, TableDef};
+use paysluice_store::{Archive, Filter, Select, TableDef};
 
 use super::{
     BALANCES, Differs, known_times, read,
     rows::{self, of_provider},
 };
 use crate::{
-    Change, Coverage, Destination, Error, accounts::Scope, positions::Positions, select::all_cells,
+    Change, Coverage, Destination, Error,
+    accounts::Scope,
+    positions::Positions,
+    select::{all_cells, instant, owned_text},
 };
 
 /// One row for each reading and currency; one with no currency for a reading that has none.
@@ -88,6 +91,29 @@ pub(crate) async fn evidence(
         covered,
         readings: readings.into_values().collect(),
     })
+}
+
+/// The time by which each account that has balances from `since` on has its first.
+pub(super) async fn next_readings(
+    archive: &Archive,
+    since: Timestamp,
+) -> Result<Option<Timestamp>, Error> {
+    if !archive.has_table(BALANCES).await? {
+        return Ok(None);
+    }
+    let later = Select::new(&table(), Filter::all().since("as_of", since));
+    let later = archive
+        .select(
+            later
+                .columns(&["as_of", "provider", "account"])
+                .descending("as_of"),
+        )
+        .await?;
+    let first = |[at, provider, account]: [Value<'_>; 3]| {
+        Some(([provider, account].map(owned_text), instant(at)?))
+    };
+    let firsts: HashMap<_, _> = all_cells(&later).filter_map(first).collect();
+    Ok(firsts.into_values().max())
 }
 
 fn damaged() -> Error {

@@ -97,7 +97,7 @@ impl PayoutWatch {
         for book in &mut statement.books {
             book.note_transit(&payouts, &statement.periods)?;
         }
-        payouts.retain(|payout| payout.is_within(&statement.periods.range()));
+        payouts.retain(|payout| payout.is_within(&statement.periods));
         look_for_missing_rows(destination, statement, &mut payouts).await?;
         payouts.retain(|payout| self.lists_all || payout.difference().is_some());
         statement.payouts = payouts;

@@ -141,10 +141,7 @@ fn details(
 ) -> Details {
     let text = |column| payment.text(column).or(own.text(column)).map(str::to_owned);
     let (category, gross) = (row.movement.category, row.movement.gross);
-    let is_trade = matches!(
-        category,
-        Category::Sale | Category::Purchase | Category::Refund | Category::Dispute
-    );
+    let is_trade = category.is_trade();
     // PayPal does not tell the tax in a part of a payment.
     let is_whole = payment
         .amount("transaction_amount")

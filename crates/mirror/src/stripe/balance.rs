@@ -97,33 +97,48 @@ pub(super) async fn forget_later_than(
     books::forget_balances(destination, later.collect()).await
 }
 
-/// Call it once every row is known to be Stripe's. A balance that they contradict, while they join
-/// the one before it to the one after it, can then only have come with a wrong time.
+/// Call it once every row is known to be Stripe's. Balances that they contradict, while they join an
+/// earlier one to a later one, then came with a wrong time, or before a row that Stripe dated back.
 pub(super) async fn forget_misdated(destination: &Destination) -> Result<(), Error> {
     let evidence = books::evidence(destination, &destination.positions().await?).await?;
     let differing = books::audit(destination, evidence.clone(), None)
         .await?
         .differing;
-    let mut misdated = Vec::new();
-    for [before, own, after] in evidence.readings.array_windows() {
-        if !differing.iter().any(|times| times.end == own.at) {
+    let (readings, mut misdated) = (&evidence.readings, Vec::new());
+    for times in &differing {
+        if misdated.contains(&times.start) {
             continue;
         }
-        let mut around = evidence.clone();
-        around.readings = vec![before.clone(), after.clone()];
-        let since = around.narrow_to(after.at);
-        if books::audit(destination, around, since)
-            .await?
-            .confirmed
-            .last()
-            == Some(&true)
+        // The balances can only come right again where they differ once more, or in the newest.
+        let may_be_right = |it: &&Reading| {
+            differing.iter().any(|other| other.end == it.at) || readings.last() == Some(it)
+        };
+        for later in readings
+            .iter()
+            .filter(|it| times.end < it.at)
+            .filter(may_be_right)
         {
-            tracing::warn!(
-                "removed Stripe's balance of {}, which came with a wrong time",
-                own.at
-            );
-            misdated.push(own.at);
+            let mut around = evidence.clone();
+            around
+                .readings
+                .retain(|it| it.at == times.start || it.at == later.at);
+            let since = around.narrow_to(later.at);
+            if books::audit(destination, around, since)
+                .await?
+                .confirmed
+                .last()
+                == Some(&true)
+            {
+                let between = readings.iter().map(|it| it.at);
+                misdated.extend(between.filter(|at| (times.end..later.at).contains(at)));
+                break;
+            }
         }
+    }
+    for at in &misdated {
+        tracing::warn!(
+            "removed Stripe's balance of {at}, which came with a wrong time or before a late row"
+        );
     }
     books::forget_balances(destination, misdated).await
 }

@@ -5,7 +5,7 @@ use paysluice_flow::Error;
 use paysluice_ledger::{BankLine, Category};
 use paysluice_schema::Decimal;
 
-use super::{Account, Syntax, one_line};
+use super::{Account, Syntax, description, one_line, trade};
 
 pub(super) struct Beancount;
 
@@ -38,7 +38,7 @@ impl Syntax for Beancount {
     fn entry(&self, account: &Account, line: &BankLine) -> Result<Vec<String>, Error> {
         let (own, currency) = (&line.particulars, account.check.book.currency);
         let mut narration = account.kind(line);
-        narration.extend(own.description.as_ref().map(|it| format!(": {it}")));
+        narration.extend(description(line).map(|it| format!(": {it}")));
         let day = account.periods.date(line.booked_at);
         let mut text = vec![
             String::new(),
@@ -52,8 +52,11 @@ impl Syntax for Beancount {
             ("id", Some(&line.id)),
             ("source_id", own.source_id.as_ref()),
             ("reference", own.reference.as_ref()),
-            ("invoice", own.invoice_number.as_ref()),
-            ("order", own.order_id.as_ref()),
+            (
+                "invoice",
+                trade(line).and_then(|it| it.invoice_number.as_ref()),
+            ),
+            ("order", trade(line).and_then(|it| it.order_id.as_ref())),
         ];
         for (key, value) in metadata {
             text.extend(value.map(|value| format!("  {key}: {}", quoted(value))));

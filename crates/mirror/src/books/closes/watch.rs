@@ -16,12 +16,13 @@ use crate::{
     Destination, Error,
     accounts::Scope,
     books::{
-        LEDGER,
+        LEDGER, balances,
         read::{Ledger, SummedRow},
         row_reader::RowReader,
         slices::Span,
         statement,
     },
+    round::Turn,
     select::all_cells,
 };
 
@@ -136,10 +137,8 @@ impl<'a> MonthWatch<'a> {
                     RowReader::new(ledger, close.times.clone(), bookings).of_account(scope);
                 (month.rows, month.has_more_rows) =
                     changed_rows(close, destination, reader).await?;
-                // The rows of the close itself are not those that were closed.
-                if month.rows.is_empty() {
-                    return Err(damaged(rows_table().name()));
-                }
+                // If none differs, the close's own rows have been edited, and cannot tell which did.
+                month.has_more_rows |= month.rows.is_empty();
             }
             months.push(month);
         }
@@ -183,6 +182,9 @@ async fn changed_rows(
     destination: &Destination,
     reader: RowReader,
 ) -> Result<(Vec<RowChange>, bool), Error> {
+    if !destination.archive.has_table(rows_table().name()).await? {
+        return Ok((Vec::new(), true));
+    }
     let own = close
         .own_rows()
         .is("provider", Value::Text(destination.scope.provider.name()));
@@ -235,8 +237,22 @@ pub(crate) async fn closed_stamp(archive: Option<&Archive>) -> Result<Option<Tim
 }
 
 /// Warns of each closed month that has changed, if a write after this stamp may have changed one.
-pub(crate) async fn warn_of_changes(address: &Address, after: Timestamp) {
-    match changed_months(address, after).await {
+/// If `stop` comes meanwhile, the turns count as stopped.
+pub(crate) async fn warn_of_changes(
+    address: &Address,
+    after: Timestamp,
+    turns: &mut [Turn],
+    stop: impl Future<Output = ()>,
+) {
+    // A stop that has come already must not be awaited again.
+    if turns.iter().any(|turn| turn.result.is_none()) {
+        return;
+    }
+    let months = tokio::select! {
+        months = changed_months(address, after) => months,
+        () = stop => return turns.iter_mut().for_each(|turn| turn.result = None),
+    };
+    match months {
         Err(error) => tracing::warn!("the closed months could not be checked: {error}"),
         Ok(months) => {
             for month in months {
@@ -254,7 +270,16 @@ async fn changed_months(address: &Address, after: Timestamp) -> Result<BTreeSet<
     let until = load(&archive).await?.iter().map(|it| it.times.end).max();
     let changed_days = archive.days_changed_after(after).await?;
     let first_day = changed_days.get(LEDGER).and_then(BTreeSet::first);
-    let last_day = until.map(|until| Offset::UTC.to_datetime(until).date());
+    // The month's balances may be worked out from the provider's next, and so from the rows up to that.
+    let reach = match until {
+        Some(until) => Some(
+            balances::next_readings(&archive, until)
+                .await?
+                .unwrap_or(until),
+        ),
+        None => None,
+    };
+    let last_day = reach.map(|time| Offset::UTC.to_datetime(time).date());
     if first_day
         .zip(last_day)
         .is_none_or(|(&first, last)| last < first)
