@@ -1,9 +1,11 @@
-//! The SQL of the analysts' guide and of the dbt example, against the simulator's own objects.
+//! The SQL in `examples/queries` and in the dbt example, against the simulator's own objects.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    fs,
     io::{Read, Write},
     net::TcpStream,
+    path::Path,
     time::Duration,
 };
 
@@ -13,7 +15,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Database, Sandbox, json, second};
 
-const GUIDE: &str = include_str!("../docs/queries.md");
+const QUERIES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/queries");
 const MODEL: &str = include_str!("../examples/dbt/models/invoices.sql");
 const ACCOUNTS: [&str; 2] = ["acct_1SimulatedShop00", "acct_twin"];
 const HOUR: Duration = Duration::from_hours(1);
@@ -24,16 +26,16 @@ const ROUNDING: f64 = 0.000_501;
 type Figures = BTreeMap<String, Vec<f64>>;
 
 #[test]
-fn the_guide_gives_the_right_figures_in_sqlite() {
-    check_guide(Database::sqlite, "-- PostgreSQL");
+fn the_queries_give_the_right_figures_in_sqlite() {
+    check_queries(Database::sqlite, "sqlite");
 }
 
 #[test]
-fn the_guide_gives_the_right_figures_in_postgres() {
-    check_guide(Database::postgres, "-- SQLite");
+fn the_queries_give_the_right_figures_in_postgres() {
+    check_queries(Database::postgres, "postgres");
 }
 
-fn check_guide(database: fn(&Sandbox) -> Database, other: &str) {
+fn check_queries(database: fn(&Sandbox) -> Database, dialect: &str) {
     let shop = Shop {
         sales: 150,
         days: 130,
@@ -60,19 +62,31 @@ fn check_guide(database: fn(&Sandbox) -> Database, other: &str) {
     sync(&sandbox, &database, "");
     add_twin_account(&database);
 
-    let expected = [
-        revenue(&stripe, &products),
-        rates(&stripe),
-        failures(&stripe),
-        recurring_revenue(&sandbox, &coupons),
-    ];
-    let blocks = GUIDE.split("```sql\n").skip(1);
-    let blocks = blocks.map(|rest| rest.split_once("```").unwrap().0);
-    let queries = Vec::from_iter(blocks.filter(|sql| !sql.starts_with(other)));
+    let expected = BTreeMap::from([
+        ("net-revenue", revenue(&stripe, &products)),
+        ("refund-rates", rates(&stripe)),
+        ("failed-payments", failures(&stripe)),
+        ("mrr", recurring_revenue(&sandbox, &coupons)),
+    ]);
+    let queries = queries(dialect);
     assert_eq!(queries.len(), expected.len());
-    for (sql, expected) in queries.into_iter().zip(expected) {
-        assert_figures(&database.query(sql), &expected);
+    for (name, sql) in queries {
+        assert_figures(&database.query(&sql), &expected[name.as_str()]);
     }
+}
+
+/// The name and the text of each `NAME.sql` and `NAME.DIALECT.sql`.
+fn queries(dialect: &str) -> Vec<(String, String)> {
+    let mut queries = Vec::new();
+    for entry in fs::read_dir(QUERIES).unwrap() {
+        let file = entry.unwrap().file_name().into_string().unwrap();
+        let (name, ending) = file.split_once('.').unwrap();
+        if ending == "sql" || ending == format!("{dialect}.sql") {
+            let sql = fs::read_to_string(Path::new(QUERIES).join(&file)).unwrap();
+            queries.push((name.to_owned(), sql));
+        }
+    }
+    queries
 }
 
 #[test]

@@ -104,12 +104,20 @@ fn every_command_in_the_manual_and_in_the_help_works() {
 }
 
 #[test]
-fn the_readmes_sample_is_what_the_demo_prints() {
-    let [sample] = Page::read("README.md").code("text").try_into().unwrap();
+fn the_guides_sample_reports_come_from_the_demo() {
     let sandbox = Sandbox::new(Scenario::default());
-    let printed = sandbox.paysluice("demo").succeeds().stdout;
-    let is_printed = without_time_of_day(&printed).contains(&without_time_of_day(&sample));
-    assert!(is_printed, "{printed}");
+    let november = "report paysluice-demo/demo.db --month 2025-11";
+    let commands = ["demo", november, &format!("{november} --by payout")];
+    let outputs = commands.map(|command| sandbox.paysluice(command).succeeds().stdout);
+    let printed = outputs.concat();
+    for guide in ["first-copy", "close-a-month"] {
+        let samples = Page::read(format!("docs/guides/{guide}.md")).code("text");
+        assert!(!samples.is_empty(), "{guide} has no sample");
+        for sample in samples {
+            let is_printed = without_time_of_day(&printed).contains(&without_time_of_day(&sample));
+            assert!(is_printed, "{sample}\nis not in:\n{printed}");
+        }
+    }
 }
 
 /// The demo's clock runs, so its times depend on how fast the machine is.

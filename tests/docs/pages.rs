@@ -36,9 +36,8 @@ pub(super) struct Row {
 
 impl Page {
     pub(super) fn all() -> Vec<Self> {
-        let entries = fs::read_dir(Path::new(ROOT).join("docs")).unwrap();
-        let docs = entries.map(|entry| Path::new("docs").join(entry.unwrap().file_name()));
-        let paths = docs.chain(["README.md".into(), "CHANGELOG.md".into()]);
+        let mut paths = pages_below(Path::new("docs"));
+        paths.extend(["README.md".into(), "CHANGELOG.md".into()]);
         sorted(paths).into_iter().map(Self::read).collect()
     }
 
@@ -52,7 +51,9 @@ impl Page {
         for event in Parser::new_ext(&source, Options::ENABLE_TABLES) {
             match event {
                 Event::Text(more) | Event::Code(more) => text.push_str(&more),
-                Event::Start(Tag::Link { dest_url, .. }) => page.links.push(dest_url.to_string()),
+                Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
+                    page.links.push(dest_url.to_string());
+                }
                 Event::Start(Tag::Heading { .. } | Tag::TableCell) => text.clear(),
                 Event::Start(Tag::TableRow) => cells.clear(),
                 Event::Start(Tag::CodeBlock(kind)) => {
@@ -83,6 +84,21 @@ impl Page {
         let blocks = self.blocks.iter().filter(|it| it.language == language);
         blocks.map(|block| block.text.clone()).collect()
     }
+}
+
+/// The Markdown files at any depth below `folder`. All paths are from the root of the repository.
+fn pages_below(folder: &Path) -> Vec<PathBuf> {
+    let mut pages = Vec::new();
+    for entry in fs::read_dir(Path::new(ROOT).join(folder)).unwrap() {
+        let entry = entry.unwrap();
+        let path = folder.join(entry.file_name());
+        if entry.path().is_dir() {
+            pages.extend(pages_below(&path));
+        } else if path.extension() == Some("md".as_ref()) {
+            pages.push(path);
+        }
+    }
+    pages
 }
 
 /// The text of every page's blocks in this language, of which there must be some.

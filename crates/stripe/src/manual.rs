@@ -26,7 +26,7 @@ has no currency; where it comes from another field, that is in brackets. A price
 its exact `amount`, unless that needs over nine decimal places; then it is only in `content`.
 
 Not read: usage records, objects of test clocks, and closed reviews unless an event names them. A sync fetches
-inline prices and test customers that [its rows name](sync-stripe.md#objects-that-rows-name).
+inline prices and test customers that [its rows name](sync.md#related-objects).
 ";
 
 const LISTS: &str = "\
