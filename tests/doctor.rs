@@ -18,7 +18,10 @@ fn found(outcome: &Outcome, verdict: &str, words: &[&str]) {
 
 /// The doctor, with only PayPal's credentials.
 fn for_paypal(sandbox: &Sandbox, arguments: &str) -> Call {
-    (sandbox.reading("doctor").args(arguments)).without_env("STRIPE_SECRET_KEY")
+    sandbox
+        .reading("doctor")
+        .args(arguments)
+        .without_env("STRIPE_SECRET_KEY")
 }
 
 #[test]

@@ -245,7 +245,8 @@ fn a_wrong_command_line_is_exit_2_and_sends_nothing() {
             .fails(2, &[words]);
     }
     let call = sandbox.reading("export paypal --month 2026-03");
-    (call.without_env("PAYPAL_CLIENT_SECRET")).fails(2, &["PAYPAL_CLIENT_SECRET"]);
+    call.without_env("PAYPAL_CLIENT_SECRET")
+        .fails(2, &["PAYPAL_CLIENT_SECRET"]);
     assert_eq!(sandbox.requests(), 0);
     assert_eq!(sandbox.tree(""), ["taken.csv/inside", "tmp"]);
 }

@@ -109,7 +109,9 @@ impl Cell {
         let options = format!("{options} page_size={}", self.page_size);
         let settings = options.replace(' ', &format!(" --set {name}."));
         let reading = |command: &str| {
-            (self.sandbox.reading(command)).args(&format!("--set {name}.{settings}"))
+            self.sandbox
+                .reading(command)
+                .args(&format!("--set {name}.{settings}"))
         };
         let run = |sink: &str| {
             let options = options.replace(' ', ", ");

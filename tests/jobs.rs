@@ -151,9 +151,13 @@ fn a_secret_can_come_from_a_file() {
         assert_eq!(json_lines(&run.stdout).len(), 3);
     }
     let job = || sandbox.paysluice("run job.conf");
-    (job().env("STRIPE_SECRET_KEY_FILE", "key")).fails(2, &["STRIPE_SECRET_KEY_FILE"]);
+    job()
+        .env("STRIPE_SECRET_KEY_FILE", "key")
+        .fails(2, &["STRIPE_SECRET_KEY_FILE"]);
     let job = || job().without_env("STRIPE_SECRET_KEY");
-    (job().env("STRIPE_SECRET_KEY_FILE", "lost")).fails(2, &["STRIPE_SECRET_KEY_FILE"]);
+    job()
+        .env("STRIPE_SECRET_KEY_FILE", "lost")
+        .fails(2, &["STRIPE_SECRET_KEY_FILE"]);
     job().fails(2, &["job.conf:9:", "STRIPE_SECRET_KEY"]);
 }
 
@@ -288,7 +292,8 @@ fn a_table_that_does_not_fit_is_exit_2_before_any_request() {
     for database in [Database::sqlite(&sandbox), Database::postgres(&sandbox)] {
         database.execute("CREATE TABLE sales (account_number text)");
         let call = sandbox.paysluice("run job.conf");
-        (call.env("DB", database.jdbc_url())).fails(2, &["sales", "transaction_id"]);
+        call.env("DB", database.jdbc_url())
+            .fails(2, &["sales", "transaction_id"]);
     }
     assert_eq!(sandbox.requests(), 0);
 }

@@ -107,7 +107,9 @@ fn a_period_that_is_not_covered_is_marked_and_is_exit_75_if_it_was_asked_for() {
         .paysluice("export ledger books.db --month 2026-06 --out june.csv")
         .fails(75, &["does not cover"]);
     assert!(!sandbox.path("june.csv").exists());
-    (sandbox.paysluice("export ledger books.db --out copy.db")).fails(2, &["to a file"]);
+    sandbox
+        .paysluice("export ledger books.db --out copy.db")
+        .fails(2, &["to a file"]);
 }
 
 #[test]

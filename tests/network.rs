@@ -92,7 +92,8 @@ fn a_server_is_read_once_its_authority_is_trusted_and_gets_no_credential_before(
     let port = serve_tls(&sandbox, "127.0.0.1");
     authority(&sandbox, "other.pem");
     for call in exports(&sandbox, port) {
-        (call.env("SSL_CERT_FILE", "other.pem")).fails(1, &["TLS failed", "SSL_CERT_FILE"]);
+        call.env("SSL_CERT_FILE", "other.pem")
+            .fails(1, &["TLS failed", "SSL_CERT_FILE"]);
     }
     assert_eq!(sandbox.requests(), 0);
     exports(&sandbox, port)

@@ -9,8 +9,15 @@ use crate::support::{Call, Database, Sandbox};
 /// One record of each kind, made at this time.
 fn answer(target: &str, made: Timestamp) -> Option<Value> {
     let (path, query) = target.split_once('?').unwrap_or((target, ""));
-    let query = (query.replace("%3A", ":").replace("%5B", "[")).replace("%5D", "]");
-    let asked = |name| (query.split('&')).find_map(|it| it.strip_prefix(name)?.strip_prefix('='));
+    let query = query
+        .replace("%3A", ":")
+        .replace("%5B", "[")
+        .replace("%5D", "]");
+    let asked = |name| {
+        query
+            .split('&')
+            .find_map(|it| it.strip_prefix(name)?.strip_prefix('='))
+    };
     let created = made.as_second();
     let list = |object: Value| {
         let bound = |name| asked(name).map(|it| it.parse::<i64>().unwrap());

@@ -19,7 +19,9 @@ fn sync(sandbox: &Sandbox, db: &Database) -> Call {
 
 #[track_caller]
 fn assert_holds_everything(db: &Database, sandbox: &Sandbox) {
-    let ids = (sandbox.stripe_objects().into_iter())
+    let ids = sandbox
+        .stripe_objects()
+        .into_iter()
         .map(|it| json(it)["id"].as_str().unwrap().to_owned());
     assert_same(
         &sorted(db.query("SELECT id FROM stripe_payment_intents")),
@@ -170,7 +172,8 @@ fn a_provider_that_was_synced_and_has_lost_its_credentials_is_1_after_the_rest()
     sandbox.sim.advance(std::time::Duration::from_mins(5));
 
     let call = sync(&sandbox, &db).without_env("PAYPAL_CLIENT_ID");
-    (call.without_env("PAYPAL_CLIENT_SECRET")).fails(1, &["PayPal", "PAYPAL_CLIENT_ID"]);
+    call.without_env("PAYPAL_CLIENT_SECRET")
+        .fails(1, &["PayPal", "PAYPAL_CLIENT_ID"]);
     assert_holds_everything(&db, &sandbox);
 }
 
@@ -207,7 +210,9 @@ fn every_goes_on_after_the_database_has_hung_up() {
     sync(&sandbox, &db).succeeds();
     let mut run = sync(&sandbox, &db).args("--every 1s").spawn();
     for count in ["4", "5"] {
-        (sandbox.sim).create_payment_intent(sandbox.sim.now().as_second());
+        sandbox
+            .sim
+            .create_payment_intent(sandbox.sim.now().as_second());
         run.reaches("the new object is stored", || {
             db.query("SELECT count(*) FROM stripe_payment_intents") == [count]
         });

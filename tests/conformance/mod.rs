@@ -150,7 +150,11 @@ fn a_run_next_door_leaves_a_live_runs_work_alone(target: &Target) {
 
 fn new_files_have_mode_0640(target: &Target) {
     target.load(Rows::Old).succeeds();
-    let mut modes: Vec<_> = (target.published().iter().map(|name| target.mode(name))).collect();
+    let mut modes: Vec<_> = target
+        .published()
+        .iter()
+        .map(|name| target.mode(name))
+        .collect();
     modes.dedup();
     assert_eq!(modes, [0o640]);
 }

@@ -242,11 +242,15 @@ impl Target {
         }
         let files: Vec<_> = match &self.bucket {
             Some(bucket) => bucket.keys().iter().map(|key| bucket.get(key)).collect(),
-            None => (self.published().iter())
+            None => self
+                .published()
+                .iter()
                 .map(|name| fs::read(self.sandbox.path(name)).unwrap())
                 .collect(),
         };
-        let rows = (files.iter()).flat_map(|file| json_lines(str::from_utf8(file).unwrap()));
+        let rows = files
+            .iter()
+            .flat_map(|file| json_lines(str::from_utf8(file).unwrap()));
         (!files.is_empty()).then(|| rows.map(|row| id(&row)).collect())
     }
 
@@ -267,7 +271,11 @@ impl Target {
         let mut names = self.local_names();
         names.retain(|name| name.contains("/."));
         names.extend(self.bucket.iter().flat_map(Bucket::unfinished_uploads));
-        names.extend((self.mysql_tables().into_iter()).filter(|name| name.starts_with(DRAFT)));
+        names.extend(
+            self.mysql_tables()
+                .into_iter()
+                .filter(|name| name.starts_with(DRAFT)),
+        );
         names
     }
 

@@ -22,7 +22,9 @@ fn layers() -> BTreeMap<String, u8> {
 fn used_by(library: &str) -> Vec<String> {
     let package = format!("paysluice-{library}");
     let all = dependencies(&package).unwrap().into_iter();
-    (all.map(|(name, _)| name).filter(|name| *name != package)).collect()
+    all.map(|(name, _)| name)
+        .filter(|name| *name != package)
+        .collect()
 }
 
 #[test]

@@ -102,10 +102,13 @@ impl Postgres {
 
 /// The folder of the machine's server programs, if it has any that `user` can run.
 fn own_programs(home: &Path, user: Option<(u32, u32)>) -> Option<PathBuf> {
-    let debian = (fs::read_dir("/usr/lib/postgresql").into_iter().flatten())
+    let debian = fs::read_dir("/usr/lib/postgresql")
+        .into_iter()
+        .flatten()
         .filter_map(|version| Some(version.ok()?.path().join("bin")));
     let path = env::var_os("PATH").unwrap_or_default();
-    let server = (env::split_paths(&path).chain(debian))
+    let server = env::split_paths(&path)
+        .chain(debian)
         .find_map(|folder| folder.join("postgres").canonicalize().ok())?;
     output(command_in(&server, home, user).arg("--version")).ok()?;
     Some(server.parent()?.to_owned())
@@ -120,13 +123,17 @@ fn fetched_programs(home: &Path) -> Result<PathBuf> {
 pub(crate) fn certificates() -> Result<[(&'static str, String); 5]> {
     let mut authority = CertificateParams::default();
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    (authority.distinguished_name).push(DnType::CommonName, "paysluice test authority");
+    authority
+        .distinguished_name
+        .push(DnType::CommonName, "paysluice test authority");
     let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
     let key = KeyPair::generate()?;
     let server = CertificateParams::new(["localhost".to_owned()])?.signed_by(&key, &authority)?;
     let client_key = KeyPair::generate()?;
     let mut client = CertificateParams::default();
-    (client.distinguished_name).push(DnType::CommonName, CERTIFIED_USER);
+    client
+        .distinguished_name
+        .push(DnType::CommonName, CERTIFIED_USER);
     let client = client.signed_by(&client_key, &authority)?;
     Ok([
         ("authority.crt", authority.pem()),

@@ -160,7 +160,9 @@ pub(crate) fn ask(origin: &str, method: &str, path: &str, body: &str) -> Result<
     let head = format!("{method} {path} HTTP/1.0\r\nhost: {address}\r\ncontent-length: {length}");
     stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes())?;
     let reply = io::read_to_string(stream)?;
-    let accepted = (reply.split_once("\r\n\r\n")).filter(|(head, _)| head.contains(" 200 "));
+    let accepted = reply
+        .split_once("\r\n\r\n")
+        .filter(|(head, _)| head.contains(" 200 "));
     let (_, body) = accepted.with_context(|| format!("{path}: {reply}"))?;
     Ok(body.to_owned())
 }

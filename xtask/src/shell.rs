@@ -48,7 +48,9 @@ pub(crate) fn at_root(program: impl AsRef<OsStr>) -> Command {
 /// Runs a program to its end and gives its standard output. An error shows all that it printed.
 pub(crate) fn output(command: &mut Command) -> Result<String> {
     let program = command.get_program().display().to_string();
-    let output = (command.output()).with_context(|| format!("cannot run {program}"))?;
+    let output = command
+        .output()
+        .with_context(|| format!("cannot run {program}"))?;
     let stdout = String::from_utf8_lossy(&output.stdout);
     ensure!(
         output.status.success(),

@@ -10,7 +10,9 @@ use anyhow::{Context, Result, ensure};
 use crate::{mysql::MySql, pgbouncer::PgBouncer, postgres::Postgres, python, s3::S3, shell::cargo};
 
 pub(crate) fn run(arguments: &[OsString]) -> Result<ExitCode> {
-    let names_package = (arguments.iter().filter_map(|argument| argument.to_str()))
+    let names_package = arguments
+        .iter()
+        .filter_map(|argument| argument.to_str())
         .any(|argument| argument.starts_with("-p") || argument.starts_with("--package"));
     // The tests run with no proxy, and cargo may need one to download.
     ensure!(

@@ -28,13 +28,16 @@ impl Credentials {
     pub(crate) fn among(variables: impl IntoIterator<Item = (String, Option<String>)>) -> Self {
         let is_credential =
             |name: &str, value: &str| holds_secret(name) && value.len() >= Self::SHORTEST;
-        let values = (variables.into_iter())
+        let values = variables
+            .into_iter()
             .filter_map(|(name, value)| value.filter(|value| is_credential(&name, value)));
         Self(values.collect())
     }
 
     pub(crate) fn hide_in(&self, text: String) -> String {
-        (self.0.iter()).fold(text, |text, value| text.replace(value, HIDDEN))
+        self.0
+            .iter()
+            .fold(text, |text, value| text.replace(value, HIDDEN))
     }
 }
 

@@ -107,7 +107,9 @@ impl fmt::Display for TimeRange {
 /// it to a whole second. A time of day that a change of the clocks skips or repeats is refused.
 pub fn parse_time(text: &str, zone: &TimeZone, now: Timestamp) -> Option<Timestamp> {
     let text = text.trim();
-    let time = (text.parse::<Timestamp>().ok())
+    let time = text
+        .parse::<Timestamp>()
+        .ok()
         .or_else(|| now.checked_sub(parse_age(text)?).ok())
         .or_else(|| midnight(first_of_month(text)?, zone))
         .or_else(|| local_time(text, zone))?;

@@ -69,7 +69,9 @@ impl Wiring {
     /// Whether any block reads this source or transform.
     fn is_read(&self, number: usize) -> bool {
         let of_transforms = self.transforms.iter().map(|(_, inputs)| inputs);
-        (of_transforms.chain(&self.sinks)).any(|inputs| inputs.contains(&number))
+        of_transforms
+            .chain(&self.sinks)
+            .any(|inputs| inputs.contains(&number))
     }
 }
 

@@ -23,7 +23,7 @@ impl Entry {
         let [info] = parser
             .parse(record.content.as_bytes())?
             .fields(["transaction_info"])?;
-        let [reference, subject, note] = (info.required()?).fields([
+        let [reference, subject, note] = info.required()?.fields([
             "paypal_reference_id",
             "transaction_subject",
             "transaction_note",

@@ -37,7 +37,11 @@ impl Entry {
             "description",
             "balance_type",
         ])?;
-        let currency: Currency = (currency.required()?.text()?.to_ascii_uppercase().parse())
+        let currency: Currency = currency
+            .required()?
+            .text()?
+            .to_ascii_uppercase()
+            .parse()
             .map_err(|_| Error::Field("currency"))?;
         let units = |minor: Value<'_>| -> Result<Decimal, Error> {
             Ok(paysluice_stripe::from_minor_units(
@@ -47,7 +51,7 @@ impl Entry {
         };
         let gross = units(amount.required()?)?;
         let code = code.optional_text()?;
-        let balance = (balance.optional_text()?).map_or(Balance::Payments, |name| {
+        let balance = balance.optional_text()?.map_or(Balance::Payments, |name| {
             Balance::named(&name).unwrap_or(Balance::Other)
         });
         let movement = Movement {
@@ -77,7 +81,9 @@ impl Entry {
 
     /// The id of the payout, if this is the row by which a Stripe payout leaves the balance.
     pub fn stripe_payout(&self) -> Option<&str> {
-        (self.reference.as_deref()).filter(|_| self.code.as_deref() == Some("payout"))
+        self.reference
+            .as_deref()
+            .filter(|_| self.code.as_deref() == Some("payout"))
     }
 }
 

@@ -29,7 +29,7 @@ impl Coverage {
         }
         let first = self.0.partition_point(|old| old.end < new.start);
         let after = self.0.partition_point(|old| old.start <= new.end);
-        let joined = (self.0[first..after].iter()).fold(new, |joined, old| {
+        let joined = self.0[first..after].iter().fold(new, |joined, old| {
             joined.start.min(old.start)..joined.end.max(old.end)
         });
         self.0.splice(first..after, [joined]);
@@ -53,7 +53,7 @@ impl Coverage {
 
     /// The part that `other` does not cover.
     pub fn without(&self, other: &Self) -> Self {
-        (self.0.iter().flat_map(|own| other.gaps(own).0)).collect()
+        self.0.iter().flat_map(|own| other.gaps(own).0).collect()
     }
 
     pub(crate) fn shared_with(&self, other: &Self) -> Self {
@@ -78,7 +78,10 @@ impl FromIterator<Range<Timestamp>> for Coverage {
 /// ISO 8601 intervals, with spaces between them.
 impl fmt::Display for Coverage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let intervals = (self.0.iter()).map(|range| format!("{}/{}", range.start, range.end));
+        let intervals = self
+            .0
+            .iter()
+            .map(|range| format!("{}/{}", range.start, range.end));
         f.write_str(&intervals.collect::<Vec<_>>().join(" "))
     }
 }

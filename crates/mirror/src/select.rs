@@ -17,7 +17,9 @@ pub(crate) fn cells<const N: usize>(batch: &Batch, row: usize) -> [Value<'_>; N]
 
 /// [`cells`] of every row.
 pub(crate) fn all_cells<const N: usize>(batches: &[Batch]) -> impl Iterator<Item = [Value<'_>; N]> {
-    (batches.iter()).flat_map(|batch| (0..batch.len()).map(move |row| cells(batch, row)))
+    batches
+        .iter()
+        .flat_map(|batch| (0..batch.len()).map(move |row| cells(batch, row)))
 }
 
 /// The texts in the first column.

@@ -75,7 +75,9 @@ fn text(field: Field<'_>) -> Option<String> {
 
 fn has_issue(details: Field<'_>, wanted: &str) -> bool {
     let details = details.optional().and_then(|it| it.items().ok());
-    (details.into_iter().flatten())
+    details
+        .into_iter()
+        .flatten()
         .filter_map(|detail| detail.fields(["issue"]).ok())
         .any(|[issue]| text(issue).as_deref() == Some(wanted))
 }

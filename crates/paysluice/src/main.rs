@@ -35,7 +35,9 @@ use crate::{
 fn main() {
     let invocation = Cli::read();
     let (runtime, stop) = start().unwrap_or_else(|error| {
-        (invocation.terminal).error(format_args!("cannot start: {error}"));
+        invocation
+            .terminal
+            .error(format_args!("cannot start: {error}"));
         process::exit(1)
     });
     let context = Context {

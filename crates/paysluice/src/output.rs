@@ -11,7 +11,10 @@ impl Context {
     /// Prints on a thread of its own, so that a reader that stalls holds up no signal.
     pub(crate) async fn print(&self, text: String) -> Result<(), Error> {
         let printing = spawn_blocking(move || write(&text));
-        (self.stop.unless_requested(printing).await?).map_err(Error::failed)?
+        self.stop
+            .unless_requested(printing)
+            .await?
+            .map_err(Error::failed)?
     }
 }
 

@@ -22,7 +22,10 @@ pub(crate) fn of_sync(round: &Round) -> Vec<String> {
         let tables = counted(round.complete_tables(provider) as u64, "table", "tables");
         format!("{provider}: {tables} up to date, {}", traffic(sent))
     });
-    let writes = (round.written.iter()).map(|(table, &count)| wrote(count, table));
+    let writes = round
+        .written
+        .iter()
+        .map(|(table, &count)| wrote(count, table));
     skips.chain(reads).chain(writes).collect()
 }
 

@@ -121,7 +121,9 @@ impl SummaryFile {
                 since: covered.as_ref().map(|range| range.start.to_string()),
                 until: covered.map(|range| range.end.to_string()),
             };
-            (summary.sources).push(source(status.name, status.traffic, Some(read)));
+            summary
+                .sources
+                .push(source(status.name, status.traffic, Some(read)));
         }
         let outputs = monitor.sinks().into_iter().map(|sink| Output {
             destination: sink.destination,
@@ -155,7 +157,9 @@ impl SummaryFile {
         self.add_written(&round.written);
         let mut summary = self.summary.borrow_mut();
         for &(provider, sent) in &round.traffic {
-            (summary.sources).push(source(provider.to_string(), sent, None));
+            summary
+                .sources
+                .push(source(provider.to_string(), sent, None));
         }
         for (table, ending) in &round.endings {
             let (state, reason) = match ending {

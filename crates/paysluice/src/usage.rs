@@ -19,7 +19,9 @@ fn words() -> Vec<String> {
         _ => vec![word.to_owned()],
     };
     let arguments = env::args_os().skip(1);
-    (arguments.flat_map(|word| split(&word.to_string_lossy()))).collect()
+    arguments
+        .flat_map(|word| split(&word.to_string_lossy()))
+        .collect()
 }
 
 /// Prints the parser's error, or the help that was asked for, and ends the process.
@@ -27,7 +29,9 @@ pub(crate) fn exit(mut error: clap::Error) -> ! {
     point_to_out(&mut error);
     hide_stray_values(&mut error);
     // A command line that cannot be parsed may still have asked for JSON.
-    let wants_json = (words().windows(2)).any(|pair| pair == ["--log-format", "json"]);
+    let wants_json = words()
+        .windows(2)
+        .any(|pair| pair == ["--log-format", "json"]);
     if !(wants_json && error.use_stderr()) {
         error.exit()
     }

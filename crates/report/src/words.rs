@@ -153,7 +153,9 @@ pub(crate) fn scope(statement: &Statement, by_payout: bool, clock: &Clock) -> St
 
 /// The times for which the ledger holds all of an account's rows.
 pub(crate) fn describe_coverage(coverage: &Coverage, clock: &Clock) -> String {
-    let ranges: Vec<_> = (coverage.covered.iter())
+    let ranges: Vec<_> = coverage
+        .covered
+        .iter()
         .map(|range| match range.start {
             start if start == Timestamp::MIN => {
                 format!("from the account's start to {}", clock.show(range.end))

@@ -118,7 +118,9 @@ impl FromStr for Decimal {
         let padding = (Self::SCALE as usize)
             .checked_sub(fraction.len())
             .ok_or(DecimalError::TooPrecise)?;
-        let billionths = (whole.bytes().chain(fraction.bytes()))
+        let billionths = whole
+            .bytes()
+            .chain(fraction.bytes())
             .chain(iter::repeat_n(b'0', padding))
             .try_fold(0_i128, |sum, digit| {
                 sum.checked_mul(10)?.checked_add((digit - b'0').into())

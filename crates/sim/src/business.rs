@@ -183,7 +183,11 @@ fn bill(
     }
     let invoice = account.create("invoices", invoice)?;
 
-    let payment = || (of_customer().set("amount", amount)).set("status", "succeeded");
+    let payment = || {
+        of_customer()
+            .set("amount", amount)
+            .set("status", "succeeded")
+    };
     let intent = account.create("payment_intents", payment().set("amount_received", amount))?;
     let movement = silently_at(time)
         .set("amount", amount)

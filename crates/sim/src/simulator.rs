@@ -283,7 +283,10 @@ impl<'a> Flight<'a> {
         Self {
             traffic: shared,
             endpoint,
-            fault: (traffic.faults.remove(&number)).or(outage.map(|(_, fault)| fault)),
+            fault: traffic
+                .faults
+                .remove(&number)
+                .or(outage.map(|(_, fault)| fault)),
             stats: *stats,
             stripe_in_flight: traffic.stripe_in_flight,
         }

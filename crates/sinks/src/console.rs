@@ -90,7 +90,9 @@ impl Console {
             return Ok(());
         }
         let job = move |printer: &mut Printer| {
-            (printer.print(&batch)).map_err(|cause| cannot_write(DESTINATION, &cause))
+            printer
+                .print(&batch)
+                .map_err(|cause| cannot_write(DESTINATION, &cause))
         };
         self.printer.start(job).await
     }

@@ -72,19 +72,31 @@ impl Sink for DatabaseSink {
     }
 
     async fn open(&mut self) -> Result<(), Error> {
-        (self.load.open().await).map_err(|error| self.error(&error, ErrorKind::InvalidJob))
+        self.load
+            .open()
+            .await
+            .map_err(|error| self.error(&error, ErrorKind::InvalidJob))
     }
 
     async fn write(&mut self, batch: Batch) -> Result<(), Error> {
-        (self.load.write(batch).await).map_err(|error| self.error(&error, ErrorKind::Failed))
+        self.load
+            .write(batch)
+            .await
+            .map_err(|error| self.error(&error, ErrorKind::Failed))
     }
 
     async fn prepare(&mut self) -> Result<(), Error> {
-        (self.load.prepare().await).map_err(|error| self.error(&error, ErrorKind::Failed))
+        self.load
+            .prepare()
+            .await
+            .map_err(|error| self.error(&error, ErrorKind::Failed))
     }
 
     async fn commit(&mut self) -> Result<(), Error> {
-        (self.load.commit().await).map_err(|error| self.error(&error, ErrorKind::Failed))
+        self.load
+            .commit()
+            .await
+            .map_err(|error| self.error(&error, ErrorKind::Failed))
     }
 
     async fn abort(&mut self) {

@@ -82,7 +82,8 @@ pub(crate) trait Connection: Send {
 
     /// Creates the table in place of the one that has its name.
     async fn replace_table(&mut self, table: &Table) -> Result<(), Error> {
-        (self.execute(&format!("DROP TABLE {}", table.quoted_name()))).await?;
+        self.execute(&format!("DROP TABLE {}", table.quoted_name()))
+            .await?;
         self.create_table(table).await
     }
 

@@ -141,10 +141,13 @@ impl Existing {
             return Ok(());
         };
         let columns: Vec<_> = match &insert.columns {
-            Some(names) => {
-                (names.iter().map(|name| self.column(name, dialect))).collect::<Result<_, _>>()?
-            }
-            None => (self.columns.iter())
+            Some(names) => names
+                .iter()
+                .map(|name| self.column(name, dialect))
+                .collect::<Result<_, _>>()?,
+            None => self
+                .columns
+                .iter()
                 .filter(|column| dialect != Dialect::Sqlite || !column.generated)
                 .collect(),
         };

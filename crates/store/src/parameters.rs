@@ -19,7 +19,9 @@ struct Parameter {
 
 impl Parameters {
     pub(crate) fn new(login: &Login, query: &str) -> Self {
-        let mut all: Vec<_> = (login.properties.iter())
+        let mut all: Vec<_> = login
+            .properties
+            .iter()
             .map(|(name, value)| Parameter {
                 option: "properties",
                 name: name.clone(),
@@ -42,7 +44,8 @@ impl Parameters {
 
     /// Removes the parameter that goes by any of these names, and gives its value.
     pub(crate) fn take(&mut self, names: &[&str]) -> Option<String> {
-        (self.0.extract_if(.., |parameter| parameter.is_any(names)))
+        self.0
+            .extract_if(.., |parameter| parameter.is_any(names))
             .last()
             .map(|parameter| parameter.value)
     }
@@ -78,7 +81,9 @@ impl Parameters {
 
 impl Parameter {
     fn is_any(&self, names: &[&str]) -> bool {
-        (names.iter()).any(|name| name.eq_ignore_ascii_case(&self.name))
+        names
+            .iter()
+            .any(|name| name.eq_ignore_ascii_case(&self.name))
     }
 }
 
@@ -88,7 +93,9 @@ pub(crate) fn choose<T: Copy>(
     value: &str,
     choices: &[(&str, T)],
 ) -> Result<T, ConfigError> {
-    let found = (choices.iter()).find(|(choice, _)| choice.eq_ignore_ascii_case(value));
+    let found = choices
+        .iter()
+        .find(|(choice, _)| choice.eq_ignore_ascii_case(value));
     found.map(|(_, meaning)| *meaning).ok_or_else(|| {
         let allowed: Vec<_> = choices.iter().map(|(choice, _)| *choice).collect();
         invalid(name, &format!("one of {}", allowed.join(", ")))

@@ -72,11 +72,9 @@ impl Plan {
             } => {
                 if let Some(insert) = &query.insert {
                     let existing = connection.describe(&insert.table).await?;
-                    (existing.ok_or_else(missing)?).check_query(
-                        query,
-                        *dialect,
-                        *rows_may_repeat,
-                    )?;
+                    existing
+                        .ok_or_else(missing)?
+                        .check_query(query, *dialect, *rows_may_repeat)?;
                 }
                 let written = connection.run_query(query, batches).await;
                 Ok(written.map_err(|error| error.during("`query`"))?.changes)
@@ -111,7 +109,8 @@ async fn open_table(table: &Table, connection: &mut dyn Connection) -> Result<()
         _ => {}
     }
     for (number, statement) in (1..).zip(&table.custom_statements) {
-        (run_custom(statement, table.dialect, connection).await)
+        run_custom(statement, table.dialect, connection)
+            .await
             .map_err(|error| error.during(format!("statement {number} of `custom_sql`")))?;
     }
     insert(table, connection, Vec::new()).await?;
@@ -119,7 +118,9 @@ async fn open_table(table: &Table, connection: &mut dyn Connection) -> Result<()
         connection.execute(&delete).await?;
     }
     if table.data_mode == DataMode::ErrorWhenExists
-        && (connection.execute(&format!("SELECT 1 FROM {name} LIMIT 1"))).await?
+        && connection
+            .execute(&format!("SELECT 1 FROM {name} LIMIT 1"))
+            .await?
     {
         return Err(Error::failed(
             "the table already holds rows, and `data_save_mode` is ERROR_WHEN_DATA_EXISTS",
@@ -155,7 +156,10 @@ async fn insert(
     connection: &mut dyn Connection,
     batches: Vec<Batch>,
 ) -> Result<Changes, Error> {
-    let existing = (connection.describe(&table.name).await?).ok_or_else(missing)?;
+    let existing = connection
+        .describe(&table.name)
+        .await?
+        .ok_or_else(missing)?;
     existing.check_table(table)?;
     check_keys_are_filled(table, &batches)?;
     let rows: u64 = batches.iter().map(|batch| batch.len() as u64).sum();

@@ -42,7 +42,10 @@ impl Table {
         for (position, field) in schema.fields().iter().enumerate() {
             let name = options.field_ide.apply(&field.name);
             check_name("table", "column", &name, dialect)?;
-            if (fields.iter()).any(|earlier| dialect.same_name(&earlier.name, &name)) {
+            if fields
+                .iter()
+                .any(|earlier| dialect.same_name(&earlier.name, &name))
+            {
                 let requirement = format!("would have two columns named `{name}`; rename one");
                 return Err(ConfigError::new("table", requirement));
             }
@@ -53,7 +56,7 @@ impl Table {
             });
         }
         let custom_statements = match &options.data_save_mode {
-            DataMode::Custom(sql) => (statements(sql, dialect))
+            DataMode::Custom(sql) => statements(sql, dialect)
                 .map_err(|requirement| ConfigError::new("custom_sql", requirement))?,
             _ => Vec::new(),
         };
@@ -74,7 +77,9 @@ impl Table {
     /// Whether these columns are the key, in any order.
     pub(crate) fn is_key(&self, columns: &[String]) -> bool {
         let is_listed = |&at: &usize| {
-            (columns.iter()).any(|name| self.dialect.same_name(name, &self.fields[at].name))
+            columns
+                .iter()
+                .any(|name| self.dialect.same_name(name, &self.fields[at].name))
         };
         columns.len() == self.key.len() && self.key.iter().all(is_listed)
     }
@@ -132,7 +137,9 @@ impl Table {
             let rule = if field.nullable { "" } else { " NOT NULL" };
             format!("{} {ty}{rule}", self.dialect.quote(&field.name))
         });
-        let key = (self.create_key).then(|| format!("PRIMARY KEY ({})", self.key_list()));
+        let key = self
+            .create_key
+            .then(|| format!("PRIMARY KEY ({})", self.key_list()));
         list(columns.chain(key))
     }
 
@@ -141,8 +148,10 @@ impl Table {
         if !self.upsert {
             return String::new();
         }
-        let updates =
-            (self.fields.iter()).map(|field| format!("{0} = excluded.{0}", quote(&field.name)));
+        let updates = self
+            .fields
+            .iter()
+            .map(|field| format!("{0} = excluded.{0}", quote(&field.name)));
         format!(
             "ON CONFLICT ({}) DO UPDATE SET {}",
             self.key_list(),
@@ -158,8 +167,13 @@ fn key_positions(names: &[String], schema: &Schema) -> Result<Vec<usize>, Config
     }
     let mut key = Vec::new();
     for name in names {
-        let position = (schema.position(name))
-            .or_else(|| (schema.names()).position(|own| own.eq_ignore_ascii_case(name)))
+        let position = schema
+            .position(name)
+            .or_else(|| {
+                schema
+                    .names()
+                    .position(|own| own.eq_ignore_ascii_case(name))
+            })
             .ok_or_else(|| {
                 let columns = list(schema.names().map(str::to_owned));
                 refuse(format!("names `{name}`, but the columns are: {columns}"))

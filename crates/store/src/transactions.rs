@@ -46,14 +46,18 @@ impl Transactions {
             state: State::Sound,
             unprepared: 1,
         }));
-        (registry.open).insert(identity.clone(), Arc::downgrade(&shared));
+        registry
+            .open
+            .insert(identity.clone(), Arc::downgrade(&shared));
         Ok((identity, shared))
     }
 
     /// Refuses a table that another of the job's transactions writes: each would wait for the other.
     pub(crate) async fn claim(&self, identity: Identity, table: &TableName) -> Result<(), Error> {
         let mut registry = self.0.lock().await;
-        let writer = (registry.writers.entry((identity.database, table.clone())))
+        let writer = registry
+            .writers
+            .entry((identity.database, table.clone()))
             .or_insert_with(|| identity.session.clone());
         if *writer != identity.session {
             return Err(Error::mismatch(

@@ -145,13 +145,18 @@ impl Transform for JsonPath {
         let first_row = self.rows_seen.fetch_add(rows as u64, Ordering::Relaxed) + 1;
         let mut parsers: Vec<_> = self.sources.iter().map(|_| Parser::default()).collect();
         let mut scratch = Parser::default();
-        let mut made: Vec<_> = (self.targets.iter())
+        let mut made: Vec<_> = self
+            .targets
+            .iter()
             .map(|target| target.extraction.dest_type.column(rows))
             .collect();
         let mut kept = Vec::with_capacity(rows);
 
         for row in 0..rows {
-            let documents: Vec<_> = (self.sources.iter().zip(&mut parsers))
+            let documents: Vec<_> = self
+                .sources
+                .iter()
+                .zip(&mut parsers)
                 .map(|(&source, parser)| parse(input[source].get(row), parser))
                 .collect();
             let mut keep = true;

@@ -31,7 +31,9 @@ impl Filter {
             .iter()
             .map(|name| columns::find(input, OPTION, name.as_ref()))
             .collect::<Result<Vec<_>, _>>()?;
-        let pairs = (input.names().enumerate())
+        let pairs = input
+            .names()
+            .enumerate()
             .filter(|(position, _)| !excluded.contains(position))
             .map(|(_, name)| (name, name));
         Projection::new(input, OPTION, pairs).map(Self)

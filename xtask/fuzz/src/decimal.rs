@@ -27,6 +27,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
 fn plain_number(text: &str) -> Option<BigDecimal> {
     let unsigned = text.strip_prefix('-').unwrap_or(text);
     let is_plain = unsigned.ends_with(|last: char| last.is_ascii_digit())
-        && (unsigned.bytes()).all(|byte| byte.is_ascii_digit() || byte == b'.');
+        && unsigned
+            .bytes()
+            .all(|byte| byte.is_ascii_digit() || byte == b'.');
     is_plain.then(|| text.parse().ok())?
 }

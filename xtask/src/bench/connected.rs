@@ -23,7 +23,8 @@ const IDLE_SECONDS: u32 = 40 * 86_400;
 
 pub(super) fn cases(options: &Options) -> Vec<Case> {
     let sizes = SIZES.map(|size| options.scaled(size));
-    (DATABASES.into_iter())
+    DATABASES
+        .into_iter()
         .flat_map(|database| sizes.map(|accounts| platform(database, accounts, sizes[0])))
         .collect()
 }

@@ -66,7 +66,8 @@ impl Figure {
 
     pub(super) fn cell(self, measure: &Measure) -> String {
         let decimals = self.style().2;
-        (self.of(measure)).map_or_else(String::new, |value| format!("{value:.decimals$}"))
+        self.of(measure)
+            .map_or_else(String::new, |value| format!("{value:.decimals$}"))
     }
 
     /// Its name, its heading and its number of decimals.

@@ -28,9 +28,12 @@ pub(super) fn cases(options: &Options) -> Vec<Case> {
         provider: "paypal",
         ..Case::default()
     };
-    let syncs = (DATABASES.into_iter())
+    let syncs = DATABASES
+        .into_iter()
         .flat_map(|(label, database)| [stripe_sync(label, database), paypal_sync(label, database)]);
-    ([export].into_iter().chain(syncs))
+    [export]
+        .into_iter()
+        .chain(syncs)
         .flat_map(|case| sizes.map(|rows| sized(&case, rows, sizes[0])))
         .collect()
 }
@@ -92,7 +95,8 @@ fn sized(case: &Case, rows: u32, fewest: u32) -> Case {
         follow_ups: follow_ups.collect(),
         ..case.clone()
     };
-    (sized.named(name(rows), &sim))
+    sized
+        .named(name(rows), &sim)
         .expecting([Target::AtMost(Memory, MOST_MEGABYTES)])
         .expecting(growth)
 }

@@ -141,7 +141,10 @@ pub(crate) fn run(options: &Options) -> Result<ExitCode> {
     let suites: Vec<_> = suites.filter(|(_, cases, ..)| !cases.is_empty()).collect();
     anyhow::ensure!(!suites.is_empty(), "--only matches no case; see --list");
     if options.list {
-        (suites.iter().flat_map(|suite| &suite.1)).for_each(|case| println!("{}", case.name));
+        suites
+            .iter()
+            .flat_map(|suite| &suite.1)
+            .for_each(|case| println!("{}", case.name));
         return Ok(ExitCode::SUCCESS);
     }
 
@@ -184,14 +187,20 @@ fn measure_side_by_side<'a>(
     programs: &'a Programs,
     cases: &'a [Case],
 ) -> Vec<Result<(Trial<'a>, Measure)>> {
-    let trials: Vec<_> = (cases.iter().map(|case| Trial::set_up(programs, case))).collect();
+    let trials: Vec<_> = cases
+        .iter()
+        .map(|case| Trial::set_up(programs, case))
+        .collect();
     thread::scope(|scope| {
-        let threads: Vec<_> = (trials.into_iter().zip(cases))
+        let threads: Vec<_> = trials
+            .into_iter()
+            .zip(cases)
             .map(|(trial, case)| {
                 scope.spawn(|| trial.and_then(|trial| trial.measure(case).map(|it| (trial, it))))
             })
             .collect();
-        (threads.into_iter())
+        threads
+            .into_iter()
             .map(|thread| thread.join().map_err(|_| anyhow!("the case panicked"))?)
             .collect()
     })

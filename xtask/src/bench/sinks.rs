@@ -42,7 +42,8 @@ pub(super) fn cases(options: &Options) -> Vec<Case> {
                 let bound = NOISE * f64::from(rows) / f64::from(smaller);
                 Target::WithinCase(Wall, bound, name(smaller))
             });
-            let speed = (rivals.iter())
+            let speed = rivals
+                .iter()
                 .filter(|(rival, _)| rows == dlt_rows && label.split(' ').nth(1) == Some(rival))
                 .map(|(_, target)| target.clone());
             let case = case.clone().named(name(rows), &sim(rows));

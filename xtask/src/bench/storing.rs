@@ -50,5 +50,7 @@ fn stripe_cases(rows: u32) -> Vec<Case> {
 fn paypal_sync(rows: u32) -> Case {
     let (label, database) = SQLITE;
     let name = format!("PayPal, {label}: sync, {rows}");
-    (Case::paypal_sync(database).of_rows(rows)).named(name, &format!("--paypal-rows {rows}"))
+    Case::paypal_sync(database)
+        .of_rows(rows)
+        .named(name, &format!("--paypal-rows {rows}"))
 }

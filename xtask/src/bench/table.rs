@@ -36,7 +36,9 @@ impl<'a> Table<'a> {
         let name = case.name.as_str();
         match outcome {
             Ok(measure) => {
-                let verdicts: Vec<_> = (case.targets.iter())
+                let verdicts: Vec<_> = case
+                    .targets
+                    .iter()
                     .filter_map(|target| target.verdict(&measure, &self.earlier))
                     .collect();
                 self.print(name, |figure| figure.cell(&measure), &verdicts.join("; "));

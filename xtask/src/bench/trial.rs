@@ -39,7 +39,9 @@ impl<'a> Trial<'a> {
                 .uses_postgres()
                 .then(|| Postgres::start(true))
                 .transpose()?,
-            s3: (case.output.starts_with("s3://"))
+            s3: case
+                .output
+                .starts_with("s3://")
                 .then(|| S3::start(&python::environment("test")?))
                 .transpose()?,
             workload: None,
@@ -51,7 +53,8 @@ impl<'a> Trial<'a> {
             output(&mut trial.command(Program::Paysluice, arguments))?;
         }
         trial.sim.steer(after)?;
-        trial.workload = (case.is_whole_account)
+        trial.workload = case
+            .is_whole_account
             .then(|| Workload::of(&trial.sim, case.account_rate))
             .transpose()?;
         Ok(trial)
@@ -134,7 +137,8 @@ impl<'a> Trial<'a> {
             .as_ref()
             .map(Postgres::url)
             .unwrap_or_default();
-        (text.replace("{sim}", &self.sim.url)).replace("{postgres}", &postgres)
+        text.replace("{sim}", &self.sim.url)
+            .replace("{postgres}", &postgres)
     }
 
     /// Nothing of the developer's environment, such as a real key or a proxy, reaches a program.

@@ -99,9 +99,12 @@ pub(super) fn folder(
 fn format(options: &mut Options, input: &Schema) -> Result<FormatOptions> {
     let file_type = options.choice("file_format_type", FILE_TYPES)?;
     let mut format = FormatOptions::new(file_type.unwrap_or_default());
-    format.codec = (options.choice("compress_codec", CODECS)?).unwrap_or(format.codec);
-    format.quote_mode =
-        (options.choice("csv_string_quote_mode", QUOTE_MODES)?).unwrap_or(format.quote_mode);
+    format.codec = options
+        .choice("compress_codec", CODECS)?
+        .unwrap_or(format.codec);
+    format.quote_mode = options
+        .choice("csv_string_quote_mode", QUOTE_MODES)?
+        .unwrap_or(format.quote_mode);
     format.field_delimiter = options.get("field_delimiter")?;
     format.datetime_format = options.get("datetime_format")?.or(format.datetime_format);
     options.fill("date_format", &mut format.date_format)?;
@@ -114,7 +117,10 @@ fn format(options: &mut Options, input: &Schema) -> Result<FormatOptions> {
     const INT96: &str = "parquet_avro_write_timestamp_as_int96";
     if options.get(INT96)? == Some(true)
         && format.file_type == FileType::Parquet
-        && (input.fields().iter()).any(|field| field.ty == Type::Timestamp)
+        && input
+            .fields()
+            .iter()
+            .any(|field| field.ty == Type::Timestamp)
     {
         return Err(options.must(INT96, "false: INT96 timestamps are not supported"));
     }
@@ -125,8 +131,12 @@ fn folder_options(options: &mut Options) -> Result<FolderOptions> {
     let mut folder = FolderOptions {
         filename_extension: options.get("filename_extension")?,
         partition_dir_expression: options.get("partition_dir_expression")?,
-        schema_save_mode: (options.choice("schema_save_mode", FOLDER_MODES)?).unwrap_or_default(),
-        data_save_mode: (options.choice("data_save_mode", DATA_MODES)?).unwrap_or_default(),
+        schema_save_mode: options
+            .choice("schema_save_mode", FOLDER_MODES)?
+            .unwrap_or_default(),
+        data_save_mode: options
+            .choice("data_save_mode", DATA_MODES)?
+            .unwrap_or_default(),
         ..FolderOptions::default()
     };
     options.fill("file_name_expression", &mut folder.file_name_expression)?;

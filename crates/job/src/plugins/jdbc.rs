@@ -65,7 +65,8 @@ pub(super) fn build(
         user: options.get_any(&["username", "user"])?,
         password: options.get("password")?,
         database: options.get("database")?,
-        properties: (properties.into_iter())
+        properties: properties
+            .into_iter()
             .map(|(name, value)| (name, value.into()))
             .collect(),
     };
@@ -105,7 +106,9 @@ fn url(options: &mut Options) -> Result<String> {
 fn table(options: &mut Options) -> Result<TableOptions> {
     let mut table = TableOptions {
         schema: options.get("schema")?,
-        schema_save_mode: (options.choice("schema_save_mode", SCHEMA_MODES)?).unwrap_or_default(),
+        schema_save_mode: options
+            .choice("schema_save_mode", SCHEMA_MODES)?
+            .unwrap_or_default(),
         data_save_mode: data_mode(options)?,
         field_ide: options.choice("field_ide", NAME_CASES)?.unwrap_or_default(),
         ..TableOptions::new("default")

@@ -90,7 +90,10 @@ pub(super) fn build(
 fn hadoop_settings(options: &mut Options, s3: &mut S3Options) -> Result<bool> {
     s3.endpoint = s3.endpoint.take().or(options.get("fs.s3a.endpoint")?);
     s3.region = s3.region.take().or(options.get("fs.s3a.endpoint.region")?);
-    s3.session_token = (s3.session_token.take()).or(options.get("fs.s3a.session.token")?);
+    s3.session_token = s3
+        .session_token
+        .take()
+        .or(options.get("fs.s3a.session.token")?);
     s3.path_style = s3.path_style.or(options.get("fs.s3a.path.style.access")?);
     s3.allow_http |= options.get("fs.s3a.connection.ssl.enabled")? == Some(false);
     Ok(options.choice("fs.s3a.aws.credentials.provider", PROVIDERS)? == Some(true))

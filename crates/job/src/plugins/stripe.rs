@@ -85,7 +85,9 @@ fn query(options: &mut Options) -> Result<Query> {
 /// Applies the remaining options of a read, and refuses those that are unknown.
 pub(crate) fn finish(options: &mut Options, mut query: Query) -> Result<Query> {
     options.set("expand", |fields: Vec<String>| {
-        (fields.iter()).try_for_each(|field| query.expand(field).map(drop))
+        fields
+            .iter()
+            .try_for_each(|field| query.expand(field).map(drop))
     })?;
     // Any number of readers would give the same rows, so it only has to be valid.
     env::parallel(options, None)?;

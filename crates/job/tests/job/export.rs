@@ -55,7 +55,9 @@ impl Flags {
 async fn exported(world: &World, what: &'static str, name: &str, settings: &[&str]) -> String {
     let path = world.folder.path().join(name);
     let mut flags = Flags::new(what, &world.server.url(), path.to_str().unwrap());
-    (flags.settings).extend(settings.iter().map(|it| it.to_string()));
+    flags
+        .settings
+        .extend(settings.iter().map(|it| it.to_string()));
     let job = flags.job(world.variables()).unwrap();
     assert!(!job.prints_rows());
     run(job).await;

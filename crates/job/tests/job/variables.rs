@@ -14,7 +14,9 @@ fn value(environment: &[(&str, &str)], argument: &str) -> Result<String, String>
     let mut variables = Variables::from_map(base.iter().chain(environment).copied());
     let text =
         format!("env {{ job.name = ${{V}} }}, source {{ {STRIPE} }} }}, sink {{ Console {{}} }}");
-    let job = (variables.define(argument)).and_then(|()| Job::parse("job.conf", &text, &variables));
+    let job = variables
+        .define(argument)
+        .and_then(|()| Job::parse("job.conf", &text, &variables));
     job.map(|job| job.name().to_owned())
         .map_err(|error| error.to_string())
 }

@@ -101,13 +101,16 @@ impl Ledger {
 
 #[test]
 fn balances_run_from_month_to_month_and_the_unfinished_one_is_partial() {
-    let ledger = (Ledger::stripe_until("02-20")
+    let ledger = Ledger::stripe_until("02-20")
         .sale("02-03", "50")
-        .sale("01-05", "100"))
-    .last_row(|row| row.fee = amount("-3.2"))
-    .reading("02-20", "146.8");
+        .sale("01-05", "100")
+        .last_row(|row| row.fee = amount("-3.2"))
+        .reading("02-20", "146.8");
     let book = ledger.book();
-    let lines: Vec<_> = (book.lines.iter().chain([&book.total]))
+    let lines: Vec<_> = book
+        .lines
+        .iter()
+        .chain([&book.total])
         .map(|line| {
             format!(
                 "{} {:?} {:?} {}",
@@ -152,7 +155,7 @@ fn periods_start_at_midnight_in_the_zone() {
 
 #[test]
 fn a_difference_is_placed_between_two_readings_and_leaves_other_months_alone() {
-    let ledger = (Ledger::new(Provider::PayPal, at("01-01")..at("04-01")))
+    let ledger = Ledger::new(Provider::PayPal, at("01-01")..at("04-01"))
         .reading("01-01", "500")
         .sale("01-10", "10")
         .reading("02-01", "510.01")
@@ -257,7 +260,7 @@ fn a_fresh_reading_waits_for_late_rows_unless_it_was_once_confirmed() {
 #[test]
 fn a_payment_that_cleared_later_may_have_moved_the_balance_at_either_time() {
     for at_month_end in ["0", "10"] {
-        let ledger = (Ledger::new(Provider::PayPal, at("01-01")..at("04-01")))
+        let ledger = Ledger::new(Provider::PayPal, at("01-01")..at("04-01"))
             .reading("01-01", "0")
             .sale("01-30", "10")
             .last_row(|row| row.changed_at = Some(at("02-03")))
@@ -275,7 +278,7 @@ fn a_payment_that_cleared_later_may_have_moved_the_balance_at_either_time() {
 
 #[test]
 fn nothing_is_compared_across_a_gap_and_a_range_that_spans_it_falls_short() {
-    let mut ledger = (Ledger::new(Provider::PayPal, at("01-01")..at("02-01")))
+    let mut ledger = Ledger::new(Provider::PayPal, at("01-01")..at("02-01"))
         .reading("01-01", "0")
         .reading("01-31", "0")
         .reading("03-01", "900")
@@ -308,11 +311,11 @@ fn a_balance_with_no_rows_behind_it_differs() {
 
 #[test]
 fn a_side_balance_is_a_book_of_its_own() {
-    let ledger = (Ledger::stripe_until("03-01")
+    let ledger = Ledger::stripe_until("03-01")
         .sale("01-10", "10")
-        .sale("01-11", "7"))
-    .last_row(|row| row.book.balance = Balance::Issuing)
-    .reading("02-01", "10");
+        .sale("01-11", "7")
+        .last_row(|row| row.book.balance = Balance::Issuing)
+        .reading("02-01", "10");
     let outcomes: Vec<_> = ledger
         .statement()
         .books
@@ -324,7 +327,8 @@ fn a_side_balance_is_a_book_of_its_own() {
 
 #[test]
 fn a_doubled_row_does_not_pass_for_a_sale_that_the_balance_lacks_as_yet() {
-    let doubled = (Ledger::stripe_until("04-01").sale("01-10", "20"))
+    let doubled = Ledger::stripe_until("04-01")
+        .sale("01-10", "20")
         .sale("01-10", "20")
         .sale("01-31T23:55:00", "20")
         .reading("02-01", "40");
@@ -339,7 +343,7 @@ fn a_doubled_row_does_not_pass_for_a_sale_that_the_balance_lacks_as_yet() {
 
 #[test]
 fn a_first_balance_that_lags_behind_the_rows_proves_nothing_and_spoils_nothing() {
-    let ledger = (Ledger::new(Provider::Stripe, at("01-01")..at("05-01")))
+    let ledger = Ledger::new(Provider::Stripe, at("01-01")..at("05-01"))
         .sale("01-31T23:55:00", "20")
         .reading("02-01", "100")
         .reading("03-01", "120");

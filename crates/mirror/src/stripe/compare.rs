@@ -43,7 +43,11 @@ impl<'a> Row<'a> {
     }
 
     fn get(self, column: &str) -> Value<'a> {
-        let cell = (self.0.schema().position(column)).and_then(|at| self.0.row(self.1).nth(at));
+        let cell = self
+            .0
+            .schema()
+            .position(column)
+            .and_then(|at| self.0.row(self.1).nth(at));
         cell.unwrap_or(Value::Null)
     }
 
@@ -80,7 +84,9 @@ pub(super) fn compare(
             row.text("id").to_owned(),
         )
     };
-    let mut stored: HashMap<_, _> = (stored.iter().flat_map(Row::all))
+    let mut stored: HashMap<_, _> = stored
+        .iter()
+        .flat_map(Row::all)
         .map(|row| (key(row), row))
         .collect();
     let mut found: Vec<_> = Row::all(fresh)

@@ -125,7 +125,9 @@ impl Reader {
         archive: &Archive,
         part: &ListedPages,
     ) -> Result<Vec<String>, Error> {
-        let mut filters: Vec<_> = (part.complete.iter())
+        let mut filters: Vec<_> = part
+            .complete
+            .iter()
             .map(|span| present().within("created", &times(&span)))
             .collect();
         if !self.resource.takes_created() && !filters.is_empty() {
@@ -141,7 +143,9 @@ impl Reader {
 
     fn list_span(&self, span: Span) -> Listing {
         let mut query = self.query(self.resource);
-        if let Err(invalid) = (query.created_gte(span.start)).and_then(|it| it.created_lt(span.end))
+        if let Err(invalid) = query
+            .created_gte(span.start)
+            .and_then(|it| it.created_lt(span.end))
         {
             return stream::iter([Err(invalid.into())]).boxed();
         }

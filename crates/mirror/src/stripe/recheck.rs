@@ -46,10 +46,9 @@ impl SpareRequests {
     }
 
     fn take(&self, requests: usize) -> bool {
-        (self
-            .0
-            .fetch_update(Relaxed, Relaxed, |left| left.checked_sub(requests)))
-        .is_ok()
+        self.0
+            .fetch_update(Relaxed, Relaxed, |left| left.checked_sub(requests))
+            .is_ok()
     }
 }
 

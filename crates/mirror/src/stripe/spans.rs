@@ -50,7 +50,10 @@ impl Spans {
 
     /// Oldest first.
     pub(crate) fn iter(&self) -> impl Iterator<Item = Span> {
-        (self.0.ranges().iter()).map(|it| it.start.as_second()..it.end.as_second())
+        self.0
+            .ranges()
+            .iter()
+            .map(|it| it.start.as_second()..it.end.as_second())
     }
 }
 

@@ -66,14 +66,14 @@ impl Merchant {
         let paypal_end = statement.coverage[0].covered[0].end.as_second() - 1;
         let paypal = self.sim.paypal().balances(paypal_end).into_iter();
         let stripe = self.sim.stripe().balances().into_iter();
-        let all = (paypal.map(|(code, held)| (format!("PayPal {code}"), held.available))).chain(
-            stripe.map(|(code, held)| {
+        let all = paypal
+            .map(|(code, held)| (format!("PayPal {code}"), held.available))
+            .chain(stripe.map(|(code, held)| {
                 (
                     format!("Stripe {}", code.to_uppercase()),
                     held.available + held.pending,
                 )
-            }),
-        );
+            }));
         let in_units = |(book, minor): (String, i64)| {
             let places = match &book[7..] {
                 "JPY" => 0,

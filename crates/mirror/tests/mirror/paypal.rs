@@ -238,7 +238,9 @@ async fn another_account_is_refused_by_sync_and_by_verify() {
         repair: true,
         ..Default::default()
     };
-    (paysluice_mirror::verify(&db.address, &other, &repair).await).unwrap_err();
+    paysluice_mirror::verify(&db.address, &other, &repair)
+        .await
+        .unwrap_err();
     assert_eq!(stored_ids(&db).await, ids);
 }
 

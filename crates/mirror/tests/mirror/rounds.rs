@@ -157,7 +157,9 @@ async fn credentials_that_may_read_nothing_fail_only_if_named_or_alone() {
     let (sim, db) = (Simulator::new(scenario), Scratch::sqlite());
     let unnamed = async |set: &[Provider]| {
         let plain = SyncOptions::default();
-        (Selection::for_sync(&db.address, &[], &plain, having(&sim, set)).await).unwrap()
+        Selection::for_sync(&db.address, &[], &plain, having(&sim, set))
+            .await
+            .unwrap()
     };
     let useless = ["PayPal: these credentials may read nothing"];
     for selection in [unnamed(&[Provider::PayPal]).await, both(&sim)] {

@@ -103,9 +103,9 @@ fn create(sim: &Simulator, resource: &str, days: i64) -> String {
 /// Creates objects with no events, over these days ago.
 fn history(sim: &Simulator, resource: &str, count: u32, (from, to): (i64, i64)) -> Vec<String> {
     let seconds = days_ago(sim, from)..days_ago(sim, to);
-    (sim.stripe()
-        .create_many(resource, count, seconds, Change::new().silent()))
-    .unwrap()
+    sim.stripe()
+        .create_many(resource, count, seconds, Change::new().silent())
+        .unwrap()
 }
 
 fn only(resources: &[Resource]) -> SyncOptions {

@@ -44,7 +44,13 @@ impl Scratch {
 
     pub(crate) async fn postgres() -> Self {
         let folder = TempDir::with_prefix("t").unwrap();
-        let schema = (folder.path().file_name().unwrap().display().to_string()).to_lowercase();
+        let schema = folder
+            .path()
+            .file_name()
+            .unwrap()
+            .display()
+            .to_string()
+            .to_lowercase();
         let (sql, url) = Sql::server(&schema).await;
         let database = Database::from_url(&url, &Login::default(), &|_| None).unwrap();
         Self {

@@ -60,7 +60,10 @@ fn with_a_full_buffer_only_the_oldest_part_is_read() {
     assert_eq!(first.len(), 1);
     answer(&mut plan, first[0]);
     let rest = with_full_buffer(&mut plan).into_iter();
-    assert!((rest.map(|it| (it.page.span.start, it.page.number))).eq([(0, 2), (0, 3)]));
+    assert!(
+        rest.map(|it| (it.page.span.start, it.page.number))
+            .eq([(0, 2), (0, 3)])
+    );
     assert_eq!(with_empty_buffer(&mut plan).len(), 2);
 }
 

@@ -20,7 +20,8 @@ pub(crate) fn client(server: &MockServer) -> Client {
 pub(crate) async fn issue_tokens(server: &MockServer) -> Mock<'_> {
     server
         .mock_async(|when, then| {
-            (when.method("POST").path("/v1/oauth2/token"))
+            when.method("POST")
+                .path("/v1/oauth2/token")
                 .header("authorization", "Basic bW9jay1jbGllbnQ6bW9jay1zZWNyZXQ=")
                 .header("content-type", "application/x-www-form-urlencoded")
                 .body("grant_type=client_credentials");
@@ -78,7 +79,8 @@ pub(crate) async fn read(page_count: usize, reply: impl Fn(usize, Then) -> Then)
     let mut mocks = Vec::new();
     for n in 0..page_count {
         let mock = server.mock_async(|when, then| {
-            (when.method("GET").path(REPORT))
+            when.method("GET")
+                .path(REPORT)
                 .header("authorization", "Bearer PLANTEDtoken")
                 .header("accept", "application/json")
                 .header("paypal-enforce-iso8601-format", "true")

@@ -71,7 +71,8 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
     let address = address.map_err(Error::failed)?;
     sync::once(syncer(address.clone(), &clients)?, None, context).await?;
 
-    (context.terminal)
+    context
+        .terminal
         .say("\n3. Summing the ledger, and checking it against the providers' balances");
     let monthly = sums(&address, By::Month, context).await?;
     let html = Format::Html.render(&monthly).map_err(Error::failed)?;
@@ -141,7 +142,10 @@ async fn sums(address: &Address, by: By, context: &Context) -> Result<Statement,
         by,
         ..Periods::default()
     };
-    Ok((context.stop.unless_requested(statement(address, periods))).await??)
+    Ok(context
+        .stop
+        .unless_requested(statement(address, periods))
+        .await??)
 }
 
 /// The path as a shell takes it.

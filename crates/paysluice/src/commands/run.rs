@@ -58,7 +58,9 @@ pub(crate) async fn run(Args { job, flags }: Args, context: &Context) -> Result<
     let job = job?;
     let name = flags.name.as_deref().unwrap_or(job.name());
     if flags.check {
-        (context.terminal).say(format_args!("Job {name} is valid. Nothing was sent."));
+        context
+            .terminal
+            .say(format_args!("Job {name} is valid. Nothing was sent."));
         return Ok(());
     }
     context.terminal.say(format_args!("Running job {name}"));

@@ -113,7 +113,8 @@ impl Args {
 }
 
 fn period(text: &str) -> Result<Duration, Error> {
-    (parse_age(text).filter(|period| !period.is_zero()))
+    parse_age(text)
+        .filter(|period| !period.is_zero())
         .ok_or_else(|| invalid("--every must be an interval such as 30s, 15m, 1h or 1d"))
 }
 

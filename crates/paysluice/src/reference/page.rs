@@ -13,7 +13,9 @@ const UPDATE: &str = "UPDATE_DOCS=1 cargo test -p paysluice --bins reference";
 fn spellings(argument: &Arg) -> String {
     let shorts = argument.get_short_and_visible_aliases().unwrap_or_default();
     let longs = argument.get_long_and_visible_aliases().unwrap_or_default();
-    let mut words: Vec<_> = (shorts.iter().map(|short| format!("-{short}")))
+    let mut words: Vec<_> = shorts
+        .iter()
+        .map(|short| format!("-{short}"))
         .chain(longs.iter().map(|long| format!("--{long}")))
         .collect();
     if argument.get_action().takes_values() {
@@ -37,7 +39,11 @@ fn meaning(argument: &Arg) -> String {
         let defaults = argument.get_default_values().iter();
         sentences.extend(defaults.map(|value| format!("Default: `{}`", value.display())));
     }
-    sentences.extend((argument.get_env()).map(|name| format!("Variable: `{}`", name.display())));
+    sentences.extend(
+        argument
+            .get_env()
+            .map(|name| format!("Variable: `{}`", name.display())),
+    );
     sentences.join(". ").replace('|', r"\|") + "."
 }
 

@@ -148,7 +148,9 @@ pub(super) fn report(paypal: &PayPal, call: &Call) -> Result<String, Refusal> {
         paypal.balances(as_of - since.rem_euclid(DAY))
     });
     let wanted = query.get("currency_code");
-    let balances: Value = (paypal.balances(as_of).iter())
+    let balances: Value = paypal
+        .balances(as_of)
+        .iter()
         .filter(|(currency, _)| wanted.is_none_or(|wanted| wanted == *currency))
         .map(|(currency, balance)| {
             let total = balance.available.saturating_add(balance.withheld);

@@ -130,7 +130,10 @@ impl Gate {
         now: Timestamp,
         in_flight: u64,
     ) -> Result<(), Refusal> {
-        if (self.concurrency_limit).is_some_and(|limit| in_flight > limit.into()) {
+        if self
+            .concurrency_limit
+            .is_some_and(|limit| in_flight > limit.into())
+        {
             return Err(Refusal::Throttled("endpoint-concurrency"));
         }
         let background = self.background_requests;

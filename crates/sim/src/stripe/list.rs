@@ -201,9 +201,15 @@ fn is_wanted(key: Key, record: &Record, query: &Form) -> bool {
     let hidden = HIDING.iter().any(|&[path, name, hiding]| {
         path == RESOURCES[key.place].path
             && query.get(name).is_none()
-            && (record.fields.get(name)).is_some_and(|value| says(value, hiding))
+            && record
+                .fields
+                .get(name)
+                .is_some_and(|value| says(value, hiding))
     });
-    let on_test_clock = (record.fields.get("test_clock")).is_some_and(Value::is_string);
+    let on_test_clock = record
+        .fields
+        .get("test_clock")
+        .is_some_and(Value::is_string);
     let of_payout = |payout| record.payout.as_deref() == Some(payout);
     let of_type = record.event.as_ref().is_none_or(|event| {
         let fits = |pattern: &str| match pattern.split_once('*') {

@@ -56,7 +56,8 @@ impl<'a> Route<'a> {
         match path {
             "account" => Some(Self::Account),
             "balance" => Some(Self::Balance),
-            _ => (place(path).map(Self::List))
+            _ => place(path)
+                .map(Self::List)
                 .or_else(object)
                 .or_else(refunds)
                 .or_else(|| NESTED.iter().find_map(nested)),

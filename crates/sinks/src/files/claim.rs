@@ -33,7 +33,9 @@ impl Claim {
     pub(super) fn take(at: &Workplace, names: &str) -> io::Result<Self> {
         let own = claim_path(&at.folder, at, names);
         // A run that began before this folder existed has its claim in one above.
-        let rivals: Vec<_> = (at.folder.ancestors())
+        let rivals: Vec<_> = at
+            .folder
+            .ancestors()
             .map(|folder| claim_path(folder, at, names))
             .collect();
         let holder = || rivals.iter().find(|path| path.exists());

@@ -89,7 +89,9 @@ impl Layout {
 
     /// A part's name within its folder.
     pub(super) fn name(&self, part: usize) -> String {
-        (self.naming.as_ref()).map_or_else(String::new, |naming| naming.name(part))
+        self.naming
+            .as_ref()
+            .map_or_else(String::new, |naming| naming.name(part))
     }
 }
 
@@ -105,7 +107,11 @@ fn positions(
 ) -> Result<Vec<usize>, InvalidOption> {
     let mut found = Vec::new();
     for name in names {
-        let without_case = || (schema.names()).position(|own| own.eq_ignore_ascii_case(name));
+        let without_case = || {
+            schema
+                .names()
+                .position(|own| own.eq_ignore_ascii_case(name))
+        };
         let Some(position) = schema.position(name).or_else(without_case) else {
             let known = schema.names().collect::<Vec<_>>().join(", ");
             let requirement = format!("names `{name}`, but the columns are {known}");

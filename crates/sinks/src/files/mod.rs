@@ -184,7 +184,11 @@ impl Sink for FileSink {
         let open = self.job(move |stager| stager.open(&workplace, pattern));
         self.stager.run(open).await?;
         self.old = self.list().await?;
-        match (self.save_mode.as_ref()).and_then(|mode| mode.objection(&self.old)) {
+        match self
+            .save_mode
+            .as_ref()
+            .and_then(|mode| mode.objection(&self.old))
+        {
             Some(reason) => Err(self.refusal(&reason)),
             None => Ok(()),
         }
@@ -218,7 +222,10 @@ impl Sink for FileSink {
         self.place.stage(files).await?;
         // Claims do not reach other machines, or programs other than this one.
         let now = self.list().await?;
-        if (now.iter()).any(|(name, version)| self.old.get(name) != Some(version)) {
+        if now
+            .iter()
+            .any(|(name, version)| self.old.get(name) != Some(version))
+        {
             let reason = "somebody else wrote files there during this run; run again";
             return Err(cannot_write(&self.destination, &busy(reason)));
         }

@@ -56,7 +56,11 @@ impl Partitioning {
         }
         pieces.push(Piece::Fixed(rest.to_owned()));
 
-        let shows = |column| (pieces.iter()).any(|p| matches!(p, Piece::Value(c) if c == column));
+        let shows = |column| {
+            pieces
+                .iter()
+                .any(|p| matches!(p, Piece::Value(c) if c == column))
+        };
         if must_show_all && !columns.iter().all(shows) {
             return Err(refusal(
                 "must hold each column's value (${v0}, ${v1}…) unless \

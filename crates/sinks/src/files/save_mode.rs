@@ -85,7 +85,8 @@ impl SaveMode {
     pub(super) fn obsolete(&self, old: &Listing, new: &[Staged]) -> Vec<String> {
         let paths: HashSet<_> = new.iter().map(|file| file.name.as_str()).collect();
         let folders: HashSet<_> = paths.iter().map(|path| split_folder(path).0).collect();
-        let mut obsolete: Vec<_> = (old.keys())
+        let mut obsolete: Vec<_> = old
+            .keys()
             .filter(|path| !paths.contains(path.as_str()))
             .filter(|path| self.data == DataMode::Drop || folders.contains(split_folder(path).0))
             .cloned()

@@ -76,7 +76,7 @@ impl Spool {
             mut partitions,
             ..
         } = mem::take(self);
-        (numbers.into_iter()).filter_map(move |(folder, number)| {
+        numbers.into_iter().filter_map(move |(folder, number)| {
             Some((folder, mem::take(partitions.get_mut(number)?)))
         })
     }
@@ -89,7 +89,10 @@ impl Partition {
 
     fn spill(&mut self, scratch: &Path) -> io::Result<()> {
         self.has_file = true;
-        let mut file = (File::options().create(true).append(true)).open(self.path(scratch))?;
+        let mut file = File::options()
+            .create(true)
+            .append(true)
+            .open(self.path(scratch))?;
         file.write_all(&mem::take(&mut self.buffer))
     }
 

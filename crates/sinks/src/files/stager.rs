@@ -60,7 +60,12 @@ impl Stager {
         let mut cells = Vec::new();
         for row in 0..batch.len() {
             cells.clear();
-            cells.extend((layout.columns.iter()).map(|&column| batch.columns()[column].get(row)));
+            cells.extend(
+                layout
+                    .columns
+                    .iter()
+                    .map(|&column| batch.columns()[column].get(row)),
+            );
             match &layout.partitioning {
                 Some(by) => self.spool.push(by.folder(batch, row)?, &cells, &scratch)?,
                 None => self.files.write(layout, &cells)?,
@@ -112,7 +117,9 @@ struct Part {
 
 impl Files {
     fn scratch(&self) -> io::Result<PathBuf> {
-        (self.scratch.clone()).ok_or_else(|| io::Error::other("the sink is not open"))
+        self.scratch
+            .clone()
+            .ok_or_else(|| io::Error::other("the sink is not open"))
     }
 
     fn write(&mut self, layout: &Layout, row: &[Value<'_>]) -> io::Result<()> {
@@ -131,7 +138,11 @@ impl Files {
         let scratch = self.scratch()?;
         // With no extension, no reader's pattern matches it.
         let path = scratch.join(format!(".part-{}", self.staged.len()));
-        let file = (File::options().write(true).create_new(true).mode(FILE_MODE)).open(&path)?;
+        let file = File::options()
+            .write(true)
+            .create_new(true)
+            .mode(FILE_MODE)
+            .open(&path)?;
         let name = format!("{}{}", self.folder, layout.name(self.parts));
         self.parts += 1;
         self.staged.push(Staged {
@@ -139,12 +150,16 @@ impl Files {
             name,
         });
         let stop = self.stop.clone();
-        let encoder = (layout.format).begin(Box::new(Stoppable { file, stop }), &scratch)?;
+        let encoder = layout
+            .format
+            .begin(Box::new(Stoppable { file, stop }), &scratch)?;
         Ok(Part { encoder, rows: 0 })
     }
 
     fn close(&mut self) -> io::Result<()> {
-        (self.current.take()).map_or(Ok(()), |part| part.encoder.finish())
+        self.current
+            .take()
+            .map_or(Ok(()), |part| part.encoder.finish())
     }
 }
 

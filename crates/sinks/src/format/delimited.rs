@@ -67,7 +67,9 @@ impl DelimitedRow {
             row_delimiter: Delimiter(Finder::new(end).into_owned()),
             dialect,
             dates: TimePattern::parse("date_format", &options.date_format)?,
-            times: (options.datetime_format.as_deref())
+            times: options
+                .datetime_format
+                .as_deref()
                 .map(|pattern| TimePattern::parse("datetime_format", pattern))
                 .transpose()?,
         };
@@ -204,7 +206,9 @@ fn starts_formula(text: &[u8]) -> bool {
     matches!(
         text,
         [b'=' | b'+' | b'-' | b'@' | b'\t' | b'\r' | b'\n', ..]
-    ) || (WIDE_SIGNS.iter()).any(|sign| text.starts_with(sign.as_bytes()))
+    ) || WIDE_SIGNS
+        .iter()
+        .any(|sign| text.starts_with(sign.as_bytes()))
 }
 
 /// PayPal's JSON holds amounts as text, and a negative one is no formula.

@@ -216,9 +216,9 @@ impl Cells {
             Value::Bool(value) => self.bools.push(value),
             Value::Int(value) => self.integers.push(value),
             Value::Float(value) => self.floats.push(value),
-            Value::Date(day) => {
-                (self.days).push((day.duration_since(EPOCH).as_hours() / 24) as i32)
-            }
+            Value::Date(day) => self
+                .days
+                .push((day.duration_since(EPOCH).as_hours() / 24) as i32),
             Value::Timestamp(time) => self.integers.push(time.as_microsecond()),
         }
         0

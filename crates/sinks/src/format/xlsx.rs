@@ -168,7 +168,8 @@ impl Encoder for XlsxFile {
         // Not every reader opens ZIP64, so it is used only where the sheet's XML may pass 4 GiB.
         let cells = self.rows as usize * self.format.fields.len();
         let most_bytes = 7 * self.text_bytes + 80 * cells;
-        (self.workbook).use_zip_large_file(most_bytes >= u32::MAX as usize);
+        self.workbook
+            .use_zip_large_file(most_bytes >= u32::MAX as usize);
         let mut output = FailsOnce {
             output: self.output,
             failure: None,

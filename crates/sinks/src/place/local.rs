@@ -190,7 +190,9 @@ impl Disk {
         let root = (self.shape == Shape::Folder).then(|| self.root.clone());
         let mut folders = BTreeSet::new();
         for lowest in self.staged.iter().filter_map(parent).chain(root) {
-            let chain = (lowest.ancestors()).take_while(|folder| folder.starts_with(&self.base));
+            let chain = lowest
+                .ancestors()
+                .take_while(|folder| folder.starts_with(&self.base));
             folders.extend(chain.map(Path::to_owned));
         }
         folders
@@ -199,7 +201,10 @@ impl Disk {
     fn publish(&self, old: &Listing) -> io::Result<()> {
         let folders = self.folders();
         for folder in &folders {
-            (DirBuilder::new().recursive(true).mode(FOLDER_MODE)).create(folder)?;
+            DirBuilder::new()
+                .recursive(true)
+                .mode(FOLDER_MODE)
+                .create(folder)?;
         }
         for staged in &self.staged {
             let target = self.target(&staged.name);
@@ -211,7 +216,9 @@ impl Disk {
             }
             fs::rename(&staged.path, target)?;
         }
-        (folders.iter()).try_for_each(|folder| File::open(folder)?.sync_all())
+        folders
+            .iter()
+            .try_for_each(|folder| File::open(folder)?.sync_all())
     }
 
     fn remove(&self, names: &[String]) -> io::Result<()> {

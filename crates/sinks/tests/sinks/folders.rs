@@ -53,7 +53,11 @@ async fn runs_with_default_names_append_side_by_side() {
     tokio::join!(write(&path, &options, &a), write(&path, &options, &b));
     write(&path, &options, &a).await;
     let files = tree(root.path());
-    assert!((files.keys()).all(|name| name.starts_with("out/T_") && name.ends_with("_0_1_0.csv")));
+    assert!(
+        files
+            .keys()
+            .all(|name| name.starts_with("out/T_") && name.ends_with("_0_1_0.csv"))
+    );
     let mut rows: Vec<_> = files.into_values().collect();
     rows.sort();
     assert_eq!(rows, ["a\n", "a\n", "b\n"]);

@@ -218,7 +218,7 @@ mod in_parquet {
         use Codec::*;
         for codec in [None, Gzip, Snappy, Zstd, Lz4, Brotli] {
             let file = read(codec, &every_type()).await;
-            let mut rows = (file.get_row_iter(Option::None).unwrap()).map(Result::unwrap);
+            let mut rows = file.get_row_iter(Option::None).unwrap().map(Result::unwrap);
             let (names, cells): (Vec<_>, Vec<_>) =
                 rows.next().unwrap().into_columns().into_iter().unzip();
             assert_eq!(names[0], "id");

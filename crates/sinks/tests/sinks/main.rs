@@ -16,8 +16,11 @@ use paysluice_sinks::{FileSink, FormatOptions, Location};
 
 /// A batch of text columns.
 fn texts(columns: &[(&str, &[Option<&str>])]) -> Batch {
-    let fields = (columns.iter()).map(|(name, _)| Field::nullable(*name, Type::Text));
-    let cells = (columns.iter())
+    let fields = columns
+        .iter()
+        .map(|(name, _)| Field::nullable(*name, Type::Text));
+    let cells = columns
+        .iter()
         .map(|(_, cells)| Column::Text(cells.iter().map(|c| c.map(str::to_owned)).collect()));
     Batch::new(Schema::new(fields), cells).unwrap()
 }
@@ -47,7 +50,9 @@ fn every_type() -> Batch {
             Column::Timestamp(vec!["2026-03-01T04:05:06Z".parse().ok(), None]),
         ),
     ];
-    let fields = (columns.iter()).map(|(name, cells)| Field::nullable(*name, cells.ty()));
+    let fields = columns
+        .iter()
+        .map(|(name, cells)| Field::nullable(*name, cells.ty()));
     Batch::new(Schema::new(fields), columns.map(|column| column.1)).unwrap()
 }
 
@@ -83,7 +88,11 @@ fn tree(root: &Path) -> BTreeMap<String, String> {
             if below.is_empty() {
                 found.insert(format!("{name}/"), String::new());
             }
-            found.extend((below.into_iter()).map(|(rest, text)| (format!("{name}/{rest}"), text)));
+            found.extend(
+                below
+                    .into_iter()
+                    .map(|(rest, text)| (format!("{name}/{rest}"), text)),
+            );
         } else {
             let text = String::from_utf8_lossy(&fs::read(&path).unwrap()).into_owned();
             found.insert(name.to_owned(), text);
@@ -94,6 +103,8 @@ fn tree(root: &Path) -> BTreeMap<String, String> {
 
 #[track_caller]
 fn assert_tree(root: &Path, expected: &[(&str, &str)]) {
-    let expected = (expected.iter()).map(|&(name, text)| (name.to_owned(), text.to_owned()));
+    let expected = expected
+        .iter()
+        .map(|&(name, text)| (name.to_owned(), text.to_owned()));
     assert_eq!(tree(root), expected.collect());
 }

@@ -136,7 +136,9 @@ impl Archive {
     /// # Errors
     /// As [`Self::read`].
     pub async fn snapshot(address: &Address) -> Result<Self, Error> {
-        (Self::existing(address, Access::Snapshot).await?).ok_or_else(|| absent(address))
+        Self::existing(address, Access::Snapshot)
+            .await?
+            .ok_or_else(|| absent(address))
     }
 
     async fn existing(address: &Address, access: Access) -> Result<Option<Self>, Error> {
@@ -215,7 +217,8 @@ impl Archive {
             let Some(existing) = self.inspect(state::NAME).await? else {
                 return Ok(State::new());
             };
-            (existing.check_table(&self.names.table(&table)?))
+            existing
+                .check_table(&self.names.table(&table)?)
                 .map_err(|_| state::foreign(&name.name))?;
         }
         let state = state::read(&self.select(Select::new(&table, Filter::all())).await?);

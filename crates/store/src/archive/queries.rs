@@ -84,7 +84,9 @@ impl Archive {
         let (sender, mut receiver) = mpsc::channel(2);
         let session = Arc::clone(&self.session);
         let reading = async move { session.lock().await.query(statement, schema, sender).await };
-        let failure = (reading.into_stream()).filter_map(|end| future::ready(end.err().map(Err)));
+        let failure = reading
+            .into_stream()
+            .filter_map(|end| future::ready(end.err().map(Err)));
         let batches = stream::poll_fn(move |context| receiver.poll_recv(context)).map(Ok);
         let mut is_sound = true;
         stream::select(batches, failure)

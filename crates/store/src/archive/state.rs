@@ -54,7 +54,9 @@ pub(super) fn change(key: String, value: Option<String>) -> Result<Change, Error
 }
 
 pub(super) fn read(batches: &[Batch]) -> State {
-    let rows = (batches.iter()).flat_map(|batch| (0..batch.len()).map(|row| batch.row(row)));
+    let rows = batches
+        .iter()
+        .flat_map(|batch| (0..batch.len()).map(|row| batch.row(row)));
     rows.filter_map(|mut row| match (row.next()?, row.next()?) {
         (Value::Text(key), Value::Text(value)) => Some((key.to_owned(), value.to_owned())),
         _ => None,

@@ -111,8 +111,9 @@ pub(super) async fn describe(
     let is_binary_unicode = |[_, _, _, _, _, collation, ..]: &[String; 8]| {
         collation.is_empty() || collation.starts_with("utf8mb4") && collation.ends_with("_bin")
     };
-    let cascading =
-        (referrers.iter()).find(|[_, rule]| !["RESTRICT", "NO ACTION"].contains(&rule.as_str()));
+    let cascading = referrers
+        .iter()
+        .find(|[_, rule]| !["RESTRICT", "NO ACTION"].contains(&rule.as_str()));
     Ok(Some(Description {
         existing: Existing {
             is_plain: is_table

@@ -60,10 +60,10 @@ impl Drafts {
             schema: table.name.schema.clone(),
             name: format!("{prefix}_{unique:016x}_{ending}"),
         };
-        let earlier = (self
+        let earlier = self
             .pending
-            .extract_if(.., |draft| draft.table.name == table.name))
-        .last();
+            .extract_if(.., |draft| draft.table.name == table.name)
+            .last();
         let draft = Draft {
             table: table.clone(),
             name: own_name("new"),
@@ -86,7 +86,9 @@ impl Drafts {
         let sql = format!(
             "DROP TEMPORARY TABLE IF EXISTS {name}; CREATE TEMPORARY TABLE {name} {definition}"
         );
-        (wire.run(&sql).await).map_err(|error| error.during("CREATE TEMPORARY TABLE"))?;
+        wire.run(&sql)
+            .await
+            .map_err(|error| error.during("CREATE TEMPORARY TABLE"))?;
         self.pending.push(draft);
         Ok(())
     }
@@ -179,7 +181,11 @@ pub(super) async fn clear_leftovers(wire: &mut Wire, table: &TableName) -> Resul
 /// What the names of a table's drafts start with. It is a hash, since a name has 64 characters.
 pub(super) async fn prefix(wire: &mut Wire, table: &TableName) -> Result<String, Error> {
     let sql = "SELECT concat('_paysluice_', left(sha2(?, 256), 24))";
-    let [prefix] = (wire.ask(sql, &[&quoted(table)]).await?.pop()).ok_or_else(no_row)?;
+    let [prefix] = wire
+        .ask(sql, &[&quoted(table)])
+        .await?
+        .pop()
+        .ok_or_else(no_row)?;
     Ok(prefix)
 }
 

@@ -56,7 +56,7 @@ impl Driver for Settings {
             name_folding,
             lists_warnings,
             collation,
-        ] = (wire.read(SERVER).await?.pop()).ok_or_else(wire::no_row)?;
+        ] = wire.read(SERVER).await?.pop().ok_or_else(wire::no_row)?;
         if lists_warnings != "1" {
             return Err(Error::mismatch(
                 "the server's max_error_count is below 64, so it could round a value and not tell; raise that",
@@ -237,10 +237,14 @@ impl Connection for MySql {
         let outcome = match self.drafts.publishing_statement() {
             // The server commits first, and may then fail to rename.
             Some(sql) => self.wire.run(&sql).await.map_err(Error::unconfirmed_commit),
-            None => (self.wire.run("COMMIT").await).map_err(|error| match error.kind() {
-                ErrorKind::Unavailable => error.unconfirmed_commit(),
-                _ => error,
-            }),
+            None => self
+                .wire
+                .run("COMMIT")
+                .await
+                .map_err(|error| match error.kind() {
+                    ErrorKind::Unavailable => error.unconfirmed_commit(),
+                    _ => error,
+                }),
         };
         self.drafts.hang_up_and_tidy(self.wire).await;
         outcome

@@ -131,7 +131,8 @@ impl Settings {
     /// Reads what follows `mysql:` or `mariadb:`.
     pub(crate) fn parse(scheme: &str, rest: &str, login: &Login) -> Result<Self, ConfigError> {
         let url = server_url(&format!("{scheme}:{rest}")).ok_or_else(malformed)?;
-        let host = (url.host_str())
+        let host = url
+            .host_str()
             .and_then(|host| filled(host.trim_matches(['[', ']'])))
             .filter(|host| !host.contains([',', '(']))
             .ok_or_else(malformed)?;
@@ -140,11 +141,13 @@ impl Settings {
             .ok_or_else(|| ConfigError::new("database", "must be set, or named in the URL"))?;
 
         let mut parameters = Parameters::new(login, url.query().unwrap_or_default());
-        let user = (parameters.take(&["user"]))
+        let user = parameters
+            .take(&["user"])
             .or_else(|| filled(url.username()))
             .or_else(|| login.user.clone())
             .ok_or_else(|| ConfigError::new("username", "must be set"))?;
-        let password = (parameters.take(&["password"]))
+        let password = parameters
+            .take(&["password"])
             .or_else(|| url.password().and_then(filled))
             .map(SecretString::from)
             .or_else(|| login.password.clone())
@@ -154,7 +157,10 @@ impl Settings {
             scheme: scheme.to_owned(),
             host,
             port: url.port().unwrap_or(3306),
-            table_database: (login.database.clone()).unwrap_or_else(|| default_database.clone()),
+            table_database: login
+                .database
+                .clone()
+                .unwrap_or_else(|| default_database.clone()),
             default_database,
             user,
             password,
@@ -190,7 +196,8 @@ impl Tls {
         let roots = parameters.take(&["sslrootcert", "serverSslCert"]);
 
         // To MariaDB's driver, `useSSL=true` alone asks for the full check.
-        let verifies = (verifies.or(trusts.map(|trusts| !trusts)))
+        let verifies = verifies
+            .or(trusts.map(|trusts| !trusts))
             .unwrap_or(roots.is_some() || is_mariadb && uses_tls == Some(true));
         let implied_mode = match uses_tls {
             Some(false) => MySqlSslMode::Disabled,
@@ -205,7 +212,9 @@ impl Tls {
             _ => return Err(invalid("sslcert", "set together with `sslkey`")),
         };
         Ok(Self {
-            mode: (parameters.choice("sslMode", &TLS_MODES)?).unwrap_or(implied_mode),
+            mode: parameters
+                .choice("sslMode", &TLS_MODES)?
+                .unwrap_or(implied_mode),
             roots: roots.map(Into::into),
             identity,
         })
@@ -214,7 +223,9 @@ impl Tls {
 
 fn milliseconds(parameters: &mut Parameters, name: &str) -> Result<Option<Duration>, ConfigError> {
     let count = parameters.take(&[name]).map(|text| text.parse::<u32>());
-    let count = (count.transpose()).map_err(|_| invalid(name, "a number of milliseconds"))?;
+    let count = count
+        .transpose()
+        .map_err(|_| invalid(name, "a number of milliseconds"))?;
     Ok(count.map(|count| Duration::from_millis(count.into())))
 }
 

@@ -34,7 +34,9 @@ pub(super) struct Wire {
 impl Wire {
     pub(super) async fn dial(settings: &Arc<Settings>) -> Result<Self, Error> {
         let login = timeout(settings.connect_timeout, Self::log_in(settings)).await;
-        (login.map_err(|_| Error::unanswered_login())?).map_err(error::at_login)
+        login
+            .map_err(|_| Error::unanswered_login())?
+            .map_err(error::at_login)
     }
 
     async fn log_in(settings: &Arc<Settings>) -> sqlx::Result<Self> {
@@ -77,7 +79,9 @@ impl Wire {
         sql: &'static str,
         values: &[&str],
     ) -> Result<Vec<[String; N]>, Error> {
-        let query = (values.iter()).fold(sqlx::query(sql), |query, value| query.bind(*value));
+        let query = values
+            .iter()
+            .fold(sqlx::query(sql), |query, value| query.bind(*value));
         let rows = watch(&self.settings, self.id, self.connection.fetch_all(query)).await?;
         rows.iter().map(texts).collect()
     }
@@ -98,7 +102,9 @@ impl Wire {
 
     /// Runs exactly one statement, and gives the number of rows that it affected.
     pub(super) async fn write(&mut self, sql: &str, values: MySqlArguments) -> Result<u64, Error> {
-        let call = (self.connection).execute(sqlx::query_with(AssertSqlSafe(sql), values));
+        let call = self
+            .connection
+            .execute(sqlx::query_with(AssertSqlSafe(sql), values));
         Ok(watch(&self.settings, self.id, call).await?.rows_affected())
     }
 
@@ -173,7 +179,9 @@ async fn silence(settings: &Arc<Settings>, id: u64) {
 async fn may_be_working(settings: &Arc<Settings>, id: u64) -> bool {
     let question = async {
         let mut second = Wire::log_in(settings).await?;
-        let found = (second.connection).fetch_all(sqlx::query(IS_WORKING).bind(id));
+        let found = second
+            .connection
+            .fetch_all(sqlx::query(IS_WORKING).bind(id));
         let is_working = !found.await?.is_empty();
         second.hang_up().await;
         Ok::<_, sqlx::Error>(is_working)

@@ -71,7 +71,9 @@ impl Writer<'_> {
         self.wire.compile(&query.sql).await?;
         let mut written = Written::default();
         for (batch, row) in each_row(batches) {
-            let cells: Vec<_> = (query.parameters.iter())
+            let cells: Vec<_> = query
+                .parameters
+                .iter()
                 .map(|&(position, _)| (position, batch.columns()[position].get(row)))
                 .collect();
             self.checked_size(cells.iter().map(|&(_, value)| value))?;
@@ -133,18 +135,26 @@ fn insert_statement(table: &Table, rows: usize) -> String {
 /// could overwrite `pi_a`. The first assignment fails the statement unless the keys are the same
 /// bytes. An expression cannot raise an error, so it overflows the largest integer.
 fn upsert_clause(table: &Table) -> String {
-    let names: Vec<_> = (table.fields.iter())
+    let names: Vec<_> = table
+        .fields
+        .iter()
         .map(|field| Dialect::MySql.quote(&field.name))
         .collect();
     let Some(first) = names.first().filter(|_| table.upsert) else {
         return String::new();
     };
-    let differences: Vec<_> = (table.key.iter().map(|&at| &names[at]))
+    let differences: Vec<_> = table
+        .key
+        .iter()
+        .map(|&at| &names[at])
         .map(|key| format!("NOT (CAST({key} AS BINARY) <=> CAST(VALUES({key}) AS BINARY))"))
         .collect();
     let differs = differences.join(" OR ");
     let guard = format!("{first} = IF(~0 + ({differs}) > 0, VALUES({first}), NULL)");
-    let others = (names.iter().skip(1)).map(|name| format!("{name} = VALUES({name})"));
+    let others = names
+        .iter()
+        .skip(1)
+        .map(|name| format!("{name} = VALUES({name})"));
     let assignments = list([guard].into_iter().chain(others));
     format!("ON DUPLICATE KEY UPDATE {assignments}")
 }

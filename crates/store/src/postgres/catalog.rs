@@ -70,7 +70,10 @@ pub(super) async fn describe(client: &Client, name: &TableName) -> Result<Option
     Ok(Some(Existing {
         columns: columns.iter().map(column).collect::<Result<_, _>>()?,
         positions: OnceLock::new(),
-        unique_keys: (keys.iter().map(|key| key.try_get(0))).collect::<Result<_, _>>()?,
+        unique_keys: keys
+            .iter()
+            .map(|key| key.try_get(0))
+            .collect::<Result<_, _>>()?,
         is_table: table.try_get(1)?,
         is_plain,
         has_hooks: !is_plain,

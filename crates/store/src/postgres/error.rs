@@ -53,7 +53,9 @@ pub(super) fn is_unsupported_parameter(error: &tokio_postgres::Error) -> bool {
 }
 
 pub(super) fn is_tls(error: &tokio_postgres::Error) -> bool {
-    (io_cause(error).and_then(io::Error::get_ref)).is_some_and(|cause| cause.is::<rustls::Error>())
+    io_cause(error)
+        .and_then(io::Error::get_ref)
+        .is_some_and(|cause| cause.is::<rustls::Error>())
 }
 
 fn io_cause(error: &tokio_postgres::Error) -> Option<&io::Error> {
@@ -61,7 +63,9 @@ fn io_cause(error: &tokio_postgres::Error) -> Option<&io::Error> {
 }
 
 fn transport(error: &tokio_postgres::Error) -> Error {
-    let cause = (error.source()).map_or_else(String::new, |cause| format!(": {cause}"));
+    let cause = error
+        .source()
+        .map_or_else(String::new, |cause| format!(": {cause}"));
     let (kind, advice) = if is_tls(error) {
         (
             ErrorKind::Failed,
@@ -117,7 +121,11 @@ fn describe(refusal: &DbError) -> String {
     // RAISE can put anything in these fields.
     if refusal.routine() != Some("exec_stmt_raise") {
         facts.extend(refusal.column().map(|name| format!("column `{name}`")));
-        facts.extend((refusal.constraint()).map(|name| format!("constraint `{name}`")));
+        facts.extend(
+            refusal
+                .constraint()
+                .map(|name| format!("constraint `{name}`")),
+        );
     }
     if let Some(ErrorPosition::Original(at)) = refusal.position() {
         facts.push(format!("near character {at}"));

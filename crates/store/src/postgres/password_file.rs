@@ -13,7 +13,10 @@ pub(super) fn look_up(path: &Path, wanted: [&str; 4]) -> Option<SecretString> {
     }
     let text = fs::read_to_string(path).ok()?;
     text.lines().map(fields).find_map(|fields| {
-        let matches = (fields.iter().zip(wanted)).all(|(own, wanted)| own == "*" || own == wanted);
+        let matches = fields
+            .iter()
+            .zip(wanted)
+            .all(|(own, wanted)| own == "*" || own == wanted);
         fields
             .into_iter()
             .nth(4)

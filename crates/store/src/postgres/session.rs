@@ -268,6 +268,8 @@ impl StoredRow for Row {
 
     fn time(&self, at: usize) -> Cell<Timestamp> {
         let time: Option<SystemTime> = self.try_get(at).map_err(|_| Unreadable)?;
-        (time.map(Timestamp::try_from).transpose()).map_err(|_| Unreadable)
+        time.map(Timestamp::try_from)
+            .transpose()
+            .map_err(|_| Unreadable)
     }
 }

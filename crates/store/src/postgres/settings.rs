@@ -86,7 +86,10 @@ impl Sources<'_> {
 
     /// The parameter, else what was `given` some other way, else the variable.
     fn get(&mut self, names: &[&str], given: Option<String>, variable: &str) -> Option<String> {
-        (self.parameters.take(names).into_iter().chain(given))
+        self.parameters
+            .take(names)
+            .into_iter()
+            .chain(given)
             .find(|value| !value.is_empty())
             .or_else(|| self.variable(variable))
     }
@@ -97,7 +100,7 @@ impl Sources<'_> {
         variable: &str,
         choices: &[(&str, T)],
     ) -> Result<Option<T>, ConfigError> {
-        (self.get(names, None, variable))
+        self.get(names, None, variable)
             .map(|value| choose(names[0], &value, choices))
             .transpose()
     }
@@ -110,7 +113,8 @@ impl Sources<'_> {
         let on_or_off = [("true", true), ("", true), ("false", false)];
         let jdbc_switch = self.parameters.choice("ssl", &on_or_off)? == Some(true);
         let implied = jdbc_switch.then(|| "verify-full".to_owned());
-        let mode = (self.get(&["sslmode"], implied, "PGSSLMODE"))
+        let mode = self
+            .get(&["sslmode"], implied, "PGSSLMODE")
             .map(|value| choose("sslmode", &value, &Mode::NAMES))
             .transpose()?;
         let root = self.get(&["sslrootcert"], None, "PGSSLROOTCERT");
@@ -138,40 +142,57 @@ impl Settings {
         let query = query.replace('+', if is_jdbc { "%20" } else { "%2B" });
         let parameters = Parameters::new(login, &query);
         let mut from = Sources { parameters, env };
-        if let Some(name) =
-            (UNSUPPORTED_VARIABLES.iter()).find(|name| from.variable(name).is_some())
+        if let Some(name) = UNSUPPORTED_VARIABLES
+            .iter()
+            .find(|name| from.variable(name).is_some())
         {
             let requirement =
                 format!("cannot be used with {name}, which is not supported; unset it");
             return Err(ConfigError::new("url", requirement));
         }
 
-        let host = (url.host_str()).and_then(|host| filled(host.trim_matches(['[', ']'])));
-        let host = (from.get(&["host"], host, "PGHOST")).unwrap_or_else(|| "localhost".into());
+        let host = url
+            .host_str()
+            .and_then(|host| filled(host.trim_matches(['[', ']'])));
+        let host = from
+            .get(&["host"], host, "PGHOST")
+            .unwrap_or_else(|| "localhost".into());
         if host.contains(',') {
             return Err(malformed());
         }
-        let port = (from.get(&["port"], url.port().map(|port| port.to_string()), "PGPORT"))
+        let port = from
+            .get(&["port"], url.port().map(|port| port.to_string()), "PGPORT")
             .map_or(Ok(5432), |port| port.parse())
             .map_err(|_| invalid("port", "a number up to 65535"))?;
         let user = filled(url.username()).or_else(|| login.user.clone());
-        let user = (from.get(&["user"], user, "PGUSER"))
+        let user = from
+            .get(&["user"], user, "PGUSER")
             .or_else(|| from.variable("USER"))
             .ok_or_else(|| ConfigError::new("username", "must be set, or PGUSER"))?;
-        let password = (url.password().and_then(filled))
+        let password = url
+            .password()
+            .and_then(filled)
             .or_else(|| Some(login.password.as_ref()?.expose_secret().to_owned()));
         let database =
             filled(url.path().trim_start_matches('/')).or_else(|| login.database.clone());
-        let database =
-            (from.get(&["dbname"], database, "PGDATABASE")).unwrap_or_else(|| user.clone());
-        if (login.database.as_ref()).is_some_and(|named| *named != database) {
+        let database = from
+            .get(&["dbname"], database, "PGDATABASE")
+            .unwrap_or_else(|| user.clone());
+        if login
+            .database
+            .as_ref()
+            .is_some_and(|named| *named != database)
+        {
             let requirement = format!("must be `{database}`, the database of the URL");
             return Err(ConfigError::new("database", requirement));
         }
         let timeout_names = ["connect_timeout", "connectTimeout", "loginTimeout"];
-        let connect_timeout = (from.get(&timeout_names, None, "PGCONNECT_TIMEOUT"))
+        let connect_timeout = from
+            .get(&timeout_names, None, "PGCONNECT_TIMEOUT")
             .map_or(Ok(CONNECT_TIMEOUT), |text| seconds("connectTimeout", &text))?;
-        let silence_timeout = (from.parameters.take(&["socketTimeout"]))
+        let silence_timeout = from
+            .parameters
+            .take(&["socketTimeout"])
             .map_or(Ok(SILENCE_TIMEOUT), |text| seconds("socketTimeout", &text))?;
         let mut tls = from.tls()?;
         if host.starts_with('/') {
@@ -196,22 +217,25 @@ impl Settings {
             port,
             database,
             user,
-            password: (from.get(&["password"], password, "PGPASSWORD")).map(Into::into),
-            password_file: (from.get(&["passfile"], None, "PGPASSFILE").map(Into::into))
+            password: from
+                .get(&["password"], password, "PGPASSWORD")
+                .map(Into::into),
+            password_file: from
+                .get(&["passfile"], None, "PGPASSFILE")
+                .map(Into::into)
                 .or_else(|| from.in_home(".pgpass")),
             search_path: from.parameters.take(&["currentSchema"]),
             options: from.get(&["options"], None, "PGOPTIONS"),
-            application_name: (from.get(
-                &["ApplicationName", "application_name"],
-                None,
-                "PGAPPNAME",
-            ))
-            .unwrap_or_else(|| "paysluice".into()),
+            application_name: from
+                .get(&["ApplicationName", "application_name"], None, "PGAPPNAME")
+                .unwrap_or_else(|| "paysluice".into()),
             connect_timeout,
             silence_timeout,
-            channel_binding: (from.choice(&binding_names, "PGCHANNELBINDING", &bindings)?)
+            channel_binding: from
+                .choice(&binding_names, "PGCHANNELBINDING", &bindings)?
                 .unwrap_or(ChannelBinding::Prefer),
-            target: (from.choice(&target_names, "PGTARGETSESSIONATTRS", &targets)?)
+            target: from
+                .choice(&target_names, "PGTARGETSESSIONATTRS", &targets)?
                 .unwrap_or(TargetSessionAttrs::Any),
             tls,
         };

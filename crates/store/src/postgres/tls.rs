@@ -121,14 +121,14 @@ impl Tls {
             Some((certificate, key)) => {
                 let key = PrivateKeyDer::from_pem_file(key)
                     .map_err(|_| unreadable(key, "an unencrypted private key"))?;
-                (builder.with_client_auth_cert(certificates(certificate)?, key)).map_err(
-                    |cause| {
+                builder
+                    .with_client_auth_cert(certificates(certificate)?, key)
+                    .map_err(|cause| {
                         Error::mismatch(format!(
                             "cannot use the client certificate: {cause}; `sslcert` must be X.509 \
                          version 3, and `sslkey` must be its key"
                         ))
-                    },
-                )?
+                    })?
             }
         };
         Ok(MakeRustlsConnect::new(config))
@@ -144,7 +144,8 @@ fn provider() -> Arc<CryptoProvider> {
 }
 
 fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, Error> {
-    (CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>))
+    CertificateDer::pem_file_iter(path)
+        .and_then(Iterator::collect::<Result<Vec<_>, _>>)
         .ok()
         .filter(|certificates| !certificates.is_empty())
         .ok_or_else(|| unreadable(path, "a certificate"))

@@ -235,28 +235,36 @@ pub(super) async fn run_query(
     query: &Query,
     batches: &[Batch],
 ) -> Result<Written, Error> {
-    let declared: Vec<_> = (query.parameters.iter())
+    let declared: Vec<_> = query
+        .parameters
+        .iter()
         .map(|(_, field)| match wire_type(field.ty) {
             Type::TEXT => Type::UNKNOWN,
             other => other,
         })
         .collect();
     let statement = client.prepare_typed(&query.sql, &declared).await?;
-    let types: Vec<_> = (statement.params().iter())
+    let types: Vec<_> = statement
+        .params()
+        .iter()
         .map(|ty| match ty.kind() {
             Kind::Domain(base) => base,
             _ => ty,
         })
         .collect();
     let mut encoder = Encoder::default();
-    let rows: Vec<_> = (batches.iter())
+    let rows: Vec<_> = batches
+        .iter()
         .flat_map(|batch| (0..batch.len()).map(move |row| (batch, row)))
         .collect();
     let mut stored = 0;
     for pipeline in rows.chunks(PIPELINE_ROWS) {
         let mut calls = Vec::new();
         for &(batch, row) in pipeline {
-            let parameters: Vec<_> = (query.parameters.iter().zip(&types))
+            let parameters: Vec<_> = query
+                .parameters
+                .iter()
+                .zip(&types)
                 .map(|(&(at, _), ty)| encoder.parameter(at, batch.columns()[at].get(row), ty))
                 .collect();
             calls.push(client.execute_raw(&statement, parameters));

@@ -129,7 +129,9 @@ fn names(items: &[&[Token<'_>]], dialect: Dialect) -> Option<Vec<String>> {
 
 /// Reads `name` or `schema.name`, and overlooks what follows.
 pub(super) fn table_name(path: &[Token<'_>], dialect: Dialect) -> Option<TableName> {
-    let mut parts = (path.rsplit(|token| token.is("."))).map(|part| name(part.first()?, dialect));
+    let mut parts = path
+        .rsplit(|token| token.is("."))
+        .map(|part| name(part.first()?, dialect));
     Some(TableName {
         name: parts.next()??,
         schema: parts.next().flatten(),

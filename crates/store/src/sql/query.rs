@@ -44,11 +44,13 @@ impl Query {
         };
         let tokens = tokens(sql, dialect)?;
         let deduplicates =
-            |[a, b]: &&[&str; 2]| (tokens.windows(2)).any(|pair| pair[0].is(a) && pair[1].is(b));
+            |[a, b]: &&[&str; 2]| tokens.windows(2).any(|pair| pair[0].is(a) && pair[1].is(b));
         // MySQL lets `REPLACE` go without `INTO`.
         let replaces = tokens.first().is_some_and(|first| first.is("REPLACE"));
-        let deduplication =
-            (DEDUPLICATION.iter().find(deduplicates)).or(replaces.then_some(&["REPLACE", "INTO"]));
+        let deduplication = DEDUPLICATION
+            .iter()
+            .find(deduplicates)
+            .or(replaces.then_some(&["REPLACE", "INTO"]));
         if schema.rows_may_repeat()
             && let Some([a, b]) = deduplication
         {
@@ -98,12 +100,16 @@ fn bind(tokens: &[Token<'_>], schema: &Schema) -> Result<Vec<(usize, Field)>, St
     }
     let parameters = of_kind(Kind::NamedMark)
         .map(|mark| {
-            let position = (schema.position(&mark.text[1..]))
+            let position = schema
+                .position(&mark.text[1..])
                 .ok_or_else(|| format!("has `{}`, but the columns are: {columns}", mark.text))?;
             Ok((position, fields[position].clone()))
         })
         .collect::<Result<Vec<_>, String>>()?;
-    match (fields.iter()).find(|field| parameters.iter().all(|(_, bound)| bound != *field)) {
+    match fields
+        .iter()
+        .find(|field| parameters.iter().all(|(_, bound)| bound != *field))
+    {
         Some(left_out) => Err(format!(
             "has no `:{}`; add it, or drop that column with a Filter transform",
             left_out.name

@@ -88,11 +88,14 @@ fn statement_length(tokens: &[Token<'_>]) -> usize {
     let head = &tokens[..semicolon];
     let has_body = head.first().is_some_and(|first| first.is("CREATE"))
         && head.iter().any(|token| token.is("BEGIN"))
-        && (head.iter()).any(|token| token.is("TRIGGER") || token.is("ATOMIC"));
+        && head
+            .iter()
+            .any(|token| token.is("TRIGGER") || token.is("ATOMIC"));
     if !has_body {
         return semicolon;
     }
-    (tokens.windows(3))
+    tokens
+        .windows(3)
         .position(|part| part[0].is(";") && part[1].is("END") && part[2].is(";"))
         .map_or(tokens.len(), |at| at + 2)
 }

@@ -33,13 +33,16 @@ pub(super) fn describe(connection: &Connection, table: &str) -> Result<Option<Ex
     let Some((is_table, strict)) = found.optional()? else {
         return Ok(None);
     };
-    let indexed: Vec<(i64, Option<String>)> = (connection.prepare(UNIQUE_KEYS)?)
+    let indexed: Vec<(i64, Option<String>)> = connection
+        .prepare(UNIQUE_KEYS)?
         .query_map([table], |row| row.try_into())?
         .collect::<Result<_>>()?;
-    let mut unique_keys: Vec<Vec<String>> = (indexed.chunk_by(|a, b| a.0 == b.0))
+    let mut unique_keys: Vec<Vec<String>> = indexed
+        .chunk_by(|a, b| a.0 == b.0)
         .map(|key| key.iter().filter_map(|(_, name)| name.clone()).collect())
         .collect();
-    let columns = (connection.prepare(COLUMNS)?)
+    let columns = connection
+        .prepare(COLUMNS)?
         .query_map([table], |row| {
             let (name, declared, not_null, has_default, generated, is_rowid) =
                 <(String, String, bool, bool, bool, bool)>::try_from(row)?;
@@ -62,7 +65,9 @@ pub(super) fn describe(connection: &Connection, table: &str) -> Result<Option<Ex
         columns,
         positions: OnceLock::new(),
         unique_keys,
-        cascades_to: (connection.query_row(CASCADES_TO, [table], |row| row.get(0))).optional()?,
+        cascades_to: connection
+            .query_row(CASCADES_TO, [table], |row| row.get(0))
+            .optional()?,
         is_table,
         is_plain: false,
         has_hooks: connection.query_one(HAS_HOOKS, [table], |row| row.get(0))?,

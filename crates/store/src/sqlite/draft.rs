@@ -40,7 +40,10 @@ impl Draft {
         }
         // Its last holder may have renamed or removed it between our open and our lock.
         let ours = file.metadata()?.ino();
-        if !(path.symlink_metadata()).is_ok_and(|named| named.ino() == ours) {
+        if !path
+            .symlink_metadata()
+            .is_ok_and(|named| named.ino() == ours)
+        {
             return Ok(None);
         }
         file.set_len(0)?;

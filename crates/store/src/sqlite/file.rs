@@ -32,7 +32,9 @@ impl OpenFile {
             Some(draft) => Handle::open_draft(&draft.path)?,
             None => Handle::open(&settings.path)?,
         };
-        (handle.connection).pragma_update(None, "foreign_keys", settings.foreign_keys)?;
+        handle
+            .connection
+            .pragma_update(None, "foreign_keys", settings.foreign_keys)?;
         let own_mode = journal_mode(&handle.connection)?;
         let working_mode = match draft {
             Some(_) => Some(JournalMode::Memory),
@@ -66,7 +68,8 @@ impl OpenFile {
     }
 
     pub(super) fn commit(mut self) -> Result<(), Error> {
-        (self.handle).checked(|handle| Ok(handle.connection.execute_batch("COMMIT")?))?;
+        self.handle
+            .checked(|handle| Ok(handle.connection.execute_batch("COMMIT")?))?;
         drop(self.handle);
         match self.draft {
             Some(draft) => Ok(draft.publish(&self.path)?),

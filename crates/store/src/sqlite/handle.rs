@@ -55,7 +55,9 @@ impl Handle {
         let connect = || Connection::open_with_flags_and_vfs(path, FLAGS, "unix-none");
         let handle = Self::new(path, connect)?;
         // Without locks, SQLite enters WAL mode only if it has the file to itself.
-        (handle.connection).pragma_update(None, "locking_mode", "EXCLUSIVE")?;
+        handle
+            .connection
+            .pragma_update(None, "locking_mode", "EXCLUSIVE")?;
         Ok(handle)
     }
 
@@ -169,7 +171,9 @@ impl Drop for Handle {
 
 /// SQLite would replay the journal of a deleted database into its namesake.
 pub(super) fn remove_journals(database: &Path) -> io::Result<()> {
-    (journals(database).filter(|journal| journal.exists())).try_for_each(fs::remove_file)
+    journals(database)
+        .filter(|journal| journal.exists())
+        .try_for_each(fs::remove_file)
 }
 
 fn journals(database: &Path) -> impl Iterator<Item = PathBuf> {

@@ -203,7 +203,7 @@ impl Connection for Sqlite {
         if let Some(handle) = &self.interrupt {
             handle.interrupt();
         }
-        let _ = (self.blocking(|file| Ok(file.take().map(drop)))).await;
+        let _ = self.blocking(|file| Ok(file.take().map(drop))).await;
     }
 }
 

@@ -121,8 +121,9 @@ impl Link {
                 prepare_for_writing(handle)?;
                 handle.parting_mode = Some(parting_mode);
             }
-            let transaction =
-                (handle.connection).transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let transaction = handle
+                .connection
+                .transaction_with_behavior(TransactionBehavior::Immediate)?;
             let mut open = FileTransaction {
                 connection: &transaction,
                 catalog: &mut catalog,
@@ -271,7 +272,9 @@ pub(super) fn bound<'a>(
     connection: &'a Connection,
     statement: &Statement,
 ) -> Result<CachedStatement<'a>, Error> {
-    let mut compiled = (connection.prepare_cached(&statement.sql)).map_err(invalid_statement)?;
+    let mut compiled = connection
+        .prepare_cached(&statement.sql)
+        .map_err(invalid_statement)?;
     for (number, parameter) in (1_usize..).zip(&statement.parameters) {
         match parameter {
             Parameter::One(column) => bind(&mut compiled, number, column.get(0))?,

@@ -51,7 +51,8 @@ impl Settings {
             return Err(ConfigError::new("url", requirement));
         }
         let mut parameters = Parameters::new(login, query);
-        let lock_timeout = (parameters.take(&["busy_timeout"]))
+        let lock_timeout = parameters
+            .take(&["busy_timeout"])
             .map(|text| text.parse::<u32>())
             .transpose()
             .map_err(|_| invalid("busy_timeout", "a number of milliseconds"))?

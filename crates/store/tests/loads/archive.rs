@@ -28,7 +28,7 @@ fn at(second: i64) -> Timestamp {
 
 /// Each row is created half a second after the second of its id.
 pub(crate) fn rows(ids: std::ops::Range<i64>, amount: &str) -> Batch {
-    let created = (ids.clone()).map(|id| Timestamp::new(id, 500_000_000).ok());
+    let created = ids.clone().map(|id| Timestamp::new(id, 500_000_000).ok());
     let columns = [
         Column::Int(ids.clone().map(Some).collect()),
         Column::Timestamp(created.collect()),

@@ -250,8 +250,9 @@ async fn creating_replacing_and_truncating_wait_for_the_commit() {
     ];
     for commits in [false, true] {
         let job = Transactions::default();
-        let mut loads =
-            (targets.clone()).map(|target| plan(&db.url, target, &notes_schema(), &job));
+        let mut loads = targets
+            .clone()
+            .map(|target| plan(&db.url, target, &notes_schema(), &job));
         for load in &mut loads {
             load.open().await.unwrap();
         }

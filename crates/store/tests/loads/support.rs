@@ -51,7 +51,13 @@ impl Scratch {
         let folder = TempDir::with_prefix("t").unwrap();
         Self {
             url: format!("jdbc:sqlite:{}/books.db?", folder.path().display()),
-            unique: (folder.path().file_name().unwrap().display().to_string()).to_lowercase(),
+            unique: folder
+                .path()
+                .file_name()
+                .unwrap()
+                .display()
+                .to_string()
+                .to_lowercase(),
             client: Client::Sql(Sql::File(folder.path().join("books.db"))),
             folder,
         }
@@ -128,7 +134,9 @@ impl Scratch {
     /// The names in the SQLite file's folder.
     pub(crate) fn files(&self) -> Vec<String> {
         let entries = fs::read_dir(self.folder.path()).unwrap();
-        (entries.map(|entry| entry.unwrap().file_name().display().to_string())).collect()
+        entries
+            .map(|entry| entry.unwrap().file_name().display().to_string())
+            .collect()
     }
 
     /// Makes loads give up on a lock at once.
@@ -283,8 +291,10 @@ pub(crate) fn every_type() -> Batch {
         Column::Date(vec![Some("1999-12-31".parse().unwrap()), None]),
         Column::Timestamp(vec![Some("1969-07-20T20:17:40.5Z".parse().unwrap()), None]),
     ];
-    let fields =
-        (columns.iter().zip('a'..)).map(|(column, name)| Field::nullable(name, column.ty()));
+    let fields = columns
+        .iter()
+        .zip('a'..)
+        .map(|(column, name)| Field::nullable(name, column.ty()));
     Batch::new(Schema::new(fields), columns).unwrap()
 }
 

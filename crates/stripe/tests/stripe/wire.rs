@@ -51,7 +51,9 @@ async fn every_page_carries_the_key_the_headers_and_the_filters_and_then_the_cur
     for (cursor, id, has_more) in [(None, "a&b", true), (Some("a&b"), "c", false)] {
         server
             .mock_async(|when, then| {
-                let when = (when.method("GET").path("/v1/payment_intents"))
+                let when = when
+                    .method("GET")
+                    .path("/v1/payment_intents")
                     .header("authorization", format!("Bearer {KEY}"))
                     .header("accept", "application/json")
                     .header("stripe-version", "2026-02-25.clover")
@@ -91,7 +93,7 @@ async fn by_default_a_request_has_a_limit_of_100_and_no_bound_or_version() {
     let server = MockServer::start_async().await;
     server
         .mock_async(|when, then| {
-            (when.query_param("limit", "100"))
+            when.query_param("limit", "100")
                 .query_param_missing("created[gte]")
                 .query_param_missing("created[lt]")
                 .header_missing("stripe-version")

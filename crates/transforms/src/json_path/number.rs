@@ -14,7 +14,9 @@ pub(super) fn decimal(text: &str) -> Result<Decimal, Problem> {
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
     let digits = || whole.bytes().chain(fraction.bytes());
     let count = whole.len() + fraction.len();
-    let all_digits = (digits().chain(exponent.bytes())).all(|byte| byte.is_ascii_digit());
+    let all_digits = digits()
+        .chain(exponent.bytes())
+        .all(|byte| byte.is_ascii_digit());
     if count == 0 || exponent.is_empty() || !all_digits {
         return Err(NOT_A_NUMBER);
     }

@@ -55,7 +55,7 @@ impl Path {
         root: Value<'a>,
         scratch: &'a mut Parser,
     ) -> Result<Value<'a>, Problem> {
-        let value = (self.trunk.iter()).try_fold(root, |value, child| {
+        let value = self.trunk.iter().try_fold(root, |value, child| {
             child.of(value)?.ok_or(Problem::Missing)
         })?;
         let built = match (&self.tail, value.kind()) {

@@ -210,7 +210,9 @@ async fn a_new_key_is_known_by_a_customer_that_is_marked_as_deleted() {
     let [own, other] = two_accounts([1, 2], false);
     let id = create(&own, "customers", 90);
     sync(&db, &own, &options).await;
-    (own.stripe().delete("customers", &id, Change::new())).unwrap();
+    own.stripe()
+        .delete("customers", &id, Change::new())
+        .unwrap();
     sync(&db, &own, &options).await;
     db.try_sync(&new_key(&other), &options).await.unwrap_err();
     db.sync(&new_key(&own), &options).await;

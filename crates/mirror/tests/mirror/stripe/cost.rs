@@ -130,9 +130,9 @@ async fn many_abandoned_payment_intents_are_read_daily_while_young_and_then_neve
     let ids = history(&sim, "payment_intents", 1_500, (6, 1));
     sync(&db, &sim, &options).await;
     let edit = Change::new().set("customer", "cus_edited");
-    (sim.stripe()
-        .update_many("payment_intents", &[&ids[0], &ids[1_150]], edit))
-    .unwrap();
+    sim.stripe()
+        .update_many("payment_intents", &[&ids[0], &ids[1_150]], edit)
+        .unwrap();
     sim.advance(HOUR);
     // The account, the events, and the four youngest pages.
     assert_eq!(sync(&db, &sim, &options).await, 2 + 4);
@@ -216,7 +216,9 @@ async fn events_that_the_overlap_shows_again_cost_only_their_own_pages() {
     let (db, sim, options) = (Scratch::sqlite(), simulator(), only(&[Resource::CUSTOMERS]));
     let ids = history(&sim, "customers", 1_300, (400, 40));
     sync(&db, &sim, &options).await;
-    (sim.stripe().update_many("customers", &ids, Change::new())).unwrap();
+    sim.stripe()
+        .update_many("customers", &ids, Change::new())
+        .unwrap();
     sync(&db, &sim, &options).await;
     sim.advance(HOUR);
     // The account, the newest customers, and the events.
@@ -231,9 +233,9 @@ async fn a_draft_in_a_crowded_second_costs_one_request() {
     let second = days_ago(&sim, 3);
     for (count, status) in [(700, "paid"), (1, "draft")] {
         let change = Change::new().silent().set("status", status);
-        (sim.stripe()
-            .create_many("invoices", count, second..second, change))
-        .unwrap();
+        sim.stripe()
+            .create_many("invoices", count, second..second, change)
+            .unwrap();
     }
     sync(&db, &sim, &options).await;
     assert_eq!(sync(&db, &sim, &options).await, 3 + 1);

@@ -270,9 +270,9 @@ async fn the_requests_that_idle_lists_save_go_to_objects_that_are_not_final() {
     let (db, sim) = (Scratch::sqlite(), simulator());
     let ids = history(&sim, "payment_intents", 900, (6, 1));
     sync(&db, &sim, &SyncOptions::default()).await;
-    (sim.stripe()
-        .update("payment_intents", &ids[0], Change::new()))
-    .unwrap();
+    sim.stripe()
+        .update("payment_intents", &ids[0], Change::new())
+        .unwrap();
     sim.advance(HOUR);
     assert!(sync(&db, &sim, &SyncOptions::default()).await <= 6 + 10);
     assert_equal(&db, &sim, "payment_intents").await;
@@ -283,14 +283,14 @@ async fn an_open_object_is_read_again_also_if_its_children_cost_a_request() {
     let (db, sim) = (Scratch::sqlite(), simulator());
     let options = only(&[Resource::SETUP_ATTEMPTS]);
     let open = Change::new().set("status", "requires_action");
-    let id = (sim
+    let id = sim
         .stripe()
-        .create("setup_intents", open.at(days_ago(&sim, 2))))
-    .unwrap();
+        .create("setup_intents", open.at(days_ago(&sim, 2)))
+        .unwrap();
     sync(&db, &sim, &options).await;
-    (sim.stripe()
-        .update("setup_intents", &id, Change::new().silent()))
-    .unwrap();
+    sim.stripe()
+        .update("setup_intents", &id, Change::new().silent())
+        .unwrap();
     sync(&db, &sim, &options).await;
     assert_equal(&db, &sim, "setup_intents").await;
 }

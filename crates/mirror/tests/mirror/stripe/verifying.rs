@@ -98,7 +98,9 @@ async fn a_change_that_waits_for_its_lists_next_sync_is_no_difference() {
     let (db, sim) = (Scratch::sqlite(), simulator());
     let id = create(&sim, "customers", 50);
     sync(&db, &sim, &only(&[Resource::CUSTOMERS])).await;
-    (sim.stripe().update("customers", &id, Change::new())).unwrap();
+    sim.stripe()
+        .update("customers", &id, Change::new())
+        .unwrap();
     sim.advance(HOUR);
     sync(&db, &sim, &only(&[Resource::CHARGES])).await;
     assert_eq!(db.verify(&client(&sim), false).await.differences, [].into());
@@ -111,7 +113,9 @@ async fn a_change_that_a_sync_stores_during_the_verification_is_no_difference() 
         let (db, sim, options) = (Scratch::sqlite(), simulator(), only(&[Resource::CUSTOMERS]));
         let id = create(&sim, "customers", 50);
         sync(&db, &sim, &options).await;
-        (sim.stripe().update("customers", &id, Change::new())).unwrap();
+        sim.stripe()
+            .update("customers", &id, Change::new())
+            .unwrap();
 
         let client = client(&sim);
         let mut verification = pin!(db.verify(&client, false));

@@ -48,7 +48,8 @@ impl Environment<'_> {
     }
 
     pub(super) fn is_true(self, name: &str) -> bool {
-        (self.get(name)).is_some_and(|value| value.eq_ignore_ascii_case("true") || value == "1")
+        self.get(name)
+            .is_some_and(|value| value.eq_ignore_ascii_case("true") || value == "1")
     }
 }
 
@@ -84,7 +85,9 @@ impl Address {
         let is_amazon = endpoint.as_ref().is_none_or(endpoint::is_amazon);
 
         // Amazon's certificates do not cover a bucket with a dot in the host's name.
-        let wants_path = (options.path_style).unwrap_or(!is_amazon || bucket.contains('.'));
+        let wants_path = options
+            .path_style
+            .unwrap_or(!is_amazon || bucket.contains('.'));
         let has_subdomains = |url: &Url| url.domain().is_some() && !endpoint::is_loopback(url);
         let bucket_in_host = !wants_path && endpoint.as_ref().is_none_or(has_subdomains);
         let mut builder = AmazonS3Builder::new()
@@ -114,7 +117,9 @@ impl Address {
             credentials_source: credentials.source,
             builder: credentials.configure(builder),
             authorities: environment.get("AWS_CA_BUNDLE").map(PathBuf::from),
-            temporary: (environment.get("TMPDIR")).map_or_else(env::temp_dir, PathBuf::from),
+            temporary: environment
+                .get("TMPDIR")
+                .map_or_else(env::temp_dir, PathBuf::from),
         })
     }
 
@@ -141,7 +146,9 @@ fn find_endpoint(
     environment: Environment<'_>,
 ) -> Result<Option<Url>, InvalidOption> {
     let allow_http = options.allow_http || environment.is_true("AWS_ALLOW_HTTP");
-    (options.endpoint.clone())
+    options
+        .endpoint
+        .clone()
         .or_else(|| environment.get("AWS_ENDPOINT_URL_S3"))
         .or_else(|| environment.get("AWS_ENDPOINT_URL"))
         .or_else(|| environment.get("AWS_ENDPOINT"))
@@ -154,7 +161,9 @@ fn find_region(
     endpoint: Option<&Url>,
     environment: Environment<'_>,
 ) -> Result<Option<String>, InvalidOption> {
-    let region = (options.region.clone())
+    let region = options
+        .region
+        .clone()
         .or_else(|| endpoint.and_then(endpoint::amazon_region))
         .or_else(|| environment.get("AWS_REGION"))
         .or_else(|| environment.get("AWS_DEFAULT_REGION"));
@@ -181,7 +190,9 @@ fn bucket_name(text: &str) -> Result<&str, InvalidOption> {
 /// Whether text is safe in a host's name and in a message.
 pub(super) fn is_name(text: &str) -> bool {
     text.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && (text.bytes()).all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte))
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte))
 }
 
 #[cfg(test)]

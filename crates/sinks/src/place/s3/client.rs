@@ -42,7 +42,9 @@ impl Client {
                 ..BackoffConfig::default()
             },
         };
-        let store = (address.builder.clone())
+        let store = address
+            .builder
+            .clone()
             .with_http_connector(transport.clone())
             .with_retry(retry)
             .build()
@@ -64,7 +66,9 @@ impl Client {
             Err(_) => None,
         };
         let code = error.as_ref().and_then(error_code);
-        let answer = (self.transport.take_refusal())
+        let answer = self
+            .transport
+            .take_refusal()
             .map(|refusal| format!(" ({})", describe(&refusal, code)));
         Err(Error::failed(format!(
             "cannot write {}: {} gave no credentials{}; check how it is set up, or set \

@@ -44,9 +44,11 @@ impl Credentials {
     }
 
     pub(super) fn configure(self, builder: AmazonS3Builder) -> AmazonS3Builder {
-        (self.settings.into_iter()).fold(builder, |builder, (key, value)| {
-            builder.with_config(key, value.expose_secret())
-        })
+        self.settings
+            .into_iter()
+            .fold(builder, |builder, (key, value)| {
+                builder.with_config(key, value.expose_secret())
+            })
     }
 
     fn keys(
@@ -57,7 +59,10 @@ impl Credentials {
         let (id, key) = id.zip(key).ok_or_else(missing_keys)?;
         let mut settings = vec![(Key::AccessKeyId, id), (Key::SecretAccessKey, key)];
         settings.extend(token.map(|token| (Key::Token, token)));
-        if (settings.iter()).any(|(_, value)| value.expose_secret().contains(char::is_control)) {
+        if settings
+            .iter()
+            .any(|(_, value)| value.expose_secret().contains(char::is_control))
+        {
             let requirement = "and the other S3 credentials must hold no line break";
             return Err(InvalidOption::new("access_key", requirement));
         }

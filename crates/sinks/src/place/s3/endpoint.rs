@@ -19,7 +19,7 @@ pub(super) fn parse(
     let is_plain = |url: &Url| {
         matches!(url.scheme(), "http" | "https")
             && url.username().is_empty()
-            && (url.password().or(url.query()).or(url.fragment())).is_none()
+            && url.password().or(url.query()).or(url.fragment()).is_none()
     };
     let Some(url) = Url::parse(&format!("{scheme}{text}")).ok().filter(is_plain) else {
         let requirement =
@@ -63,5 +63,7 @@ pub(super) fn amazon_region(url: &Url) -> Option<String> {
 /// What stands before Amazon's domain in one of its hosts.
 fn amazon_prefix(url: &Url) -> Option<&str> {
     let host = url.host_str()?;
-    (host.strip_suffix(".cn").unwrap_or(host)).strip_suffix(".amazonaws.com")
+    host.strip_suffix(".cn")
+        .unwrap_or(host)
+        .strip_suffix(".amazonaws.com")
 }

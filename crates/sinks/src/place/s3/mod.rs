@@ -67,8 +67,10 @@ impl S3 {
     async fn begin(&mut self, keys: Vec<Key>) -> Result<(), Error> {
         let client = &*self.client()?;
         for keys in keys.chunks(REQUESTS_AT_ONCE) {
-            let mut begun: stream::FuturesOrdered<_> =
-                (keys.iter().map(|key| client.store.create_multipart(key))).collect();
+            let mut begun: stream::FuturesOrdered<_> = keys
+                .iter()
+                .map(|key| client.store.create_multipart(key))
+                .collect();
             let mut outcome = Ok(());
             for key in keys {
                 match begun.next().await {
@@ -104,7 +106,11 @@ impl Place for S3 {
 
         // Users share the temporary folder, but cannot clear each other's leftovers.
         let user = rustix::process::geteuid().as_raw();
-        let endpoint = (self.address.endpoint.as_ref()).map_or("", |url| url.as_str());
+        let endpoint = self
+            .address
+            .endpoint
+            .as_ref()
+            .map_or("", |url| url.as_str());
         Ok(Workplace {
             folder: self.address.temporary.clone(),
             to_sweep: vec![self.address.temporary.clone()],
