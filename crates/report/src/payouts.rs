@@ -85,12 +85,14 @@ pub(crate) fn lines(payouts: &[&Payout], periods: &Periods, places: usize) -> Ve
                 .escape_debug()
                 .to_string();
             let status = payout.status().escape_debug().to_string();
-            vec![
+            let mut cells = Vec::with_capacity(HEADER.len());
+            cells.extend([
                 Cell::Date(periods.date(time)),
                 Cell::Text(id),
                 text(kind),
                 Cell::Text(status),
-            ]
+            ]);
+            cells
         };
         if let Some(time) = payout.sent_at.filter(|_| payout.is_on_its_way_in(periods)) {
             let mut cells = start(time, payout.kind.name());

@@ -22,7 +22,13 @@ pub(super) fn cases(options: &Options) -> Vec<Case> {
             format!("PayPal, {label}, {rows}: sync"),
             &format!("--paypal-rows {rows}"),
         );
-        let stripe = Case::whole_stripe_sync(&format!("--set stripe.{UNPACED}"), database).named(
+        // Only some of the shop's lists are synced by default, so only its payments are checked.
+        let stripe = Case {
+            output: format!("{database} stripe_payment_intents"),
+            is_whole_account: false,
+            ..Case::whole_stripe_sync(&format!("--set stripe.{UNPACED}"), database)
+        };
+        let stripe = stripe.named(
             format!("Stripe, {label}, {sales}: sync"),
             &format!("{NO_LIMIT} --stripe-account-rate-limit 0 --shop {sales} --days 365"),
         );
