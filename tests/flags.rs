@@ -1,10 +1,12 @@
 //! `--summary`, `--log-format`, `--sandbox`, colour, completions and man pages.
 
+use std::time::Duration;
+
 use paysluice_sim::Fault;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Database, Sandbox, json, json_lines};
+use crate::support::{Database, Sandbox, json, json_lines, wait_until};
 
 const JOB: &str = "env { unheard_of = 1 }
     source { Stripe { api_base_url = ${SIM}, secret_key = ${STRIPE_SECRET_KEY} } }
@@ -89,7 +91,7 @@ fn the_summaries_of_sync_and_verify_tell_each_table_and_difference() {
 }
 
 #[test]
-fn a_repeating_sync_writes_its_summary_after_each_round() {
+fn a_repeating_sync_writes_its_summary_after_each_round_and_a_stop_between_two_is_no_error() {
     let sandbox = Sandbox::march(4, 0);
     let sync = "sync stripe --resources payment_intents -o a.db --every 1h --summary s.json";
     let mut running = sandbox.reading(sync).spawn();
@@ -99,9 +101,53 @@ fn a_repeating_sync_writes_its_summary_after_each_round() {
     assert_eq!([&first["exit_code"], &rows(&first)], [0, 4]);
 
     running.signal(Signal::TERM);
-    running.wait().exited(143);
-    let last = summary(&sandbox);
-    assert_eq!([&last["exit_code"], &rows(&last)], [143, 4]);
+    let stderr = running.wait().exited(0).stderr;
+    assert!(!stderr.contains("error"), "{stderr}");
+    assert_eq!(summary(&sandbox), first);
+}
+
+#[test]
+fn a_repeating_sync_that_is_stopped_after_a_failed_round_does_not_exit_0() {
+    let sandbox = Sandbox::march(4, 0);
+    sandbox.sim.fail_from(1, Fault::status(503));
+    let sync = "sync stripe -o a.db --every 1h --summary s.json --set stripe.retry=0";
+    let mut running = sandbox.reading(sync).spawn();
+    running.reaches("a summary", || sandbox.path("s.json").exists());
+    running.signal(Signal::TERM);
+    running.wait().exited(143).said("HTTP 503");
+}
+
+#[test]
+fn json_logs_carry_counts_as_fields() {
+    let sandbox = Sandbox::march(150, 0);
+    let sync = "sync stripe --resources payment_intents -o a.db --log-format json";
+    let lines = json_lines(&sandbox.reading(sync).succeeds().stderr);
+    let line_with = |key: &str| lines.iter().find(|it| it.get(key).is_some()).unwrap();
+    assert_eq!(line_with("requests")["requests"], sandbox.requests());
+    let wrote = line_with("destination");
+    assert_eq!(wrote["destination"], "stripe_payment_intents");
+    assert_eq!(wrote["rows"], 150);
+}
+
+#[test]
+fn progress_names_the_table_with_its_share_and_the_time_left() {
+    let sandbox = Sandbox::march(250, 0);
+    let sync = |out| {
+        let lists = "--resources payment_intents --since 2026-03 --set stripe.concurrency=1";
+        sandbox.reading(&format!("sync stripe {lists} -o {out} --log-format json"))
+    };
+    sync("whole.db").succeeds();
+    sandbox.fail_next(sandbox.requests(), Fault::Stall);
+    let running = sync("books.db").spawn();
+    wait_until("a line of progress", || running.stderr().contains("percent"));
+    running.signal(Signal::INT);
+
+    let lines = json_lines(&running.wait().exited(130).stderr);
+    let line = lines.iter().find(|it| it.get("percent").is_some()).unwrap();
+    assert_eq!(line["task"], "stripe_payment_intents");
+    assert_eq!(line["rows"], 200);
+    assert!((1..100).contains(&line["percent"].as_u64().unwrap()), "{line}");
+    assert!(line["seconds_left"].is_u64(), "{line}");
 }
 
 #[test]
@@ -242,6 +288,21 @@ fn a_destination_without_its_flag_is_pointed_to_out_and_not_shown() {
 }
 
 #[test]
+fn a_stray_argument_is_named_by_its_position() {
+    let sandbox = Sandbox::march(0, 0);
+    for (arguments, position) in [
+        ("status a.db a.db a.db", 3),
+        ("sync --out a.db a.db", 4),
+        ("report --month=2026-03 a.db -q sk_live_hush", 5),
+        ("sk_live_hush", 1),
+    ] {
+        let stand_in = format!("'<argument {position}>'");
+        let stderr = sandbox.reading(arguments).fails(2, &[&stand_in]).stderr;
+        assert!(stderr.contains("is argument 1") && !stderr.contains("hush"), "{stderr}");
+    }
+}
+
+#[test]
 fn a_sync_tells_of_many_missing_permissions_in_one_line_and_of_an_outage_in_one() {
     let sandbox = Sandbox::march(3, 0);
     let forbid = |forbidden| {
@@ -256,10 +317,14 @@ fn a_sync_tells_of_many_missing_permissions_in_one_line_and_of_an_outage_in_one(
     };
     let permissions = "read Charges, Customers, Payouts, and";
     forbid(true);
-    // The second run tells what the first has remembered.
+    let stderr = sync("a.db").succeeds().said(permissions).stderr;
+    assert_eq!(stderr.matches("HTTP 403").count(), 1, "{stderr}");
+    // A later sync leaves that to its summary, also on the next day, when it asks again.
     for _ in 0..2 {
-        let stderr = sync("a.db").succeeds().said(permissions).stderr;
-        assert_eq!(stderr.matches("HTTP 403").count(), 1, "{stderr}");
+        let stderr = sync("a.db").args("--summary s.json").succeeds().stderr;
+        assert!(!stderr.contains("Skipped"), "{stderr}");
+        assert_eq!(table(&summary(&sandbox), "stripe_charges")["state"], "skipped");
+        sandbox.sim.advance(Duration::from_hours(25));
     }
     let named = sync("b.db").args("--resources charges,customers,payouts");
     named.fails(1, &["stripe_charges, stripe_customers", permissions]);

@@ -80,13 +80,13 @@ fn at(port: u16, call: Call) -> Call {
 fn what_the_server_has_is_synced_and_what_it_lacks_is_named() {
     let sandbox = Sandbox::march(0, 0);
     let (port, db) = (serve(&sandbox, answer), Database::sqlite(&sandbox));
-    for _ in 0..2 {
-        at(port, sandbox.reading("sync --since 9d --out books.db"))
+    for is_first in [true, false] {
+        let run = at(port, sandbox.reading("sync --since 9d --out books.db"))
             .succeeds()
             .said("no `Date` header")
-            .said("Skipped stripe_charges")
             .said("without Stripe's balance")
             .said("without PayPal's balance");
+        assert_eq!(run.stderr.contains("Skipped stripe_charges"), is_first);
         assert_eq!(db.query("SELECT id FROM stripe_customers"), ["cus_1"]);
         let booked = db.query("SELECT source_id FROM ledger ORDER BY provider");
         assert_eq!(booked, ["A", "txn_1"]);

@@ -120,7 +120,7 @@ fn a_repeating_sync_that_has_lost_its_lease_takes_a_new_one() {
     repeating.reaches("a new lease", || db.query(LEASES) == ["paypal"]);
 
     repeating.signal(Signal::INT);
-    repeating.wait().exited(130);
+    repeating.wait().stopped(130);
     assert_eq!(db.query(LEASES), [""; 0]);
 }
 

@@ -198,7 +198,7 @@ fn every_states_its_cost_survives_an_outage_and_stops_on_a_signal() {
             })
     });
     run.signal(Signal::INT);
-    run.wait().exited(130).said("reads a month").said("503");
+    run.wait().stopped(130).said("reads a month").said("503");
     assert_eq!(sandbox.tree("."), ["books.db", "tmp"]);
     assert_holds_everything(&db, &sandbox);
 }
@@ -222,7 +222,7 @@ fn every_goes_on_after_the_database_has_hung_up() {
         );
     }
     run.signal(Signal::TERM);
-    run.wait().exited(143);
+    run.wait().stopped(143);
 }
 
 #[test]

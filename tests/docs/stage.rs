@@ -253,7 +253,7 @@ impl<'a> Stage<'a> {
         assert!(!round["tables"].as_array().unwrap().is_empty());
 
         running.signal(Signal::TERM);
-        running.wait().exited(TERMINATED);
+        running.wait().exited(0);
     }
 }
 

@@ -181,7 +181,7 @@ fn each_round_of_a_running_sync_reaches_s3_under_the_databases_prefix() {
         }
     }
     running.signal(Signal::TERM);
-    running.wait().exited(143);
+    running.wait().stopped(143);
 
     bucket.download_into(&sandbox);
     let table = read(&sandbox, &["lake/eu_stripe_customers".into()]).remove(0);

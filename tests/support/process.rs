@@ -132,6 +132,11 @@ impl Running {
         assert!(!ended, "ended before {what}:\n{}", text(&self.stderr));
     }
 
+    /// What it has written to standard error so far.
+    pub(crate) fn stderr(&self) -> String {
+        text(&self.stderr)
+    }
+
     pub(crate) fn has_ended(&mut self) -> bool {
         self.child.try_wait().unwrap().is_some()
     }
@@ -192,6 +197,15 @@ impl Outcome {
             assert!(messages[0].contains(word), "no {word:?}: {}", messages[0]);
         }
         this
+    }
+
+    /// For a `sync --every` whose signal may have come during a round or between two.
+    #[track_caller]
+    pub(crate) fn stopped(self, signal_code: i32) -> Self {
+        match self.stderr.contains("Stopped between two syncs") {
+            true => self.exited(0),
+            false => self.exited(signal_code).said("error: stopped by a signal"),
+        }
     }
 
     /// Demands this text on standard error.

@@ -43,4 +43,4 @@ mod writing;
 
 pub use lake::Lake;
 pub use paysluice_sinks::Location;
-pub use progress::{Progress, Published};
+pub use progress::{Progress, Published, Writing};

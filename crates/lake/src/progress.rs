@@ -6,6 +6,7 @@ use std::{
         Mutex, MutexGuard, PoisonError,
         atomic::{AtomicU64, Ordering},
     },
+    time::Instant,
 };
 
 /// May be read while a publish runs, and after it has failed. Give each publish a new one.
@@ -13,6 +14,20 @@ use std::{
 pub struct Progress {
     rows_written: AtomicU64,
     tables: Mutex<BTreeMap<String, Published>>,
+    current: Mutex<Option<Writing>>,
+}
+
+/// The table that is being written.
+#[derive(Clone, Debug)]
+pub struct Writing {
+    /// Its name in the database, without the prefix.
+    pub table: String,
+    /// When its writing began.
+    pub started: Instant,
+    /// How many of its rows are to be written.
+    pub rows_due: u64,
+    /// How many of those have been.
+    pub rows_written: u64,
 }
 
 /// A table that is equal to the database's.
@@ -38,16 +53,33 @@ impl Progress {
 
     /// The tables that are done, by their names in the lake.
     pub fn tables(&self) -> BTreeMap<String, Published> {
-        self.lock().clone()
+        lock(&self.tables).clone()
+    }
+
+    /// The table whose writing began last.
+    pub fn writing(&self) -> Option<Writing> {
+        lock(&self.current).clone()
+    }
+
+    pub(crate) fn start_table(&self, table: &str, rows_due: u64) {
+        *lock(&self.current) = Some(Writing {
+            table: table.to_owned(),
+            started: Instant::now(),
+            rows_due,
+            rows_written: 0,
+        });
     }
 
     pub(crate) fn add_rows(&self, rows: usize) {
+        if let Some(writing) = lock(&self.current).as_mut() {
+            writing.rows_written += rows as u64;
+        }
         self.rows_written.fetch_add(rows as u64, Ordering::Relaxed);
     }
 
     /// A later try finds a table up to date that an earlier one has committed.
     pub(crate) fn add_table(&self, name: &str, table: Published) {
-        let mut tables = self.lock();
+        let mut tables = lock(&self.tables);
         if tables
             .get(name)
             .is_none_or(|it| it.version != table.version)
@@ -55,8 +87,8 @@ impl Progress {
             tables.insert(name.to_owned(), table);
         }
     }
+}
 
-    fn lock(&self) -> MutexGuard<'_, BTreeMap<String, Published>> {
-        self.tables.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

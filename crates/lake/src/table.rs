@@ -92,11 +92,13 @@ pub(crate) async fn publish_table(
         Reuse::CurrentFiles => current_files(source.history, target),
         Reuse::Nothing => Vec::new(),
     };
+    let kept_rows = kept.iter().map(|file| file.rows).sum();
     // Counting a large table takes a while, so a publish with nothing new leaves that out.
     let rows = match holds_all_days(&kept, source.history) {
-        true => kept.iter().map(|file| file.rows).sum(),
+        true => kept_rows,
         false => source.archive.count_in(source.table, Filter::all()).await?,
     };
+    progress.start_table(source.table.name(), rows.saturating_sub(kept_rows));
     let mut writer = Writer::new(source, rows, target, progress);
     let written = write_the_rest(&mut writer, &mut kept, rows).await;
     if written.is_err() {

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use paysluice_store::Archive;
 
 use crate::{
-    Change, Destination, Ending, Endings, Error, Extent, SyncOptions,
+    Change, Destination, Ending, Endings, Error, Extent, Progress, SyncOptions,
     accounts::{self, KnownAccount},
     books::details,
     destination::Run,
@@ -60,7 +60,8 @@ pub(crate) async fn sync_account(
 }
 
 /// Brings up to date the details of all the accounts that share this one's lock.
-pub(crate) async fn refresh_details(archive: &Archive, holder: &KnownAccount) -> Result<(), Error> {
+pub(crate) async fn refresh_details(archive: &Archive, holder: &KnownAccount, progress: &Progress) -> Result<(), Error> {
+    let _task = progress.start(details::DETAILS);
     let mut own = accounts::of_provider(archive, holder.scope.provider).await?;
     own.retain(|it| it.details.lock == holder.details.lock);
     details::refresh(archive, &accounts::scopes(&own)).await

@@ -7,7 +7,7 @@ use paysluice_flow::ErrorKind;
 use paysluice_store::{Address, Archive};
 
 use crate::{
-    Connected, Destination, Ending, Error, Extent, Findings, SyncOptions, VerifyOptions,
+    Connected, Destination, Ending, Error, Extent, Findings, Progress, SyncOptions, VerifyOptions,
     account_sync::sync_account,
     accounts::{self, Details, KnownAccount, Scope},
     admission::check_room,
@@ -71,7 +71,7 @@ impl ConnectedAccounts<'_> {
         let sync = |account: KnownAccount| -> BoxFuture<'_, Reading> {
             Box::pin(async move { (account.scope.clone(), self.sync_one(account, options).await) })
         };
-        gather(accounts, sync, outcome).await;
+        gather(accounts, sync, &self.run.progress, outcome).await;
         Ok(true)
     }
 
@@ -89,7 +89,7 @@ impl ConnectedAccounts<'_> {
                 )
             })
         };
-        gather(accounts, verify, outcome).await;
+        gather(accounts, verify, &self.run.progress, outcome).await;
     }
 
     /// New accounts are stored at once, so that no report takes the others for all.
@@ -293,12 +293,15 @@ fn warn_of_departure(scope: &Scope) {
 async fn gather<'a>(
     accounts: Vec<KnownAccount>,
     read: impl Fn(KnownAccount) -> BoxFuture<'a, Reading> + Send,
+    progress: &Progress,
     outcome: &mut Outcome,
 ) {
+    let task = progress.start_items("connected accounts", accounts.len());
     let (mut left, mut outages) = (accounts.len(), 0);
     let mut readings = stream::iter(accounts).map(read).buffer_unordered(AT_ONCE);
     while let Some((scope, reading)) = readings.next().await {
         left -= 1;
+        task.finish_item();
         let error = match &reading {
             Ok(findings) => findings
                 .iter()

@@ -59,6 +59,11 @@ impl Coverage {
     pub(crate) fn shared_with(&self, other: &Self) -> Self {
         self.without(&self.without(other))
     }
+
+    pub(crate) fn seconds(&self) -> i64 {
+        let length = |range: &Range<Timestamp>| range.end.as_second() - range.start.as_second();
+        self.0.iter().map(length).sum()
+    }
 }
 
 impl From<Vec<Range<Timestamp>>> for Coverage {

@@ -1,15 +1,10 @@
 //! One account's part of the database, and the one door through which its changes enter.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
-
 use paysluice_schema::{Batch, Value};
 use paysluice_store::{self as store, Archive, Filter, TableDef};
 
 use crate::{
-    Error,
+    Error, Progress,
     accounts::Scope,
     books::{Booking, details},
     positions::{self, Position, Positions, SavedPosition},
@@ -72,21 +67,6 @@ impl Change {
     }
 }
 
-/// The rows committed so far, for each table. Clones share the counts.
-#[derive(Clone, Debug, Default)]
-pub struct Progress(Arc<Mutex<BTreeMap<String, u64>>>);
-
-impl Progress {
-    /// The rows written to each table that has had any, whether they were new or not.
-    pub fn rows(&self) -> BTreeMap<String, u64> {
-        self.counts().clone()
-    }
-
-    fn counts(&self) -> MutexGuard<'_, BTreeMap<String, u64>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
 /// What all the accounts of one run share.
 pub(crate) struct Run {
     pub(crate) rules: Rules,
@@ -112,7 +92,7 @@ pub(crate) struct Destination {
     pub(crate) scope: Scope,
     /// Every record must pass it before it is stored or compared.
     pub(crate) guard: Guard,
-    progress: Progress,
+    pub(crate) progress: Progress,
     /// Commits take turns by this lock. It holds whether the details are marked as outdated.
     turn: tokio::sync::Mutex<bool>,
 }
@@ -187,9 +167,8 @@ impl Destination {
         writes.extend(positions::save(&self.scope, saved)?);
         self.archive.commit(writes).await?;
         *are_details_marked |= marks_details;
-        let mut counts = self.progress.counts();
         for (table, rows) in written {
-            *counts.entry(table).or_default() += rows as u64;
+            self.progress.add_rows(table, rows);
         }
         Ok(())
     }

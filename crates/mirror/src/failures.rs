@@ -3,7 +3,7 @@
 use paysluice_flow::ErrorKind;
 use paysluice_stripe::merge_messages;
 
-use crate::{Ending, Error, Round};
+use crate::Error;
 
 /// How many of those that failed for one reason are named.
 const MOST_NAMED: usize = 60;
@@ -61,19 +61,6 @@ pub(crate) fn some_of(names: &[String]) -> String {
             format!("{} and {} more", first.join(", "), rest.len())
         }
         _ => names.join(", "),
-    }
-}
-
-impl Round {
-    /// Each reason for which tables were skipped, once, as `TABLE, TABLE: reason`.
-    pub fn skips(&self) -> Vec<String> {
-        let mut skips = Failures::default();
-        for (table, ending) in &self.endings {
-            if let Ending::Skipped(why) = ending {
-                skips.add(table, Error::failed(why));
-            }
-        }
-        skips.errors().iter().map(Error::to_string).collect()
     }
 }
 

@@ -43,6 +43,11 @@ pub(crate) trait Layout: Sync {
     /// Whether anything ties the tables to the account. Until then, it may have been mistyped.
     fn is_in_use(&self, positions: &Positions) -> Result<bool, Error>;
 
+    /// The tables that an earlier sync has skipped, since the provider refused them.
+    fn skipped_tables(&self, _: &Positions) -> Result<Vec<String>, Error> {
+        Ok(Vec::new())
+    }
+
     /// The earliest time that the account's syncs keep.
     fn start(&self, positions: &Positions) -> Result<Option<Timestamp>, Error>;
 

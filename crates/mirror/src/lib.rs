@@ -55,6 +55,7 @@ mod outcome;
 mod paypal;
 mod positions;
 mod privacy;
+mod progress;
 mod provider;
 mod records;
 mod round;
@@ -69,7 +70,7 @@ mod verifying;
 
 pub use books::{Books, Closer, Inquiry, LedgerSource, reconcile, statement, statement_of};
 pub use coverage::Coverage;
-pub use destination::Progress;
+pub use progress::{Progress, Task};
 pub(crate) use destination::{Change, Destination};
 pub use error::{Error, Problem};
 pub use mirror::Mirror;

@@ -147,8 +147,12 @@ impl Mirror {
             residents,
         } = admitted;
         let run = &Run::start(&archive, &options.privacy, progress).await?;
+        let layout = layout(account.scope.provider);
+        let positions = Positions::load(&archive, &account.scope).await?;
+        let skipped_before = layout.skipped_tables(&positions)?;
         let own = sync_account(&archive, &mut account, &*follower, options, run).await;
         let mut outcome = Outcome::of(&account.scope, own.map(Findings::ending)?);
+        outcome.skipped_before = skipped_before;
         let mut has_connected = false;
         if let Some(platform) = follower.as_platform() {
             let connected = ConnectedAccounts {
@@ -162,11 +166,11 @@ impl Mirror {
                 .sync(residents.accounts, options, &mut outcome)
                 .await?;
         }
-        if let Err(error) = refresh_details(&archive, &account).await {
+        if let Err(error) = refresh_details(&archive, &account, progress).await {
             outcome.fail(DETAILS, error);
         }
         let positions = Positions::load(&archive, &account.scope).await?;
-        if !has_connected && !layout(account.scope.provider).is_in_use(&positions)? {
+        if !has_connected && !layout.is_in_use(&positions)? {
             archive
                 .commit(accounts::forget(&account.scope).into())
                 .await?;

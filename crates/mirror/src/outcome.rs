@@ -114,6 +114,8 @@ pub(crate) struct Outcome {
     pub(crate) failures: Vec<(String, Error)>,
     /// The tables that those failures leave incomplete, each with the first reason.
     incomplete: Endings,
+    /// The tables that an earlier sync has skipped too.
+    pub(crate) skipped_before: Vec<String>,
     pub(crate) read: Vec<Scope>,
     pub(crate) unreached: Vec<KnownAccount>,
 }

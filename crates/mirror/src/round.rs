@@ -24,6 +24,7 @@ pub struct Round {
     /// was under way when the round was stopped is not counted.
     pub written: BTreeMap<String, u64>,
     failures: Failures,
+    skipped_before: Vec<String>,
     was_stopped: bool,
 }
 
@@ -82,6 +83,7 @@ impl Round {
             endings: Endings::new(),
             written,
             failures,
+            skipped_before: Vec::new(),
             was_stopped: false,
         };
         let mut findings = Findings::default();
@@ -112,6 +114,7 @@ impl Round {
                 for (subject, error) in outcome.failures.drain(..) {
                     self.fail(subject, error);
                 }
+                self.skipped_before.append(&mut outcome.skipped_before);
                 let findings = outcome.into_findings();
                 self.endings.extend(findings.endings.clone());
                 return Some(findings);
@@ -157,6 +160,20 @@ impl Round {
                 .then(|| Error::new(ErrorKind::Cancelled, "stopped")),
         );
         errors
+    }
+
+    /// Each reason for which tables were skipped, once, as `TABLE, TABLE: reason`. It leaves out
+    /// the tables that an earlier sync has skipped too; `endings` has those.
+    pub fn skips(&self) -> Vec<String> {
+        let mut skips = Failures::default();
+        for (table, ending) in &self.endings {
+            if let Ending::Skipped(why) = ending
+                && !self.skipped_before.contains(table)
+            {
+                skips.add(table, Error::failed(why));
+            }
+        }
+        skips.errors().iter().map(Error::to_string).collect()
     }
 
     /// How many of the provider's own tables are complete.

@@ -39,7 +39,18 @@ impl Verification {
         options: &VerifyOptions,
         stop: impl Future<Output = ()>,
     ) -> Self {
-        let (progress, mut stop) = (Progress::default(), pin!(stop));
+        Self::run_with_progress(address, selection, options, &Progress::default(), stop).await
+    }
+
+    /// As [`Verification::run`], and keeps `progress` up to date meanwhile.
+    pub async fn run_with_progress(
+        address: &Address,
+        selection: &Selection,
+        options: &VerifyOptions,
+        progress: &Progress,
+        stop: impl Future<Output = ()>,
+    ) -> Self {
+        let mut stop = pin!(stop);
         // An upgrade needs the locks of all providers, so it comes before they take their own.
         let upgrade = OnceCell::new();
         let verify = async |client| {
@@ -49,7 +60,7 @@ impl Verification {
                     .await
                     .clone()?;
             }
-            verify_accounts(address, client, options, &progress).await
+            verify_accounts(address, client, options, progress).await
         };
         let work = selection
             .clients
@@ -67,7 +78,7 @@ impl Verification {
         };
         let unreached: Vec<_> = outcomes().flat_map(|it| it.unreached.clone()).collect();
         let is_one_of_several = outcomes().any(|it| it.read.len() + it.unreached.len() > 1);
-        let (round, findings) = Round::new(turns, &progress, selection.unreachable.clone());
+        let (round, findings) = Round::new(turns, progress, selection.unreachable.clone());
         let mut verification = Self {
             round,
             findings,

@@ -91,7 +91,7 @@ pub(crate) async fn verify_accounts(
         connected.verify(reached, options, &mut outcome).await;
     }
     if options.repair
-        && let Err(error) = refresh_details(&archive, &account).await
+        && let Err(error) = refresh_details(&archive, &account, progress).await
     {
         outcome.fail(DETAILS, error);
     }

@@ -1,13 +1,16 @@
 //! Which flag or command mends a problem. The libraries know no flags.
 
-use paysluice_flow::Error;
+use paysluice_flow::{Error, ErrorKind};
 use paysluice_mirror::Problem;
 use paysluice_report::EARLIER_START;
+
+use crate::stop::stopped;
 
 /// The error with the step that the user should take, if there is one.
 pub(crate) fn advised(error: paysluice_mirror::Error) -> Error {
     match error.problem() {
         Some(problem) => Error::new(error.kind(), format!("{error}; {}", advice(problem))),
+        None if error.kind() == ErrorKind::Cancelled => stopped(),
         None => error.into(),
     }
 }

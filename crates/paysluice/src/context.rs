@@ -6,7 +6,7 @@ use paysluice_mirror::{Address, PrivacyOptions, Round};
 use tokio::time::Instant;
 
 use crate::{
-    advice::advised, progress, stop::Stop, summary, summary_file::SummaryFile, terminal::Terminal,
+    advice::advised, progress::{Status, watch}, stop::Stop, summary, summary_file::SummaryFile, terminal::Terminal,
 };
 
 pub(crate) struct Context {
@@ -18,20 +18,21 @@ pub(crate) struct Context {
 impl Context {
     /// Runs a job in view of the user.
     pub(crate) async fn drive(&self, job: Job) -> Result<(), Error> {
-        let prints_rows = job.prints_rows();
+        let terminal = match job.prints_rows() {
+            true => &self.terminal.beside_rows(),
+            false => &self.terminal,
+        };
         let pipeline = job.into_pipeline();
         let (monitor, started) = (pipeline.monitor(), Instant::now());
-        let outcome = tokio::select! {
-            outcome = pipeline.run(self.stop.requested()) => outcome,
-            never = progress::show(&monitor, prints_rows, &self.terminal) => match never {},
-        };
+        let work = pipeline.run(self.stop.requested());
+        let outcome = watch(work, || Status::of_pipeline(&monitor), terminal).await;
         self.summary.add_pipeline(&monitor);
         if !matches!(&outcome, Err(error) if error.kind() == ErrorKind::OutputClosed) {
             for line in summary::of_pipeline(&monitor, outcome.is_ok()) {
-                self.terminal.say(line);
+                self.terminal.tell(line);
             }
         }
-        outcome.map(|()| self.terminal.say(summary::complete(started)))
+        outcome.map(|()| self.terminal.tell(summary::complete(started)))
     }
 
     /// Waits for work on a database, which the user may stop. Its error says what would help.
@@ -60,7 +61,7 @@ impl Context {
         let mut errors: Vec<_> = round.errors().into_iter().map(advised).collect();
         let last = errors.pop();
         for error in errors {
-            self.tell(&error);
+            self.add_error(&error);
         }
         last.map_or(Ok(()), Err)
     }
@@ -70,7 +71,7 @@ impl Context {
         let Some(earlier) = earlier else {
             return later;
         };
-        self.tell(&earlier);
+        self.add_error(&earlier);
         match later.kind() {
             ErrorKind::Cancelled => later,
             kind => Error::new(ErrorKind::of_all([earlier.kind(), kind]), later),
@@ -78,7 +79,7 @@ impl Context {
     }
 
     /// Tells of a failure besides the one that ends the command.
-    fn tell(&self, error: &Error) {
+    fn add_error(&self, error: &Error) {
         self.terminal.error(error);
         self.summary.add_error(error.to_string());
     }

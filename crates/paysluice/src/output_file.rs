@@ -7,7 +7,7 @@ use paysluice_ledger::Statement;
 use paysluice_schema::{Batch, Column, Field, Schema, Type};
 use paysluice_sinks::{FileSink, FileType, FormatOptions, Location};
 
-use crate::{Context, usage::invalid};
+use crate::{stop::stopped, Context, usage::invalid};
 
 /// Where a file is to go. Nothing has been written yet.
 pub(crate) struct OutputFile {
@@ -135,7 +135,7 @@ impl Staged {
             sink.prepare().await
         };
         let outcome = tokio::select! {
-            () = stop => Err(Error::new(ErrorKind::Cancelled, "stopped")),
+            () = stop => Err(stopped()),
             filled = fill => filled,
         };
         if outcome.is_err() {

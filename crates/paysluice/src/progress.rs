@@ -1,133 +1,182 @@
 //! A progress bar on a terminal, and a plain line now and then elsewhere.
 
-use std::{
-    convert::Infallible,
-    io::{self, IsTerminal},
-    time::Duration,
-};
+use std::{convert::Infallible, time::Duration};
 
 use indicatif::{HumanCount, HumanDuration, ProgressFinish, ProgressStyle};
-use paysluice_flow::{Mark, Monitor, SourceStatus};
+use jiff::Timestamp;
+use paysluice_flow::{Mark, Monitor};
+use paysluice_mirror::Task;
+use serde_json::json;
 use tokio::time::sleep;
 
-use crate::terminal::Terminal;
+use crate::terminal::{Message, Terminal};
 
 const REDRAW_EVERY: Duration = Duration::from_millis(200);
 const LINE_EVERY: Duration = Duration::from_secs(5);
 const BAR_STEPS: u64 = 1000;
 
-/// Shows the source that is being read, until the future is dropped.
-pub(crate) async fn show(monitor: &Monitor, prints_rows: bool, terminal: &Terminal) -> Infallible {
-    // Rows on the same screen would tear the bar.
-    let rows_on_screen = prints_rows && io::stdout().is_terminal();
-    let bar = terminal.bar(BAR_STEPS).filter(|_| !rows_on_screen);
-    let bar = bar.map(|bar| bar.with_finish(ProgressFinish::AndClear));
-    loop {
-        sleep(if bar.is_some() {
-            REDRAW_EVERY
-        } else {
-            LINE_EVERY
+/// How far a command has come.
+#[derive(Default)]
+pub(crate) struct Status {
+    /// The source or table that is being worked on.
+    name: String,
+    /// The rows of the whole command so far, and what was done with them.
+    rows: Option<(u64, &'static str)>,
+    share: Option<f64>,
+    elapsed: Duration,
+    /// Stands in for the share where the start of a history is not known.
+    back_to: Option<Timestamp>,
+}
+
+impl Status {
+    pub(crate) fn named(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn of_pipeline(monitor: &Monitor) -> Option<Self> {
+        let source = monitor.sources().pop()?;
+        Some(Self {
+            name: source.name,
+            rows: Some((source.rows, "read")),
+            share: source.mark.as_ref().and_then(Mark::share),
+            elapsed: source.elapsed,
+            back_to: source.mark.map(|mark| mark.covered.start),
         })
-        .await;
-        let Some(source) = monitor.sources().pop() else {
-            continue;
+    }
+
+    /// Tables are read side by side, so it shows the one that will take longest.
+    pub(crate) fn of_round(progress: &paysluice_mirror::Progress) -> Self {
+        let rows = progress.rows().values().sum();
+        let tasks = progress.tasks().into_iter().map(Self::of_task);
+        let slowest = tasks.max_by_key(|it| (it.time_left(), it.elapsed));
+        Self {
+            rows: (rows > 0).then_some((rows, "written in all")),
+            ..slowest.unwrap_or_else(|| Self::named("Looking for changes"))
+        }
+    }
+
+    fn of_task(task: Task) -> Self {
+        Self {
+            name: task.name,
+            rows: None,
+            share: task.share,
+            elapsed: task.elapsed,
+            back_to: task.back_to,
+        }
+    }
+
+    pub(crate) fn of_publish(progress: &paysluice_lake::Progress) -> Option<Self> {
+        let table = progress.writing()?;
+        let is_under_way = table.rows_written < table.rows_due;
+        Some(Self {
+            name: table.table,
+            rows: Some((progress.rows_written(), "written in all")),
+            share: is_under_way.then(|| table.rows_written as f64 / table.rows_due as f64),
+            elapsed: table.started.elapsed(),
+            back_to: None,
+        })
+    }
+
+    fn time_left(&self) -> Option<Duration> {
+        let share = self.share?;
+        Duration::try_from_secs_f64(self.elapsed.as_secs_f64() * (1.0 - share) / share).ok()
+    }
+
+    fn message(&self) -> Message {
+        let percent = self.share.map(|share| (share * 100.0) as u64);
+        let mut parts = Vec::new();
+        match (percent, self.back_to) {
+            (Some(percent), _) => parts.push(format!("{percent}%")),
+            (None, Some(time)) => parts.push(format!("back to {}", time.strftime("%F"))),
+            (None, None) => {}
+        }
+        if let Some(left) = self.time_left() {
+            parts.push(format!("{:#} left", HumanDuration(left)));
+        }
+        if let Some((rows, done)) = self.rows {
+            parts.push(format!("{} rows {done}", HumanCount(rows)));
+        }
+        let text = match parts.is_empty() {
+            true => self.name.clone(),
+            false => format!("{}: {}", self.name, parts.join(", ")),
         };
-        let line = describe(&source);
-        let Some(bar) = &bar else {
-            terminal.say(line);
-            continue;
-        };
-        let share = source.mark.as_ref().and_then(Mark::share);
-        let template = if share.is_some() {
-            "{bar:16} {wide_msg}"
-        } else {
-            "{spinner} {wide_msg}"
-        };
-        bar.set_style(ProgressStyle::with_template(template).unwrap_or_else(|_| bar.style()));
-        bar.set_position((share.unwrap_or(0.0) * BAR_STEPS as f64) as u64);
-        bar.set_message(line);
+        let fields = json!({
+            "task": self.name,
+            "percent": percent,
+            "seconds_left": self.time_left().map(|left| left.as_secs()),
+            "rows": self.rows.map_or(0, |(rows, _)| rows),
+        });
+        Message::new(text, fields)
     }
 }
 
-/// Awaits work that has no known end, and meanwhile shows the line that `describe` gives.
+/// Awaits the work, and meanwhile shows the status, whenever there is one.
 pub(crate) async fn watch<T>(
     work: impl Future<Output = T>,
-    describe: impl Fn() -> String,
+    status: impl Fn() -> Option<Status>,
     terminal: &Terminal,
 ) -> T {
     tokio::select! {
         done = work => done,
-        never = tick(describe, terminal) => match never {},
+        never = show(status, terminal) => match never {},
     }
 }
 
-async fn tick(describe: impl Fn() -> String, terminal: &Terminal) -> Infallible {
+async fn show(status: impl Fn() -> Option<Status>, terminal: &Terminal) -> Infallible {
     let Some(bar) = terminal.bar(BAR_STEPS) else {
         loop {
             sleep(LINE_EVERY).await;
-            terminal.say(describe());
-        }
-    };
-    let spinner = bar.with_style(ProgressStyle::default_spinner());
-    let spinner = spinner.with_finish(ProgressFinish::AndClear);
-    loop {
-        sleep(REDRAW_EVERY).await;
-        spinner.set_message(describe());
-        spinner.tick();
-    }
-}
-
-fn describe(source: &SourceStatus) -> String {
-    let seconds = source.elapsed.as_secs_f64();
-    let rate = HumanCount((source.rows as f64 / seconds) as u64);
-    let mut line = format!(
-        "{}: {} rows, {rate}/s",
-        source.name,
-        HumanCount(source.rows)
-    );
-    let Some(mark) = &source.mark else {
-        return line;
-    };
-    match mark.share() {
-        Some(share) => {
-            line += &format!(", {:.0}%", (share * 100.0).floor());
-            if let Ok(left) = Duration::try_from_secs_f64(seconds * (1.0 - share) / share) {
-                line += &format!(", {:#} left", HumanDuration(left));
+            if let Some(status) = status() {
+                terminal.tell(status.message());
             }
         }
-        None => line += &format!(", back to {}", mark.covered.start),
+    };
+    let bar = bar.with_finish(ProgressFinish::AndClear);
+    loop {
+        sleep(REDRAW_EVERY).await;
+        let Some(status) = status() else {
+            continue;
+        };
+        let template = match status.share {
+            Some(_) => "{bar:16} {wide_msg}",
+            None => "{spinner} {wide_msg}",
+        };
+        bar.set_style(ProgressStyle::with_template(template).unwrap_or_else(|_| bar.style()));
+        bar.set_position((status.share.unwrap_or(0.0) * BAR_STEPS as f64) as u64);
+        bar.set_message(status.message().text);
+        bar.tick();
     }
-    line
 }
 
 #[cfg(test)]
 mod tests {
-    use jiff::Timestamp;
-
     use super::*;
 
     #[test]
-    fn a_line_has_rows_and_rate_and_with_a_known_range_its_share_and_the_time_left() {
-        let at = |second| Timestamp::from_second(second).unwrap();
-        let line = |whole| {
-            describe(&SourceStatus {
-                name: "Stripe".into(),
-                rows: 24_000,
+    fn a_line_has_the_share_and_the_time_left_or_else_the_day_that_it_has_reached() {
+        let message = |share| {
+            let status = Status {
+                name: "stripe_charges".into(),
+                rows: Some((24_000, "read")),
+                share,
                 elapsed: Duration::from_secs(10),
-                mark: Some(Mark {
-                    covered: at(75)..at(100),
-                    whole,
-                }),
-                traffic: Default::default(),
-            })
+                back_to: Some(Timestamp::UNIX_EPOCH),
+            };
+            status.message()
         };
+        let known = message(Some(0.25));
+        assert_eq!(known.text, "stripe_charges: 25%, 30s left, 24,000 rows read");
         assert_eq!(
-            line(Some(at(0)..at(100))),
-            "Stripe: 24,000 rows, 2,400/s, 25%, 30s left"
+            known.fields,
+            json!({"task": "stripe_charges", "percent": 25, "seconds_left": 30, "rows": 24_000})
         );
         assert_eq!(
-            line(None),
-            "Stripe: 24,000 rows, 2,400/s, back to 1970-01-01T00:01:15Z"
+            message(None).text,
+            "stripe_charges: back to 1970-01-01, 24,000 rows read"
         );
+        assert_eq!(message(Some(0.0)).text, "stripe_charges: 0%, 24,000 rows read");
     }
 }

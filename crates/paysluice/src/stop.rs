@@ -8,6 +8,11 @@ use tokio::{
     sync::watch,
 };
 
+pub(crate) fn stopped() -> Error {
+    let message = "stopped by a signal before the end; run the command again to finish";
+    Error::new(ErrorKind::Cancelled, message)
+}
+
 /// Holds the exit code for the signal, once there has been one.
 pub(crate) struct Stop(watch::Receiver<Option<i32>>);
 
@@ -42,7 +47,7 @@ impl Stop {
         work: impl Future<Output = T>,
     ) -> Result<T, Error> {
         tokio::select! {
-            () = self.requested() => Err(Error::new(ErrorKind::Cancelled, "stopped")),
+            () = self.requested() => Err(stopped()),
             done = work => Ok(done),
         }
     }

@@ -100,6 +100,11 @@ impl SummaryFile {
         Ok(())
     }
 
+    /// Leaves the file as it is from now on.
+    pub(crate) fn close(&self) {
+        self.path.take();
+    }
+
     fn path(&self) -> Option<String> {
         self.path.borrow().clone()
     }

@@ -2,10 +2,13 @@
 
 use std::env;
 
-use clap::error::{ContextKind, ContextValue, ErrorKind};
+use clap::{CommandFactory, error::{ContextKind, ContextValue, ErrorKind}};
 use paysluice_flow::Error;
 
-use crate::terminal::{LogFormat, Terminal, Verbosity};
+use crate::{cli::Cli, terminal::{LogFormat, Terminal, Verbosity}};
+
+const WHY_HIDDEN: &str =
+    "the word after `paysluice` is argument 1; the text is not shown, since it may be a secret";
 
 /// An error on the command line that shows only after it is parsed.
 pub(crate) fn invalid(message: impl Into<String>) -> Error {
@@ -72,9 +75,31 @@ fn hide_stray_values(error: &mut clap::Error) {
         let is_name =
             text.starts_with(['-', '<', '[']) || text.bytes().all(|it| it.is_ascii_lowercase());
         if !is_name {
-            error.insert(kind, ContextValue::String("(not shown)".into()));
+            let stand_in = match position(&text, error.kind()) {
+                Some(position) => format!("<argument {position}>"),
+                None => "<a value>".to_owned(),
+            };
+            error.insert(kind, ContextValue::String(stand_in));
+            let mut tips = match error.remove(ContextKind::Suggested) {
+                Some(ContextValue::StyledStrs(tips)) => tips,
+                _ => Vec::new(),
+            };
+            tips.push(WHY_HIDDEN.into());
+            error.insert(ContextKind::Suggested, ContextValue::StyledStrs(tips));
         }
     }
+}
+
+/// Which argument the parser has refused. The same word may stand in a right place before it.
+fn position(word: &str, kind: ErrorKind) -> Option<usize> {
+    let arguments: Vec<_> = env::args_os().collect();
+    let is_refused = |&last: &usize| {
+        let parsed = Cli::command().try_get_matches_from(&arguments[..=last]);
+        parsed.is_err_and(|error| error.kind() == kind)
+    };
+    (1..arguments.len())
+        .filter(|&index| arguments[index].to_string_lossy() == word)
+        .find(is_refused)
 }
 
 fn context(error: &clap::Error, kind: ContextKind) -> String {

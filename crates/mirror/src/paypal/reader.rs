@@ -103,7 +103,8 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn stretches(&self, wanted: &Coverage) -> Stretches {
-        Stretches::new(self.client, &self.position.whole_cells(wanted))
+        let cells = self.position.whole_cells(wanted);
+        Stretches::new(self.client, &cells, &self.destination.progress)
     }
 
     pub(super) async fn examine_next(

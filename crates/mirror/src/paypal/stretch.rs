@@ -6,7 +6,8 @@ use futures_util::TryStreamExt;
 use jiff::Timestamp;
 use paysluice_paypal::{Cells, Client, Records, Transaction, Unreadable};
 
-use crate::{Coverage, Error};
+use super::TRANSACTIONS;
+use crate::{Coverage, Error, Progress, progress::TaskHandle};
 
 /// Rows in PayPal's order, by the start of their cell. Empty cells are left out.
 pub(super) type ByCell = BTreeMap<Timestamp, Vec<Transaction>>;
@@ -26,6 +27,7 @@ pub(super) struct Stretches {
     client: Client,
     waiting: Vec<Range<Timestamp>>,
     current: Option<BothReads>,
+    task: TaskHandle,
 }
 
 struct BothReads {
@@ -41,8 +43,9 @@ struct Read {
 }
 
 impl Stretches {
-    pub(super) fn new(client: &Client, times: &Coverage) -> Self {
+    pub(super) fn new(client: &Client, times: &Coverage, progress: &Progress) -> Self {
         Self {
+            task: progress.start_reading(TRANSACTIONS, times),
             client: client.clone(),
             waiting: times.ranges().to_vec(),
             current: None,
@@ -54,10 +57,13 @@ impl Stretches {
             let times = self.waiting.pop();
             self.current = times.map(|times| BothReads::new(&self.client, times));
         }
-        match &mut self.current {
-            Some(reads) => reads.next().await.map(Some),
-            None => Ok(None),
-        }
+        let Some(reads) = &mut self.current else {
+            return Ok(None);
+        };
+        let stretch = reads.next().await?;
+        let times = Coverage::from_iter([stretch.times.clone()]);
+        self.task.finish_times(&times, !stretch.all.is_empty());
+        Ok(Some(stretch))
     }
 }
 

@@ -79,6 +79,7 @@ impl Reader<'_> {
         if deleted > 0 {
             let Range { start, end } = examined.times;
             tracing::warn!(
+                rows = deleted,
                 "PayPal no longer reports {deleted} of its rows from {start} to {end}, so they are deleted"
             );
         }

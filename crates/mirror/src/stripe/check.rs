@@ -185,7 +185,10 @@ impl<'a> Check<'a> {
 
     async fn compare(&mut self, spans: &Spans) -> Result<(), Error> {
         let (mut parts, mut unlisted) = (self.reader.list(spans), Vec::new());
+        let table = self.group.resource.table();
+        let task = self.destination.progress.start_reading(&table, &spans.0);
         while let Some(part) = parts.try_next().await? {
+            part.report_to(&task);
             unlisted.extend(
                 self.reader
                     .unlisted(&self.destination.archive, &part)

@@ -63,6 +63,13 @@ impl Layout for StripeLayout {
         Ok(changes)
     }
 
+    fn skipped_tables(&self, positions: &Positions) -> Result<Vec<String>, Error> {
+        let groups = ListGroup::all(positions, &[], 0)?;
+        let refused = groups.iter().filter(|group| group.refusal().is_some());
+        let lists = refused.flat_map(ListGroup::resources);
+        Ok(lists.map(Resource::table).collect())
+    }
+
     fn ledger_source(&self) -> String {
         Resource::BALANCE_TRANSACTIONS.table()
     }

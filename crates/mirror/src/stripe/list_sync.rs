@@ -250,7 +250,8 @@ impl<'a> ListSync<'a> {
         if spans.is_empty() {
             return Ok(());
         }
-        let (archive, resource) = (&self.context.destination.archive, self.group.resource);
+        let (destination, resource) = (self.context.destination, self.group.resource);
+        let task = destination.progress.start_reading(&resource.table(), &spans.0);
         let mut parts = self.context.read_ahead.of(self.reader.list(&spans));
         while let Some(part) = parts.next().await {
             let part = match part {
@@ -260,11 +261,9 @@ impl<'a> ListSync<'a> {
                     continue;
                 }
             };
+            part.report_to(&task);
             if !self.group.is_held {
-                self.context
-                    .destination
-                    .create(&self.group.tables())
-                    .await?;
+                destination.create(&self.group.tables()).await?;
                 self.group.is_held = true;
             }
             if let Some(waiting) = self
@@ -276,7 +275,7 @@ impl<'a> ListSync<'a> {
             // That a list lacks an object does not prove it deleted. Fetching it does.
             let mut unlisted = Vec::new();
             if matches!(resource.absence(), Absence::Deleted | Absence::Unlisted) {
-                let ids = self.reader.unlisted(archive, &part).await?;
+                let ids = self.reader.unlisted(&destination.archive, &part).await?;
                 unlisted.extend(ids.into_iter().map(|id| QueuedObject {
                     resource,
                     id,

@@ -21,10 +21,10 @@ use super::{
     group::ListGroup,
     ledger_check,
     objects::{Failure, MemberObjects, Objects, WithChildren},
-    spans::{Span, Spans, times},
+    spans::{Span, Spans, time, times},
     tables::{self, present},
 };
-use crate::Error;
+use crate::{Error, progress::TaskHandle};
 
 /// How many ranges, ids or parents of one list are read at once. The client sets the real limit.
 const AT_ONCE: usize = 20;
@@ -46,6 +46,14 @@ pub(super) struct ListedPages {
     listed: HashSet<String>,
     /// Its share of the allowance for reading ahead, which it gives back when it is dropped.
     pub(super) room: Vec<OwnedSemaphorePermit>,
+}
+
+impl ListedPages {
+    pub(super) fn report_to(&self, task: &TaskHandle) {
+        let found = &self.objects.found;
+        task.finish_times(&self.complete.0, !found.is_empty());
+        task.reach(found.iter().filter_map(WithChildren::second).min().map(time));
+    }
 }
 
 /// A listing of several ranges. An error ends only its own range.

@@ -142,10 +142,7 @@ async fn sums(address: &Address, by: By, context: &Context) -> Result<Statement,
         by,
         ..Periods::default()
     };
-    Ok(context
-        .stop
-        .unless_requested(statement(address, periods))
-        .await??)
+    context.attend(statement(address, periods)).await
 }
 
 /// The path as a shell takes it.

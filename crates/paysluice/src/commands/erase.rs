@@ -5,9 +5,8 @@ use paysluice_mirror::{Person, erase};
 
 use crate::{
     Context,
-    advice::advised,
     flags::{NamespaceFlags, without_settings},
-    progress,
+    progress::{Status, watch},
     summary::rows,
     usage::invalid,
 };
@@ -57,12 +56,8 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
     let (address, people) = (args.namespace.address(&args.db)?, args.people()?);
     let work = erase(&address, &people, without_settings()?.hash_key()?);
     context.terminal.say(format_args!("Erasing in {address}"));
-    let work = progress::watch(work, || "searching".to_owned(), &context.terminal);
-    let changed = context
-        .stop
-        .unless_requested(work)
-        .await?
-        .map_err(advised)?;
+    let work = watch(work, || Some(Status::named("Searching")), &context.terminal);
+    let changed = context.attend(work).await?;
     context.summary.add_written(&changed);
 
     let lines = changed

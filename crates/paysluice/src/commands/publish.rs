@@ -5,7 +5,7 @@ use paysluice_lake::{Lake, Location, Progress};
 use paysluice_mirror::{Address, tables};
 use tokio::time::Instant;
 
-use crate::{Context, flags::NamespaceFlags, progress, summary, usage::invalid};
+use crate::{Context, flags::NamespaceFlags, progress::{Status, watch}, summary, usage::invalid};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -30,7 +30,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
     };
     let started = Instant::now();
     publish(&address, &lake, context).await?;
-    context.terminal.say(summary::complete(started));
+    context.terminal.tell(summary::complete(started));
     Ok(())
 }
 
@@ -60,18 +60,14 @@ pub(crate) async fn publish(
         .terminal
         .say(format_args!("Publishing {address} to {lake}"));
     let (tables, progress) = (tables(), Progress::default());
-    let describe = || format!("{} written", summary::rows(progress.rows_written()));
-    let work = progress::watch(
-        lake.publish(address, &tables, &progress),
-        describe,
-        &context.terminal,
-    );
+    let work = lake.publish(address, &tables, &progress);
+    let work = watch(work, || Status::of_publish(&progress), &context.terminal);
     let outcome = context.stop.unless_requested(work).await.flatten();
 
     let published = progress.tables();
     context.summary.add_published(published.values());
     for line in summary::of_publish(&published, outcome.is_ok()) {
-        context.terminal.say(line);
+        context.terminal.tell(line);
     }
     outcome
 }

@@ -3,11 +3,11 @@
 mod paypal;
 mod stripe;
 
-use std::{future::pending, time::Duration};
+use std::time::Duration;
 
 use clap::value_parser;
 use jiff::Timestamp;
-use paysluice_flow::Error;
+use paysluice_flow::{Error, ErrorKind};
 use paysluice_sim::{
     Fault, PAYPAL_CLIENT_ID, PAYPAL_CLIENT_SECRET, STRIPE_SECRET_KEY, Scenario, Shop, Simulator,
 };
@@ -76,7 +76,8 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
          client_id = \"{PAYPAL_CLIENT_ID}\", client_secret = \"{PAYPAL_CLIENT_SECRET}\", ... }}\n\
          Expected rows and counters: /_sim/stripe, /_sim/paypal and /_sim/stats."
     ));
-    context.stop.unless_requested(pending()).await
+    context.stop.requested().await;
+    Err(Error::new(ErrorKind::Cancelled, "stopped"))
 }
 
 impl Args {

@@ -3,7 +3,7 @@
 use paysluice_flow::Error;
 use paysluice_mirror::Status;
 
-use crate::{Context, advice::advised, flags::SyncedDatabase};
+use crate::{Context, flags::SyncedDatabase};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -23,11 +23,7 @@ enum Format {
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
     let address = args.database.address()?;
     let status = Status::read_of(&address, args.database.account());
-    let status = context
-        .stop
-        .unless_requested(status)
-        .await?
-        .map_err(advised)?;
+    let status = context.attend(status).await?;
     let text = match args.format {
         Format::Table => status.to_table(),
         Format::Json => serde_json::to_string(&status).map_err(Error::failed)? + "\n",

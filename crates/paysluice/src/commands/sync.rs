@@ -8,17 +8,19 @@ use paysluice_flow::{Error, ErrorKind};
 use paysluice_job::{Clients, TimeRange, parse_age, parse_table};
 use paysluice_lake::Lake;
 use paysluice_mirror::{Ending, Extent, Progress, Provider, Selection, SyncOptions, Syncer};
+use serde_json::json;
 use tokio::time::{Instant, MissedTickBehavior, interval};
 
 use crate::{
     Context,
-    advice::advised,
     commands::publish,
     flags::{
         AddAccountFlag, ConnectedFlag, NamespaceFlags, PrivacyFlags, SetFlags, ZoneFlag,
         credentials, one_of,
     },
-    progress, summary,
+    progress::{Status, watch},
+    summary,
+    terminal::Message,
     usage::invalid,
 };
 
@@ -74,11 +76,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
     context.check_privacy(&options.privacy, &address).await?;
     let given = |provider| credentials(provider, &clients);
     let selection = Selection::for_sync(&address, &args.providers, &options, given);
-    let selection = context
-        .stop
-        .unless_requested(selection)
-        .await?
-        .map_err(advised)?;
+    let selection = context.attend(selection).await?;
 
     let names = selection.clients().iter();
     let names: Vec<_> = names.map(|it| it.provider().to_string()).collect();
@@ -133,34 +131,43 @@ async fn repeat(
     clients: &Clients,
     context: &Context,
 ) -> Result<(), Error> {
-    let prepared = context.stop.unless_requested(syncer.prepare(every));
-    if let Some(reads) = prepared.await?.map_err(advised)? {
-        context.terminal.say(format_args!(
+    if let Some(reads) = context.attend(syncer.prepare(every)).await? {
+        let text = format!(
             "At this interval, syncs that find nothing new cost about {} Stripe reads a month. \
              Stripe allows 500 for each transaction, and at least 10,000.",
             HumanCount(reads)
-        ));
+        );
+        let fields = json!({"reads_a_month": reads});
+        context.terminal.tell(Message::new(text, fields));
     }
     let mut ticks = interval(every);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let mut is_first = true;
+    let mut last_exit_code = None;
     loop {
-        context.stop.unless_requested(ticks.tick()).await?;
+        if let Err(stopped) = context.stop.unless_requested(ticks.tick()).await {
+            // Exit 0 promises a complete copy, which only a round that succeeded has left.
+            if last_exit_code != Some(0) {
+                return Err(stopped);
+            }
+            context.summary.close();
+            context.terminal.say("Stopped between two syncs");
+            return Ok(());
+        }
         context.summary.restart();
+        let is_first = last_exit_code.is_none();
         if !is_first {
             syncer.renew(|provider| credentials(provider, clients));
         }
-        let Ended {
-            outcome,
-            is_hopeless,
-        } = round(&mut syncer, lake, context).await;
-        let was_stopped = matches!(&outcome, Err(error) if error.kind() == ErrorKind::Cancelled);
-        if was_stopped || is_first && is_hopeless {
-            return outcome;
+        let ended = round(&mut syncer, lake, context).await;
+        if was_stopped(&ended.outcome) || is_first && ended.is_hopeless {
+            return ended.outcome;
         }
-        context.conclude(outcome).await;
-        is_first = false;
+        last_exit_code = Some(context.conclude(ended.outcome).await);
     }
+}
+
+fn was_stopped(outcome: &Result<(), Error>) -> bool {
+    matches!(outcome, Err(error) if error.kind() == ErrorKind::Cancelled)
 }
 
 struct Ended {
@@ -173,31 +180,25 @@ struct Ended {
 /// One sync and its publish, in view of the user.
 async fn round(syncer: &mut Syncer, lake: Option<&Lake>, context: &Context) -> Ended {
     let (progress, started) = (Progress::default(), Instant::now());
-    let describe = || format!("{} written", summary::rows(progress.rows().values().sum()));
     let round = syncer.round(&progress, context.stop.requested());
-    let round = progress::watch(round, describe, &context.terminal).await;
+    let round = watch(round, || Some(Status::of_round(&progress)), &context.terminal).await;
     context.summary.add_round(&round, &round.written);
     for line in summary::of_sync(&round) {
-        context.terminal.say(line);
+        context.terminal.tell(line);
     }
     let (mut outcome, mut is_hopeless) = (context.settle(&round), round.is_hopeless());
 
     // One table's failure must not keep the others from the lake.
-    let has_synced = round
-        .endings
-        .values()
-        .any(|it| matches!(it, Ending::Complete));
-    let was_stopped = outcome
-        .as_ref()
-        .is_err_and(|it| it.kind() == ErrorKind::Cancelled);
-    if let Some(lake) = lake.filter(|_| !was_stopped && (has_synced || !round.written.is_empty()))
+    let is_complete = |ending| matches!(ending, &Ending::Complete);
+    let has_synced = round.endings.values().any(is_complete) || !round.written.is_empty();
+    if let Some(lake) = lake.filter(|_| has_synced && !was_stopped(&outcome))
         && let Err(error) = publish::publish(syncer.address(), lake, context).await
     {
         is_hopeless |= error.kind() != ErrorKind::TryLater;
         outcome = Err(context.join(outcome.err(), error));
     }
     if outcome.is_ok() {
-        context.terminal.say(summary::complete(started));
+        context.terminal.tell(summary::complete(started));
     }
     Ended {
         outcome,

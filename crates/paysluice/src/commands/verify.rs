@@ -1,17 +1,18 @@
 //! `paysluice verify`.
 
 use paysluice_flow::Error;
-use paysluice_mirror::{Selection, Verification, VerifyOptions};
+use paysluice_mirror::{Progress, Selection, Verification, VerifyOptions};
+use serde_json::json;
 
 use crate::{
     Context,
-    advice::advised,
     flags::{RangeFlags, SetFlags, SyncedDatabase, credentials},
-    progress,
-    summary::{counted, rows},
+    progress::{Status, watch},
+    summary::{rows, tables},
+    terminal::Message,
 };
 
-/// A platform may have thousands.
+/// A platform may have thousands of balances.
 const MOST_CHECKS_SHOWN: usize = 40;
 
 #[derive(clap::Args)]
@@ -43,18 +44,12 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Error> {
         .say(format_args!("Verifying {address} {range}"));
     let given = |provider| credentials(provider, &clients);
     let selection = Selection::for_verify_of(&address, args.database.account(), given);
-    let selection = context
-        .stop
-        .unless_requested(selection)
-        .await?
-        .map_err(advised)?;
+    let selection = context.attend(selection).await?;
 
-    let describe = || {
-        let requests = selection.clients().iter().map(|it| it.traffic().requests);
-        format!("{} sent", counted(requests.sum(), "request", "requests"))
-    };
-    let work = Verification::run(&address, &selection, &options, context.stop.requested());
-    let verification = progress::watch(work, describe, &context.terminal).await;
+    let (progress, stop) = (Progress::default(), context.stop.requested());
+    let work = Verification::run_with_progress(&address, &selection, &options, &progress, stop);
+    let status = || Some(Status::of_round(&progress));
+    let verification = watch(work, status, &context.terminal).await;
     show(&verification, context).await
 }
 
@@ -66,10 +61,11 @@ async fn show(verification: &Verification, context: &Context) -> Result<(), Erro
     if findings.differing_rows() > 0 {
         context.print(findings.to_table()).await?;
     }
-    context.terminal.say(format_args!(
-        "Compared {} in {}",
-        rows(findings.compared.values().sum()),
-        counted(round.endings.len() as u64, "table", "tables"),
+    let (compared, differing) = (findings.compared.values().sum(), findings.differing_rows());
+    let table_count = round.endings.len() as u64;
+    context.terminal.tell(Message::new(
+        format!("Compared {} in {}", rows(compared), tables(table_count)),
+        json!({"rows": compared, "tables": table_count, "differing_rows": differing}),
     ));
     // Those that differ are among the errors.
     let sound: Vec<_> = verification
@@ -92,9 +88,11 @@ async fn show(verification: &Verification, context: &Context) -> Result<(), Erro
         ));
     }
     context.settle(round)?;
-    context.terminal.say(match findings.differing_rows() {
+    let verdict = match differing {
         0 => "No differences".to_owned(),
         count => format!("Repaired {}", rows(count)),
-    });
+    };
+    let fields = json!({"repaired_rows": differing});
+    context.terminal.tell(Message::new(verdict, fields));
     Ok(())
 }
