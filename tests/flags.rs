@@ -139,14 +139,19 @@ fn progress_names_the_table_with_its_share_and_the_time_left() {
     sync("whole.db").succeeds();
     sandbox.fail_next(sandbox.requests(), Fault::Stall);
     let running = sync("books.db").spawn();
-    wait_until("a line of progress", || running.stderr().contains("percent"));
+    wait_until("a line of progress", || {
+        running.stderr().contains("percent")
+    });
     running.signal(Signal::INT);
 
     let lines = json_lines(&running.wait().exited(130).stderr);
     let line = lines.iter().find(|it| it.get("percent").is_some()).unwrap();
     assert_eq!(line["task"], "stripe_payment_intents");
     assert_eq!(line["rows"], 200);
-    assert!((1..100).contains(&line["percent"].as_u64().unwrap()), "{line}");
+    assert!(
+        (1..100).contains(&line["percent"].as_u64().unwrap()),
+        "{line}"
+    );
     assert!(line["seconds_left"].is_u64(), "{line}");
 }
 
@@ -298,7 +303,10 @@ fn a_stray_argument_is_named_by_its_position() {
     ] {
         let stand_in = format!("'<argument {position}>'");
         let stderr = sandbox.reading(arguments).fails(2, &[&stand_in]).stderr;
-        assert!(stderr.contains("is argument 1") && !stderr.contains("hush"), "{stderr}");
+        assert!(
+            stderr.contains("is argument 1") && !stderr.contains("hush"),
+            "{stderr}"
+        );
     }
 }
 
@@ -323,7 +331,10 @@ fn a_sync_tells_of_many_missing_permissions_in_one_line_and_of_an_outage_in_one(
     for _ in 0..2 {
         let stderr = sync("a.db").args("--summary s.json").succeeds().stderr;
         assert!(!stderr.contains("Skipped"), "{stderr}");
-        assert_eq!(table(&summary(&sandbox), "stripe_charges")["state"], "skipped");
+        assert_eq!(
+            table(&summary(&sandbox), "stripe_charges")["state"],
+            "skipped"
+        );
         sandbox.sim.advance(Duration::from_hours(25));
     }
     let named = sync("b.db").args("--resources charges,customers,payouts");

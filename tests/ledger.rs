@@ -48,8 +48,14 @@ fn both_databases_give_the_same_reconciled_report_without_asking_a_provider() {
     let sandbox = shop();
     let [sqlite, postgres] = [Database::sqlite(&sandbox), Database::postgres(&sandbox)].map(|db| {
         let (db, requests) = (synced(&sandbox, db), sandbox.requests());
-        let report = json(report(&sandbox, &db, "--format json").succeeds().stdout);
+        let mut report = json(report(&sandbox, &db, "--format json").succeeds().stdout);
         assert_eq!(sandbox.requests(), requests);
+        // Each sync asks for Stripe's balance at its own time.
+        for period in report["periods"].as_array_mut().unwrap() {
+            if period["provider"] == "stripe" {
+                period["balance_at"].take();
+            }
+        }
         report
     });
     assert_eq!(sqlite["periods"], postgres["periods"]);

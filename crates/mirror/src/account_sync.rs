@@ -60,7 +60,11 @@ pub(crate) async fn sync_account(
 }
 
 /// Brings up to date the details of all the accounts that share this one's lock.
-pub(crate) async fn refresh_details(archive: &Archive, holder: &KnownAccount, progress: &Progress) -> Result<(), Error> {
+pub(crate) async fn refresh_details(
+    archive: &Archive,
+    holder: &KnownAccount,
+    progress: &Progress,
+) -> Result<(), Error> {
     let _task = progress.start(details::DETAILS);
     let mut own = accounts::of_provider(archive, holder.scope.provider).await?;
     own.retain(|it| it.details.lock == holder.details.lock);

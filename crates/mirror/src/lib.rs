@@ -70,7 +70,6 @@ mod verifying;
 
 pub use books::{Books, Closer, Inquiry, LedgerSource, reconcile, statement, statement_of};
 pub use coverage::Coverage;
-pub use progress::{Progress, Task};
 pub(crate) use destination::{Change, Destination};
 pub use error::{Error, Problem};
 pub use mirror::Mirror;
@@ -81,6 +80,7 @@ pub use paysluice_privacy::{HashKey, PersonalData};
 pub use paysluice_store::{Address, Database};
 pub use paysluice_stripe::Connected;
 pub use privacy::{Person, PrivacyOptions, erase};
+pub use progress::{Progress, Task};
 pub use provider::{Client, tables};
 pub use round::Round;
 pub use selection::{Credentials, Selection};

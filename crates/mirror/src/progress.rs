@@ -189,10 +189,10 @@ impl Size {
                 seconds_with_rows,
                 ..
             } => {
-                let start = match left.span()?.start {
-                    Coverage::BEGINNING => oldest_record?,
-                    start => start,
-                };
+                let mut start = left.span()?.start;
+                if start == Coverage::BEGINNING {
+                    start = oldest_record?;
+                }
                 let left = left.within(&(start..Timestamp::MAX));
                 (*seconds_with_rows as f64, left.seconds() as f64)
             }

@@ -6,7 +6,12 @@ use paysluice_mirror::{Address, PrivacyOptions, Round};
 use tokio::time::Instant;
 
 use crate::{
-    advice::advised, progress::{Status, watch}, stop::Stop, summary, summary_file::SummaryFile, terminal::Terminal,
+    advice::advised,
+    progress::{Status, watch},
+    stop::Stop,
+    summary,
+    summary_file::SummaryFile,
+    terminal::Terminal,
 };
 
 pub(crate) struct Context {

@@ -1,13 +1,13 @@
 //! A report's file, which is replaced whole or not at all, as an export's is.
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use paysluice_flow::{Error, ErrorKind, Event, Events, Sink, Source};
+use paysluice_flow::{Error, Event, Events, Sink, Source};
 use paysluice_job::is_database;
 use paysluice_ledger::Statement;
 use paysluice_schema::{Batch, Column, Field, Schema, Type};
 use paysluice_sinks::{FileSink, FileType, FormatOptions, Location};
 
-use crate::{stop::stopped, Context, usage::invalid};
+use crate::{Context, stop::stopped, usage::invalid};
 
 /// Where a file is to go. Nothing has been written yet.
 pub(crate) struct OutputFile {

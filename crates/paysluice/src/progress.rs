@@ -168,7 +168,10 @@ mod tests {
             status.message()
         };
         let known = message(Some(0.25));
-        assert_eq!(known.text, "stripe_charges: 25%, 30s left, 24,000 rows read");
+        assert_eq!(
+            known.text,
+            "stripe_charges: 25%, 30s left, 24,000 rows read"
+        );
         assert_eq!(
             known.fields,
             json!({"task": "stripe_charges", "percent": 25, "seconds_left": 30, "rows": 24_000})
@@ -177,6 +180,9 @@ mod tests {
             message(None).text,
             "stripe_charges: back to 1970-01-01, 24,000 rows read"
         );
-        assert_eq!(message(Some(0.0)).text, "stripe_charges: 0%, 24,000 rows read");
+        assert_eq!(
+            message(Some(0.0)).text,
+            "stripe_charges: 0%, 24,000 rows read"
+        );
     }
 }

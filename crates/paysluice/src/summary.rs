@@ -40,7 +40,10 @@ pub(crate) fn of_sync(round: &Round) -> Vec<Message> {
 }
 
 /// After a failure, only the tables that were committed all the same.
-pub(crate) fn of_publish(published: &BTreeMap<String, Published>, is_complete: bool) -> Vec<Message> {
+pub(crate) fn of_publish(
+    published: &BTreeMap<String, Published>,
+    is_complete: bool,
+) -> Vec<Message> {
     let mut lines = Vec::new();
     for (name, table) in published {
         let (version, written) = (table.version, table.rows_written);

@@ -2,10 +2,16 @@
 
 use std::env;
 
-use clap::{CommandFactory, error::{ContextKind, ContextValue, ErrorKind}};
+use clap::{
+    CommandFactory,
+    error::{ContextKind, ContextValue, ErrorKind},
+};
 use paysluice_flow::Error;
 
-use crate::{cli::Cli, terminal::{LogFormat, Terminal, Verbosity}};
+use crate::{
+    cli::Cli,
+    terminal::{LogFormat, Terminal, Verbosity},
+};
 
 const WHY_HIDDEN: &str =
     "the word after `paysluice` is argument 1; the text is not shown, since it may be a secret";

@@ -251,7 +251,9 @@ impl<'a> ListSync<'a> {
             return Ok(());
         }
         let (destination, resource) = (self.context.destination, self.group.resource);
-        let task = destination.progress.start_reading(&resource.table(), &spans.0);
+        let task = destination
+            .progress
+            .start_reading(&resource.table(), &spans.0);
         let mut parts = self.context.read_ahead.of(self.reader.list(&spans));
         while let Some(part) = parts.next().await {
             let part = match part {

@@ -52,7 +52,13 @@ impl ListedPages {
     pub(super) fn report_to(&self, task: &TaskHandle) {
         let found = &self.objects.found;
         task.finish_times(&self.complete.0, !found.is_empty());
-        task.reach(found.iter().filter_map(WithChildren::second).min().map(time));
+        task.reach(
+            found
+                .iter()
+                .filter_map(WithChildren::second)
+                .min()
+                .map(time),
+        );
     }
 }
 

@@ -5,7 +5,13 @@ use paysluice_lake::{Lake, Location, Progress};
 use paysluice_mirror::{Address, tables};
 use tokio::time::Instant;
 
-use crate::{Context, flags::NamespaceFlags, progress::{Status, watch}, summary, usage::invalid};
+use crate::{
+    Context,
+    flags::NamespaceFlags,
+    progress::{Status, watch},
+    summary,
+    usage::invalid,
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

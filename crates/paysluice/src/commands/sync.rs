@@ -181,7 +181,12 @@ struct Ended {
 async fn round(syncer: &mut Syncer, lake: Option<&Lake>, context: &Context) -> Ended {
     let (progress, started) = (Progress::default(), Instant::now());
     let round = syncer.round(&progress, context.stop.requested());
-    let round = watch(round, || Some(Status::of_round(&progress)), &context.terminal).await;
+    let round = watch(
+        round,
+        || Some(Status::of_round(&progress)),
+        &context.terminal,
+    )
+    .await;
     context.summary.add_round(&round, &round.written);
     for line in summary::of_sync(&round) {
         context.terminal.tell(line);
