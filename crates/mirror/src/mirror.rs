@@ -252,7 +252,7 @@ impl Mirror {
     /// Keeps the lock, and closes an SQLite file. The next sync finds whatever is at its path then.
     pub(crate) async fn rest(&self) {
         if let Some(lock) = &self.lock {
-            lock.archive.rest().await;
+            lock.archive.pause().await;
         }
     }
 

@@ -8,7 +8,7 @@ use paysluice_schema::Batch;
 use crate::{
     Error,
     archive::session::{Access, Session},
-    fit::Existing,
+    existing::ExistingTable,
     sql::{Dialect, Query, TableName},
     table::Table,
 };
@@ -20,14 +20,15 @@ pub(crate) const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
 pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long we wait for an answer that a server is not working on, unless its URL says otherwise.
 pub(crate) const SILENCE_TIMEOUT: Duration = Duration::from_secs(60);
-/// How long a polite goodbye may take before the socket is simply closed.
-pub(crate) const GOODBYE: Duration = Duration::from_secs(2);
+/// How long closing a connection in good order may take, before its socket is simply dropped.
+pub(crate) const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Continues a sentence about a URL.
+/// Why MySQL cannot hold an archive, worded to follow "the URL".
 pub(crate) const NO_ARCHIVE: &str = "names MySQL or MariaDB, which only a job's Jdbc sink can \
     fill; a sync needs SQLite or PostgreSQL";
 
-/// Displays as the database's place, with no secret.
+/// One database's settings, which know how to connect. It displays as its path or URL, with no
+/// secret.
 #[async_trait]
 pub(crate) trait Driver: fmt::Display + Send + Sync {
     fn dialect(&self) -> Dialect;
@@ -54,13 +55,13 @@ pub(crate) struct Identity {
     pub(crate) session: String,
 }
 
-/// One transaction. Dropping it rolls back.
+/// A load's connection, which lasts for one transaction. Dropping it rolls back.
 #[async_trait]
 pub(crate) trait Connection: Send {
     async fn begin(&mut self) -> Result<(), Error>;
 
     /// Begins a small transaction that will be rolled back, and must leave no trace.
-    async fn begin_rehearsal(&mut self) -> Result<(), Error> {
+    async fn begin_dry_run(&mut self) -> Result<(), Error> {
         self.begin().await
     }
 
@@ -70,14 +71,14 @@ pub(crate) trait Connection: Send {
     /// Keeps other loads away from a table, which need not exist, until the transaction ends.
     async fn lock(&mut self, table: &TableName) -> Result<(), Error>;
 
-    async fn describe(&mut self, table: &TableName) -> Result<Option<Existing>, Error>;
+    async fn describe(&mut self, table: &TableName) -> Result<Option<ExistingTable>, Error>;
 
     /// Makes sure that the table's schema exists.
     async fn create_schema(&mut self, table: &TableName) -> Result<(), Error>;
 
     async fn create_table(&mut self, table: &Table) -> Result<(), Error> {
         self.execute(&table.create_statement()).await?;
-        self.fit_new_table(&table.name).await
+        self.undo_defaults_of_new_table(&table.name).await
     }
 
     /// Creates the table in place of the one that has its name.
@@ -88,7 +89,7 @@ pub(crate) trait Connection: Send {
     }
 
     /// Undoes what the server's defaults have done to a table that was just created.
-    async fn fit_new_table(&mut self, _table: &TableName) -> Result<(), Error> {
+    async fn undo_defaults_of_new_table(&mut self, _table: &TableName) -> Result<(), Error> {
         Ok(())
     }
 
@@ -99,7 +100,7 @@ pub(crate) trait Connection: Send {
     async fn insert(
         &mut self,
         table: &Table,
-        existing: &Existing,
+        existing: &ExistingTable,
         batches: Vec<Batch>,
     ) -> Result<Written, Error>;
 
@@ -118,8 +119,9 @@ pub(crate) trait Connection: Send {
 pub(crate) struct Written {
     /// The rows that the database says it stored.
     pub(crate) rows: u64,
-    pub(crate) changes: Changes,
+    pub(crate) lossy: LossyValues,
 }
 
-/// How many values had to be changed, by the column's position and the change.
-pub(crate) type Changes = BTreeMap<(usize, &'static str), u64>;
+/// Counts the values that the database could not store exactly. The key is the column's position
+/// and the words that say what happened to them.
+pub(crate) type LossyValues = BTreeMap<(usize, &'static str), u64>;

@@ -1,10 +1,12 @@
+use std::{error::Error as StdError, fmt::Display, ops::Deref, sync::Arc};
+
 /// A setting that cannot work, found without reaching the database. It never quotes a secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("`{option}` {requirement}")]
 pub struct ConfigError {
     /// The option, as job files spell it.
     pub option: &'static str,
-    /// The rest of the sentence.
+    /// What the option must be, worded to follow its name.
     pub requirement: String,
 }
 
@@ -28,14 +30,39 @@ pub enum ErrorKind {
     Failed,
 }
 
-/// Why a load, or a call of an archive, failed. Its message holds no password and no row's contents.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+/// Why a load, or a call of an archive, failed. Its message holds no password and no row's
+/// contents.
+///
+/// A failure of the disk, the network or TLS is its `source()`. A server's own error never is,
+/// because that may quote a row.
+#[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     kind: ErrorKind,
     message: String,
-    /// Whether the role lacks a privilege.
-    is_denied: bool,
+    reason: Reason,
+    source: Option<Source>,
+}
+
+/// The failures that this crate reacts to by itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Reason {
+    MissingPrivilege,
+    Locked,
+    Other,
+}
+
+/// A cause that clones of an error share. It derefs, so that `source()` gives the cause itself and
+/// not the `Arc`, which a caller could not downcast.
+#[derive(Clone, Debug)]
+struct Source(Arc<dyn StdError + Send + Sync>);
+
+impl Deref for Source {
+    type Target = dyn StdError + Send + Sync;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.0
+    }
 }
 
 impl Error {
@@ -43,7 +70,8 @@ impl Error {
         Self {
             kind,
             message: message.into(),
-            is_denied: false,
+            reason: Reason::Other,
+            source: None,
         }
     }
 
@@ -57,14 +85,22 @@ impl Error {
 
     pub(crate) fn denied(message: impl Into<String>) -> Self {
         Self {
-            is_denied: true,
+            reason: Reason::MissingPrivilege,
             ..Self::failed(message)
         }
     }
 
-    /// Says what was refused and what to do, in place of a bare lack of a privilege.
+    /// Attaches a cause, which must hold no secret and nothing of a row.
+    pub(crate) fn caused_by(self, cause: impl StdError + Send + Sync + 'static) -> Self {
+        Self {
+            source: Some(Source(Arc::new(cause))),
+            ..self
+        }
+    }
+
+    /// If a privilege was missing, replaces the server's bare refusal with this message.
     pub(crate) fn if_denied(self, message: impl Into<String>) -> Self {
-        if self.is_denied {
+        if self.reason == Reason::MissingPrivilege {
             Self::failed(message)
         } else {
             self
@@ -72,10 +108,15 @@ impl Error {
     }
 
     pub(crate) fn locked() -> Self {
-        Self::new(
-            ErrorKind::Unavailable,
-            "another run or program holds a lock that this run needs; run again when it has finished",
-        )
+        let message = "another run or program holds a lock that this run needs; run again when it has finished";
+        Self {
+            reason: Reason::Locked,
+            ..Self::new(ErrorKind::Unavailable, message)
+        }
+    }
+
+    pub(crate) fn is_locked(&self) -> bool {
+        self.reason == Reason::Locked
     }
 
     pub(crate) fn unanswered_login() -> Self {
@@ -92,25 +133,37 @@ impl Error {
         )
     }
 
-    /// Running again blindly could load the rows twice.
+    /// This is not `Unavailable`, because running again blindly could load the rows twice.
     pub(crate) fn unconfirmed_commit(self) -> Self {
-        Self::failed(format!(
-            "the commit was not confirmed, so look whether the rows arrived: {self}"
-        ))
+        Self {
+            kind: ErrorKind::Failed,
+            ..self.during("the commit was not confirmed, so look whether the rows arrived")
+        }
     }
 
     pub(crate) fn ended() -> Self {
         Self::failed("the transaction is not open")
     }
 
-    /// Says what was being done.
-    pub(crate) fn during(self, step: impl std::fmt::Display) -> Self {
-        Self::new(self.kind, format!("{step}: {}", self.message))
+    /// Puts what was being done before the message.
+    pub(crate) fn during(self, step: impl Display) -> Self {
+        let message = format!("{step}: {self}");
+        self.reworded(message)
     }
 
-    /// Says what to do next.
+    /// Puts the next step after the message.
     pub(crate) fn advising(self, advice: &str) -> Self {
-        Self::new(self.kind, format!("{}; {advice}", self.message))
+        let message = format!("{self}; {advice}");
+        self.reworded(message)
+    }
+
+    /// An error that has been explained is final: callers neither retry it nor replace its message.
+    fn reworded(self, message: String) -> Self {
+        Self {
+            message,
+            reason: Reason::Other,
+            ..self
+        }
     }
 
     /// What the caller can do about it.
@@ -119,9 +172,17 @@ impl Error {
     }
 }
 
+impl PartialEq for Error {
+    fn eq(&self, other: &Self) -> bool {
+        self.kind == other.kind && self.message == other.message
+    }
+}
+
+impl Eq for Error {}
+
 impl From<paysluice_schema::ShapeError> for Error {
     fn from(error: paysluice_schema::ShapeError) -> Self {
-        Self::failed(error.to_string())
+        Self::failed(error.to_string()).caused_by(error)
     }
 }
 

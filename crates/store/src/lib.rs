@@ -55,6 +55,16 @@
 //! # }
 //! ```
 //!
+//! An archive has a few words of its own:
+//!
+//! | Word | Meaning |
+//! |---|---|
+//! | state | The keys and values in the table `_paysluice`, which last from one run to the next |
+//! | scope | One account's share of a table's rows; see [`Archive::scoped`] |
+//! | stamp | The time in `_synced_at`, which rises in the order of commits; see [`TableDef::stamped`] |
+//! | derived column | One that is computed from the others; see [`TableDef::derived`] |
+//! | format | The version of the tables' layout; see [`Archive::upgrade`] |
+//!
 //! The features `sqlite`, `postgres` and `mysql`, all on by default, bring in one driver each.
 //! The last also serves MariaDB.
 
@@ -68,7 +78,7 @@ mod archive;
 mod connection;
 mod database;
 mod error;
-mod fit;
+mod existing;
 mod load;
 #[cfg(feature = "mysql")]
 mod mysql;

@@ -4,8 +4,8 @@ use paysluice_schema::{Batch, Schema, Value};
 use tokio::{sync::Mutex, task::JoinSet};
 
 use crate::{
-    ConfigError, Database, Error, Target, Transactions, connection::Changes, plan::Plan,
-    transactions::Transaction,
+    ConfigError, Database, Error, Target, Transactions, connection::LossyValues, plan::Plan,
+    transactions::SharedTransaction,
 };
 
 /// Rows go to the database in chunks of about this size, so that round trips hardly count.
@@ -22,12 +22,12 @@ pub struct Load {
     schema: Schema,
     plan: Arc<Plan>,
     transactions: Transactions,
-    transaction: Option<Arc<Mutex<Transaction>>>,
+    transaction: Option<Arc<Mutex<SharedTransaction>>>,
     chunk: Vec<Batch>,
     chunk_bytes: usize,
     /// The chunk, at most one, that the database takes while the next one fills.
-    sending: JoinSet<Result<Changes, Error>>,
-    changes: Changes,
+    sending: JoinSet<Result<LossyValues, Error>>,
+    lossy: LossyValues,
     prepared: bool,
 }
 
@@ -57,7 +57,7 @@ impl Load {
             chunk: Vec::new(),
             chunk_bytes: 0,
             sending: JoinSet::new(),
-            changes: Changes::new(),
+            lossy: LossyValues::new(),
             prepared: false,
         })
     }
@@ -97,7 +97,7 @@ impl Load {
         if batch.schema().fields() != self.schema.fields() {
             return Err(Error::failed("the rows' columns are not those of the load"));
         }
-        self.chunk_bytes += weight(&batch);
+        self.chunk_bytes += estimated_bytes(&batch);
         self.chunk.push(batch);
         if self.chunk_bytes >= CHUNK_BYTES {
             self.send_chunk().await?;
@@ -116,7 +116,7 @@ impl Load {
         self.send_chunk().await?;
         self.finish_sending().await?;
         self.shared()?.lock().await.prepare().await?;
-        for (&(position, change), count) in &self.changes {
+        for (&(position, change), count) in &self.lossy {
             let column = &self.schema.fields()[position].name;
             tracing::warn!("{self}: {count} value(s) of column `{column}` {change}");
         }
@@ -141,7 +141,7 @@ impl Load {
         }
     }
 
-    fn shared(&self) -> Result<Arc<Mutex<Transaction>>, Error> {
+    fn shared(&self) -> Result<Arc<Mutex<SharedTransaction>>, Error> {
         self.transaction.clone().ok_or_else(Error::ended)
     }
 
@@ -161,7 +161,7 @@ impl Load {
     async fn finish_sending(&mut self) -> Result<(), Error> {
         if let Some(sent) = self.sending.join_next().await {
             for (change, count) in sent?? {
-                *self.changes.entry(change).or_default() += count;
+                *self.lossy.entry(change).or_default() += count;
             }
         }
         Ok(())
@@ -169,7 +169,7 @@ impl Load {
 }
 
 /// Roughly the memory that a batch takes.
-fn weight(batch: &Batch) -> usize {
+fn estimated_bytes(batch: &Batch) -> usize {
     const CELL_BYTES: usize = 32;
     let cells = (0..batch.len()).flat_map(|row| batch.row(row));
     let sizes = cells.map(|value| match value {

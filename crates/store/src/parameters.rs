@@ -1,4 +1,6 @@
-//! The `name=value` settings of a URL and of a [`Login`].
+//! What the drivers' URLs share: `name=value` parameters, and the form of a server's address.
+
+use std::{fmt, path::PathBuf, time::Duration};
 
 use percent_encoding::percent_decode_str;
 use secrecy::ExposeSecret;
@@ -60,7 +62,17 @@ impl Parameters {
         value.map(|value| choose(name, &value, choices)).transpose()
     }
 
-    /// Refuses any that is left, unless it is `harmless`. Names in `known` are always safe to show.
+    /// Removes the parameter, and reads its value as a number of milliseconds.
+    pub(crate) fn milliseconds(&mut self, name: &str) -> Result<Option<Duration>, ConfigError> {
+        match self.take(&[name]).map(|text| text.parse::<u32>()) {
+            None => Ok(None),
+            Some(Ok(count)) => Ok(Some(Duration::from_millis(count.into()))),
+            Some(Err(_)) => Err(invalid(name, "a number of milliseconds")),
+        }
+    }
+
+    /// Refuses any parameter that is left, unless it is `harmless`. Names in `known` are always
+    /// safe to show.
     pub(crate) fn finish(self, harmless: &[&str], known: &[&str]) -> Result<(), ConfigError> {
         let Some(left) = self.0.iter().find(|parameter| !parameter.is_any(harmless)) else {
             return Ok(());
@@ -106,16 +118,58 @@ pub(crate) fn invalid(name: &str, expected: &str) -> ConfigError {
     ConfigError::new("url", format!("needs `{name}` to be {expected}"))
 }
 
+/// The files of the client's certificate and key, which must be given together.
+pub(crate) fn client_identity(
+    certificate: Option<String>,
+    key: Option<String>,
+) -> Result<Option<(PathBuf, PathBuf)>, ConfigError> {
+    match (certificate, key) {
+        (Some(certificate), Some(key)) => Ok(Some((certificate.into(), key.into()))),
+        (None, None) => Ok(None),
+        _ => Err(invalid("sslcert", "set together with `sslkey`")),
+    }
+}
+
+/// `example` is a URL of the driver, up to its port.
+pub(crate) fn malformed_url(example: &str) -> ConfigError {
+    let requirement = format!(
+        "must look like `{example}/database?name=value`, with one host and with special \
+         characters percent-encoded"
+    );
+    ConfigError::new("url", requirement)
+}
+
+/// The URL's host, without the brackets of an IPv6 address.
+pub(crate) fn host_of(url: &Url) -> Option<String> {
+    non_empty(url.host_str()?.trim_matches(['[', ']']))
+}
+
+/// Writes a URL that names a database and holds no login.
+pub(crate) fn write_url(
+    f: &mut fmt::Formatter<'_>,
+    scheme: &str,
+    host: &str,
+    port: u16,
+    database: &str,
+) -> fmt::Result {
+    if host.contains(':') {
+        write!(f, "{scheme}://[{host}]:{port}/{database}")
+    } else {
+        write!(f, "{scheme}://{host}:{port}/{database}")
+    }
+}
+
 pub(crate) fn decode(part: &str) -> String {
     percent_decode_str(part).decode_utf8_lossy().into_owned()
 }
 
 /// A part of a URL, decoded, unless it is empty.
-pub(crate) fn filled(part: &str) -> Option<String> {
+pub(crate) fn non_empty(part: &str) -> Option<String> {
     Some(decode(part)).filter(|part| !part.is_empty())
 }
 
-/// None if a password with a bare `/`, `?` or `#` may have spilled into parts that messages show.
+/// Parses a server's URL. It gives none if a password with a bare `/`, `?` or `#` may have spilled
+/// into parts that messages show.
 pub(crate) fn server_url(text: &str) -> Option<Url> {
     let has_stray_at = |url: &Url| {
         let in_query = url.query().is_some_and(|query| query.contains('@'));

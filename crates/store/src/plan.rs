@@ -3,9 +3,9 @@
 use paysluice_schema::{Batch, Schema, Value};
 
 use crate::{
-    ConfigError, DataMode, Error, SchemaMode, Target,
-    connection::{Changes, Connection, Driver},
-    sql::{Dialect, Query, TableName, committing_truncation},
+    ConfigError, DataMode, Error, SchemaMode, TableOptions, Target,
+    connection::{Connection, Driver, LossyValues},
+    sql::{Dialect, Query, TableName, committing_truncation, statements},
     table::Table,
 };
 
@@ -15,12 +15,35 @@ const MAY_NOT_CREATE: &str = "permission denied: the role may not create the tab
 /// A checked [`Target`].
 #[derive(Clone)]
 pub(crate) enum Plan {
-    Table(Table),
+    Table(Table, SaveModes),
     Query {
         query: Query,
         dialect: Dialect,
         rows_may_repeat: bool,
     },
+}
+
+/// What a load does to its table before the first row.
+#[derive(Clone)]
+pub(crate) struct SaveModes {
+    schema: SchemaMode,
+    data: DataMode,
+    custom_statements: Vec<String>,
+}
+
+impl SaveModes {
+    fn new(options: TableOptions, dialect: Dialect) -> Result<Self, ConfigError> {
+        let custom_statements = match &options.data_save_mode {
+            DataMode::Custom(sql) => statements(sql, dialect)
+                .map_err(|requirement| ConfigError::new("custom_sql", requirement))?,
+            _ => Vec::new(),
+        };
+        Ok(Self {
+            schema: options.schema_save_mode,
+            custom_statements: custom_statements.into_iter().map(str::to_owned).collect(),
+            data: options.data_save_mode,
+        })
+    }
 }
 
 impl Plan {
@@ -31,7 +54,10 @@ impl Plan {
     ) -> Result<Self, ConfigError> {
         let dialect = driver.dialect();
         Ok(match target {
-            Target::Table(options) => Self::Table(Table::new(options, schema, driver)?),
+            Target::Table(options) => Self::Table(
+                Table::new(&options, schema, driver)?,
+                SaveModes::new(options, dialect)?,
+            ),
             Target::Query(sql) => Self::Query {
                 query: Query::parse(&sql, dialect, schema)
                     .map_err(|requirement| ConfigError::new("query", requirement))?,
@@ -44,7 +70,7 @@ impl Plan {
     /// The table that gets the rows, where that is known.
     pub(crate) fn table_name(&mut self) -> Option<&mut TableName> {
         match self {
-            Self::Table(table) => Some(&mut table.name),
+            Self::Table(table, _) => Some(&mut table.name),
             Self::Query { query, .. } => query.insert.as_mut().map(|insert| &mut insert.table),
         }
     }
@@ -52,7 +78,7 @@ impl Plan {
     /// Applies the save modes and proves that the rows can be written.
     pub(crate) async fn open(&self, connection: &mut dyn Connection) -> Result<(), Error> {
         match self {
-            Self::Table(table) => open_table(table, connection).await,
+            Self::Table(table, modes) => open_table(table, modes, connection).await,
             Self::Query { .. } => self.write(connection, Vec::new()).await.map(drop),
         }
     }
@@ -62,9 +88,9 @@ impl Plan {
         &self,
         connection: &mut dyn Connection,
         batches: Vec<Batch>,
-    ) -> Result<Changes, Error> {
+    ) -> Result<LossyValues, Error> {
         match self {
-            Self::Table(table) => insert(table, connection, batches).await,
+            Self::Table(table, _) => insert(table, connection, batches).await,
             Self::Query {
                 query,
                 dialect,
@@ -77,23 +103,27 @@ impl Plan {
                         .check_query(query, *dialect, *rows_may_repeat)?;
                 }
                 let written = connection.run_query(query, batches).await;
-                Ok(written.map_err(|error| error.during("`query`"))?.changes)
+                Ok(written.map_err(|error| error.during("`query`"))?.lossy)
             }
         }
     }
 }
 
-async fn open_table(table: &Table, connection: &mut dyn Connection) -> Result<(), Error> {
+async fn open_table(
+    table: &Table,
+    modes: &SaveModes,
+    connection: &mut dyn Connection,
+) -> Result<(), Error> {
     let name = table.quoted_name();
-    // Not TRUNCATE, which makes readers wait and shows older snapshots an empty table.
+    // TRUNCATE would make readers wait, and show older snapshots an empty table.
     let delete = format!("DELETE FROM {name}");
     let existing = connection.describe(&table.name).await?;
     if let Some(existing) = &existing
-        && (table.schema_mode == SchemaMode::Recreate || table.data_mode == DataMode::Drop)
+        && (modes.schema == SchemaMode::Recreate || modes.data == DataMode::Drop)
     {
-        existing.check_deletion_stays_inside()?;
+        existing.check_deletion_does_not_cascade()?;
     }
-    match (table.schema_mode, existing) {
+    match (modes.schema, existing) {
         (SchemaMode::CreateWhenMissing | SchemaMode::Recreate, None) => {
             let created = create(table, connection).await;
             created.map_err(|error| error.if_denied(MAY_NOT_CREATE))?;
@@ -108,22 +138,23 @@ async fn open_table(table: &Table, connection: &mut dyn Connection) -> Result<()
         (SchemaMode::ErrorWhenMissing, None) => return Err(missing()),
         _ => {}
     }
-    for (number, statement) in (1..).zip(&table.custom_statements) {
+    for (number, statement) in (1..).zip(&modes.custom_statements) {
         run_custom(statement, table.dialect, connection)
             .await
             .map_err(|error| error.during(format!("statement {number} of `custom_sql`")))?;
     }
     insert(table, connection, Vec::new()).await?;
-    if table.data_mode == DataMode::Drop {
+    if modes.data == DataMode::Drop {
         connection.execute(&delete).await?;
     }
-    if table.data_mode == DataMode::ErrorWhenExists
+    if modes.data == DataMode::ErrorWhenExists
         && connection
             .execute(&format!("SELECT 1 FROM {name} LIMIT 1"))
             .await?
     {
         return Err(Error::failed(
-            "the table already holds rows, and `data_save_mode` is ERROR_WHEN_DATA_EXISTS",
+            "the table already holds rows, and `data_save_mode` is ERROR_WHEN_DATA_EXISTS; empty \
+             it, or choose another mode",
         ));
     }
     Ok(())
@@ -145,7 +176,7 @@ async fn run_custom(
     let table = connection.resolve(&truncated).await?;
     if let Some(existing) = connection.describe(&table).await? {
         existing.check_is_table()?;
-        existing.check_deletion_stays_inside()?;
+        existing.check_deletion_does_not_cascade()?;
     }
     let delete = format!("DELETE FROM {}", table.quoted_in(dialect));
     connection.execute(&delete).await.map(drop)
@@ -155,7 +186,7 @@ async fn insert(
     table: &Table,
     connection: &mut dyn Connection,
     batches: Vec<Batch>,
-) -> Result<Changes, Error> {
+) -> Result<LossyValues, Error> {
     let existing = connection
         .describe(&table.name)
         .await?
@@ -170,7 +201,7 @@ async fn insert(
             written.rows
         )));
     }
-    Ok(written.changes)
+    Ok(written.lossy)
 }
 
 /// A unique key lets nulls repeat, and SQLite even makes up a number for one.
@@ -179,7 +210,8 @@ fn check_keys_are_filled(table: &Table, batches: &[Batch]) -> Result<(), Error> 
         let mut columns = batches.iter().map(|batch| &batch.columns()[at]);
         if columns.any(|column| (0..column.len()).any(|row| column.get(row) == Value::Null)) {
             return Err(Error::failed(format!(
-                "a row has no value for `{}`, which is in `primary_keys`",
+                "a row has no value for `{}`, which is in `primary_keys`; name only columns that \
+                 every row fills",
                 table.fields[at].name
             )));
         }

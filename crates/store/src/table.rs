@@ -5,10 +5,10 @@ use std::sync::Arc;
 use paysluice_schema::{Field, Schema, Type};
 
 use crate::{
-    ConfigError, DataMode, SchemaMode, TableOptions,
+    ConfigError, TableOptions,
     connection::Driver,
-    fit::REPEATS,
-    sql::{Dialect, TableName, list, quote, statements},
+    existing::REPEATS,
+    sql::{Dialect, TableName, list, quote},
 };
 
 /// MySQL's keys have 3,072 bytes at most, and it reckons four for a character.
@@ -20,19 +20,16 @@ pub(crate) struct Table {
     pub(crate) name: TableName,
     /// The rows' columns, as the database spells them.
     pub(crate) fields: Arc<[Field]>,
-    /// Positions in `fields`.
+    /// The positions in `fields` of the key's columns.
     pub(crate) key: Vec<usize>,
     pub(crate) upsert: bool,
     pub(crate) create_key: bool,
     pub(crate) rows_may_repeat: bool,
-    pub(crate) schema_mode: SchemaMode,
-    pub(crate) data_mode: DataMode,
-    pub(crate) custom_statements: Vec<String>,
 }
 
 impl Table {
     pub(crate) fn new(
-        options: TableOptions,
+        options: &TableOptions,
         schema: &Schema,
         driver: &dyn Driver,
     ) -> Result<Self, ConfigError> {
@@ -55,22 +52,14 @@ impl Table {
                 nullable: field.nullable && !key.contains(&position),
             });
         }
-        let custom_statements = match &options.data_save_mode {
-            DataMode::Custom(sql) => statements(sql, dialect)
-                .map_err(|requirement| ConfigError::new("custom_sql", requirement))?,
-            _ => Vec::new(),
-        };
         Ok(Self {
             dialect,
-            name: table_name(&options, driver)?,
+            name: table_name(options, driver)?,
             fields: fields.into(),
             upsert: !key.is_empty() && options.enable_upsert,
             create_key: !key.is_empty() && (options.enable_upsert || options.create_index),
             key,
             rows_may_repeat: schema.rows_may_repeat(),
-            schema_mode: options.schema_save_mode,
-            custom_statements: custom_statements.into_iter().map(str::to_owned).collect(),
-            data_mode: options.data_save_mode,
         })
     }
 
@@ -130,7 +119,7 @@ impl Table {
         )
     }
 
-    /// The columns and the key.
+    /// The columns and the key, as they stand in `CREATE TABLE`.
     pub(crate) fn definition(&self) -> String {
         let columns = self.fields.iter().map(|field| {
             let ty = self.column_type(field);
@@ -143,7 +132,8 @@ impl Table {
         list(columns.chain(key))
     }
 
-    /// What ends an `INSERT` in SQLite and PostgreSQL: nothing, unless rows replace those with their key.
+    /// What ends an `INSERT` in SQLite and PostgreSQL: nothing, unless rows replace those with
+    /// their key.
     pub(crate) fn conflict_clause(&self) -> String {
         if !self.upsert {
             return String::new();

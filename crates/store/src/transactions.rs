@@ -23,7 +23,7 @@ pub struct Transactions(Arc<Mutex<Registry>>);
 
 #[derive(Default)]
 struct Registry {
-    open: HashMap<Identity, Weak<Mutex<Transaction>>>,
+    open: HashMap<Identity, Weak<Mutex<SharedTransaction>>>,
     /// Which session of which database writes each table.
     writers: HashMap<(String, TableName), String>,
 }
@@ -33,7 +33,7 @@ impl Transactions {
     pub(crate) async fn join(
         &self,
         database: &Database,
-    ) -> Result<(Identity, Arc<Mutex<Transaction>>), Error> {
+    ) -> Result<(Identity, Arc<Mutex<SharedTransaction>>), Error> {
         let (identity, mut connection) = database.driver.connect().await?;
         let mut registry = self.0.lock().await;
         if let Some(shared) = registry.open.get(&identity).and_then(Weak::upgrade) {
@@ -41,9 +41,9 @@ impl Transactions {
             return Ok((identity, shared));
         }
         connection.begin().await?;
-        let shared = Arc::new(Mutex::new(Transaction {
+        let shared = Arc::new(Mutex::new(SharedTransaction {
             connection: Some(connection),
-            state: State::Sound,
+            status: Status::Open,
             unprepared: 1,
         }));
         registry
@@ -52,7 +52,8 @@ impl Transactions {
         Ok((identity, shared))
     }
 
-    /// Refuses a table that another of the job's transactions writes: each would wait for the other.
+    /// Refuses a table that another of the job's transactions writes: each would wait for the
+    /// other.
     pub(crate) async fn claim(&self, identity: Identity, table: &TableName) -> Result<(), Error> {
         let mut registry = self.0.lock().await;
         let writer = registry
@@ -75,35 +76,35 @@ impl fmt::Debug for Transactions {
     }
 }
 
-pub(crate) struct Transaction {
+pub(crate) struct SharedTransaction {
     connection: Option<Box<dyn Connection>>,
-    state: State,
-    /// The loads that still have rows to write.
+    status: Status,
+    /// How many loads still have rows to write.
     unprepared: usize,
 }
 
-enum State {
-    Sound,
+enum Status {
+    Open,
     /// A step failed or was dropped midway, so only a rollback is safe.
     Broken(Error),
     Committed,
 }
 
-impl Transaction {
+impl SharedTransaction {
     /// Starts a step, which counts as failed until [`Self::end_step`] says otherwise.
     pub(crate) fn start_step(&mut self) -> Result<&mut (dyn Connection + 'static), Error> {
-        if let State::Broken(cause) = &self.state {
+        if let Status::Broken(cause) = &self.status {
             return Err(cause.clone());
         }
         let connection = self.connection.as_deref_mut().ok_or_else(Error::ended)?;
-        self.state = State::Broken(Error::ended());
+        self.status = Status::Broken(Error::ended());
         Ok(connection)
     }
 
     pub(crate) fn end_step<T>(&mut self, result: Result<T, Error>) -> Result<T, Error> {
-        self.state = match &result {
-            Ok(_) => State::Sound,
-            Err(error) => State::Broken(error.clone().during("another sink failed")),
+        self.status = match &result {
+            Ok(_) => Status::Open,
+            Err(error) => Status::Broken(error.clone().during("another sink failed")),
         };
         result
     }
@@ -120,7 +121,7 @@ impl Transaction {
 
     /// The first load to commit does so for all.
     pub(crate) async fn commit(&mut self) -> Result<(), Error> {
-        if matches!(self.state, State::Committed) {
+        if matches!(self.status, Status::Committed) {
             return Ok(());
         }
         if self.unprepared > 0 {
@@ -131,7 +132,7 @@ impl Transaction {
         self.start_step()?;
         let connection = self.connection.take().ok_or_else(Error::ended)?;
         connection.commit().await?;
-        self.state = State::Committed;
+        self.status = Status::Committed;
         Ok(())
     }
 

@@ -1,15 +1,15 @@
-//! Judges what users have done to an archive's table.
+//! Decides whether an archive's table, which users may have altered, still holds rows exactly.
 
 use paysluice_schema::{Field, Type};
 
 use crate::{
     Error,
-    fit::{Existing, ExistingColumn},
+    existing::{ExistingColumn, ExistingTable},
     sql::Dialect,
     table::Table,
 };
 
-/// For an error from a table of which [`may_change_rows`] is true.
+/// The next step after an error from a table that [may change rows](may_change_rows).
 pub(super) const ADVICE: &str = "the table has a trigger, rule, constraint or column type that \
     paysluice did not give it; make that leave paysluice's rows and columns alone, or drop it, and \
     run again";
@@ -19,12 +19,12 @@ const HIDES_ROWS: &str = "row security may hide some of the table's rows from th
     row security does not apply to";
 
 /// Refuses a table that is sure not to hold the rows exactly.
-pub(super) fn check(existing: &Existing, table: &Table) -> Result<(), Error> {
+pub(super) fn check(existing: &ExistingTable, table: &Table) -> Result<(), Error> {
     refuse(&table.name.name, fault(existing, table))
 }
 
 /// Refuses to read a table that may hide rows, or whose columns may have rounded their values.
-pub(super) fn check_reading(existing: &Existing, table: &Table) -> Result<(), Error> {
+pub(super) fn check_reading(existing: &ExistingTable, table: &Table) -> Result<(), Error> {
     let hiding = existing.hides_rows.then(|| HIDES_ROWS.to_owned());
     refuse(
         &table.name.name,
@@ -33,7 +33,7 @@ pub(super) fn check_reading(existing: &Existing, table: &Table) -> Result<(), Er
 }
 
 /// Whether only reading the rows back can show that the table has taken them as they were written.
-pub(super) fn may_change_rows(existing: &Existing, table: &Table) -> bool {
+pub(super) fn may_change_rows(existing: &ExistingTable, table: &Table) -> bool {
     let dialect = table.dialect;
     let is_retyped = |field: &Field| {
         let column = existing.column(&field.name, dialect);
@@ -48,7 +48,7 @@ fn refuse(table: &str, fault: Option<String>) -> Result<(), Error> {
     })
 }
 
-fn fault(existing: &Existing, table: &Table) -> Option<String> {
+fn fault(existing: &ExistingTable, table: &Table) -> Option<String> {
     if !existing.is_table {
         return Some("that is no longer a table; rename it, and the next sync makes and fills the table again".into());
     }
@@ -58,7 +58,7 @@ fn fault(existing: &Existing, table: &Table) -> Option<String> {
     if let Some(fault) = columns_fault(existing, table) {
         return Some(fault);
     }
-    // A trigger may fill it.
+    // If the table has a trigger, that may fill the column.
     if let Some(column) = existing
         .unfilled_column(table)
         .filter(|_| !existing.has_hooks)
@@ -85,19 +85,19 @@ fn fault(existing: &Existing, table: &Table) -> Option<String> {
     })
 }
 
-fn columns_fault(existing: &Existing, table: &Table) -> Option<String> {
+fn columns_fault(existing: &ExistingTable, table: &Table) -> Option<String> {
     let fault = |field| column_fault(existing, field, table.dialect);
     table.fields.iter().find_map(fault)
 }
 
-fn column_fault(existing: &Existing, field: &Field, dialect: Dialect) -> Option<String> {
+fn column_fault(existing: &ExistingTable, field: &Field, dialect: Dialect) -> Option<String> {
     let (name, ty) = (&field.name, dialect.column_type(field.ty));
     let fault = match existing.column(name, dialect) {
         Err(_) => format!("the table has no column `{name}`; add it as {ty}"),
         Ok(column) if column.generated => {
             format!("the table's column `{name}` is generated; make it a plain {ty} column")
         }
-        Ok(column) if !gives_back(column, field.ty) => format!(
+        Ok(column) if !round_trips(column, field.ty) => format!(
             "the table's column `{name}` is {}, which could round or change the rows' values; \
              make it {ty}",
             column.declared
@@ -108,7 +108,7 @@ fn column_fault(existing: &Existing, field: &Field, dialect: Dialect) -> Option<
 }
 
 /// An archive also reads and searches its rows, so it takes fewer types than a load does.
-fn gives_back(column: &ExistingColumn, ty: Type) -> bool {
+fn round_trips(column: &ExistingColumn, ty: Type) -> bool {
     let storage = column.storage.as_str();
     column.holds.contains(&ty)
         && match ty {

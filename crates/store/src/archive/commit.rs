@@ -1,63 +1,63 @@
 //! What one transaction does to an archive, in either database.
 
+use paysluice_schema::Batch;
 use uuid::Uuid;
 
 use super::{
     Change, Filter, Select, State, TableDef, Upgrade, cannot_create,
     layout::Layout,
-    reading::Gathered,
+    reading::BatchBuilder,
     session::Transaction,
     stamps::{self, Stamps},
     state,
-    statements::Names,
+    statements::SqlBuilder,
     writing::write,
 };
 use crate::Error;
 
 /// All that one transaction is to do.
 pub(crate) struct Commit {
-    pub(super) names: Names,
-    /// Whether the table of state is known to exist.
-    pub(super) is_founded: bool,
-    /// Whether the privileges of the tables that exist have been looked at.
-    pub(super) is_fit_for_hosting: bool,
-    pub(super) tables: Tables,
+    pub(super) builder: SqlBuilder,
+    pub(super) has_state_table: bool,
+    pub(super) has_checked_privileges: bool,
+    pub(super) schema_change: SchemaChange,
     pub(super) changes: Vec<Change>,
 }
 
 /// What happens to the tables before the changes are made.
-pub(super) enum Tables {
-    Keep,
-    /// Each with the change that goes with its making, if any. One that exists gets the derived
-    /// columns that it lacks.
+pub(super) enum SchemaChange {
+    None,
+    /// Creates each table that is missing, and then makes the change that is paired with it.
+    /// A table that exists gets the derived columns that it lacks.
     Create(Vec<(TableDef, Option<Change>)>),
     CompleteIndexes(TableDef),
     Upgrade(Upgrade),
 }
 
 impl Commit {
-    /// Gives the warnings that apply once the transaction has committed.
+    /// Runs it in `transaction`, and gives the warnings to show once that has committed.
     pub(crate) async fn apply(
         &self,
         transaction: &mut impl Transaction,
     ) -> Result<Vec<String>, Error> {
         let mut editor = Editor {
             transaction,
-            names: self.names.clone(),
+            builder: self.builder.clone(),
             stamps: Stamps::default(),
             warnings: Vec::new(),
         };
-        if !self.is_founded || !matches!(self.tables, Tables::Keep) {
-            let state = editor.take_turn().await?;
-            if !self.is_fit_for_hosting && !matches!(self.tables, Tables::Keep) {
-                editor.fit_for_hosting(&state).await?;
+        let changes_schema = !matches!(self.schema_change, SchemaChange::None);
+        if !self.has_state_table || changes_schema {
+            let state = editor.lock_and_read_state().await?;
+            if !self.has_checked_privileges && changes_schema {
+                editor.undo_hosting_defaults(&state).await?;
             }
-            match &self.tables {
-                Tables::Keep => {}
-                Tables::Create(tables) => editor.create_missing(tables, &state).await?,
-                Tables::CompleteIndexes(table) => editor.complete_indexes(table).await?,
-                Tables::Upgrade(_) if !editor.names.layout.is_format_1 => {}
-                Tables::Upgrade(upgrade) => editor.upgrade(upgrade, &state).await?,
+            match &self.schema_change {
+                SchemaChange::None => {}
+                SchemaChange::Create(tables) => editor.create_missing(tables, &state).await?,
+                SchemaChange::CompleteIndexes(table) => editor.complete_indexes(table).await?,
+                SchemaChange::Upgrade(_) if !editor.builder.layout.is_format_1 => {}
+                SchemaChange::Upgrade(upgrade) => editor.upgrade(upgrade, &state).await?,
             }
         }
         for change in &self.changes {
@@ -65,15 +65,16 @@ impl Commit {
         }
         editor
             .stamps
-            .save(editor.transaction, &editor.names)
+            .save(editor.transaction, &editor.builder)
             .await?;
         Ok(editor.warnings)
     }
 }
 
+/// A [`Commit`] under way. The modules `derived` and `upgrade` add their own steps to it.
 pub(super) struct Editor<'a, T> {
     pub(super) transaction: &'a mut T,
-    pub(super) names: Names,
+    pub(super) builder: SqlBuilder,
     pub(super) stamps: Stamps,
     pub(super) warnings: Vec<String>,
 }
@@ -83,15 +84,15 @@ impl<T: Transaction> Editor<'_, T> {
         if let Some(table) = change.table() {
             self.refresh_derived(table).await?;
         }
-        write(self.transaction, &self.names, &mut self.stamps, change).await
+        write(self.transaction, &self.builder, &mut self.stamps, change).await
     }
 
     /// Waits for other writers that create or alter tables, and gives the state that they left.
-    /// Founds the archive if there is none.
-    async fn take_turn(&mut self) -> Result<State, Error> {
-        let (table, name) = (state::table(), self.names.of(state::NAME));
-        let room = self.transaction.make_room(&name).await;
-        room.map_err(|error| cannot_create(error, &name))?;
+    /// It creates the table of state if there is none.
+    async fn lock_and_read_state(&mut self) -> Result<State, Error> {
+        let (table, name) = (state::table(), self.builder.full_name(state::NAME));
+        let locked = self.transaction.lock_for_ddl(&name).await;
+        locked.map_err(|error| cannot_create(error, &name))?;
         if self.transaction.describe(&name).await?.is_none() {
             self.create(&table).await?;
             self.change(&Change::state(state::FORMAT_KEY, state::FORMAT))
@@ -105,21 +106,27 @@ impl<T: Transaction> Editor<'_, T> {
             self.change(&Change::state(state::ID_KEY, Uuid::new_v4()))
                 .await?;
         }
-        self.names.layout = Layout::of(&state);
+        self.builder.layout = Layout::of(&state);
         Ok(state)
     }
 
     pub(super) async fn read_state(&mut self, filter: Filter) -> Result<State, Error> {
-        let (statement, schema) = self.names.select(Select::new(&state::table(), filter))?;
-        let mut rows = Gathered::new(schema);
-        self.transaction.read(statement, &mut rows).await?;
-        Ok(state::read(rows.take()?.as_slice()))
+        let rows = self.select(Select::new(&state::table(), filter)).await?;
+        Ok(state::read(rows.as_slice()))
     }
 
-    async fn fit_for_hosting(&mut self, state: &State) -> Result<(), Error> {
+    /// Reads rows inside the transaction, as one batch.
+    pub(super) async fn select(&mut self, select: Select) -> Result<Option<Batch>, Error> {
+        let (statement, schema) = self.builder.select(select)?;
+        let mut rows = BatchBuilder::new(schema);
+        self.transaction.read(statement, &mut rows).await?;
+        rows.take()
+    }
+
+    async fn undo_hosting_defaults(&mut self, state: &State) -> Result<(), Error> {
         let tables = state::owned(state).chain([state::NAME]);
-        let tables: Vec<_> = tables.map(|name| self.names.of(name)).collect();
-        let warnings = self.transaction.fit_for_hosting(&tables).await?;
+        let tables: Vec<_> = tables.map(|name| self.builder.full_name(name)).collect();
+        let warnings = self.transaction.undo_hosting_defaults(&tables).await?;
         self.warnings.extend(warnings);
         Ok(())
     }
@@ -132,7 +139,7 @@ impl<T: Transaction> Editor<'_, T> {
         let mut existing = Vec::new();
         for (table, reset) in tables {
             // Another sync may have made it meanwhile.
-            let name = self.names.of(table.name());
+            let name = self.builder.full_name(table.name());
             if self.transaction.describe(&name).await?.is_some() {
                 existing.push(table);
                 continue;
@@ -151,9 +158,9 @@ impl<T: Transaction> Editor<'_, T> {
         table: &TableDef,
         state: &State,
     ) -> Result<(), Error> {
-        self.names.layout.forget(table.name());
+        self.builder.layout.forget(table.name());
         let derived = Vec::from_iter(table.derived_fields());
-        let has_derived = !derived.is_empty() && !self.names.layout.is_format_1;
+        let has_derived = !derived.is_empty() && !self.builder.layout.is_format_1;
         let record = has_derived
             .then(|| self.note_derived(table, &derived))
             .transpose()?;
@@ -170,21 +177,18 @@ impl<T: Transaction> Editor<'_, T> {
             self.change(&Change::state(state::deferred_key(table.name()), ""))
                 .await?;
         }
-        self.change(&Change::state(
-            state::owned_key(table.name()),
-            Uuid::new_v4(),
-        ))
-        .await
+        let key = state::owned_key(table.name());
+        self.change(&Change::state(key, Uuid::new_v4())).await
     }
 
     async fn create(&mut self, table: &TableDef) -> Result<(), Error> {
-        let name = self.names.of(table.name());
-        let created = self.transaction.execute(self.names.create(table)?).await;
+        let name = self.builder.full_name(table.name());
+        let created = self.transaction.execute(self.builder.create(table)?).await;
         created.map_err(|error| cannot_create(error, &name))?;
         self.comment(table).await?;
-        // What the server's defaults gave to a new table is no news to warn of.
-        self.transaction.fit_for_hosting(&[name]).await?;
-        for statement in self.names.create_indexes(table, |it| !it.is_deferred)? {
+        // Nobody has relied on a new table's privileges yet, so taking them back needs no warning.
+        self.transaction.undo_hosting_defaults(&[name]).await?;
+        for statement in self.builder.create_indexes(table, |it| !it.is_deferred)? {
             self.transaction.execute(statement).await?;
         }
         Ok(())
@@ -195,12 +199,12 @@ impl<T: Transaction> Editor<'_, T> {
         let Some(text) = table.description() else {
             return Ok(());
         };
-        let name = self.names.of(table.name());
+        let name = self.builder.full_name(table.name());
         self.transaction.comment(&name, text).await
     }
 
     async fn complete_indexes(&mut self, table: &TableDef) -> Result<(), Error> {
-        for statement in self.names.create_indexes(table, |it| it.is_deferred)? {
+        for statement in self.builder.create_indexes(table, |it| it.is_deferred)? {
             self.transaction.execute(statement).await?;
         }
         let key = state::deferred_key(table.name());

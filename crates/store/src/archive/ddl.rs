@@ -6,7 +6,7 @@ use super::{
     TableDef,
     definition::Index,
     session::Statement,
-    statements::{Names, field},
+    statements::{SqlBuilder, field},
 };
 use crate::{
     Error,
@@ -14,7 +14,7 @@ use crate::{
     table::{Table, check_name},
 };
 
-impl Names {
+impl SqlBuilder {
     pub(super) fn create(&self, table: &TableDef) -> Result<Statement, Error> {
         let table = self.table_with(table, self.fields_in_order(table).into())?;
         Ok(table.create_statement().into())
@@ -34,14 +34,14 @@ impl Names {
         table: &TableDef,
         is_wanted: impl Fn(&Index) -> bool,
     ) -> Result<Vec<Statement>, Error> {
-        let (name, mut statements) = (self.of(table.name()), Vec::new());
+        let (name, mut statements) = (self.full_name(table.name()), Vec::new());
         for (number, index) in (1..).zip(table.indexes()).filter(|(_, it)| is_wanted(it)) {
             let mut columns = index.columns.clone();
             columns.retain(|column| !self.layout.lacks(table, column));
             let Some(first) = columns.first() else {
                 continue;
             };
-            let rows = match &index.only_without {
+            let rows = match &index.where_null {
                 Some(column) => format!("WHERE {} IS NULL", quote(column)),
                 None if field(table, first).is_ok_and(|it| it.nullable) => {
                     format!("WHERE {} IS NOT NULL", quote(first))
@@ -59,14 +59,14 @@ impl Names {
         Ok(statements)
     }
 
-    /// Builds the indexes that have a new column. Each replaces that of its number.
+    /// Drops the indexes whose definitions have a new column, and creates them anew.
     pub(super) fn renew_indexes(
         &self,
         table: &TableDef,
         is_new: impl Fn(&str) -> bool,
     ) -> Result<Vec<Statement>, Error> {
         let has_new_column = |index: &Index| index.columns.iter().any(|column| is_new(column));
-        let (name, mut statements) = (self.of(table.name()), Vec::new());
+        let (name, mut statements) = (self.full_name(table.name()), Vec::new());
         for (number, index) in (1..).zip(table.indexes()) {
             if has_new_column(index) {
                 let old = TableName {
@@ -80,17 +80,11 @@ impl Names {
         Ok(statements)
     }
 
-    /// An index that serves as the table's key.
+    /// Creates an index that serves as the table's key.
     pub(super) fn create_unique_index(&self, table: &Table) -> Result<Statement, Error> {
-        let (index, name) = (
-            quote(&self.index_name(&table.name, 0)?),
-            table.name.quoted(),
-        );
-        Ok(format!(
-            "CREATE UNIQUE INDEX {index} ON {name} ({})",
-            table.key_list()
-        )
-        .into())
+        let index = quote(&self.index_name(&table.name, 0)?);
+        let (name, key) = (table.name.quoted(), table.key_list());
+        Ok(format!("CREATE UNIQUE INDEX {index} ON {name} ({key})").into())
     }
 
     fn index_name(&self, table: &TableName, number: usize) -> Result<String, Error> {
@@ -106,7 +100,7 @@ impl Names {
         table: &TableDef,
         fields: &[&Field],
     ) -> Vec<Statement> {
-        let name = self.of(table.name()).quoted();
+        let name = self.full_name(table.name()).quoted();
         let alter = |clauses| format!("ALTER TABLE {name} {clauses}").into();
         let clauses = fields.iter().map(|field| self.add_clause(field));
         match self.dialect {
@@ -122,7 +116,7 @@ impl Names {
         field: &Field,
         value: &str,
     ) -> Vec<Statement> {
-        let alter = format!("ALTER TABLE {}", self.of(table.name()).quoted());
+        let alter = format!("ALTER TABLE {}", self.full_name(table.name()).quoted());
         let (clause, value) = (self.add_clause(field), self.dialect.literal(value));
         let mut statements = vec![format!("{alter} {clause} NOT NULL DEFAULT {value}").into()];
         if self.dialect == Dialect::Postgres {

@@ -34,8 +34,8 @@ struct Definition {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Index {
     pub(super) columns: Vec<String>,
-    /// A column that is null in all the rows that it has.
-    pub(super) only_without: Option<String>,
+    /// If set, the index holds only the rows in which this column is null.
+    pub(super) where_null: Option<String>,
     pub(super) is_deferred: bool,
 }
 
@@ -79,7 +79,8 @@ impl TableDef {
     }
 
     /// Names the column of text that says to which [scope](super::Archive::scoped) a row belongs.
-    /// If the schema lacks it, the archive adds and fills it. In a nullable one, null is the empty scope.
+    /// If the schema lacks it, the archive adds and fills it. In a nullable one, null is the empty
+    /// scope.
     pub fn scoped_by(mut self, column: &str) -> Self {
         self.edit().scope_column = Some(column.to_owned());
         self
@@ -93,8 +94,8 @@ impl TableDef {
         self
     }
 
-    /// Marks nullable columns that format 1 lacks. Until [`Archive::upgrade`](super::Archive::upgrade)
-    /// adds them, they read as null.
+    /// Marks nullable columns that format 1 lacks. Until
+    /// [`Archive::upgrade`](super::Archive::upgrade) adds them, they read as null.
     pub fn added(mut self, columns: &[&str]) -> Self {
         self.edit().added = owned(columns);
         self
@@ -141,11 +142,16 @@ impl TableDef {
         self.with_index(columns, None, true)
     }
 
-    fn with_index(mut self, columns: &[&str], null_column: Option<&str>, defers: bool) -> Self {
+    fn with_index(
+        mut self,
+        columns: &[&str],
+        null_column: Option<&str>,
+        is_deferred: bool,
+    ) -> Self {
         self.edit().indexes.push(Index {
             columns: owned(columns),
-            only_without: null_column.map(str::to_owned),
-            is_deferred: defers,
+            where_null: null_column.map(str::to_owned),
+            is_deferred,
         });
         self
     }
@@ -195,7 +201,8 @@ impl TableDef {
         self.0.scope_column.as_deref()
     }
 
-    /// The time by whose day changes are recorded, if the table is [stamped](Self::stamped).
+    /// The column whose day is recorded when a row changes, if the table is
+    /// [stamped](Self::stamped).
     pub fn day_column(&self) -> Option<&str> {
         self.0.day_column.as_deref()
     }
@@ -220,15 +227,16 @@ impl TableDef {
         added.any(|name| name == column) && !self.is_derived(column)
     }
 
-    /// Whether the filter finds its rows by the key or an index, with no help from their scope.
+    /// Whether the key or an index finds the filter's rows, so that the scope's index is not
+    /// needed.
     pub(super) fn is_found_without_scope(&self, filter: &Filter) -> bool {
         let is_scoped = |index: &&Index| index.columns.first() == self.0.scope_column.as_ref();
         let scoped: Vec<_> = self.indexes().iter().filter(is_scoped).collect();
-        let leads = self.indexes().iter().filter_map(|it| it.columns.first());
-        let mut leads = leads.chain(self.key_columns().first());
-        leads.any(|lead| {
-            filter.searched_columns().any(|column| column == lead)
-                && scoped.iter().all(|index| !index.columns.contains(lead))
+        let first_columns = self.indexes().iter().filter_map(|it| it.columns.first());
+        let mut first_columns = first_columns.chain(self.key_columns().first());
+        first_columns.any(|first| {
+            filter.searched_columns().any(|column| column == first)
+                && scoped.iter().all(|index| !index.columns.contains(first))
         })
     }
 }

@@ -19,25 +19,25 @@ impl Archive {
     /// as null, and is left out of writes.
     pub fn has_column(&self, table: &TableDef, column: &str) -> bool {
         let is_defined = table.all_fields().iter().any(|field| field.name == column);
-        is_defined && !self.names().layout.lacks(table, column)
+        is_defined && !self.builder().layout.lacks(table, column)
     }
 
-    /// Comes before a read, so that a derived column which the user has dropped reads as null.
+    /// Looks for derived columns that the user has dropped, so that a read gives null for them.
     pub(super) async fn notice_dropped(&self, table: &TableDef) -> Result<(), Error> {
-        if table.fill().is_none() || self.known().dropped.contains_key(table.name()) {
+        if table.fill().is_none() || self.cache().dropped.contains_key(table.name()) {
             return Ok(());
         }
         // The layout is taken first, or a column that is added meanwhile would seem dropped.
-        let names = self.names();
-        let Some(existing) = self.inspect(table.name()).await? else {
+        let builder = self.builder();
+        let Some(existing) = self.describe(table.name()).await? else {
             return Ok(());
         };
-        let dropped = names.layout.dropped(table, &existing, names.dialect);
-        let mut known = self.known();
-        if let Some(layout) = &mut known.layout {
+        let dropped = builder.layout.dropped(table, &existing, builder.dialect);
+        let mut cache = self.cache();
+        if let Some(layout) = &mut cache.layout {
             layout.remove_derived(table.name(), &dropped);
         }
-        known.dropped.insert(table.name().to_owned(), dropped);
+        cache.dropped.insert(table.name().to_owned(), dropped);
         Ok(())
     }
 }
@@ -45,7 +45,7 @@ impl Archive {
 impl<T: Transaction> Editor<'_, T> {
     /// Adds the derived columns that these tables lack, and fills them in all scopes.
     pub(super) async fn complete_columns(&mut self, tables: &[&TableDef]) -> Result<(), Error> {
-        if self.names.layout.is_format_1 {
+        if self.builder.layout.is_format_1 {
             return Ok(());
         }
         // Filling locks the clock. A writer may wait for that while it holds one of the tables, so
@@ -57,29 +57,29 @@ impl<T: Transaction> Editor<'_, T> {
                 widened.push((table, added));
             }
         }
-        let scope = self.names.scope.take();
+        let scope = self.builder.scope.take();
         for (table, added) in widened {
             self.fill(table, &added).await?;
         }
-        self.names.scope = scope;
+        self.builder.scope = scope;
         Ok(())
     }
 
-    /// Gives the columns that it has added.
+    /// Adds the derived columns that the table lacks, still empty, and returns them.
     async fn add_derived<'t>(&mut self, table: &'t TableDef) -> Result<Vec<&'t Field>, Error> {
-        let (name, dialect) = (self.names.of(table.name()), self.names.dialect);
+        let (name, dialect) = (self.builder.full_name(table.name()), self.builder.dialect);
         let Some(existing) = self.transaction.describe(&name).await? else {
             return Ok(Vec::new());
         };
-        self.names.layout.check_known(table, &name.name)?;
+        self.builder.layout.check_known(table, &name.name)?;
         let mut missing = Vec::new();
         for field in table.derived_fields() {
-            if self.names.layout.leaves_out(table, &field.name) {
+            if self.builder.layout.leaves_out(table, &field.name) {
                 continue;
             }
             if !existing.has_column(&field.name, dialect) {
                 missing.push(field);
-            } else if self.names.layout.lacks(table, &field.name) {
+            } else if self.builder.layout.lacks(table, &field.name) {
                 self.leave_out(table, field).await?;
             }
         }
@@ -87,7 +87,7 @@ impl<T: Transaction> Editor<'_, T> {
             return Ok(missing);
         }
         let record = self.note_derived(table, &missing)?;
-        for statement in self.names.add_nullable_columns(table, &missing) {
+        for statement in self.builder.add_nullable_columns(table, &missing) {
             let altered = self.transaction.alter(&name, statement).await;
             let step = format!("adding columns to `{}`", name.name);
             altered.map_err(|error| error.if_denied(NOT_THE_OWNER).during(step))?;
@@ -101,10 +101,10 @@ impl<T: Transaction> Editor<'_, T> {
         if let Some(rewrite) = table.fill().cloned() {
             let table = table.clone();
             let change = Change::Rewrite { table, rewrite };
-            write(self.transaction, &self.names, &mut self.stamps, &change).await?;
+            write(self.transaction, &self.builder, &mut self.stamps, &change).await?;
         }
         let is_new = |column: &str| added.iter().any(|field| field.name == column);
-        for statement in self.names.renew_indexes(table, is_new)? {
+        for statement in self.builder.renew_indexes(table, is_new)? {
             self.transaction.execute(statement).await?;
         }
         Ok(())
@@ -123,29 +123,30 @@ impl<T: Transaction> Editor<'_, T> {
                 field.name
             )));
         }
-        let names = fields.iter().map(|field| field.name.as_str());
-        Ok(self.names.layout.add_derived(table, names))
+        let columns = fields.iter().map(|field| field.name.as_str());
+        Ok(self.builder.layout.add_derived(table, columns))
     }
 
+    /// Records that a column of the user's has the name of this new one, and so is never written.
     pub(super) async fn leave_out(&mut self, table: &TableDef, field: &Field) -> Result<(), Error> {
-        let record = self.names.layout.leave_out(table.name(), &field.name);
+        let record = self.builder.layout.leave_out(table.name(), &field.name);
         self.warnings.push(format!(
             "`{}` has a column `{}` of your own, so paysluice's new column of that name is left \
              out of it",
-            self.names.of(table.name()).name,
+            self.builder.full_name(table.name()).name,
             field.name
         ));
         self.change(&record).await
     }
 
-    /// Comes before a write. Since the state was last read, another writer may have added derived
-    /// columns to the table, or the user may have dropped some.
+    /// Brings the layout up to date before a write. Since the state was last read, another writer
+    /// may have added derived columns to the table, or the user may have dropped some.
     pub(super) async fn refresh_derived(&mut self, table: &TableDef) -> Result<(), Error> {
-        let (name, dialect) = (self.names.of(table.name()), self.names.dialect);
-        let Some(existing) = self.transaction.hold(&name).await? else {
+        let (name, dialect) = (self.builder.full_name(table.name()), self.builder.dialect);
+        let Some(existing) = self.transaction.lock_for_writing(&name).await? else {
             return Ok(());
         };
-        let fields = self.names.stored_fields(table);
+        let fields = self.builder.stored_fields(table);
         let is_there = |field: &Field| existing.has_column(&field.name, dialect);
         if existing.columns.len() == fields.len() && fields.iter().all(is_there) {
             return Ok(());
@@ -153,7 +154,7 @@ impl<T: Transaction> Editor<'_, T> {
         let key = layout::derived_key(table.name());
         let only_key = Filter::all().is("key", Value::Text(&key));
         let record = self.read_state(only_key).await?.remove(&key);
-        let layout = &mut self.names.layout;
+        let layout = &mut self.builder.layout;
         layout.read_derived(table.name(), &record.unwrap_or_default());
         layout.check_known(table, &name.name)?;
         let dropped = layout.dropped(table, &existing, dialect);

@@ -5,12 +5,12 @@ use std::hash::{DefaultHasher, Hasher};
 use paysluice_json::Parser;
 use paysluice_schema::{Batch, Value};
 
-use super::pairing::spell;
+use super::equality::push_canonical;
 
 /// How JSON is compared.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Json {
-    /// This is far quicker, and enough unless the database has respelled one side.
+    /// This is far quicker, and enough unless the database has reformatted one side.
     AsText,
     AsValue,
 }
@@ -36,16 +36,16 @@ impl Digest {
     }
 
     pub(super) fn add_row<'a>(&mut self, cells: impl Iterator<Item = Value<'a>>) {
-        let mut spelling = String::new();
+        let mut canonical = String::new();
         for value in cells {
             let value = match value {
                 Value::Json(text) if self.json == Json::AsText => Value::Text(text),
                 other => other,
             };
-            spell(&mut spelling, &mut self.parser, value);
+            push_canonical(&mut canonical, &mut self.parser, value);
         }
         let mut hasher = DefaultHasher::new();
-        hasher.write(spelling.as_bytes());
+        hasher.write(canonical.as_bytes());
         self.sum = self.sum.wrapping_add(hasher.finish());
     }
 

@@ -1,20 +1,39 @@
-//! Tells whether two cells are the same value. No I/O.
+//! Tells whether two cells are the same value, whichever database they have been through.
 //!
-//! It is quicker than comparing spellings, since it spells only those parts of JSON whose texts
-//! differ. Unlike a spelling, it may count a value that a later one of the same key hides.
+//! Equal cells have the same *canonical* text. [`Equality`] is quicker than comparing those, since
+//! it builds them only for the parts of JSON whose texts differ. Unlike them, it may notice a
+//! difference in a value that a later one of the same key hides.
 
-use std::{borrow::Cow, collections::BTreeMap};
+use std::{borrow::Cow, collections::BTreeMap, fmt::Write};
 
-use paysluice_json::{self as json, Kind, Parser, canonical::storable};
+use paysluice_json::{
+    self as json, Kind, Parser,
+    canonical::{push_json, push_text, storable},
+};
 use paysluice_schema::Value;
 
-use super::pairing::spell;
+pub(super) fn canonical(parser: &mut Parser, value: Value<'_>) -> String {
+    let mut text = String::new();
+    push_canonical(&mut text, parser, value);
+    text
+}
+
+pub(super) fn push_canonical(out: &mut String, parser: &mut Parser, value: Value<'_>) {
+    // Writing to a string cannot fail.
+    match value {
+        Value::Text(text) => push_text(out, text),
+        Value::Json(json) => push_json(out, parser, json),
+        // PostgreSQL keeps nothing finer than microseconds.
+        Value::Timestamp(time) => _ = write!(out, "{};", time.as_microsecond()),
+        other => _ = write!(out, "{other:?};"),
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Equality {
     left: Parser,
     right: Parser,
-    for_spelling: Parser,
+    for_canonical: Parser,
 }
 
 impl Equality {
@@ -23,16 +42,14 @@ impl Equality {
             _ if a == b => true,
             (Value::Null, _) | (_, Value::Null) => false,
             (Value::Json(a), Value::Json(b)) => self.is_same_json(a, b).unwrap_or(false),
-            _ => is_spelled_alike(a, b, &mut self.for_spelling),
+            _ => is_same_canonically(a, b, &mut self.for_canonical),
         }
     }
 
     fn is_same_json(&mut self, a: &str, b: &str) -> Result<bool, json::Error> {
-        let (a, b) = (
-            self.left.parse(a.as_bytes())?,
-            self.right.parse(b.as_bytes())?,
-        );
-        is_same_part(a, b, &mut self.for_spelling)
+        let a = self.left.parse(a.as_bytes())?;
+        let b = self.right.parse(b.as_bytes())?;
+        is_same_part(a, b, &mut self.for_canonical)
     }
 }
 
@@ -58,7 +75,7 @@ fn is_same_part(
         (left, right) if left != right => return Ok(false),
         _ => {
             let (a, b) = (Value::Json(a.json()), Value::Json(b.json()));
-            return Ok(is_spelled_alike(a, b, parser));
+            return Ok(is_same_canonically(a, b, parser));
         }
     };
     if left.len() != right.len() {
@@ -90,13 +107,8 @@ fn members(
         .collect()
 }
 
-fn is_spelled_alike(a: Value<'_>, b: Value<'_>, parser: &mut Parser) -> bool {
-    let [a, b] = [a, b].map(|value| {
-        let mut spelling = String::new();
-        spell(&mut spelling, parser, value);
-        spelling
-    });
-    a == b
+fn is_same_canonically(a: Value<'_>, b: Value<'_>, parser: &mut Parser) -> bool {
+    canonical(parser, a) == canonical(parser, b)
 }
 
 #[cfg(test)]
@@ -104,7 +116,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn json_is_the_same_exactly_if_it_is_spelled_alike() {
+    fn json_is_the_same_exactly_if_its_canonical_text_is() {
         let texts = r#"100 1e2 100.0 "100" "é" "\u00e9" [1] [1.0] [1,2] [2,1] [[1]] [] {} null nul nil
             true false {"a":1,"b":[2]} {"b":[2.0],"\u0061":1} {"a":1,"b":[3]} {"a":1,"c":[2]}
             {"a":1} {"a":2,"a":1} {"a":{"a":1}}"#;
@@ -112,7 +124,7 @@ mod tests {
         let (mut equality, mut parser) = (Equality::default(), Parser::default());
         for (row, &a) in values.iter().enumerate() {
             for (column, &b) in values.iter().enumerate() {
-                let is_alike = is_spelled_alike(a, b, &mut parser);
+                let is_alike = is_same_canonically(a, b, &mut parser);
                 assert_eq!(equality.is_same(a, b), is_alike, "{row} and {column}");
             }
         }

@@ -18,7 +18,8 @@ pub struct History {
     pub tables: HashMap<String, TableHistory>,
 }
 
-/// While its edition and a day's stamp stay the same, so do the rows that the archive wrote for that day.
+/// When one table's rows last changed. A day's rows stay the same for as long as the edition and
+/// that day's stamp do.
 #[derive(Debug)]
 pub struct TableHistory {
     /// Changes when the table, or the record of its days, is dropped and made anew.
@@ -60,7 +61,8 @@ impl Archive {
         Ok(changed)
     }
 
-    /// The history of these tables. There is none until a writer has brought the archive up to date.
+    /// The history of these tables. There is none until a writer has brought the archive up to
+    /// date.
     ///
     /// # Errors
     /// If the database fails.
@@ -70,18 +72,18 @@ impl Archive {
         let Some((archive_id, days_made)) = state.get(state::ID_KEY).zip(made(&days)) else {
             return Ok(None);
         };
-        if self.inspect(days.name()).await?.is_none() {
+        if self.describe(days.name()).await?.is_none() {
             return Ok(None);
         }
         let mut histories = HashMap::new();
         for table in tables {
             if let Some(table_made) = made(table)
-                && self.inspect(table.name()).await?.is_some()
+                && self.describe(table.name()).await?.is_some()
             {
                 self.notice_dropped(table).await?;
                 let history = TableHistory {
                     edition: format!("{table_made} {days_made}"),
-                    fields: self.names().fields_in_order(table),
+                    fields: self.builder().fields_in_order(table),
                     days: BTreeMap::new(),
                 };
                 histories.insert(table.name().to_owned(), history);

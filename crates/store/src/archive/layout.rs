@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{Change, State, TableDef, state};
-use crate::{Error, fit::Existing, sql::Dialect};
+use crate::{Error, existing::ExistingTable, sql::Dialect};
 
 /// `TABLE.left_out.COLUMN` is set where the user's own column has the name of a new one.
 const LEFT_OUT: &str = ".left_out.";
@@ -14,7 +14,8 @@ const LEFT_OUT: &str = ".left_out.";
 const DERIVED: &str = ".derived";
 pub(super) const SEPARATOR: &str = ",";
 
-/// The default is the layout of a database with no tables. Cheap to clone.
+/// Which of their defined columns the tables lack. The default is the layout of a database with no
+/// tables. It is cheap to clone.
 #[derive(Clone, Default)]
 pub(super) struct Layout {
     pub(super) is_format_1: bool,
@@ -92,7 +93,7 @@ impl Layout {
     pub(super) fn dropped(
         &self,
         table: &TableDef,
-        existing: &Existing,
+        existing: &ExistingTable,
         dialect: Dialect,
     ) -> Vec<String> {
         let names = table.derived_fields().map(|field| &field.name);
@@ -113,7 +114,7 @@ impl Layout {
         self.edit(table).derived = names.collect();
     }
 
-    /// Gives the change that records it.
+    /// Counts these among the table's derived columns, and gives the change that records that.
     pub(super) fn add_derived<'a>(
         &mut self,
         table: &TableDef,
@@ -126,13 +127,13 @@ impl Layout {
         Change::state(derived_key(table.name()), value)
     }
 
-    /// Gives the change that records it.
+    /// Marks the column as the user's own, and gives the change that records that.
     pub(super) fn leave_out(&mut self, table: &str, column: &str) -> Change {
         self.edit(table).left_out.insert(column.to_owned());
         Change::state(format!("{table}{LEFT_OUT}{column}"), "")
     }
 
-    /// For a table that is made anew, and so has no column of the user's.
+    /// Forgets a table that is being made anew, and so will have no column of the user's.
     pub(super) fn forget(&mut self, table: &str) {
         Arc::make_mut(&mut self.tables).remove(table);
     }

@@ -8,13 +8,13 @@ mod ddl;
 mod definition;
 mod derived;
 mod digest;
+mod dry_run;
 mod equality;
 mod history;
 mod layout;
 mod pairing;
 mod queries;
 pub(crate) mod reading;
-mod rehearsal;
 mod request;
 pub(crate) mod session;
 mod stamps;
@@ -48,16 +48,16 @@ pub use self::{
     upgrade::{Upgrade, UpgradeStep},
 };
 use self::{
-    commit::Tables,
+    commit::SchemaChange,
     layout::Layout,
-    session::{Access, Claim, Session},
-    statements::Names,
+    session::{Access, LockOutcome, Session},
+    statements::SqlBuilder,
 };
-use crate::{Error, ErrorKind, fit::Existing, sql::TableName};
+use crate::{Error, ErrorKind, existing::ExistingTable, sql::TableName};
 
 /// A server takes a moment to notice that a lock's holder has died.
-const CLAIM_PATIENCE: Duration = Duration::from_secs(1);
-const CLAIM_POLL: Duration = Duration::from_millis(20);
+const LOCK_PATIENCE: Duration = Duration::from_secs(1);
+const LOCK_POLL: Duration = Duration::from_millis(20);
 
 /// An open archive. Clones share one connection, and its lock if it has one.
 ///
@@ -66,22 +66,21 @@ const CLAIM_POLL: Duration = Duration::from_millis(20);
 pub struct Archive {
     address: Address,
     access: Access,
-    names: Names,
+    builder: SqlBuilder,
     session: Arc<Mutex<Box<dyn Session>>>,
-    known: Arc<sync::Mutex<Known>>,
+    cache: Arc<sync::Mutex<Cache>>,
 }
 
 /// What has been found out about the database.
 #[derive(Default)]
-struct Known {
-    /// As of the last look at the state. There is none before the first commit.
+struct Cache {
+    /// The layout when the state was last read. There is none before the archive's first commit.
     layout: Option<Layout>,
     /// The tables that have been found fit to read or, by a writer, to write.
     checked: HashSet<String>,
     /// For each table that has been read: the derived columns that the user has dropped.
     dropped: HashMap<String, Vec<String>>,
-    /// Whether the tables' privileges have been looked at.
-    is_fit_for_hosting: bool,
+    has_checked_privileges: bool,
 }
 
 impl Archive {
@@ -90,26 +89,21 @@ impl Archive {
     /// names may work at the same time. Nothing that stays is created before the first commit.
     ///
     /// # Errors
-    /// [`ErrorKind::Unavailable`] if the lock is taken; [`ErrorKind::Mismatch`] if the format is newer.
+    /// [`ErrorKind::Unavailable`] if the lock is taken; [`ErrorKind::Mismatch`] if the format is
+    /// newer.
     pub async fn write(address: &Address, writer: &str) -> Result<Self, Error> {
         let archive = Self::connect(address, Access::Write).await?;
-        let anchor = archive.names.of(state::NAME);
-        let deadline = Instant::now() + CLAIM_PATIENCE;
+        let state_table = archive.builder.full_name(state::NAME);
+        let deadline = Instant::now() + LOCK_PATIENCE;
+        let mut session = archive.session.lock().await;
         loop {
-            let claim = archive
-                .session
-                .lock()
-                .await
-                .try_claim(&anchor, writer)
-                .await?;
-            if claim == Claim::Taken {
-                break;
+            match session.try_lock_writer(&state_table, writer).await? {
+                LockOutcome::Acquired => break,
+                held if Instant::now() >= deadline => return Err(busy(writer, held)),
+                _ => sleep(LOCK_POLL).await,
             }
-            if Instant::now() >= deadline {
-                return Err(busy(writer, claim));
-            }
-            sleep(CLAIM_POLL).await;
         }
+        drop(session);
         archive.state().await?;
         Ok(archive)
     }
@@ -127,7 +121,9 @@ impl Archive {
     /// # Errors
     /// Also [`ErrorKind::Mismatch`] if there is none.
     pub async fn read(address: &Address) -> Result<Self, Error> {
-        Self::find(address).await?.ok_or_else(|| absent(address))
+        Self::find(address)
+            .await?
+            .ok_or_else(|| no_archive(address))
     }
 
     /// Like [`Self::read`], but every read sees the same moment. Finish or drop a scan of it
@@ -138,7 +134,7 @@ impl Archive {
     pub async fn snapshot(address: &Address) -> Result<Self, Error> {
         Self::existing(address, Access::Snapshot)
             .await?
-            .ok_or_else(|| absent(address))
+            .ok_or_else(|| no_archive(address))
     }
 
     async fn existing(address: &Address, access: Access) -> Result<Option<Self>, Error> {
@@ -152,20 +148,23 @@ impl Archive {
     async fn connect(address: &Address, access: Access) -> Result<Self, Error> {
         let driver = &address.database.driver;
         let mut session = driver.open_session(access).await?;
-        let mut names = Names {
+        let mut builder = SqlBuilder {
             dialect: driver.dialect(),
             schema: address.schema.clone(),
             prefix: address.prefix.clone(),
             layout: Layout::default(),
             scope: None,
         };
-        names.schema = session.locate(&names.of(state::NAME)).await?.schema;
+        builder.schema = session
+            .resolve(&builder.full_name(state::NAME))
+            .await?
+            .schema;
         Ok(Self {
             address: address.clone(),
             access,
-            names,
+            builder,
             session: Arc::new(Mutex::new(session)),
-            known: Arc::default(),
+            cache: Arc::default(),
         })
     }
 
@@ -173,37 +172,37 @@ impl Archive {
     /// [scopes](TableDef::scoped_by). In format 1, all rows are in every scope.
     pub fn scoped(&self, scope: &str) -> Self {
         let mut scoped = self.clone();
-        scoped.names.scope = Some(scope.into());
+        scoped.builder.scope = Some(scope.into());
         scoped
     }
 
     /// Whether the table has its scope column. It lacks that if the upgrade found one of the user's
     /// with that name.
     pub fn can_scope(&self, table: &TableDef) -> bool {
-        let layout = self.names().layout;
+        let layout = self.builder().layout;
         let column = table.scope_column();
         column.is_none_or(|column| !layout.lacks(table, column))
     }
 
-    fn known(&self) -> MutexGuard<'_, Known> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    fn cache(&self) -> MutexGuard<'_, Cache> {
+        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn is_founded(&self) -> bool {
-        self.known().layout.is_some()
+    fn has_state_table(&self) -> bool {
+        self.cache().layout.is_some()
     }
 
-    /// The names, with the layout that was last seen.
-    fn names(&self) -> Names {
-        Names {
-            layout: self.known().layout.clone().unwrap_or_default(),
-            ..self.names.clone()
+    /// A builder for the layout that was last seen.
+    fn builder(&self) -> SqlBuilder {
+        SqlBuilder {
+            layout: self.cache().layout.clone().unwrap_or_default(),
+            ..self.builder.clone()
         }
     }
 
-    async fn inspect(&self, table: &str) -> Result<Option<Existing>, Error> {
-        let name = self.names.of(table);
-        self.session.lock().await.inspect(&name).await
+    async fn describe(&self, table: &str) -> Result<Option<ExistingTable>, Error> {
+        let name = self.builder.full_name(table);
+        self.session.lock().await.describe(&name).await
     }
 
     /// All remembered values. The keys `format`, `id`, `synced_at`, `table.*`, `*.derived` and
@@ -212,22 +211,22 @@ impl Archive {
     /// # Errors
     /// If the database fails, or its format is newer.
     pub async fn state(&self) -> Result<State, Error> {
-        let (table, name) = (state::table(), self.names.of(state::NAME));
-        if !self.is_founded() {
-            let Some(existing) = self.inspect(state::NAME).await? else {
+        let (table, name) = (state::table(), self.builder.full_name(state::NAME));
+        if !self.has_state_table() {
+            let Some(existing) = self.describe(state::NAME).await? else {
                 return Ok(State::new());
             };
             existing
-                .check_table(&self.names.table(&table)?)
+                .check_table(&self.builder.table(&table)?)
                 .map_err(|_| state::foreign(&name.name))?;
         }
         let state = state::read(&self.select(Select::new(&table, Filter::all())).await?);
         state::check_format(&state, &name.name)?;
-        let (mut layout, mut known) = (Layout::of(&state), self.known());
-        for (table, columns) in &known.dropped {
+        let (mut layout, mut cache) = (Layout::of(&state), self.cache());
+        for (table, columns) in &cache.dropped {
             layout.remove_derived(table, columns);
         }
-        known.layout = Some(layout);
+        cache.layout = Some(layout);
         Ok(state)
     }
 
@@ -241,7 +240,7 @@ impl Archive {
         if changes.is_empty() {
             return Ok(());
         }
-        self.transact(Tables::Keep, changes).await
+        self.transact(SchemaChange::None, changes).await
     }
 
     /// Leaves no trace of overwritten or deleted values in an SQLite file or its journals, by
@@ -252,7 +251,7 @@ impl Archive {
     pub async fn purge(&self) -> Result<(), Error> {
         self.check_access()?;
         let tables = self.tables().await?;
-        let tables = Vec::from_iter(tables.iter().map(|name| self.names.of(name)));
+        let tables = Vec::from_iter(tables.iter().map(|name| self.builder.full_name(name)));
         self.session.lock().await.purge(&tables).await
     }
 
@@ -263,40 +262,45 @@ impl Archive {
         Ok(())
     }
 
-    async fn transact(&self, tables: Tables, changes: Vec<Change>) -> Result<(), Error> {
+    async fn transact(
+        &self,
+        schema_change: SchemaChange,
+        changes: Vec<Change>,
+    ) -> Result<(), Error> {
         self.check_access()?;
         let mut session = self.session.lock().await;
-        let is_founded = self.is_founded();
-        let keeps_tables = matches!(tables, Tables::Keep);
-        let is_fit_for_hosting = self.known().is_fit_for_hosting;
+        let has_state_table = self.has_state_table();
+        let changes_schema = !matches!(schema_change, SchemaChange::None);
+        let has_checked_privileges = self.cache().has_checked_privileges;
         let commit = Commit {
-            names: self.names(),
-            is_founded,
-            is_fit_for_hosting,
-            tables,
+            builder: self.builder(),
+            has_state_table,
+            has_checked_privileges,
+            schema_change,
             changes,
         };
         for warning in session.transact(commit).await? {
             tracing::warn!("{warning}");
         }
-        if !keeps_tables {
-            let mut known = self.known();
-            known.is_fit_for_hosting = true;
-            known.dropped.clear();
+        if changes_schema {
+            let mut cache = self.cache();
+            cache.has_checked_privileges = true;
+            cache.dropped.clear();
         }
         drop(session);
-        if !is_founded || !keeps_tables {
+        if !has_state_table || changes_schema {
             self.state().await?;
         }
         Ok(())
     }
 
-    /// For a writer's pause: keeps the lock, and closes an SQLite file, which may then be copied,
-    /// moved or deleted. The next call finds whatever is at the path, so read the state again.
-    pub async fn rest(&self) {
+    /// Closes an SQLite file between a writer's runs, and keeps the lock. The file may then be
+    /// copied, moved or deleted. The next call finds whatever is at the path, so read the state
+    /// again.
+    pub async fn pause(&self) {
         if self.access != Access::Snapshot {
-            self.session.lock().await.rest().await;
-            *self.known() = Known::default();
+            self.session.lock().await.pause().await;
+            *self.cache() = Cache::default();
         }
     }
 }
@@ -307,11 +311,11 @@ impl fmt::Debug for Archive {
     }
 }
 
-fn busy(writer: &str, claim: Claim) -> Error {
+fn busy(writer: &str, lock: LockOutcome) -> Error {
     let tables = writer.split('.').next().unwrap_or(writer);
     let mut message =
         format!("another run is writing the {tables} tables; run again when it has finished");
-    if claim == Claim::Leased {
+    if lock == LockOutcome::Leased {
         message += ", or in a minute if it was killed";
     }
     Error::new(ErrorKind::Unavailable, message)
@@ -326,7 +330,7 @@ pub(crate) fn cannot_create(error: Error, table: &TableName) -> Error {
     ))
 }
 
-fn absent(address: &Address) -> Error {
+fn no_archive(address: &Address) -> Error {
     let database = &address.database;
     if database.driver.is_absent() {
         return Error::mismatch(format!(

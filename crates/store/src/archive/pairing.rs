@@ -3,14 +3,12 @@
 use std::{
     cmp::Reverse,
     collections::{HashMap, HashSet},
-    fmt::Write,
 };
 
-use paysluice_json::{
-    Parser,
-    canonical::{push_json, push_text},
-};
+use paysluice_json::Parser;
 use paysluice_schema::{Batch, Value};
+
+use super::equality::{canonical, push_canonical};
 
 /// How many stored rows are weighed for one fresh row. It bounds the work where thousands of rows
 /// have the same identity.
@@ -48,7 +46,7 @@ impl<'a> Row<'a> {
 /// Each list is in order.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(super) struct Differences {
-    /// A fresh row, and the stored one that it takes the place of.
+    /// Pairs of a fresh row and the stored one that it takes the place of.
     pub(super) changed: Vec<(usize, usize)>,
     pub(super) only_fresh: Vec<usize>,
     pub(super) only_stored: Vec<usize>,
@@ -74,8 +72,8 @@ struct Group {
     fresh: Vec<usize>,
 }
 
-/// One spelling for each cell.
-type Spelling = Vec<String>;
+/// The canonical text of each cell.
+type CanonicalRow = Vec<String>;
 
 impl Pairing {
     pub(super) fn new(identity: Vec<usize>) -> Self {
@@ -114,8 +112,8 @@ impl Pairing {
                 (only_stored, []) => differences.only_stored.extend(only_stored),
                 (&[old], &[new]) if is_identical(stored[old], fresh[new]) => {}
                 _ => {
-                    let old = self.spell_rows(stored, &group.stored);
-                    let new = self.spell_rows(fresh, &group.fresh);
+                    let old = self.canonical_rows(stored, &group.stored);
+                    let new = self.canonical_rows(fresh, &group.fresh);
                     self.pair(old, new, &mut differences);
                 }
             }
@@ -129,24 +127,24 @@ impl Pairing {
     /// Pairs off equal rows, and then gives each fresh row the stored one that is most like it.
     fn pair(
         &self,
-        stored: Vec<(usize, Spelling)>,
-        mut fresh: Vec<(usize, Spelling)>,
+        stored: Vec<(usize, CanonicalRow)>,
+        mut fresh: Vec<(usize, CanonicalRow)>,
         differences: &mut Differences,
     ) {
-        let mut waiting: HashMap<&Spelling, Vec<usize>> = HashMap::new();
-        for (at, spelling) in stored.iter().rev() {
-            waiting.entry(spelling).or_default().push(*at);
+        let mut waiting: HashMap<&CanonicalRow, Vec<usize>> = HashMap::new();
+        for (at, text) in stored.iter().rev() {
+            waiting.entry(text).or_default().push(*at);
         }
-        fresh.retain(|(_, spelling)| waiting.get_mut(spelling).and_then(Vec::pop).is_none());
+        fresh.retain(|(_, text)| waiting.get_mut(text).and_then(Vec::pop).is_none());
         let mut left_over = Vec::new();
-        for (spelling, positions) in waiting {
-            left_over.extend(positions.into_iter().map(|at| (at, spelling)));
+        for (text, positions) in waiting {
+            left_over.extend(positions.into_iter().map(|at| (at, text)));
         }
         left_over.sort_unstable();
 
-        for (new, spelling) in fresh {
+        for (new, text) in fresh {
             let likeness =
-                |old: &Spelling| old.iter().zip(&spelling).filter(|(a, b)| a == b).count();
+                |old: &CanonicalRow| old.iter().zip(&text).filter(|(a, b)| a == b).count();
             let candidates = left_over.iter().take(CANDIDATES).enumerate();
             match candidates.min_by_key(|(_, (_, old))| Reverse(likeness(old))) {
                 Some((best, _)) if !self.identity.is_empty() => {
@@ -160,41 +158,35 @@ impl Pairing {
     }
 
     fn identity_of(&mut self, row: Row<'_>) -> String {
-        let mut spelling = String::new();
+        let mut text = String::new();
         for &column in &self.identity {
-            spell(&mut spelling, &mut self.parser, row.get(column));
+            push_canonical(&mut text, &mut self.parser, row.get(column));
         }
-        spelling
+        text
     }
 
-    fn spell_rows(&mut self, rows: &[Row<'_>], positions: &[usize]) -> Vec<(usize, Spelling)> {
-        let spelled = positions.iter().map(|&at| (at, self.spell_row(rows[at])));
-        spelled.collect()
+    fn canonical_rows(
+        &mut self,
+        rows: &[Row<'_>],
+        positions: &[usize],
+    ) -> Vec<(usize, CanonicalRow)> {
+        let canonical = positions
+            .iter()
+            .map(|&at| (at, self.canonical_row(rows[at])));
+        canonical.collect()
     }
 
-    fn spell_row(&mut self, row: Row<'_>) -> Spelling {
-        let cells = row.batch.row(row.at).map(|value| {
-            let mut spelling = String::new();
-            spell(&mut spelling, &mut self.parser, value);
-            spelling
-        });
+    fn canonical_row(&mut self, row: Row<'_>) -> CanonicalRow {
+        let cells = row
+            .batch
+            .row(row.at)
+            .map(|value| canonical(&mut self.parser, value));
+        // An extra cell keeps a damaged row from being equal to any sound one.
         cells.chain(row.is_damaged.then(String::new)).collect()
     }
 }
 
-/// A short cut past the spelling of JSON.
+/// Most rows have not changed by a byte, and this spares parsing their JSON.
 fn is_identical(a: Row<'_>, b: Row<'_>) -> bool {
     a.is_damaged == b.is_damaged && a.batch.row(a.at).eq(b.batch.row(b.at))
-}
-
-/// Equal for two cells if they are the same value, whichever database they have been through.
-pub(super) fn spell(spelling: &mut String, parser: &mut Parser, value: Value<'_>) {
-    // Writing to a string cannot fail.
-    match value {
-        Value::Text(text) => push_text(spelling, text),
-        Value::Json(json) => push_json(spelling, parser, json),
-        // PostgreSQL keeps nothing finer.
-        Value::Timestamp(time) => _ = write!(spelling, "{};", time.as_microsecond()),
-        other => _ = write!(spelling, "{other:?};"),
-    }
 }

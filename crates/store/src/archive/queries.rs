@@ -24,7 +24,7 @@ impl Archive {
     /// # Errors
     /// If the database fails, or holds a value of the wrong type.
     pub async fn select(&self, select: Select) -> Result<Vec<Batch>, Error> {
-        let (statement, schema) = self.plan(select).await?;
+        let (statement, schema) = self.prepare_select(select).await?;
         self.query(statement, schema).try_collect().await
     }
 
@@ -36,7 +36,7 @@ impl Archive {
             if archive.access != Access::Snapshot {
                 archive.session = Self::connect(&archive.address, Access::Read).await?.session;
             }
-            let (statement, schema) = archive.plan(select).await?;
+            let (statement, schema) = archive.prepare_select(select).await?;
             Ok(archive.query(statement, schema))
         };
         start.try_flatten_stream().boxed()
@@ -57,7 +57,7 @@ impl Archive {
     /// If the database fails.
     pub async fn count_in(&self, table: &TableDef, filter: Filter) -> Result<u64, Error> {
         self.notice_dropped(table).await?;
-        let (statement, schema) = self.names().count(table, filter);
+        let (statement, schema) = self.builder().count(table, filter);
         let batches: Vec<_> = self.query(statement, schema).try_collect().await?;
         match batches.first().and_then(|batch| batch.row(0).next()) {
             Some(Value::Int(count)) => Ok(count.unsigned_abs()),
@@ -65,17 +65,18 @@ impl Archive {
         }
     }
 
-    /// A writer's tables are checked when it creates or writes them, and a reader's here.
-    async fn plan(&self, select: Select) -> Result<(Statement, Schema), Error> {
+    /// Builds the statement, and checks a reader's table. A writer's is checked when it is created
+    /// or written.
+    async fn prepare_select(&self, select: Select) -> Result<(Statement, Schema), Error> {
         self.notice_dropped(&select.table).await?;
-        let (names, table) = (self.names(), select.table.clone());
-        let (statement, schema) = names.select(select)?;
+        let (builder, table) = (self.builder(), select.table.clone());
+        let (statement, schema) = builder.select(select)?;
         if self.access != Access::Write
-            && !self.known().checked.contains(table.name())
-            && let Some(existing) = self.inspect(table.name()).await?
+            && !self.cache().checked.contains(table.name())
+            && let Some(existing) = self.describe(table.name()).await?
         {
-            alterations::check_reading(&existing, &names.table(&table)?)?;
-            self.known().checked.insert(table.name().to_owned());
+            alterations::check_reading(&existing, &builder.table(&table)?)?;
+            self.cache().checked.insert(table.name().to_owned());
         }
         Ok((statement, schema))
     }
@@ -88,6 +89,7 @@ impl Archive {
             .into_stream()
             .filter_map(|end| future::ready(end.err().map(Err)));
         let batches = stream::poll_fn(move |context| receiver.poll_recv(context)).map(Ok);
+        // The stream ends just after its first error.
         let mut is_sound = true;
         stream::select(batches, failure)
             .take_while(move |item| future::ready(mem::replace(&mut is_sound, item.is_ok())))

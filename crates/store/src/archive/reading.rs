@@ -15,8 +15,8 @@ pub(crate) struct Unreadable;
 
 pub(crate) type Cell<T> = Result<Option<T>, Unreadable>;
 
-/// One row, as a driver has it. JSON, decimals and dates are text.
-pub(crate) trait StoredRow {
+/// One row, as a driver has it. JSON, decimals and dates are read as text.
+pub(crate) trait DriverRow {
     fn text(&self, at: usize) -> Cell<&str>;
     fn boolean(&self, at: usize) -> Cell<bool>;
     fn integer(&self, at: usize) -> Cell<i64>;
@@ -29,8 +29,8 @@ pub(crate) trait StoredRow {
     }
 }
 
-/// The rows that do not make a whole batch yet.
-pub(crate) struct Gathered {
+/// Collects a driver's rows into the columns of a batch.
+pub(crate) struct BatchBuilder {
     schema: Schema,
     columns: Vec<Column>,
     rows: usize,
@@ -38,7 +38,7 @@ pub(crate) struct Gathered {
     damaged: Option<HashSet<usize>>,
 }
 
-impl Gathered {
+impl BatchBuilder {
     pub(crate) fn new(schema: Schema) -> Self {
         let columns = schema
             .fields()
@@ -65,7 +65,7 @@ impl Gathered {
         self.rows >= BATCH_ROWS
     }
 
-    pub(crate) fn push(&mut self, row: &impl StoredRow) -> Result<(), Error> {
+    pub(crate) fn push(&mut self, row: &impl DriverRow) -> Result<(), Error> {
         for (at, (column, name)) in self.columns.iter_mut().zip(self.schema.names()).enumerate() {
             if push_cell(column, row, at).is_err() {
                 let damaged = self.damaged.as_mut().ok_or_else(|| {
@@ -106,7 +106,7 @@ impl Gathered {
 }
 
 /// An unreadable cell is pushed as null.
-fn push_cell(column: &mut Column, row: &impl StoredRow, at: usize) -> Result<(), Unreadable> {
+fn push_cell(column: &mut Column, row: &impl DriverRow, at: usize) -> Result<(), Unreadable> {
     fn push<T>(cells: &mut Vec<Option<T>>, cell: Cell<T>) -> Result<(), Unreadable> {
         let outcome = cell.as_ref().map(drop).map_err(|_| Unreadable);
         cells.push(cell.unwrap_or(None));

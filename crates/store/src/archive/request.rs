@@ -13,14 +13,14 @@ pub(super) fn owned(names: &[&str]) -> Vec<String> {
 
 /// The rows that meet all of some conditions. Times in conditions are whole seconds.
 #[derive(Clone, Debug, Default)]
-pub struct Filter(pub(super) Vec<(String, Test)>);
+pub struct Filter(pub(super) Vec<(String, Condition)>);
 
 #[derive(Clone, Debug)]
-pub(super) enum Test {
+pub(super) enum Condition {
     Null,
     NotNull,
     Equal(Column),
-    /// Null too is other than the value.
+    /// Unlike SQL's `<>`, this also holds for null.
     OtherThan(Column),
     AtLeast(Column),
     Below(Column),
@@ -35,17 +35,20 @@ impl Filter {
 
     /// Keeps the rows with this value, which may be null.
     pub fn is(self, column: &str, value: Value<'_>) -> Self {
-        self.and(column, single(value).map_or(Test::Null, Test::Equal))
+        self.and(
+            column,
+            single(value).map_or(Condition::Null, Condition::Equal),
+        )
     }
 
     /// Keeps the rows that have a value.
     pub fn not_null(self, column: &str) -> Self {
-        self.and(column, Test::NotNull)
+        self.and(column, Condition::NotNull)
     }
 
     /// Keeps the rows with any of these values, of which there may be many.
     pub fn one_of(self, column: &str, values: Column) -> Self {
-        self.and(column, Test::OneOf(values))
+        self.and(column, Condition::OneOf(values))
     }
 
     /// [`Self::one_of`] for a column of text.
@@ -60,7 +63,10 @@ impl Filter {
 
     /// Keeps the rows at or after this time.
     pub fn since(self, column: &str, time: Timestamp) -> Self {
-        self.and(column, Test::AtLeast(Column::Timestamp(vec![Some(time)])))
+        self.and(
+            column,
+            Condition::AtLeast(Column::Timestamp(vec![Some(time)])),
+        )
     }
 
     /// Keeps the rows whose stamp, such as `_synced_at`, is later than this one.
@@ -71,7 +77,10 @@ impl Filter {
 
     /// Keeps the rows before this time.
     pub fn before(self, column: &str, time: Timestamp) -> Self {
-        self.and(column, Test::Below(Column::Timestamp(vec![Some(time)])))
+        self.and(
+            column,
+            Condition::Below(Column::Timestamp(vec![Some(time)])),
+        )
     }
 
     /// Keeps the rows within these times.
@@ -81,7 +90,10 @@ impl Filter {
 
     /// Keeps the rows that do not have this value, which is one cell or none for null.
     pub(super) fn other_than(self, column: &str, value: Option<Column>) -> Self {
-        self.and(column, value.map_or(Test::NotNull, Test::OtherThan))
+        self.and(
+            column,
+            value.map_or(Condition::NotNull, Condition::OtherThan),
+        )
     }
 
     /// Drops the conditions on this column.
@@ -92,19 +104,26 @@ impl Filter {
 
     /// The columns by whose values an index could find the rows.
     pub(super) fn searched_columns(&self) -> impl Iterator<Item = &String> {
-        let is_search =
-            |test: &Test| !matches!(test, Test::Null | Test::NotNull | Test::OtherThan(_));
-        let searches = self.0.iter().filter(move |(_, test)| is_search(test));
+        let is_search = |condition: &Condition| {
+            !matches!(
+                condition,
+                Condition::Null | Condition::NotNull | Condition::OtherThan(_)
+            )
+        };
+        let searches = self
+            .0
+            .iter()
+            .filter(move |(_, condition)| is_search(condition));
         searches.map(|(column, _)| column)
     }
 
-    fn and(mut self, column: &str, test: Test) -> Self {
-        self.0.push((column.to_owned(), test));
+    fn and(mut self, column: &str, condition: Condition) -> Self {
+        self.0.push((column.to_owned(), condition));
         self
     }
 }
 
-/// A column of one cell, or none for null.
+/// The value as a column of one cell, which owns it. Null has no type, and so gives none.
 pub(super) fn single(value: Value<'_>) -> Option<Column> {
     Some(match value {
         Value::Null => return None,
@@ -186,8 +205,8 @@ impl Select {
 /// Takes rows with all the columns of the table's schema, and gives the same rows, in the same
 /// order, with the same columns.
 ///
-/// All the fields of the batch that it gets are nullable. A damaged cell is null, and so is a column
-/// that the database lacks. Its error is shown to the user, so it must not quote a value.
+/// All the fields of the batch that it gets are nullable. A damaged cell is null, and so is a
+/// column that the database lacks. Its error is shown to the user, so it must not quote a value.
 pub type Rewrite = Arc<dyn Fn(&Batch) -> Result<Batch, String> + Send + Sync>;
 
 /// One part of a commit. Batches have exactly their table's columns.
@@ -198,7 +217,8 @@ pub type Rewrite = Arc<dyn Fn(&Batch) -> Result<Batch, String> + Send + Sync>;
 pub enum Change {
     /// Adds rows. In a table with a key, each replaces any earlier row with its key.
     Upsert { table: TableDef, rows: Batch },
-    /// Makes `rows` all that `filter` finds, each as often as it is given. They must meet the filter.
+    /// Makes `rows` all that `filter` finds, each as often as it is given. They must meet the
+    /// filter.
     Replace {
         table: TableDef,
         filter: Filter,

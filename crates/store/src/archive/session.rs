@@ -6,8 +6,8 @@ use async_trait::async_trait;
 use paysluice_schema::{Batch, Column, Schema};
 use tokio::sync::mpsc;
 
-use super::{Commit, reading::Gathered};
-use crate::{Error, fit::Existing, sql::TableName, table::Table};
+use super::{Commit, reading::BatchBuilder};
+use crate::{Error, existing::ExistingTable, sql::TableName, table::Table};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Access {
@@ -38,11 +38,11 @@ pub(crate) enum Parameter {
 
 /// What has come of asking for a writer's lock.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Claim {
-    Taken,
-    /// A run that is alive has it.
+pub(crate) enum LockOutcome {
+    Acquired,
+    /// Another run, which is alive, has it.
     Locked,
-    /// A run has it for a while yet, even if that run was killed.
+    /// Another run has it until its lease expires, even if that run was killed.
     Leased,
 }
 
@@ -50,15 +50,19 @@ pub(crate) enum Claim {
 #[async_trait]
 pub(crate) trait Session: Send {
     /// Fills in the schema that the database would pick.
-    async fn locate(&mut self, table: &TableName) -> Result<TableName, Error>;
+    async fn resolve(&mut self, table: &TableName) -> Result<TableName, Error>;
 
     /// Takes a lock that ends with the session, unless another session has it.
-    async fn try_claim(&mut self, table: &TableName, purpose: &str) -> Result<Claim, Error>;
+    async fn try_lock_writer(
+        &mut self,
+        table: &TableName,
+        writer: &str,
+    ) -> Result<LockOutcome, Error>;
 
-    async fn inspect(&mut self, table: &TableName) -> Result<Option<Existing>, Error>;
+    async fn describe(&mut self, table: &TableName) -> Result<Option<ExistingTable>, Error>;
 
     /// Closes what can be opened again without losing the lock.
-    async fn rest(&mut self);
+    async fn pause(&mut self);
 
     /// Applies all of the commit or none. Gives the warnings that it has for the user.
     async fn transact(&mut self, commit: Commit) -> Result<Vec<String>, Error>;
@@ -77,23 +81,25 @@ pub(crate) trait Session: Send {
 
 /// An open transaction that writes.
 ///
-/// A row's *address* is the text that `Dialect::row_address` selects. It holds until the row is
-/// next written.
+/// A *row id* is the text that `Dialect::row_id` selects. It holds until the row is next written.
 pub(crate) trait Transaction {
-    /// Comes before tables are created or altered beside this one: makes its schema, and others
-    /// wait their turn.
-    async fn make_room(&mut self, table: &TableName) -> Result<(), Error>;
+    /// Waits until no other writer is creating or altering tables beside this one, keeps them out,
+    /// and creates the table's schema if that is missing.
+    async fn lock_for_ddl(&mut self, table: &TableName) -> Result<(), Error>;
 
     /// Keeps a server from opening those of these tables that exist to the public, and from
     /// refusing their updates. Gives warnings about privileges that they had.
-    async fn fit_for_hosting(&mut self, _tables: &[TableName]) -> Result<Vec<String>, Error> {
+    async fn undo_hosting_defaults(&mut self, _tables: &[TableName]) -> Result<Vec<String>, Error> {
         Ok(Vec::new())
     }
 
-    async fn describe(&mut self, table: &TableName) -> Result<Option<Existing>, Error>;
+    async fn describe(&mut self, table: &TableName) -> Result<Option<ExistingTable>, Error>;
 
     /// Describes a table that is about to be written, and keeps others from altering it.
-    async fn hold(&mut self, table: &TableName) -> Result<Option<Arc<Existing>>, Error>;
+    async fn lock_for_writing(
+        &mut self,
+        table: &TableName,
+    ) -> Result<Option<Arc<ExistingTable>>, Error>;
 
     /// Runs a statement that changes the table's columns.
     async fn alter(&mut self, _table: &TableName, statement: Statement) -> Result<(), Error> {
@@ -105,11 +111,11 @@ pub(crate) trait Transaction {
         Ok(())
     }
 
-    /// Gives the table its key in place of the primary key on `old`, unless something relies on that
-    /// one or it is not there. Tells whether it did.
+    /// Gives the table its key in place of the primary key on `old`, unless something relies on
+    /// that one or it is not there. Tells whether it did.
     async fn replace_key(&mut self, table: &Table, old: &[String]) -> Result<bool, Error>;
 
-    /// Has the triggers act that would wait for the commit.
+    /// Runs now the triggers that would otherwise wait for the commit.
     async fn run_deferred_triggers(&mut self) -> Result<(), Error> {
         Ok(())
     }
@@ -117,23 +123,23 @@ pub(crate) trait Transaction {
     async fn execute(&mut self, statement: Statement) -> Result<(), Error>;
 
     /// Adds all of the statement's rows to `rows`.
-    async fn read(&mut self, statement: Statement, rows: &mut Gathered) -> Result<(), Error>;
+    async fn read(&mut self, statement: Statement, rows: &mut BatchBuilder) -> Result<(), Error>;
 
     async fn insert(
         &mut self,
         table: &Table,
-        existing: &Existing,
+        existing: &ExistingTable,
         batches: &[Batch],
     ) -> Result<(), Error>;
 
-    /// Gives the rows at these addresses the values of `batches`, in order.
+    /// Gives the rows with these ids the values of `batches`, in order.
     async fn update(
         &mut self,
         table: &Table,
-        existing: &Existing,
-        addresses: Column,
+        existing: &ExistingTable,
+        row_ids: Column,
         batches: &[Batch],
     ) -> Result<(), Error>;
 
-    async fn delete(&mut self, table: &TableName, addresses: Column) -> Result<(), Error>;
+    async fn delete(&mut self, table: &TableName, row_ids: Column) -> Result<(), Error>;
 }

@@ -6,13 +6,13 @@ use jiff::{SignedDuration, Timestamp, civil::Date, tz::Offset};
 use paysluice_schema::{Batch, Column, Field, Schema, Type, Value};
 
 use super::{
-    Filter, TableDef, reading::Gathered, session::Transaction, state, statements::Names,
-    writing::gone,
+    Filter, TableDef, reading::BatchBuilder, session::Transaction, state, statements::SqlBuilder,
+    writing::lock_existing,
 };
 use crate::Error;
 
 pub(super) const SYNCED_AT: &str = "_synced_at";
-/// The key of state with the latest stamp.
+/// The key of state that holds the latest stamp. Its row is the *clock*, which writers lock.
 pub(super) const CLOCK_KEY: &str = "synced_at";
 
 const MICROSECOND: SignedDuration = SignedDuration::from_micros(1);
@@ -41,14 +41,14 @@ impl Stamps {
     pub(super) async fn time(
         &mut self,
         transaction: &mut impl Transaction,
-        names: &Names,
+        builder: &SqlBuilder,
     ) -> Result<Timestamp, Error> {
         if let Some(time) = self.time {
             return Ok(time);
         }
         let clock = Filter::all().is("key", Value::Text(CLOCK_KEY));
-        let (statement, fields) = names.select_stored(&state::table(), clock, true);
-        let mut rows = Gathered::tolerant(fields);
+        let (statement, fields) = builder.select_stored(&state::table(), clock, true);
+        let mut rows = BatchBuilder::tolerant(fields);
         transaction.read(statement, &mut rows).await?;
         let clock = state::read(rows.take()?.as_slice());
         let latest = clock.get(CLOCK_KEY).and_then(|text| text.parse().ok());
@@ -72,14 +72,14 @@ impl Stamps {
     pub(super) async fn save(
         self,
         transaction: &mut impl Transaction,
-        names: &Names,
+        builder: &SqlBuilder,
     ) -> Result<(), Error> {
         let Some(time) = self.time else {
             return Ok(());
         };
         let clock = [CLOCK_KEY.to_owned(), time.to_string()];
         let clock = clock.map(|text| Column::Text(vec![Some(text)]));
-        upsert(transaction, names, &state::table(), clock).await?;
+        upsert(transaction, builder, &state::table(), clock).await?;
         let (mut tables, mut days) = (Vec::new(), Vec::new());
         for (table, changed) in self.days {
             tables.extend(changed.iter().map(|_| Some(table.clone())));
@@ -87,24 +87,24 @@ impl Stamps {
         }
         let times = Column::Timestamp(vec![Some(time); days.len()]);
         let columns = [Column::Text(tables), Column::Date(days), times];
-        upsert(transaction, names, &changed_days(), columns).await
+        upsert(transaction, builder, &changed_days(), columns).await
     }
 }
 
 async fn upsert<const N: usize>(
     transaction: &mut impl Transaction,
-    names: &Names,
+    builder: &SqlBuilder,
     definition: &TableDef,
     columns: [Column; N],
 ) -> Result<(), Error> {
-    let table = names.table(definition)?;
-    let existing = transaction.hold(&table.name).await?;
-    let existing = existing.ok_or_else(|| gone(&table.name))?;
+    let table = builder.table(definition)?;
+    let existing = lock_existing(transaction, &table.name).await?;
     let rows = Batch::new(definition.schema().clone(), columns)?;
     transaction.insert(&table, &existing, &[rows]).await
 }
 
-/// SQLite compares times as text, so every stamp must be spelled with all six decimal places.
+/// A stamp after `latest`. SQLite compares times as text, which drops a fraction's final zeros, so
+/// the last of a stamp's six decimal places must not be zero.
 fn next_stamp(latest: Option<Timestamp>, now: Timestamp) -> Timestamp {
     let later = |time: Timestamp| time.checked_add(MICROSECOND).unwrap_or(time);
     let now = Timestamp::from_microsecond(now.as_microsecond()).unwrap_or(now);

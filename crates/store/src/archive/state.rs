@@ -27,7 +27,7 @@ pub(super) fn owned_key(table: &str) -> String {
     format!("{OWNED}{table}")
 }
 
-/// Set while the table lacks its deferred indexes.
+/// This key is set while the table lacks its deferred indexes.
 pub(super) fn deferred_key(table: &str) -> String {
     format!("{table}.indexes_deferred")
 }
@@ -37,6 +37,7 @@ pub(super) fn owned(state: &State) -> impl Iterator<Item = &str> {
     state.keys().filter_map(|key| key.strip_prefix(OWNED))
 }
 
+/// Sets or removes a key, as a change to the rows of the table of state.
 pub(super) fn change(key: String, value: Option<String>) -> Result<Change, Error> {
     let table = table();
     Ok(match value {

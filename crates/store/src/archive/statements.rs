@@ -8,19 +8,20 @@ use paysluice_schema::{Column, Field, Schema, Type, Value};
 use super::{
     Filter, Select, TableDef,
     layout::Layout,
-    request::{Test, single},
+    request::{Condition, single},
     session::{Parameter, Statement},
     stamps::SYNCED_AT,
 };
 use crate::{
-    DataMode, Error, SchemaMode,
+    Error,
     sql::{Dialect, TableName, list, quote},
     table::Table,
 };
 
-/// How one archive's tables are named and spoken to.
+/// Builds the SQL for one archive, from its dialect, its tables' names and the columns that they
+/// have.
 #[derive(Clone)]
-pub(super) struct Names {
+pub(super) struct SqlBuilder {
     pub(super) dialect: Dialect,
     pub(super) schema: Option<String>,
     pub(super) prefix: String,
@@ -29,8 +30,8 @@ pub(super) struct Names {
     pub(super) scope: Option<Arc<str>>,
 }
 
-impl Names {
-    pub(super) fn of(&self, table: &str) -> TableName {
+impl SqlBuilder {
+    pub(super) fn full_name(&self, table: &str) -> TableName {
         TableName {
             schema: self.schema.clone(),
             name: format!("{}{table}", self.prefix),
@@ -65,15 +66,12 @@ impl Names {
         }
         Ok(Table {
             dialect: self.dialect,
-            name: self.of(table.name()),
+            name: self.full_name(table.name()),
             fields,
             upsert: !key.is_empty(),
             create_key: !key.is_empty(),
             key,
             rows_may_repeat: table.schema().rows_may_repeat(),
-            schema_mode: SchemaMode::CreateWhenMissing,
-            data_mode: DataMode::Append,
-            custom_statements: Vec::new(),
         })
     }
 
@@ -90,31 +88,22 @@ impl Names {
     pub(super) fn select(&self, select: Select) -> Result<(Statement, Schema), Error> {
         let table = &select.table;
         let schema = match &select.columns {
-            Some(names) => {
+            Some(columns) => {
                 let find = |name: &String| {
                     let found = table.all_fields().iter().find(|it| it.name == *name);
                     found.cloned().ok_or_else(|| no_column(table, name))
                 };
-                let fields = names.iter().map(find);
+                let fields = columns.iter().map(find);
                 let fields = fields.collect::<Result<Vec<_>, Error>>()?;
                 table.schema().with_fields(fields)
             }
             None => table.schema().clone(),
         };
         let lacks = |column: &str| self.layout.lacks(table, column);
-        let mut writer = self.writer();
-        let mut sql = format!(
-            "SELECT {}{} FROM {} AS t{}",
-            if select.distinct { "DISTINCT " } else { "" },
-            list(
-                schema
-                    .fields()
-                    .iter()
-                    .map(|field| self.output(table, field))
-            ),
-            self.of(table.name()).quoted(),
-            self.conditions(&mut writer, table, select.filter)
-        );
+        let distinct = if select.distinct { "DISTINCT " } else { "" };
+        let outputs = list(schema.fields().iter().map(|it| self.output(table, it)));
+        let expressions = format!("{distinct}{outputs}");
+        let mut statement = self.select_expressions(table, &expressions, select.filter);
         let mut order = Vec::new();
         for (name, descends) in select.order.iter().filter(|(name, _)| !lacks(name)) {
             // The databases disagree on where nulls go, and an added column may hold some.
@@ -127,32 +116,33 @@ impl Names {
             order.push(column(name) + direction);
         }
         if !order.is_empty() {
-            sql += &format!(" ORDER BY {}", list(order));
+            statement.sql += &format!(" ORDER BY {}", list(order));
         }
         // SQLite takes no offset without a limit.
         if select.limit.is_some() || select.offset > 0 {
             let [limit, offset] = [select.limit.unwrap_or(usize::MAX), select.offset]
                 .map(|rows| i64::try_from(rows).unwrap_or(i64::MAX));
-            sql += &format!(" LIMIT {} OFFSET {offset}", limit.min(i64::MAX - offset));
+            statement.sql += &format!(" LIMIT {} OFFSET {offset}", limit.min(i64::MAX - offset));
         }
-        Ok((writer.finish(sql), schema))
+        Ok((statement, schema))
     }
 
-    /// Reads the columns that the database has but the stamp, and then the rows' addresses if those are wanted.
+    /// Reads all the columns that the database has, except the stamp. If row ids are wanted, they
+    /// come last, and the rows are locked.
     pub(super) fn select_stored(
         &self,
         table: &TableDef,
         filter: Filter,
-        with_addresses: bool,
+        with_row_ids: bool,
     ) -> (Statement, Vec<Field>) {
         let mut fields = self.stored_fields(table).to_vec();
         fields.retain(|field| field.name != SYNCED_AT);
         let mut outputs: Vec<_> = fields.iter().map(|it| self.output(table, it)).collect();
         let mut lock = "";
-        if with_addresses {
-            fields.push(Field::required("address", Type::Text));
-            outputs.push(self.dialect.row_address().to_owned());
-            // Someone else's update would move the row to another address.
+        if with_row_ids {
+            fields.push(Field::required("row_id", Type::Text));
+            outputs.push(self.dialect.row_id().to_owned());
+            // Someone else's update would give the row another id.
             if self.dialect == Dialect::Postgres {
                 lock = " FOR NO KEY UPDATE";
             }
@@ -172,17 +162,19 @@ impl Names {
         Ok(self.select_expressions(table, &days, Filter::all()))
     }
 
-    /// In the expressions, the table is `t`.
+    /// Selects these expressions, which call the table `t`.
     pub(super) fn select_expressions(
         &self,
         table: &TableDef,
         expressions: &str,
         filter: Filter,
     ) -> Statement {
-        let mut writer = self.writer();
-        let conditions = self.conditions(&mut writer, table, filter);
-        let name = self.of(table.name()).quoted();
-        writer.finish(format!("SELECT {expressions} FROM {name} AS t{conditions}"))
+        let mut bindings = self.bindings();
+        let where_clause = self.where_clause(&mut bindings, table, filter);
+        let name = self.full_name(table.name()).quoted();
+        bindings.finish(format!(
+            "SELECT {expressions} FROM {name} AS t{where_clause}"
+        ))
     }
 
     /// The expression that gives a column in the form that a driver reads.
@@ -205,10 +197,10 @@ impl Names {
     }
 
     pub(super) fn delete(&self, table: &TableDef, filter: Filter) -> Statement {
-        let mut writer = self.writer();
-        let conditions = self.conditions(&mut writer, table, filter);
-        let name = self.of(table.name()).quoted();
-        writer.finish(format!("DELETE FROM {name} AS t{conditions}"))
+        let mut bindings = self.bindings();
+        let where_clause = self.where_clause(&mut bindings, table, filter);
+        let name = self.full_name(table.name()).quoted();
+        bindings.finish(format!("DELETE FROM {name} AS t{where_clause}"))
     }
 
     pub(super) fn update(
@@ -219,29 +211,33 @@ impl Names {
         value: Option<Column>,
         stamp: Option<Timestamp>,
     ) -> Statement {
-        let mut writer = self.writer();
-        let value = value.map_or_else(|| "NULL".into(), |value| writer.one(value));
+        let mut bindings = self.bindings();
+        let value = value.map_or_else(|| "NULL".into(), |value| bindings.one(value));
         let mut assignments = format!("{} = {value}", quote(column));
         if stamp.is_some() {
-            let stamp = writer.one(Column::Timestamp(vec![stamp]));
+            let stamp = bindings.one(Column::Timestamp(vec![stamp]));
             assignments += &format!(", {} = {stamp}", quote(SYNCED_AT));
         }
-        let conditions = self.conditions(&mut writer, table, filter);
-        let name = self.of(table.name()).quoted();
-        writer.finish(format!("UPDATE {name} AS t SET {assignments}{conditions}"))
+        let where_clause = self.where_clause(&mut bindings, table, filter);
+        let name = self.full_name(table.name()).quoted();
+        bindings.finish(format!(
+            "UPDATE {name} AS t SET {assignments}{where_clause}"
+        ))
     }
 
-    /// A column that the table lacks counts as null.
-    fn conditions(&self, writer: &mut Writer, table: &TableDef, filter: Filter) -> String {
+    /// The `WHERE` clause for the scope and the filter. A column that the table lacks counts as
+    /// null.
+    fn where_clause(&self, bindings: &mut Bindings, table: &TableDef, filter: Filter) -> String {
         let lacks = |column: &str| self.layout.lacks(table, column);
         let mut conditions = Vec::new();
         if let (Some(name), Some(scope)) = (table.scope_column(), &self.scope)
             && !self.layout.is_format_1
             && !lacks(name)
         {
-            let test = scope_cell(table, scope).map_or(Test::Null, Test::Equal);
-            let condition = format!("{} {}", column(name), writer.test(test));
-            // Without statistics, a planner would rather walk all of the scope's rows in their index.
+            let test = scope_cell(table, scope).map_or(Condition::Null, Condition::Equal);
+            let condition = format!("{} {}", column(name), bindings.test(test));
+            // Without statistics, a planner would walk all of the scope's rows in their index.
+            // `IS TRUE` hides the condition from that index.
             conditions.push(match table.is_found_without_scope(&filter) {
                 true => format!("({condition}) IS TRUE"),
                 false => condition,
@@ -249,9 +245,9 @@ impl Names {
         }
         for (name, test) in filter.0 {
             conditions.push(match test {
-                Test::Null | Test::OtherThan(_) if lacks(&name) => continue,
+                Condition::Null | Condition::OtherThan(_) if lacks(&name) => continue,
                 _ if lacks(&name) => "1 = 0".to_owned(),
-                test => format!("{} {}", column(&name), writer.test(test)),
+                test => format!("{} {}", column(&name), bindings.test(test)),
             });
         }
         match conditions.is_empty() {
@@ -260,8 +256,8 @@ impl Names {
         }
     }
 
-    fn writer(&self) -> Writer {
-        Writer {
+    fn bindings(&self) -> Bindings {
+        Bindings {
             dialect: self.dialect,
             parameters: Vec::new(),
         }
@@ -294,33 +290,33 @@ fn column(name: &str) -> String {
     format!("t.{}", quote(name))
 }
 
-/// Collects a statement's parameters.
-struct Writer {
+/// Collects a statement's parameters, and gives the placeholder for each.
+struct Bindings {
     dialect: Dialect,
     parameters: Vec<Parameter>,
 }
 
-impl Writer {
-    fn test(&mut self, test: Test) -> String {
+impl Bindings {
+    fn test(&mut self, test: Condition) -> String {
         match test {
-            Test::Null => "IS NULL".to_owned(),
-            Test::NotNull => "IS NOT NULL".to_owned(),
-            Test::Equal(value) => format!("= {}", self.one(value)),
-            Test::OtherThan(value) => format!("IS DISTINCT FROM {}", self.one(value)),
-            Test::AtLeast(time) => format!(">= {}", self.bound(time)),
-            Test::Below(time) => format!("< {}", self.bound(time)),
-            Test::OneOf(values) => {
-                let mark = self.mark(Parameter::List(values));
+            Condition::Null => "IS NULL".to_owned(),
+            Condition::NotNull => "IS NOT NULL".to_owned(),
+            Condition::Equal(value) => format!("= {}", self.one(value)),
+            Condition::OtherThan(value) => format!("IS DISTINCT FROM {}", self.one(value)),
+            Condition::AtLeast(time) => format!(">= {}", self.time_bound(time)),
+            Condition::Below(time) => format!("< {}", self.time_bound(time)),
+            Condition::OneOf(values) => {
+                let list = self.bind(Parameter::List(values));
                 match self.dialect {
-                    Dialect::Sqlite => format!("IN rarray({mark})"),
-                    Dialect::Postgres | Dialect::MySql => format!("= ANY ({mark})"),
+                    Dialect::Sqlite => format!("IN rarray({list})"),
+                    Dialect::Postgres | Dialect::MySql => format!("= ANY ({list})"),
                 }
             }
         }
     }
 
     /// SQLite compares times as text, in which a fraction of a second would sort before `Z`.
-    fn bound(&mut self, time: Column) -> String {
+    fn time_bound(&mut self, time: Column) -> String {
         match self.dialect {
             Dialect::Sqlite => format!("rtrim({}, 'Z')", self.one(time)),
             Dialect::Postgres | Dialect::MySql => self.one(time),
@@ -328,10 +324,10 @@ impl Writer {
     }
 
     fn one(&mut self, value: Column) -> String {
-        self.mark(Parameter::One(value))
+        self.bind(Parameter::One(value))
     }
 
-    fn mark(&mut self, parameter: Parameter) -> String {
+    fn bind(&mut self, parameter: Parameter) -> String {
         self.parameters.push(parameter);
         match self.dialect {
             Dialect::Sqlite => format!("?{}", self.parameters.len()),

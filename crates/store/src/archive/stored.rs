@@ -6,37 +6,37 @@ use paysluice_schema::{Batch, Column, Field};
 
 use super::{
     pairing::Row,
-    reading::Gathered,
+    reading::BatchBuilder,
     session::{Statement, Transaction},
 };
 use crate::Error;
 
-pub(super) struct Stored {
+pub(super) struct StoredRows {
     pub(super) batch: Option<Batch>,
     damaged: HashSet<usize>,
-    /// One for each row, if they were asked for.
-    addresses: Vec<Option<String>>,
+    /// The id of each row, if those were asked for.
+    row_ids: Vec<Option<String>>,
 }
 
-impl Stored {
-    /// With addresses, those are the last of `fields`.
+impl StoredRows {
+    /// If row ids are wanted, they must be the last of `fields`.
     pub(super) async fn read(
         transaction: &mut impl Transaction,
         statement: Statement,
         fields: Vec<Field>,
-        with_addresses: bool,
+        with_row_ids: bool,
     ) -> Result<Self, Error> {
-        let mut gathered = Gathered::tolerant(fields);
-        transaction.read(statement, &mut gathered).await?;
-        let addresses = if with_addresses {
-            gathered.split_off_last_texts()
+        let mut rows_read = BatchBuilder::tolerant(fields);
+        transaction.read(statement, &mut rows_read).await?;
+        let row_ids = if with_row_ids {
+            rows_read.split_off_last_texts()
         } else {
             Vec::new()
         };
         Ok(Self {
-            damaged: gathered.damaged(),
-            batch: gathered.take()?,
-            addresses,
+            damaged: rows_read.damaged(),
+            batch: rows_read.take()?,
+            row_ids,
         })
     }
 
@@ -48,8 +48,8 @@ impl Stored {
         rows
     }
 
-    pub(super) fn addresses(&self, rows: impl IntoIterator<Item = usize>) -> Column {
-        let address = |row| self.addresses.get(row).cloned().flatten();
-        Column::Text(rows.into_iter().map(address).collect())
+    pub(super) fn row_ids(&self, rows: impl IntoIterator<Item = usize>) -> Column {
+        let row_id = |row| self.row_ids.get(row).cloned().flatten();
+        Column::Text(rows.into_iter().map(row_id).collect())
     }
 }

@@ -7,11 +7,11 @@ use paysluice_schema::{Batch, Field, Type};
 
 use super::{
     Archive, Change, Select, State, TableDef,
-    commit::{Editor, Tables},
+    commit::{Editor, SchemaChange},
     derived::NOT_THE_OWNER,
     layout::Layout,
     pairing::Row,
-    reading::Gathered,
+    reading::BatchBuilder,
     session::Transaction,
     stamps, state,
 };
@@ -20,8 +20,8 @@ use crate::Error;
 /// What an upgrade does to an archive.
 #[derive(Default)]
 pub struct Upgrade {
-    /// Those of these that exist get their new columns, keys and indexes, and their derived columns
-    /// are filled.
+    /// Each of these tables that exists gets its new columns, key and indexes, and has its derived
+    /// columns filled.
     pub tables: Vec<TableDef>,
     /// The scope of all the rows whose scope column the archive fills.
     pub scope: String,
@@ -58,7 +58,7 @@ impl UpgradeStep {
         }
     }
 
-    /// Has it read and write only the rows of this scope.
+    /// Limits the step to the rows of this scope.
     pub fn within(self, scope: &str) -> Self {
         Self {
             scope: Some(scope.into()),
@@ -73,9 +73,9 @@ impl Archive {
     /// # Errors
     /// If the database fails, or its format is newer.
     pub async fn needs_upgrade(&self) -> Result<bool, Error> {
-        let known = self.known().layout.as_ref().map(|it| it.is_format_1);
+        let cache = self.cache().layout.as_ref().map(|it| it.is_format_1);
         // No archive goes back to an older format.
-        if known == Some(false) {
+        if cache == Some(false) {
             return Ok(false);
         }
         Ok(Layout::of(&self.state().await?).is_format_1)
@@ -90,28 +90,29 @@ impl Archive {
         if !self.needs_upgrade().await? {
             return Ok(());
         }
-        self.transact(Tables::Upgrade(upgrade), Vec::new()).await?;
+        self.transact(SchemaChange::Upgrade(upgrade), Vec::new())
+            .await?;
         // A table that was fit for format 1 may lack derived columns.
-        self.known().checked.clear();
+        self.cache().checked.clear();
         Ok(())
     }
 }
 
 impl<T: Transaction> Editor<'_, T> {
     pub(super) async fn upgrade(&mut self, upgrade: &Upgrade, state: &State) -> Result<(), Error> {
-        self.names.layout.is_format_1 = false;
+        self.builder.layout.is_format_1 = false;
         for table in upgrade.new_tables.iter().chain([&stamps::changed_days()]) {
-            let name = self.names.of(table.name());
+            let name = self.builder.full_name(table.name());
             if self.transaction.describe(&name).await?.is_some() {
                 return Err(state::foreign(&name.name));
             }
             self.create_owned(table, state).await?;
         }
-        let now = self.stamps.time(self.transaction, &self.names).await?;
+        let now = self.stamps.time(self.transaction, &self.builder).await?;
         let mut tables = Vec::new();
         for name in state::owned(state) {
             if let Some(table) = upgrade.tables.iter().find(|table| table.name() == name) {
-                let step = format!("upgrading `{}`", self.names.of(name).name);
+                let step = format!("upgrading `{}`", self.builder.full_name(name).name);
                 let altered = self.alter(table, &upgrade.scope, now).await;
                 altered.map_err(|error| error.if_denied(NOT_THE_OWNER).during(step))?;
                 tables.push(table);
@@ -126,13 +127,10 @@ impl<T: Transaction> Editor<'_, T> {
     }
 
     async fn take_step(&mut self, step: &UpgradeStep) -> Result<(), Error> {
-        self.names.scope = step.scope.clone();
+        self.builder.scope = step.scope.clone();
         let mut read = Vec::new();
         for select in &step.reads {
-            let (statement, schema) = self.names.select(select.clone())?;
-            let mut rows = Gathered::new(schema);
-            self.transaction.read(statement, &mut rows).await?;
-            read.push(Vec::from_iter(rows.take()?));
+            read.push(Vec::from_iter(self.select(select.clone()).await?));
         }
         for change in (step.rewrite)(&read).map_err(Error::failed)? {
             self.change(&change).await?;
@@ -141,29 +139,29 @@ impl<T: Transaction> Editor<'_, T> {
     }
 
     async fn alter(&mut self, table: &TableDef, scope: &str, now: Timestamp) -> Result<(), Error> {
-        let name = self.names.of(table.name());
+        let name = self.builder.full_name(table.name());
         let Some(existing) = self.transaction.describe(&name).await? else {
             return Ok(());
         };
         let fields = table.all_fields().iter();
         for field in fields.filter(|field| table.is_added(&field.name)) {
-            if existing.has_column(&field.name, self.names.dialect) {
+            if existing.has_column(&field.name, self.builder.dialect) {
                 self.leave_out(table, field).await?;
                 continue;
             }
             let statements = match field.ty {
-                _ if field.nullable => self.names.add_nullable_columns(table, &[field]),
+                _ if field.nullable => self.builder.add_nullable_columns(table, &[field]),
                 Type::Timestamp => self
-                    .names
+                    .builder
                     .add_required_column(table, field, &now.to_string()),
-                _ => self.names.add_required_column(table, field, scope),
+                _ => self.builder.add_required_column(table, field, scope),
             };
             for statement in statements {
                 self.transaction.alter(&name, statement).await?;
             }
             self.comment(table).await?;
         }
-        let keyed = self.names.table(table)?;
+        let keyed = self.builder.table(table)?;
         let old_key = table.key_columns();
         let is_rekeyed = keyed.key.len() > old_key.len();
         // A key that something of the user's relies on stays, beside the new one.
@@ -174,11 +172,11 @@ impl<T: Transaction> Editor<'_, T> {
                 name.name,
                 old_key.join(", ")
             ));
-            let statement = self.names.create_unique_index(&keyed)?;
+            let statement = self.builder.create_unique_index(&keyed)?;
             self.transaction.execute(statement).await?;
         }
-        let mut statements = self.names.renew_indexes(table, |it| table.is_added(it))?;
-        statements.extend(self.names.create_indexes(table, |_| true)?);
+        let mut statements = self.builder.renew_indexes(table, |it| table.is_added(it))?;
+        statements.extend(self.builder.create_indexes(table, |_| true)?);
         for statement in statements {
             self.transaction.execute(statement).await?;
         }
@@ -190,8 +188,8 @@ impl<T: Transaction> Editor<'_, T> {
         let Some(column) = table.day_column() else {
             return Ok(());
         };
-        let statement = self.names.select_days(table, column)?;
-        let mut days = Gathered::tolerant(vec![Field::nullable("day", Type::Date)]);
+        let statement = self.builder.select_days(table, column)?;
+        let mut days = BatchBuilder::tolerant(vec![Field::nullable("day", Type::Date)]);
         self.transaction.read(statement, &mut days).await?;
         for row in Row::all(days.take()?.as_slice()) {
             self.stamps.note_day(table.name(), row.get(0));

@@ -16,21 +16,21 @@ use super::{
     session::Transaction,
     stamps::{SYNCED_AT, Stamps},
     state,
-    statements::{Names, scope_cell},
-    stored::Stored,
+    statements::{SqlBuilder, scope_cell},
+    stored::StoredRows,
 };
-use crate::{Error, ErrorKind, fit::Existing, sql::TableName, table::Table};
+use crate::{Error, ErrorKind, existing::ExistingTable, sql::TableName, table::Table};
 
 pub(super) async fn write(
     transaction: &mut impl Transaction,
-    names: &Names,
+    builder: &SqlBuilder,
     stamps: &mut Stamps,
     change: &Change,
 ) -> Result<(), Error> {
     let table = match change {
         Change::State { key, value } => {
             let as_rows = state::change(key.clone(), value.clone())?;
-            return Box::pin(write(transaction, names, stamps, &as_rows)).await;
+            return Box::pin(write(transaction, builder, stamps, &as_rows)).await;
         }
         Change::Upsert { table, .. }
         | Change::Replace { table, .. }
@@ -38,7 +38,7 @@ pub(super) async fn write(
         | Change::Rescope { table, .. }
         | Change::Rewrite { table, .. } => table,
     };
-    let mut writer = TableWriter::open(transaction, names, stamps, table).await?;
+    let mut writer = TableWriter::open(transaction, builder, stamps, table).await?;
     let outcome = match change {
         Change::Upsert { rows, .. } => writer.upsert(rows).await,
         Change::Replace { filter, rows, .. } => writer.replace(filter, rows).await,
@@ -55,33 +55,37 @@ pub(super) async fn write(
     outcome.map_err(|error| writer.explain(error))
 }
 
-pub(super) fn gone(table: &TableName) -> Error {
-    Error::failed(format!("`{}` has gone; run again", table.name))
+/// Locks a table that is about to be written, and fails if someone has dropped it.
+pub(super) async fn lock_existing(
+    transaction: &mut impl Transaction,
+    table: &TableName,
+) -> Result<Arc<ExistingTable>, Error> {
+    let existing = transaction.lock_for_writing(table).await?;
+    existing.ok_or_else(|| Error::failed(format!("`{}` has gone; run again", table.name)))
 }
 
 struct TableWriter<'a, T> {
     transaction: &'a mut T,
-    names: &'a Names,
+    builder: &'a SqlBuilder,
     stamps: &'a mut Stamps,
     definition: &'a TableDef,
-    /// With only the columns that this database has.
+    /// The definition, cut down to the columns that this database has.
     table: Table,
-    existing: Arc<Existing>,
+    existing: Arc<ExistingTable>,
     /// Whether the table might not take rows as they are written.
-    is_altered: bool,
+    needs_read_back: bool,
     pairing: Pairing,
 }
 
 impl<'a, T: Transaction> TableWriter<'a, T> {
     async fn open(
         transaction: &'a mut T,
-        names: &'a Names,
+        builder: &'a SqlBuilder,
         stamps: &'a mut Stamps,
         definition: &'a TableDef,
     ) -> Result<Self, Error> {
-        let table = names.table(definition)?;
-        let existing = transaction.hold(&table.name).await?;
-        let existing = existing.ok_or_else(|| gone(&table.name))?;
+        let table = builder.table(definition)?;
+        let existing = lock_existing(transaction, &table.name).await?;
         alterations::check(&existing, &table)?;
         let is_identity = |at: &usize| {
             table.key.contains(at) || definition.identity().contains(&table.fields[*at].name)
@@ -89,10 +93,10 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
         let identity = (0..table.fields.len()).filter(is_identity);
         Ok(Self {
             transaction,
-            names,
+            builder,
             stamps,
             definition,
-            is_altered: alterations::may_change_rows(&existing, &table),
+            needs_read_back: alterations::may_change_rows(&existing, &table),
             pairing: Pairing::new(identity.collect()),
             table,
             existing,
@@ -104,14 +108,14 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
     }
 
     async fn upsert(&mut self, rows: &Batch) -> Result<(), Error> {
-        let batches = self.narrow(slice::from_ref(rows))?;
+        let batches = self.with_stored_columns(slice::from_ref(rows))?;
         let mut fresh = Row::all(&batches);
         if !self.has_key() {
             return self.append(&fresh).await;
         }
         self.pairing.keep_last(&mut fresh);
-        let around = self.around(&batches[0]);
-        let stored = self.read(&around, false).await?;
+        let nearby = self.filter_for_batch(&batches[0]);
+        let stored = self.read(&nearby, false).await?;
         let stored = stored.rows();
         let differences = self.pairing.compare(&stored, &fresh);
         if differences.changed.is_empty() && differences.only_fresh.is_empty() {
@@ -120,11 +124,11 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
         self.note_replaced(&stored, &differences);
         self.write_by_key(&fresh, &differences).await?;
         fresh.extend(differences.only_stored.iter().map(|&at| stored[at]));
-        self.confirm(&around, &fresh).await
+        self.read_back(&nearby, &fresh).await
     }
 
-    /// Finds the stored rows that have the keys of these, and perhaps a few more.
-    fn around(&self, rows: &Batch) -> Filter {
+    /// A filter that finds the stored rows with the keys of these, and perhaps a few more.
+    fn filter_for_batch(&self, rows: &Batch) -> Filter {
         let mut filter = Filter::all();
         let without_scope = self.definition.key_columns().len();
         for &at in self.table.key.iter().take(without_scope) {
@@ -139,22 +143,22 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
     }
 
     async fn append(&mut self, fresh: &[Row<'_>]) -> Result<(), Error> {
-        if !self.is_altered {
+        if !self.needs_read_back {
             return self.insert(fresh.iter().copied()).await;
         }
         let before = self.read(&Filter::all(), false).await?;
         self.insert(fresh.iter().copied()).await?;
-        self.confirm(&Filter::all(), &[&before.rows(), fresh].concat())
+        self.read_back(&Filter::all(), &[&before.rows(), fresh].concat())
             .await
     }
 
     async fn replace(&mut self, filter: &Filter, rows: &[Batch]) -> Result<(), Error> {
-        let batches = self.narrow(rows)?;
+        let batches = self.with_stored_columns(rows)?;
         let mut fresh = Row::all(&batches);
         if fresh.is_empty() {
             self.stamp_for(filter).await?;
             self.delete_where(filter.clone()).await?;
-            return self.confirm(filter, &[]).await;
+            return self.read_back(filter, &[]).await;
         }
         if self.has_key() {
             self.pairing.keep_last(&mut fresh);
@@ -167,37 +171,37 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
         let old = stored.rows();
         self.note_replaced(&old, &differences);
         self.note_days(differences.only_stored.iter().map(|&at| old[at]));
-        // Also a mere deletion is recorded under a stamp.
+        // The changed days are recorded under a stamp, so even a mere deletion needs one.
         self.stamp().await?;
         if self.has_key() {
             let stored = stored.rows();
             for &at in &differences.only_stored {
-                self.delete_where(self.by_key(stored[at])).await?;
+                self.delete_where(self.filter_for_row(stored[at])).await?;
             }
             self.write_by_key(&fresh, &differences).await?;
-            return self.confirm(filter, &fresh).await;
+            return self.read_back(filter, &fresh).await;
         }
 
         if !differences.only_stored.is_empty() {
-            let addresses = stored.addresses(differences.only_stored.iter().copied());
-            self.transaction.delete(&self.table.name, addresses).await?;
-            // A trigger may have written to the other rows, which gives them new addresses.
-            if self.is_altered {
+            let row_ids = stored.row_ids(differences.only_stored.iter().copied());
+            self.transaction.delete(&self.table.name, row_ids).await?;
+            // A trigger may have written to the other rows, which gives them new row ids.
+            if self.needs_read_back {
                 stored = self.read(filter, true).await?;
                 differences = self.pairing.compare(&stored.rows(), &fresh);
             }
         }
         if !differences.changed.is_empty() {
-            let addresses = stored.addresses(differences.changed.iter().map(|&(_, old)| old));
+            let row_ids = stored.row_ids(differences.changed.iter().map(|&(_, old)| old));
             let changed = differences.changed.iter().map(|&(new, _)| fresh[new]);
             let batches = self.stamped(changed).await?;
             self.transaction
-                .update(&self.table, &self.existing, addresses, &batches)
+                .update(&self.table, &self.existing, row_ids, &batches)
                 .await?;
         }
         self.insert(differences.only_fresh.iter().map(|&at| fresh[at]))
             .await?;
-        self.confirm(filter, &fresh).await
+        self.read_back(filter, &fresh).await
     }
 
     async fn set(
@@ -206,7 +210,7 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
         column: &str,
         value: Option<&Column>,
     ) -> Result<(), Error> {
-        if self.names.layout.lacks(self.definition, column) {
+        if self.builder.layout.lacks(self.definition, column) {
             return Ok(());
         }
         let differing = filter.clone().other_than(column, value.cloned());
@@ -214,14 +218,14 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
         if let Some(time) = value.filter(|_| self.definition.day_column() == Some(column)) {
             self.stamps.note_day(self.definition.name(), time.get(0));
         }
-        let update = self.names.update(
+        let update = self.builder.update(
             self.definition,
             differing.clone(),
             column,
             value.cloned(),
             stamp,
         );
-        if !self.is_altered {
+        if !self.needs_read_back {
             return self.transaction.execute(update).await;
         }
         let targets = self.read(&differing, false).await?;
@@ -229,8 +233,8 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
             return Ok(());
         };
         // The filter itself may no longer find the rows once they have the value.
-        let around = filter.clone().without(column);
-        let before = self.read(&around, false).await?;
+        let nearby = filter.clone().without(column);
+        let before = self.read(&nearby, false).await?;
         self.transaction.execute(update).await?;
 
         let before = before.rows();
@@ -238,7 +242,7 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
         let new = [with_value(old, column, value)?];
         let mut expected = Row::all(&new);
         expected.extend(untouched.into_iter().map(|at| before[at]));
-        self.confirm(&around, &expected).await
+        self.read_back(&nearby, &expected).await
     }
 
     async fn rescope(&mut self, to: &str) -> Result<(), Error> {
@@ -249,7 +253,7 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
         };
         let stamp = self.stamp_for(&all).await?;
         let update = self
-            .names
+            .builder
             .update(table, all, column, scope_cell(table, to), stamp);
         self.transaction.execute(update).await
     }
@@ -287,26 +291,28 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
     }
 
     async fn delete_where(&mut self, filter: Filter) -> Result<(), Error> {
-        let statement = self.names.delete(self.definition, filter);
+        let statement = self.builder.delete(self.definition, filter);
         self.transaction.execute(statement).await
     }
 
-    fn by_key(&self, row: Row<'_>) -> Filter {
-        let narrow =
-            |filter: Filter, &at: &usize| filter.is(&self.table.fields[at].name, row.get(at));
-        self.table.key.iter().fold(Filter::all(), narrow)
+    fn filter_for_row(&self, row: Row<'_>) -> Filter {
+        let mut filter = Filter::all();
+        for &at in &self.table.key {
+            filter = filter.is(&self.table.fields[at].name, row.get(at));
+        }
+        filter
     }
 
-    async fn read(&mut self, filter: &Filter, with_addresses: bool) -> Result<Stored, Error> {
+    async fn read(&mut self, filter: &Filter, with_row_ids: bool) -> Result<StoredRows, Error> {
         let (statement, fields) =
-            self.names
-                .select_stored(self.definition, filter.clone(), with_addresses);
-        Stored::read(self.transaction, statement, fields, with_addresses).await
+            self.builder
+                .select_stored(self.definition, filter.clone(), with_row_ids);
+        StoredRows::read(self.transaction, statement, fields, with_row_ids).await
     }
 
-    /// Fails unless the filter now finds exactly these rows.
-    async fn confirm(&mut self, filter: &Filter, expected: &[Row<'_>]) -> Result<(), Error> {
-        if !self.is_altered {
+    /// If the table may change rows, fails unless the filter now finds exactly these.
+    async fn read_back(&mut self, filter: &Filter, expected: &[Row<'_>]) -> Result<(), Error> {
+        if !self.needs_read_back {
             return Ok(());
         }
         self.transaction.run_deferred_triggers().await?;
@@ -325,34 +331,34 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
         }
     }
 
-    /// The batches with the columns that this database has, but for the stamp.
-    fn narrow(&self, batches: &[Batch]) -> Result<Vec<Batch>, Error> {
+    /// Gives the batches the columns that this database has, except the stamp, and fills the scope.
+    fn with_stored_columns(&self, batches: &[Batch]) -> Result<Vec<Batch>, Error> {
         let whole = self.definition.schema();
         let fields = self.table.fields.iter().filter(|it| it.name != SYNCED_AT);
         let schema = whole.with_fields(fields.cloned());
         let sources = self.schema_positions();
-        let narrow = |batch: &Batch| {
+        let convert = |batch: &Batch| {
             if batch.schema().fields() != whole.fields() {
                 return Err(Error::failed("the rows do not have the table's columns"));
             }
             let column = |source: &Option<usize>| match *source {
                 Some(at) => Arc::clone(&batch.columns()[at]),
                 None => {
-                    let scope = self.names.scope.as_deref().map(str::to_owned);
+                    let scope = self.builder.scope.as_deref().map(str::to_owned);
                     Column::Text(vec![scope; batch.len()]).into()
                 }
             };
             Ok(Batch::new(schema.clone(), sources.iter().map(column))?)
         };
-        batches.iter().map(narrow).collect()
+        batches.iter().map(convert).collect()
     }
 
-    /// For each column that this database has, but for the stamp: where the table's schema has it.
+    /// Where the definition's schema has each of this database's columns, except the stamp.
     fn schema_positions(&self) -> Vec<Option<usize>> {
         // Both lists have the same order, so each search goes on from the last.
-        let mut names = self.definition.schema().names().enumerate();
+        let mut defined = self.definition.schema().names().enumerate();
         let fields = self.table.fields.iter().filter(|it| it.name != SYNCED_AT);
-        let position = |field: &Field| names.find(|(_, it)| *it == field.name).map(|(at, _)| at);
+        let position = |field: &Field| defined.find(|(_, it)| *it == field.name).map(|(at, _)| at);
         fields.map(position).collect()
     }
 
@@ -361,7 +367,7 @@ impl<'a, T: Transaction> TableWriter<'a, T> {
             return error;
         }
         let error = error.during(format!("`{}`", self.table.name.name));
-        if self.is_altered {
+        if self.needs_read_back {
             error.advising(alterations::ADVICE)
         } else {
             error

@@ -7,7 +7,7 @@ use paysluice_schema::{Decimal, Type};
 use super::wire::Wire;
 use crate::{
     Error,
-    fit::{Existing, ExistingColumn},
+    existing::{ExistingColumn, ExistingTable},
     sql::{Query, TableName},
 };
 
@@ -42,7 +42,7 @@ const RULES: &str = "
 
 #[derive(Clone)]
 pub(super) struct Description {
-    pub(super) existing: Existing,
+    pub(super) existing: ExistingTable,
     /// A table with a foreign key that leads here.
     pub(super) referrer: Option<String>,
     /// A column in which a unique key ignores case, or all but the start.
@@ -115,7 +115,7 @@ pub(super) async fn describe(
         .iter()
         .find(|[_, rule]| !["RESTRICT", "NO ACTION"].contains(&rule.as_str()));
     Ok(Some(Description {
-        existing: Existing {
+        existing: ExistingTable {
             is_plain: is_table
                 && !has_rules
                 && !options.contains("partitioned")

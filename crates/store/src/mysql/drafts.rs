@@ -11,7 +11,7 @@ use uuid::Uuid;
 use super::wire::{Wire, no_row};
 use crate::{
     Error,
-    connection::GOODBYE,
+    connection::CLOSE_TIMEOUT,
     sql::{Dialect, TableName, list},
     table::Table,
 };
@@ -20,7 +20,7 @@ const LEFTOVERS: &str = "
     SELECT table_name FROM information_schema.tables
     WHERE table_schema = ? AND locate(?, table_name) = 1";
 
-/// A file system's 255, less the ending that the server adds.
+/// A file's name may have 255 bytes, and the server adds an ending to the table's name.
 const MOST_FILE_NAME_BYTES: usize = 240;
 
 struct Draft {
@@ -122,19 +122,19 @@ impl Drafts {
 
     /// Ends the connection, and drops the drafts that were not published and the tables that were
     /// replaced. Whatever stays is cleared by the table's next load.
-    pub(super) async fn hang_up_and_tidy(self, wire: Wire) {
+    pub(super) async fn close_and_tidy(self, wire: Wire) {
         let settings = wire.settings();
-        wire.hang_up().await;
+        wire.close().await;
         if self.made.is_empty() {
             return;
         }
         let tidy = async {
             let mut second = Wire::dial(&settings).await?;
             let outcome = second.run(&drop_statement(&self.made)).await;
-            second.hang_up().await;
+            second.close().await;
             outcome
         };
-        if !matches!(timeout(GOODBYE, tidy).await, Ok(Ok(()))) {
+        if !matches!(timeout(CLOSE_TIMEOUT, tidy).await, Ok(Ok(()))) {
             tracing::warn!(
                 "a table named `_paysluice_…` may be left in {settings}; the next load drops it"
             );
@@ -154,7 +154,7 @@ fn check_file_name(table: &str) -> Result<(), Error> {
     };
     if table.chars().map(bytes_of).sum::<usize>() > MOST_FILE_NAME_BYTES {
         return Err(Error::mismatch(
-            "the table's name has too many special characters for the server",
+            "the table's name has too many special characters for the server; shorten it",
         ));
     }
     Ok(())
@@ -193,7 +193,7 @@ pub(super) async fn prefix(wire: &mut Wire, table: &TableName) -> Result<String,
 async fn run_outside(wire: &mut Wire, sql: &str) -> Result<(), Error> {
     let mut second = Wire::dial(&wire.settings()).await?;
     let outcome = second.run(sql).await;
-    second.hang_up().await;
+    second.close().await;
     outcome
 }
 

@@ -26,7 +26,7 @@ const RAISED: u16 = 1644;
 /// The server has seen no row and no statement of the user's, so its words are safe to show.
 pub(super) fn at_login(error: sqlx::Error) -> Error {
     let Some(refusal) = refusal(&error) else {
-        return transport(&error);
+        return transport(error);
     };
     let message = refusal.message();
     match refusal.number() {
@@ -38,21 +38,22 @@ pub(super) fn at_login(error: sqlx::Error) -> Error {
     }
 }
 
-/// A syntax error quotes the statement, where a variable may have put a secret. These only name a
-/// table or a column.
+/// Shows only the messages that just name a table or a column. A syntax error quotes the statement,
+/// where a variable may have put a secret.
 pub(super) fn at_compiling(error: sqlx::Error) -> Error {
     match refusal(&error) {
         Some(refusal) if [1054, 1136, 1146].contains(&refusal.number()) => {
             Error::mismatch(refusal.message())
         }
-        _ => withheld(error),
+        _ => redacted(error),
     }
 }
 
-/// For statements that have touched rows. Any message, even a trigger's, may quote one.
-pub(super) fn withheld(error: sqlx::Error) -> Error {
+/// Converts the error of a statement that has touched rows. Any message, even a trigger's, may
+/// quote one, so only the number and the names are shown.
+pub(super) fn redacted(error: sqlx::Error) -> Error {
     let Some(refusal) = refusal(&error) else {
-        return transport(&error);
+        return transport(error);
     };
     let number = refusal.number();
     match number {
@@ -147,7 +148,7 @@ fn meaning(number: u16) -> (ErrorKind, &'static str) {
     }
 }
 
-fn transport(error: &sqlx::Error) -> Error {
+fn transport(error: sqlx::Error) -> Error {
     let is_about_tls = |cause: &io::Error| {
         use io::ErrorKind::{InvalidData, NotFound, PermissionDenied};
         // The last two are about the files of certificates.
@@ -159,12 +160,14 @@ fn transport(error: &sqlx::Error) -> Error {
         ))
     };
     match error {
-        sqlx::Error::Tls(cause) => tls(cause),
-        sqlx::Error::Io(cause) if is_about_tls(cause) => tls(cause),
-        sqlx::Error::Io(cause) => Error::new(
-            Unavailable,
-            format!("no connection to the server: {cause}; check that it runs and can be reached"),
-        ),
+        sqlx::Error::Tls(ref cause) => tls(cause).caused_by(error),
+        sqlx::Error::Io(cause) if is_about_tls(&cause) => tls(&cause).caused_by(cause),
+        sqlx::Error::Io(cause) => {
+            let message = format!(
+                "no connection to the server: {cause}; check that it runs and can be reached"
+            );
+            Error::new(Unavailable, message).caused_by(cause)
+        }
         // The library's other messages may quote what the server sent.
         _ => Error::failed(
             "the server's answer was not understood; check that it is MySQL or MariaDB, and that \

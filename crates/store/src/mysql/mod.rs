@@ -20,7 +20,7 @@ use crate::{
     Error, ErrorKind,
     archive::session::{Access, Session},
     connection::{Connection, Driver, Identity, NO_ARCHIVE, Written},
-    fit::Existing,
+    existing::ExistingTable,
     sql::{Dialect, Query, TableName},
     table::Table,
 };
@@ -92,8 +92,8 @@ struct MySql {
     collation: String,
     drafts: Drafts,
     locked: HashSet<TableName>,
-    /// The tables that have taken rows, which nobody can alter until the transaction ends.
-    /// MariaDB may open every table of the server to describe one.
+    /// The descriptions of the tables that have taken rows, and so cannot be altered until the
+    /// transaction ends. They are kept because MariaDB may open all its tables to describe one.
     written: HashMap<TableName, Description>,
 }
 
@@ -161,7 +161,7 @@ impl Connection for MySql {
         drafts::clear_leftovers(&mut self.wire, table).await
     }
 
-    async fn describe(&mut self, table: &TableName) -> Result<Option<Existing>, Error> {
+    async fn describe(&mut self, table: &TableName) -> Result<Option<ExistingTable>, Error> {
         Ok(self.description(table).await?.map(|found| found.existing))
     }
 
@@ -189,7 +189,8 @@ impl Connection for MySql {
             // The foreign key would follow the old table to its new name.
             if let Some(other) = old.referrer {
                 return Err(Error::mismatch(format!(
-                    "the table cannot be replaced, since `{other}` has a foreign key to it"
+                    "the table cannot be replaced, since `{other}` has a foreign key to it; \
+                     drop that key, or choose another `schema_save_mode`"
                 )));
             }
         }
@@ -207,7 +208,7 @@ impl Connection for MySql {
     async fn insert(
         &mut self,
         table: &Table,
-        _: &Existing,
+        _: &ExistingTable,
         batches: Vec<Batch>,
     ) -> Result<Written, Error> {
         let written = self.writer().insert(table, &batches).await?;
@@ -246,11 +247,11 @@ impl Connection for MySql {
                     _ => error,
                 }),
         };
-        self.drafts.hang_up_and_tidy(self.wire).await;
+        self.drafts.close_and_tidy(self.wire).await;
         outcome
     }
 
     async fn roll_back(self: Box<Self>) {
-        self.drafts.hang_up_and_tidy(self.wire).await;
+        self.drafts.close_and_tidy(self.wire).await;
     }
 }

@@ -8,10 +8,13 @@ use sqlx::mysql::MySqlSslMode;
 use crate::{
     ConfigError, Login,
     connection::{CONNECT_TIMEOUT, LOCK_TIMEOUT, SILENCE_TIMEOUT},
-    parameters::{Parameters, filled, invalid, server_url},
+    parameters::{
+        Parameters, client_identity, host_of, malformed_url, non_empty, server_url, write_url,
+    },
 };
 
-/// Tuning of the Java drivers, and choices that we make ourselves: text is UTF-8 and times are UTC.
+/// These parameters are ignored. They tune the Java drivers, or make choices that we make
+/// ourselves: text is UTF-8 and times are UTC.
 const HARMLESS: &[&str] = &[
     "allowLoadLocalInfile",
     "allowLoadLocalInfileInPath",
@@ -131,24 +134,22 @@ impl Settings {
     /// Reads what follows `mysql:` or `mariadb:`.
     pub(crate) fn parse(scheme: &str, rest: &str, login: &Login) -> Result<Self, ConfigError> {
         let url = server_url(&format!("{scheme}:{rest}")).ok_or_else(malformed)?;
-        let host = url
-            .host_str()
-            .and_then(|host| filled(host.trim_matches(['[', ']'])))
+        let host = host_of(&url)
             .filter(|host| !host.contains([',', '(']))
             .ok_or_else(malformed)?;
-        let default_database = filled(url.path().trim_start_matches('/'))
+        let default_database = non_empty(url.path().trim_start_matches('/'))
             .or_else(|| login.database.clone())
             .ok_or_else(|| ConfigError::new("database", "must be set, or named in the URL"))?;
 
         let mut parameters = Parameters::new(login, url.query().unwrap_or_default());
         let user = parameters
             .take(&["user"])
-            .or_else(|| filled(url.username()))
+            .or_else(|| non_empty(url.username()))
             .or_else(|| login.user.clone())
             .ok_or_else(|| ConfigError::new("username", "must be set"))?;
         let password = parameters
             .take(&["password"])
-            .or_else(|| url.password().and_then(filled))
+            .or_else(|| url.password().and_then(non_empty))
             .map(SecretString::from)
             .or_else(|| login.password.clone())
             .filter(|password| !password.expose_secret().is_empty());
@@ -164,11 +165,15 @@ impl Settings {
             default_database,
             user,
             password,
-            connect_timeout: milliseconds(&mut parameters, "connectTimeout")?
+            connect_timeout: parameters
+                .milliseconds("connectTimeout")?
                 .map_or(CONNECT_TIMEOUT, endless_if_zero),
-            silence_timeout: milliseconds(&mut parameters, "socketTimeout")?
+            silence_timeout: parameters
+                .milliseconds("socketTimeout")?
                 .map_or(SILENCE_TIMEOUT, endless_if_zero),
-            lock_timeout: milliseconds(&mut parameters, "lockTimeout")?.unwrap_or(LOCK_TIMEOUT),
+            lock_timeout: parameters
+                .milliseconds("lockTimeout")?
+                .unwrap_or(LOCK_TIMEOUT),
             tls: Tls::parse(&mut parameters, scheme == "mariadb")?,
         };
         parameters.finish(HARMLESS, &UNSUPPORTED)?;
@@ -178,17 +183,13 @@ impl Settings {
 
 impl Tls {
     fn parse(parameters: &mut Parameters, is_mariadb: bool) -> Result<Self, ConfigError> {
-        let mut switch = |name| {
-            parameters.choice(
-                name,
-                &[
-                    ("true", true),
-                    ("false", false),
-                    ("yes", true),
-                    ("no", false),
-                ],
-            )
-        };
+        let yes_or_no = [
+            ("true", true),
+            ("false", false),
+            ("yes", true),
+            ("no", false),
+        ];
+        let mut switch = |name| parameters.choice(name, &yes_or_no);
         let uses_tls = switch("useSSL")?;
         let requires_tls = switch("requireSSL")? == Some(true);
         let verifies = switch("verifyServerCertificate")?;
@@ -206,11 +207,8 @@ impl Tls {
             None if requires_tls => MySqlSslMode::Required,
             None => MySqlSslMode::Preferred,
         };
-        let identity = match (parameters.take(&["sslcert"]), parameters.take(&["sslkey"])) {
-            (Some(certificate), Some(key)) => Some((certificate.into(), key.into())),
-            (None, None) => None,
-            _ => return Err(invalid("sslcert", "set together with `sslkey`")),
-        };
+        let certificate = parameters.take(&["sslcert"]);
+        let identity = client_identity(certificate, parameters.take(&["sslkey"]))?;
         Ok(Self {
             mode: parameters
                 .choice("sslMode", &TLS_MODES)?
@@ -221,31 +219,14 @@ impl Tls {
     }
 }
 
-fn milliseconds(parameters: &mut Parameters, name: &str) -> Result<Option<Duration>, ConfigError> {
-    let count = parameters.take(&[name]).map(|text| text.parse::<u32>());
-    let count = count
-        .transpose()
-        .map_err(|_| invalid(name, "a number of milliseconds"))?;
-    Ok(count.map(|count| Duration::from_millis(count.into())))
-}
-
 fn malformed() -> ConfigError {
-    ConfigError::new(
-        "url",
-        "must look like `jdbc:mysql://host:3306/database?name=value`, with one host and with \
-         special characters percent-encoded",
-    )
+    malformed_url("jdbc:mysql://host:3306")
 }
 
 impl fmt::Display for Settings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (scheme, host, port) = (&self.scheme, &self.host, self.port);
         let database = &self.default_database;
-        if host.contains(':') {
-            write!(f, "{scheme}://[{host}]:{port}/{database}")
-        } else {
-            write!(f, "{scheme}://{host}:{port}/{database}")
-        }
+        write_url(f, &self.scheme, &self.host, self.port, database)
     }
 }
 

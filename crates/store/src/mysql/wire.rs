@@ -11,11 +11,12 @@ use sqlx::{
 use tokio::time::{sleep, timeout};
 
 use super::{Settings, error};
-use crate::{Error, connection::GOODBYE};
+use crate::{Error, connection::CLOSE_TIMEOUT};
 
-/// Outside strict mode, the server cuts a value to fit. The other modes are those under which we
-/// read the user's SQL, and errors are read in English. The connection is idle whenever the source
-/// is slow, which is no reason to end it.
+/// - The mode is strict, or the server would cut a value to fit. It is otherwise the default, which
+///   is how we read the user's SQL.
+/// - Messages are in English, because we read names out of them.
+/// - The idle timeout is long, because the connection is idle whenever the source is slow.
 const CONFIGURE: &str = "
     SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', sql_notes = 1,
         sql_safe_updates = 0, foreign_key_checks = 1, unique_checks = 1, lc_messages = 'en_US',
@@ -109,8 +110,8 @@ impl Wire {
     }
 
     /// The server rolls back what is not committed, and frees the connection's locks.
-    pub(super) async fn hang_up(self) {
-        let _ = timeout(GOODBYE, self.connection.close()).await;
+    pub(super) async fn close(self) {
+        let _ = timeout(CLOSE_TIMEOUT, self.connection.close()).await;
     }
 }
 
@@ -140,14 +141,14 @@ fn connect_options(settings: &Settings) -> MySqlConnectOptions {
 }
 
 pub(super) fn no_row() -> Error {
-    error::withheld(sqlx::Error::RowNotFound)
+    error::redacted(sqlx::Error::RowNotFound)
 }
 
 /// Null reads as empty text.
 fn texts<const N: usize>(row: &MySqlRow) -> Result<[String; N], Error> {
     let mut texts = array::from_fn(|_| String::new());
     for (at, text) in texts.iter_mut().enumerate() {
-        let value: Option<String> = row.try_get_unchecked(at).map_err(error::withheld)?;
+        let value: Option<String> = row.try_get_unchecked(at).map_err(error::redacted)?;
         *text = value.unwrap_or_default();
     }
     Ok(texts)
@@ -160,13 +161,13 @@ async fn watch<T>(
     call: impl Future<Output = sqlx::Result<T>>,
 ) -> Result<T, Error> {
     match select(pin!(call), pin!(silence(settings, id))).await {
-        Either::Left((outcome, _)) => outcome.map_err(error::withheld),
+        Either::Left((outcome, _)) => outcome.map_err(error::redacted),
         Either::Right(_) => Err(Error::silent_server()),
     }
 }
 
-/// A plain deadline would end slow statements too, so we ask the server whether it is working.
-/// The second half of the timeout is for an answer that set out just before we asked.
+/// Ends once the server has stopped working for this connection; a plain deadline would end slow
+/// statements too. We ask halfway, so that an answer which set out just before can still arrive.
 async fn silence(settings: &Arc<Settings>, id: u64) {
     let half = settings.silence_timeout / 2;
     sleep(half).await;
@@ -183,7 +184,7 @@ async fn may_be_working(settings: &Arc<Settings>, id: u64) -> bool {
             .connection
             .fetch_all(sqlx::query(IS_WORKING).bind(id));
         let is_working = !found.await?.is_empty();
-        second.hang_up().await;
+        second.close().await;
         Ok::<_, sqlx::Error>(is_working)
     };
     match timeout(settings.connect_timeout, question).await {

@@ -8,7 +8,7 @@ use sqlx::{Arguments, mysql::MySqlArguments};
 use super::{error, wire::Wire};
 use crate::{
     Error,
-    connection::{Changes, Written},
+    connection::{LossyValues, Written},
     sql::{Dialect, Query, list},
     table::Table,
 };
@@ -20,7 +20,8 @@ const STATEMENT_BYTES: usize = 1 << 20;
 /// Room for a number or a time, or for the type and length that go with a text.
 const VALUE_BYTES: usize = 48;
 
-/// A repeated key that `INSERT IGNORE` skips, a remark on the binary log, and deprecations.
+/// These warnings change no value: a repeated key that `INSERT IGNORE` skips, a
+/// remark on the binary log, and deprecations.
 const HARMLESS_WARNINGS: [u16; 4] = [1062, 1592, 1287, 1681];
 
 const CUT: &str = "had a time finer than a microsecond, which MySQL cannot store; it was cut";
@@ -52,7 +53,7 @@ impl Writer<'_> {
                 (rows, bytes) = (0, 0);
             }
             for (position, value) in batch.row(row).enumerate() {
-                bind(&mut values, position, value, &mut written.changes)?;
+                bind(&mut values, position, value, &mut written.lossy)?;
             }
             rows += 1;
             bytes += row_bytes;
@@ -79,7 +80,7 @@ impl Writer<'_> {
             self.checked_size(cells.iter().map(|&(_, value)| value))?;
             let mut values = MySqlArguments::default();
             for (position, value) in cells {
-                bind(&mut values, position, value, &mut written.changes)?;
+                bind(&mut values, position, value, &mut written.lossy)?;
             }
             written.rows += self.send(&query.sql, values).await?;
         }
@@ -164,7 +165,7 @@ fn bind(
     values: &mut MySqlArguments,
     position: usize,
     value: Value<'_>,
-    changes: &mut Changes,
+    lossy: &mut LossyValues,
 ) -> Result<(), Error> {
     let outcome = match value {
         Value::Null => values.add(None::<&str>),
@@ -176,7 +177,7 @@ fn bind(
         Value::Date(value) => values.add(value.to_string()),
         Value::Timestamp(time) => {
             if time.subsec_nanosecond() % 1000 != 0 {
-                *changes.entry((position, CUT)).or_default() += 1;
+                *lossy.entry((position, CUT)).or_default() += 1;
             }
             values.add(time.strftime("%Y-%m-%d %H:%M:%S%.6f").to_string())
         }

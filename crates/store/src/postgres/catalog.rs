@@ -5,7 +5,7 @@ use paysluice_schema::{Decimal, Type};
 use tokio_postgres::{Client, Error, Row, types};
 
 use crate::{
-    fit::{Existing, ExistingColumn},
+    existing::{ExistingColumn, ExistingTable},
     sql::TableName,
 };
 
@@ -46,14 +46,18 @@ const UNIQUE_KEYS: &str = "
         WHERE a.attrelid = i.indrelid AND a.attnum = ANY (i.indkey[0:i.indnkeyatts - 1]))
     FROM pg_index i WHERE i.indrelid = $1 AND i.indisunique";
 
-/// Each change of a row of the catalog gives it a new `xmin`, or a new `ctid` within one transaction.
+/// Each change of a row of the catalog gives it a new `xmin`, or a new `ctid` within one
+/// transaction.
 const VERSION: &str = "
     SELECT concat_ws(' ', c.oid, c.xmin, c.ctid,
         ARRAY(SELECT a.xmin FROM pg_attribute a WHERE a.attrelid = c.oid),
         ARRAY(SELECT i.indexrelid FROM pg_index i WHERE i.indrelid = c.oid))
     FROM pg_class c WHERE c.oid = to_regclass($1)";
 
-pub(super) async fn describe(client: &Client, name: &TableName) -> Result<Option<Existing>, Error> {
+pub(super) async fn describe(
+    client: &Client,
+    name: &TableName,
+) -> Result<Option<ExistingTable>, Error> {
     let text = types::Type::TEXT;
     let names = [(&name.schema as _, text.clone()), (&name.name as _, text)];
     let Some(table) = client.query_typed_opt(TABLE, &names).await? else {
@@ -67,7 +71,7 @@ pub(super) async fn describe(client: &Client, name: &TableName) -> Result<Option
     )
     .await?;
     let is_plain: bool = table.try_get(2)?;
-    Ok(Some(Existing {
+    Ok(Some(ExistingTable {
         columns: columns.iter().map(column).collect::<Result<_, _>>()?,
         positions: OnceLock::new(),
         unique_keys: keys
@@ -105,7 +109,8 @@ fn column(row: &Row) -> Result<ExistingColumn, Error> {
     })
 }
 
-/// A value that is too long or too large is an error in PostgreSQL; one that is too fine is rounded.
+/// A value that is too long or too large is an error in PostgreSQL; one that is too fine is
+/// rounded.
 fn holds(base_type: &str, modifier: i32) -> &'static [Type] {
     // `numeric` keeps its scale in the low 11 bits, signed, after an offset of 4.
     let scale = (modifier >= 4).then(|| (((modifier - 4) & 0x7ff) ^ 0x400) - 0x400);

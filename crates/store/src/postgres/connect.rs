@@ -5,8 +5,8 @@ use tokio_postgres::{Config, error::SqlState, types::Type};
 
 use super::{
     KEEPALIVE, Postgres, Settings, error, options, password_file, pooler,
-    session::ServerSession,
-    wire::{Dialer, Wire},
+    session::PostgresSession,
+    wire::{Connector, Wire},
 };
 use crate::{
     Error,
@@ -39,7 +39,7 @@ impl Driver for Settings {
     async fn open_session(&self, access: Access) -> Result<Box<dyn Session>, Error> {
         let (_, postgres) = self.reach().await?;
         Ok(Box::new(
-            ServerSession::open(postgres, self.clone(), access).await?,
+            PostgresSession::open(postgres, self.clone(), access).await?,
         ))
     }
 }
@@ -75,7 +75,7 @@ impl Settings {
         Ok((identity, postgres))
     }
 
-    /// Also gives the statements that stand in for `options`, if a pooler has refused those.
+    /// Logs in. If a pooler refuses `options`, it also gives the statements that stand in for them.
     async fn log_in(&self) -> Result<(Wire, String), Error> {
         let options = self.options.as_deref();
         let outcome = self.dial(options).await?;
@@ -88,26 +88,27 @@ impl Settings {
         Ok((outcome?, String::new()))
     }
 
-    /// The inner error is the server's.
+    /// Connects in the ways that `sslmode` allows. The outer error comes from setting up TLS, and
+    /// the inner one from the attempt, which the caller may want to look at.
     async fn dial(
         &self,
         options: Option<&str>,
     ) -> Result<Result<Wire, tokio_postgres::Error>, Error> {
-        let mut dialer = Dialer {
+        let mut connector = Connector {
             config: self.config(options),
             tls: self.tls.connector()?,
             connect_timeout: self.connect_timeout,
             silence_timeout: self.silence_timeout,
         };
         let (first, second) = self.tls.mode.attempts();
-        dialer.config.ssl_mode(first);
-        let mut outcome = dialer.dial().await;
+        connector.config.ssl_mode(first);
+        let mut outcome = connector.dial().await;
         if let (Err(refusal), Some(second)) = (&outcome, second)
             && (error::is_tls(refusal)
                 || refusal.code() == Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION))
         {
-            dialer.config.ssl_mode(second);
-            outcome = dialer.dial().await.or(outcome);
+            connector.config.ssl_mode(second);
+            outcome = connector.dial().await.or(outcome);
         }
         Ok(outcome)
     }

@@ -8,7 +8,7 @@ use paysluice_schema::{Column, Decimal, Value};
 use tokio_postgres::types::{Format, IsNull, ToSql, Type, to_sql_checked};
 
 use super::text::{fit_for_jsonb, without_nul};
-use crate::connection::Changes;
+use crate::connection::LossyValues;
 
 const EPOCH: Date = Date::constant(2000, 1, 1);
 const EPOCH_MICROSECOND: i64 = 946_684_800_000_000;
@@ -50,7 +50,7 @@ fn array_of(ty: &Type) -> Type {
 /// Encodes values, and counts those that it had to change.
 #[derive(Default)]
 pub(super) struct Encoder {
-    pub(super) changes: Changes,
+    pub(super) lossy: LossyValues,
 }
 
 impl Encoder {
@@ -110,7 +110,7 @@ impl Encoder {
     }
 
     fn value(&mut self, out: &mut Vec<u8>, column: usize, value: Value<'_>, ty: &Type) {
-        let mut note = |change| *self.changes.entry((column, change)).or_default() += 1;
+        let mut note = |change| *self.lossy.entry((column, change)).or_default() += 1;
         match value {
             Value::Null => {}
             Value::Text(text) | Value::Json(text) => {

@@ -6,17 +6,19 @@ use tokio_postgres::error::{DbError, ErrorPosition, SqlState};
 
 use crate::{Error, ErrorKind};
 
-/// For statements that have seen no row: logging in, reading the catalog, compiling.
+/// Shows the server's message, which is safe only where no row was involved: logging in, reading
+/// the catalog and compiling. All other statements go through [`redacted`].
 impl From<tokio_postgres::Error> for Error {
     fn from(error: tokio_postgres::Error) -> Self {
         let Some(refusal) = error.as_db_error() else {
-            return transport(&error);
+            return transport(error);
         };
-        // A syntax error or a bad literal quotes the statement, where a variable may have put a secret.
+        // A syntax error or a bad literal quotes the statement, where a variable may have put a
+        // secret.
         let code = refusal.code();
         let quotes = *code == SqlState::SYNTAX_ERROR || code.code().starts_with("22");
         if quotes || kind(code) == ErrorKind::Unavailable {
-            return withheld(error);
+            return redacted(error);
         }
         let advice = match *code {
             SqlState::INVALID_PASSWORD => "; check `username` and `password`",
@@ -28,10 +30,11 @@ impl From<tokio_postgres::Error> for Error {
     }
 }
 
-/// For statements that have touched rows. Any message, even a trigger's, may quote one.
-pub(super) fn withheld(error: tokio_postgres::Error) -> Error {
+/// Converts the error of a statement that has touched rows. Any message, even a trigger's, may
+/// quote one, so only the code and the names are shown.
+pub(super) fn redacted(error: tokio_postgres::Error) -> Error {
     match error.as_db_error() {
-        None => transport(&error),
+        None => transport(error),
         Some(refusal) => match *refusal.code() {
             SqlState::LOCK_NOT_AVAILABLE | SqlState::T_R_DEADLOCK_DETECTED => Error::locked(),
             _ => refused(refusal.code(), describe(refusal)),
@@ -46,7 +49,7 @@ fn refused(code: &SqlState, message: String) -> Error {
     }
 }
 
-/// How PgBouncer refuses `options`.
+/// Whether PgBouncer has refused the connection's `options`.
 pub(super) fn is_unsupported_parameter(error: &tokio_postgres::Error) -> bool {
     let refusal = error.as_db_error();
     refusal.is_some_and(|it| it.message().starts_with("unsupported startup parameter"))
@@ -62,22 +65,23 @@ fn io_cause(error: &tokio_postgres::Error) -> Option<&io::Error> {
     error.source()?.downcast_ref()
 }
 
-fn transport(error: &tokio_postgres::Error) -> Error {
+/// Converts an error that is not the server's own, and so cannot quote a row.
+fn transport(error: tokio_postgres::Error) -> Error {
     let cause = error
         .source()
         .map_or_else(String::new, |cause| format!(": {cause}"));
-    let (kind, advice) = if is_tls(error) {
+    let (kind, advice) = if is_tls(&error) {
         (
             ErrorKind::Failed,
             "check `sslmode`, `sslrootcert` and any `sslcert`",
         )
-    } else if error.is_closed() || io_cause(error).is_some() {
+    } else if error.is_closed() || io_cause(&error).is_some() {
         let advice = "check that the server runs and can be reached";
         (ErrorKind::Unavailable, advice)
     } else {
         (ErrorKind::Failed, "check the connection settings")
     };
-    Error::new(kind, format!("{error}{cause}; {advice}"))
+    Error::new(kind, format!("{error}{cause}; {advice}")).caused_by(error)
 }
 
 fn kind(code: &SqlState) -> ErrorKind {

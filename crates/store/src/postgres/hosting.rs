@@ -42,7 +42,10 @@ impl Postgres {
     /// Takes the public roles' privileges away from those of the tables that exist, and gives each
     /// a replica identity, without which a published table refuses updates and deletions.
     /// Gives warnings about the privileges.
-    pub(super) async fn fit_for_hosting(&self, tables: &[TableName]) -> Result<Vec<String>, Error> {
+    pub(super) async fn undo_hosting_defaults(
+        &self,
+        tables: &[TableName],
+    ) -> Result<Vec<String>, Error> {
         let before = self.survey(tables).await?;
         for found in before.iter().filter(|found| found.is_ours) {
             let name = found.table.quoted();

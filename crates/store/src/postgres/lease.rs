@@ -1,7 +1,7 @@
 //! A writer's lock behind a pooler, where nothing of a session lasts: a row that expires.
 //!
-//! Each transaction that writes locks the row first, and the row is only taken over while nobody has
-//! it locked. So a run that has lost its lease can never commit, whatever any clock says.
+//! Each transaction that writes locks the row first, and the row is only taken over while nobody
+//! has it locked. So a run that has lost its lease can never commit, whatever any clock says.
 //!
 //! A direct connection holds an advisory lock instead, which ends the moment that its process does.
 //! Each kind of writer looks for the other's lock before it starts.
@@ -21,32 +21,31 @@ use futures_util::future::select;
 use tokio::{runtime, sync::oneshot, time::sleep};
 use tokio_postgres::{SimpleQueryMessage, error::SqlState, types::Type};
 
-use super::{BEGIN, Postgres, Settings, error::withheld};
+use super::{BEGIN, Postgres, Settings, error::redacted};
 use crate::{Error, ErrorKind, connection::Connection, sql::TableName};
 
 /// How long a killed run keeps others out.
-const TERM: &str = "45s";
-const RENEWAL: Duration = Duration::from_secs(5);
+const DURATION: &str = "45s";
+const RENEWAL_INTERVAL: Duration = Duration::from_secs(5);
 /// How long the end of a run waits for its lease to be given back.
-const GOODBYE: Duration = Duration::from_secs(5);
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The table with one archive's leases. Its calls belong in a transaction.
 #[derive(Clone)]
 pub(super) struct Leases {
     table: TableName,
-    /// The archive's table of state.
-    anchor: TableName,
+    state_table: TableName,
 }
 
 impl Leases {
-    pub(super) fn beside(anchor: &TableName) -> Self {
+    pub(super) fn beside(state_table: &TableName) -> Self {
         let table = TableName {
-            schema: anchor.schema.clone(),
-            name: format!("{}_lease", anchor.name),
+            schema: state_table.schema.clone(),
+            name: format!("{}_lease", state_table.name),
         };
         Self {
             table,
-            anchor: anchor.clone(),
+            state_table: state_table.clone(),
         }
     }
 
@@ -72,10 +71,10 @@ impl Leases {
             server
                 .run(&format!("CREATE TABLE {table} ({columns})"))
                 .await?;
-            server.fit_new_table(&self.table).await?;
+            server.undo_defaults_of_new_table(&self.table).await?;
         }
         let sql = format!(
-            "INSERT INTO {table} VALUES ($1, txid_current(), clock_timestamp() + '{TERM}') RETURNING holder"
+            "INSERT INTO {table} VALUES ($1, txid_current(), clock_timestamp() + '{DURATION}') RETURNING holder"
         );
         Ok(server.ask(&sql, writer).await?.try_get(0)?)
     }
@@ -88,14 +87,18 @@ impl Leases {
         )
     }
 
-    /// Clears expired leases, and drops the table if the archive was never founded,
-    /// so that a failed first run leaves none.
+    /// Clears expired leases. It drops their table if the archive has no table of state, so that a
+    /// failed first run leaves nothing behind.
     async fn tidy(&self, server: &mut Postgres) -> Result<(), Error> {
         server.lock(&self.table).await?;
         server.run(&self.clear_expired()).await?;
         let table = self.table.quoted();
         let sql = format!("SELECT to_regclass($1) IS NULL AND NOT EXISTS (SELECT FROM {table})");
-        if server.ask(&sql, &self.anchor.quoted()).await?.try_get(0)? {
+        if server
+            .ask(&sql, &self.state_table.quoted())
+            .await?
+            .try_get(0)?
+        {
             server.run(&format!("DROP TABLE {table}")).await?;
         }
         Ok(())
@@ -107,14 +110,14 @@ pub(super) struct Lease {
     table: TableName,
     holder: i64,
     is_lost: Arc<AtomicBool>,
-    /// Dropping it tells the keeper to give the lease back.
+    /// Dropping it tells the renewer to give the lease back.
     stop: Option<oneshot::Sender<()>>,
-    /// Its sender is dropped when the keeper has finished.
+    /// Its sender is dropped when the renewer has finished.
     finished: Mutex<mpsc::Receiver<()>>,
 }
 
 impl Lease {
-    /// The keeper has a thread of its own, so that no long step of the run holds up a renewal, and
+    /// The renewer has a thread of its own, so that no long step of the run holds up a renewal, and
     /// so that it can give the lease back while `drop` waits.
     pub(super) fn keep(leases: Leases, holder: i64, settings: Settings) -> Result<Self, Error> {
         let (stop, stopped) = oneshot::channel();
@@ -126,7 +129,7 @@ impl Lease {
             stop: Some(stop),
             finished: finished.into(),
         };
-        let keeper = Keeper {
+        let renewer = Renewer {
             leases,
             holder,
             is_lost: Arc::clone(&lease.is_lost),
@@ -136,7 +139,7 @@ impl Lease {
         let work = move || {
             let mut builder = runtime::Builder::new_current_thread();
             if let Ok(runtime) = builder.enable_all().build() {
-                runtime.block_on(keeper.run(stopped));
+                runtime.block_on(renewer.run(stopped));
             }
             drop(working);
         };
@@ -161,7 +164,7 @@ impl Lease {
     /// whose client has vanished.
     pub(super) async fn lock(&self, server: &Postgres) -> Result<(), Error> {
         let sql = format!(
-            "SELECT set_config('idle_in_transaction_session_timeout', '{TERM}', true) \
+            "SELECT set_config('idle_in_transaction_session_timeout', '{DURATION}', true) \
              FROM {} WHERE holder = $1 FOR KEY SHARE",
             self.table.quoted()
         );
@@ -181,35 +184,35 @@ impl Drop for Lease {
     fn drop(&mut self) {
         self.stop = None;
         if let Ok(finished) = self.finished.get_mut() {
-            let _ = finished.recv_timeout(GOODBYE);
+            let _ = finished.recv_timeout(RELEASE_TIMEOUT);
         }
     }
 }
 
-struct Keeper {
+struct Renewer {
     leases: Leases,
     holder: i64,
     is_lost: Arc<AtomicBool>,
     settings: Settings,
-    /// A connection, while it is idle and sound.
+    /// The connection of the last renewal, unless that failed.
     server: Option<Postgres>,
 }
 
-impl Keeper {
+impl Renewer {
     async fn run(mut self, stopped: oneshot::Receiver<()>) {
         select(pin!(self.renew_until_lost()), stopped).await;
         // A lease that cannot be given back expires.
         if !self.is_lost.load(Ordering::Relaxed) {
-            let _ = self.give_back().await;
+            let _ = self.release().await;
         }
     }
 
     async fn renew_until_lost(&mut self) {
-        let expiry = format!("clock_timestamp() + '{TERM}'");
+        let expiry = format!("clock_timestamp() + '{DURATION}'");
         loop {
-            sleep(RENEWAL).await;
+            sleep(RENEWAL_INTERVAL).await;
             // After an error, the next turn tries again on a new connection.
-            if self.expire_at(&expiry).await == Ok(false) {
+            if matches!(self.expire_at(&expiry).await, Ok(false)) {
                 self.is_lost.store(true, Ordering::Relaxed);
                 return;
             }
@@ -218,7 +221,7 @@ impl Keeper {
 
     /// A transaction that was dropped midway may still have the row locked, which keeps it from
     /// being deleted but not from expiring.
-    async fn give_back(&mut self) -> Result<(), Error> {
+    async fn release(&mut self) -> Result<(), Error> {
         self.expire_at("'-infinity'").await?;
         let mut server = self.server.take().ok_or_else(Error::ended)?;
         server.begin().await?;
@@ -226,8 +229,8 @@ impl Keeper {
         Box::new(server).commit().await
     }
 
-    /// Tells whether the lease is still ours. It is one message, so that a run which vanishes cannot
-    /// leave the row locked.
+    /// Sets the lease's expiry, and tells whether the lease is still ours. The whole transaction is
+    /// one message, so that a run which vanishes cannot leave the row locked.
     async fn expire_at(&mut self, time: &str) -> Result<bool, Error> {
         let server = match self.server.take() {
             Some(server) => server,
@@ -239,7 +242,10 @@ impl Keeper {
             self.leases.table.quoted(),
             self.holder
         );
-        let is_lease = |message: &SimpleQueryMessage| matches!(message, SimpleQueryMessage::Row(row) if row.try_get("holder").is_ok());
+        let is_lease = |message: &SimpleQueryMessage| match message {
+            SimpleQueryMessage::Row(row) => row.try_get("holder").is_ok(),
+            _ => false,
+        };
         let call = async {
             let messages = server.wire.client.simple_query(&sql).await;
             unless_dropped(messages.map(|messages| messages.iter().any(is_lease)))
@@ -255,6 +261,6 @@ fn unless_dropped(is_ours: Result<bool, tokio_postgres::Error>) -> Result<bool, 
     let dropped = [SqlState::UNDEFINED_TABLE, SqlState::INVALID_SCHEMA_NAME];
     match is_ours {
         Err(error) if error.code().is_some_and(|code| dropped.contains(code)) => Ok(false),
-        outcome => outcome.map_err(withheld),
+        outcome => outcome.map_err(redacted),
     }
 }

@@ -27,11 +27,11 @@ use tokio_postgres::{
     types::{ToSql, Type},
 };
 
-use self::{error::withheld, wire::Wire, write::Copying};
+use self::{error::redacted, wire::Wire, write::Copying};
 use crate::{
     Error, ErrorKind,
     connection::{Connection, LOCK_TIMEOUT, Written},
-    fit::Existing,
+    existing::ExistingTable,
     sql::{Query, TableName, quote},
     table::Table,
 };
@@ -44,9 +44,12 @@ const KEEPALIVE: Duration = Duration::from_secs(15);
 /// READ COMMITTED lets a load that waited for a lock see, and delete, what its holder wrote.
 const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
 
-/// The connection is idle whenever the source is slow, which is no reason to end it.
-/// The server's default compression would take most of the time of loading `content`.
-/// A statement should end, and free its locks, when its client has gone; not every system can tell.
+/// Makes our settings, and gives the id of the server's process.
+///
+/// - Idle timeouts are off, because the connection is idle whenever the source is slow.
+/// - Compression is lz4, because the default would take most of the time of loading `content`.
+/// - The server checks on its client, so that a statement ends and frees its locks once that has
+///   gone. Not every system can tell, so this is asked only of Linux.
 const CONFIGURE: &str = "
     SELECT pg_backend_pid(), count(set_config(name, wanted, $1))
     FROM pg_settings, LATERAL (SELECT CASE
@@ -65,18 +68,19 @@ const SCHEMA_OF: &str = "
     SELECT coalesce((SELECT n.nspname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
         WHERE c.oid = to_regclass($1)), current_schema())::text";
 
-/// The client library keeps the statements with which it has looked up a user's type.
+/// Gives the SQL that frees the statements with which the client library has looked up a user's
+/// types. Behind a pooler they would stay on a session that others get.
 const LEFT_PREPARED: &str = "
     SELECT coalesce(string_agg(format('DEALLOCATE %I', name), ';'), '') FROM pg_prepared_statements
     WHERE prepare_time >= now() AND name ~ $1";
-/// The names that it gives to statements.
+/// Matches the names that the client library gives to its statements.
 const OUR_STATEMENTS: &str = "^s[0-9]+$";
 
 /// How long settings last.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Scope {
+enum Lifetime {
     Transaction,
-    /// Never behind a pooler, where other programs get the session.
+    /// This is never used behind a pooler, where other programs get the session.
     Session,
 }
 
@@ -93,20 +97,20 @@ impl Postgres {
     /// Runs statements of our own that give no rows.
     async fn run(&self, sql: &str) -> Result<(), Error> {
         let call = self.wire.client.batch_execute(sql);
-        self.wire.watch(call.map_err(withheld)).await
+        self.wire.watch(call.map_err(redacted)).await
     }
 
-    /// The one row that a query of our own gives for this name.
+    /// Runs a query of our own that takes one name as `$1` and gives one row.
     async fn ask(&self, sql: &str, name: &str) -> Result<Row, Error> {
         let parameters = [(&name as _, Type::TEXT)];
         let call = self.wire.client.query_typed_one(sql, &parameters);
         self.wire.watch(call).await
     }
 
-    /// Runs `opening`, which begins a transaction unless the scope is the session, and makes our
-    /// settings, in one round trip.
-    async fn configure(&mut self, opening: &str, scope: Scope) -> Result<(), Error> {
-        let is_local = scope == Scope::Transaction;
+    /// Runs `opening` and makes our settings, in one round trip. If those are to last for a
+    /// transaction, `opening` must begin it.
+    async fn configure(&mut self, opening: &str, lifetime: Lifetime) -> Result<(), Error> {
+        let is_local = lifetime == Lifetime::Transaction;
         let [lock_timeout, keepalive] =
             [LOCK_TIMEOUT, KEEPALIVE].map(|time| format!("{}s", time.as_secs()));
         let parameters: [(&(dyn ToSql + Sync), _); 4] = [
@@ -117,7 +121,7 @@ impl Postgres {
         ];
         let (client, opening) = (&self.wire.client, format!("{opening}; {}", self.options));
         let calls = try_join(
-            client.batch_execute(&opening).map_err(withheld),
+            client.batch_execute(&opening).map_err(redacted),
             client.query_typed_one(CONFIGURE, &parameters).err_into(),
         );
         let ((), row) = self.wire.watch(calls).await?;
@@ -128,8 +132,13 @@ impl Postgres {
 
     /// An advisory lock needs no privilege, works before the object exists and stops no reader.
     async fn lock_name(&self, name: &str) -> Result<(), Error> {
-        let sql = "SELECT pg_advisory_xact_lock(hashtextextended('paysluice ' || $1, 0))";
-        self.ask(sql, name).await.map(drop)
+        self.advisory("pg_advisory_xact_lock", name).await.map(drop)
+    }
+
+    /// Calls one of the server's functions for advisory locks, on the lock with this name.
+    async fn advisory(&self, function: &str, name: &str) -> Result<Row, Error> {
+        let sql = format!("SELECT {function}(hashtextextended('paysluice ' || $1, 0))");
+        self.ask(&sql, name).await
     }
 
     async fn has_table(&mut self, table: &TableName) -> Result<bool, Error> {
@@ -145,7 +154,7 @@ impl Postgres {
 #[async_trait]
 impl Connection for Postgres {
     async fn begin(&mut self) -> Result<(), Error> {
-        self.configure(BEGIN, Scope::Transaction).await
+        self.configure(BEGIN, Lifetime::Transaction).await
     }
 
     async fn resolve(&mut self, table: &TableName) -> Result<TableName, Error> {
@@ -169,7 +178,7 @@ impl Connection for Postgres {
         self.lock_name(&table.quoted()).await
     }
 
-    async fn describe(&mut self, table: &TableName) -> Result<Option<Existing>, Error> {
+    async fn describe(&mut self, table: &TableName) -> Result<Option<ExistingTable>, Error> {
         let calls = catalog::describe(&self.wire.client, table);
         self.wire.watch(calls).await
     }
@@ -190,21 +199,23 @@ impl Connection for Postgres {
         Ok(())
     }
 
-    async fn fit_new_table(&mut self, table: &TableName) -> Result<(), Error> {
-        self.fit_for_hosting(slice::from_ref(table)).await.map(drop)
+    async fn undo_defaults_of_new_table(&mut self, table: &TableName) -> Result<(), Error> {
+        self.undo_hosting_defaults(slice::from_ref(table))
+            .await
+            .map(drop)
     }
 
     async fn execute(&mut self, statement: &str) -> Result<bool, Error> {
         let compiled = self.wire.watch(self.wire.client.prepare(statement)).await?;
         let call = self.wire.client.execute(&compiled, &[]);
-        let rows = self.wire.watch(call.map_err(withheld)).await?;
+        let rows = self.wire.watch(call.map_err(redacted)).await?;
         Ok(rows > 0 && !compiled.columns().is_empty())
     }
 
     async fn insert(
         &mut self,
         table: &Table,
-        existing: &Existing,
+        existing: &ExistingTable,
         batches: Vec<Batch>,
     ) -> Result<Written, Error> {
         let calls = write::insert(
@@ -234,18 +245,18 @@ impl Connection for Postgres {
         match self.run("COMMIT").await {
             Err(error) if error.kind() == ErrorKind::Unavailable => Err(error.unconfirmed_commit()),
             outcome => {
-                self.wire.hang_up().await;
+                self.wire.close().await;
                 outcome
             }
         }
     }
 
     async fn roll_back(self: Box<Self>) {
-        // The client library does not wait for a request to cancel to be passed on, and that crashes
-        // PgBouncer 1.18.
+        // The client library does not wait for a request to cancel to be passed on, and that
+        // crashes PgBouncer 1.18.
         if !self.is_pooled {
             self.wire.cancel().await;
         }
-        self.wire.hang_up().await;
+        self.wire.close().await;
     }
 }

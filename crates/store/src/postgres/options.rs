@@ -2,6 +2,8 @@
 
 use std::mem;
 
+use crate::sql::Dialect;
+
 /// Statements that make the settings for one transaction. None if an option is no setting.
 pub(super) fn as_statements(options: &str) -> Option<String> {
     let mut statements = String::new();
@@ -13,7 +15,8 @@ pub(super) fn as_statements(options: &str) -> Option<String> {
             _ => return None,
         };
         let (name, value) = setting.split_once('=')?;
-        let (name, value) = (literal(&name.replace('-', "_")), literal(value));
+        let name = Dialect::Postgres.literal(&name.replace('-', "_"));
+        let value = Dialect::Postgres.literal(value);
         statements += &format!("SELECT set_config({name}, {value}, true);");
     }
     Some(statements)
@@ -33,10 +36,6 @@ fn words(text: &str) -> Vec<String> {
     words.push(word);
     words.retain(|word| !word.is_empty());
     words
-}
-
-fn literal(text: &str) -> String {
-    format!("E'{}'", text.replace('\\', r"\\").replace('\'', "''"))
 }
 
 #[cfg(test)]

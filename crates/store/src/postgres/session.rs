@@ -16,20 +16,20 @@ use tokio::{sync::mpsc, time::timeout};
 use tokio_postgres::Row;
 
 use super::{
-    BEGIN, Postgres, Scope, Settings,
-    error::withheld,
+    BEGIN, Lifetime, Postgres, Settings,
+    error::redacted,
     lease::{Lease, Leases},
-    transaction::{Catalog, ServerTransaction, start},
+    transaction::{CatalogCache, PostgresTransaction, start},
 };
 use crate::{
     Error,
     archive::{
         Commit, cannot_create,
-        reading::{Cell, Gathered, StoredRow, Unreadable},
-        session::{Access, Claim, Session, Statement},
+        reading::{BatchBuilder, Cell, DriverRow, Unreadable},
+        session::{Access, LockOutcome, Session, Statement},
     },
     connection::Connection,
-    fit::Existing,
+    existing::ExistingTable,
     sql::TableName,
 };
 
@@ -39,119 +39,120 @@ const USE_INDEXES: [&str; 2] = ["enable_seqscan = off", "jit = off"];
 const BEGIN_SNAPSHOT: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
 
 /// How long a pause waits for a transaction that was dropped midway to be rolled back.
-const SETTLING: Duration = Duration::from_secs(1);
+const ROLLBACK_TIMEOUT: Duration = Duration::from_secs(1);
 
-pub(super) struct ServerSession {
+pub(super) struct PostgresSession {
     server: Postgres,
     settings: Settings,
     access: Access,
-    /// Whether a call's transaction is open. Between calls, it has failed or was dropped midway.
-    is_unsettled: bool,
-    catalog: Catalog,
+    /// If this is set between calls, the last one failed or was dropped midway.
+    in_transaction: bool,
+    catalog: CatalogCache,
     // Declared after `server`, so that an open transaction frees its place in the pool first.
     lease: Option<Lease>,
 }
 
-impl ServerSession {
+impl PostgresSession {
     pub(super) async fn open(
         mut server: Postgres,
         settings: Settings,
         access: Access,
     ) -> Result<Self, Error> {
         if access == Access::Snapshot {
-            server.configure(BEGIN_SNAPSHOT, Scope::Transaction).await?;
+            server
+                .configure(BEGIN_SNAPSHOT, Lifetime::Transaction)
+                .await?;
         } else if !server.is_pooled {
             let use_indexes = USE_INDEXES.map(|setting| format!("SET {setting}"));
             server
-                .configure(&use_indexes.join(";"), Scope::Session)
+                .configure(&use_indexes.join(";"), Lifetime::Session)
                 .await?;
         }
         Ok(Self {
             server,
             settings,
             access,
-            is_unsettled: false,
-            catalog: Catalog::new(),
+            in_transaction: false,
+            catalog: CatalogCache::new(),
             lease: None,
         })
     }
 
-    async fn settle(&mut self) -> Result<(), Error> {
-        if self.is_unsettled {
+    async fn roll_back_if_open(&mut self) -> Result<(), Error> {
+        if self.in_transaction {
             self.server.run("ROLLBACK").await?;
-            self.is_unsettled = false;
+            self.in_transaction = false;
         }
         Ok(())
     }
 
     async fn begin(&mut self) -> Result<(), Error> {
-        self.settle().await?;
+        self.roll_back_if_open().await?;
         self.lease.as_ref().map_or(Ok(()), Lease::check)?;
-        self.is_unsettled = true;
+        self.in_transaction = true;
         if !self.server.is_pooled {
             return self.server.run(BEGIN).await;
         }
         let use_indexes = USE_INDEXES.map(|setting| format!("SET LOCAL {setting}"));
         let opening = format!("{BEGIN}; {}", use_indexes.join(";"));
-        self.server.configure(&opening, Scope::Transaction).await
+        self.server.configure(&opening, Lifetime::Transaction).await
     }
 
     async fn begin_reading(&mut self) -> Result<(), Error> {
         if self.server.is_pooled && self.access != Access::Snapshot {
             self.begin().await
         } else {
-            self.settle().await
+            self.roll_back_if_open().await
         }
     }
 
     /// Ends the call's transaction, if it has one, as its outcome says.
     async fn end<T>(&mut self, outcome: Result<T, Error>) -> Result<T, Error> {
         if outcome.is_err() {
-            // Its locks must not wait for the next call, which may be a round away.
-            let _ = self.settle().await;
-        } else if self.is_unsettled {
+            // Others must not wait for its locks until our next call, which may be minutes away.
+            let _ = self.roll_back_if_open().await;
+        } else if self.in_transaction {
             self.server.run("COMMIT").await?;
-            self.is_unsettled = false;
+            self.in_transaction = false;
         }
         outcome
     }
 
-    /// Calls one of the functions that try to take the advisory lock with this name.
-    async fn advisory(&self, function: &str, name: &str) -> Result<bool, Error> {
-        let sql = format!("SELECT {function}(hashtextextended('paysluice ' || $1, 0))");
-        Ok(self.server.ask(&sql, name).await?.try_get(0)?)
+    async fn try_advisory_lock(&self, function: &str, name: &str) -> Result<bool, Error> {
+        Ok(self.server.advisory(function, name).await?.try_get(0)?)
     }
 
-    /// Also gives the holder's number, if the lock is a lease.
-    async fn claim(
+    /// Tries to take a writer's lock. If it takes a lease, it also gives the holder's number.
+    async fn lock_or_lease(
         &mut self,
         table: &TableName,
-        purpose: &str,
-    ) -> Result<(Claim, Option<i64>), Error> {
+        writer: &str,
+    ) -> Result<(LockOutcome, Option<i64>), Error> {
         self.begin().await?;
-        let name = format!("{} {purpose}", table.quoted());
-        // Until the transaction ends, this keeps every other claim of the name out.
-        if !self.advisory("pg_try_advisory_xact_lock", &name).await? {
-            return Ok((Claim::Locked, None));
+        let name = format!("{} {writer}", table.quoted());
+        // Until the transaction ends, this keeps out everyone else who asks for the same lock.
+        if !self
+            .try_advisory_lock("pg_try_advisory_xact_lock", &name)
+            .await?
+        {
+            return Ok((LockOutcome::Locked, None));
         }
         let leases = Leases::beside(table);
-        if leases.is_held(&mut self.server, purpose).await? {
-            return Ok((Claim::Leased, None));
+        if leases.is_held(&mut self.server, writer).await? {
+            return Ok((LockOutcome::Leased, None));
         }
         if self.server.is_pooled {
-            let added = leases.add(&mut self.server, purpose).await;
+            let added = leases.add(&mut self.server, writer).await;
             let holder = added.map_err(|error| cannot_create(error, table))?;
-            return Ok((Claim::Taken, Some(holder)));
+            return Ok((LockOutcome::Acquired, Some(holder)));
         }
-        let is_taken = self.advisory("pg_try_advisory_lock", &name).await?;
-        Ok((
-            if is_taken {
-                Claim::Taken
-            } else {
-                Claim::Locked
-            },
-            None,
-        ))
+        match self
+            .try_advisory_lock("pg_try_advisory_lock", &name)
+            .await?
+        {
+            true => Ok((LockOutcome::Acquired, None)),
+            false => Ok((LockOutcome::Locked, None)),
+        }
     }
 
     async fn apply(&mut self, commit: &Commit) -> Result<Vec<String>, Error> {
@@ -159,7 +160,7 @@ impl ServerSession {
         if let Some(lease) = &self.lease {
             lease.lock(&self.server).await?;
         }
-        let mut transaction = ServerTransaction::new(&mut self.server, &mut self.catalog);
+        let mut transaction = PostgresTransaction::new(&mut self.server, &mut self.catalog);
         commit.apply(&mut transaction).await
     }
 
@@ -170,15 +171,15 @@ impl ServerSession {
         out: &mpsc::Sender<Batch>,
     ) -> Result<(), Error> {
         let mut rows = pin!(start(&self.server, &statement).await?.fuse());
-        let mut gathered = Gathered::new(schema);
+        let mut builder = BatchBuilder::new(schema);
         loop {
             let next_batch = async {
-                while !gathered.is_full()
-                    && let Some(row) = rows.try_next().await.map_err(withheld)?
+                while !builder.is_full()
+                    && let Some(row) = rows.try_next().await.map_err(redacted)?
                 {
-                    gathered.push(&row)?;
+                    builder.push(&row)?;
                 }
-                gathered.take()
+                builder.take()
             };
             // Only the server is watched: whoever takes the batches may be as slow as they like.
             let Some(batch) = self.server.wire.watch(next_batch).await? else {
@@ -192,31 +193,35 @@ impl ServerSession {
 }
 
 #[async_trait]
-impl Session for ServerSession {
-    async fn locate(&mut self, table: &TableName) -> Result<TableName, Error> {
+impl Session for PostgresSession {
+    async fn resolve(&mut self, table: &TableName) -> Result<TableName, Error> {
         self.begin_reading().await?;
         let outcome = self.server.resolve(table).await;
         self.end(outcome).await
     }
 
-    async fn try_claim(&mut self, table: &TableName, purpose: &str) -> Result<Claim, Error> {
-        let outcome = self.claim(table, purpose).await;
-        let (claim, holder) = self.end(outcome).await?;
+    async fn try_lock_writer(
+        &mut self,
+        table: &TableName,
+        writer: &str,
+    ) -> Result<LockOutcome, Error> {
+        let outcome = self.lock_or_lease(table, writer).await;
+        let (lock, holder) = self.end(outcome).await?;
         if let Some(holder) = holder {
             let settings = self.settings.clone();
             self.lease = Some(Lease::keep(Leases::beside(table), holder, settings)?);
         }
-        Ok(claim)
+        Ok(lock)
     }
 
-    async fn inspect(&mut self, table: &TableName) -> Result<Option<Existing>, Error> {
+    async fn describe(&mut self, table: &TableName) -> Result<Option<ExistingTable>, Error> {
         self.begin_reading().await?;
         let outcome = self.server.describe(table).await;
         self.end(outcome).await
     }
 
-    async fn rest(&mut self) {
-        let _ = timeout(SETTLING, self.settle()).await;
+    async fn pause(&mut self) {
+        let _ = timeout(ROLLBACK_TIMEOUT, self.roll_back_if_open()).await;
     }
 
     async fn transact(&mut self, commit: Commit) -> Result<Vec<String>, Error> {
@@ -249,7 +254,7 @@ impl Session for ServerSession {
     }
 }
 
-impl StoredRow for Row {
+impl DriverRow for Row {
     fn text(&self, at: usize) -> Cell<&str> {
         self.try_get(at).map_err(|_| Unreadable)
     }

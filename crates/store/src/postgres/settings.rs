@@ -10,10 +10,14 @@ use super::tls::{Mode, Tls};
 use crate::{
     ConfigError, Login,
     connection::{CONNECT_TIMEOUT, SILENCE_TIMEOUT},
-    parameters::{Parameters, choose, filled, invalid, server_url},
+    parameters::{
+        Parameters, choose, client_identity, host_of, invalid, malformed_url, non_empty,
+        server_url, write_url,
+    },
 };
 
-/// Tuning of the Java driver or of libpq, which cannot change what is stored.
+/// These parameters only tune the Java driver or libpq and cannot change what is stored, so they
+/// are ignored.
 const HARMLESS: [&str; 19] = [
     "assumeMinServerVersion",
     "binaryTransfer",
@@ -74,6 +78,7 @@ pub(crate) struct Settings {
     pub(super) tls: Tls,
 }
 
+/// The places where a setting may be given.
 struct Sources<'a> {
     parameters: Parameters,
     env: &'a dyn Fn(&str) -> Option<String>,
@@ -119,11 +124,7 @@ impl Sources<'_> {
             .transpose()?;
         let root = self.get(&["sslrootcert"], None, "PGSSLROOTCERT");
         let certificate = self.get(&["sslcert"], None, "PGSSLCERT");
-        let identity = match (certificate, self.get(&["sslkey"], None, "PGSSLKEY")) {
-            (Some(certificate), Some(key)) => Some((certificate.into(), key.into())),
-            (None, None) => None,
-            _ => return Err(invalid("sslcert", "set together with `sslkey`")),
-        };
+        let identity = client_identity(certificate, self.get(&["sslkey"], None, "PGSSLKEY"))?;
         Tls::new(mode, root, self.in_home(".postgresql/root.crt"), identity)
     }
 }
@@ -141,41 +142,38 @@ impl Settings {
         // A plus is a space to JDBC and a plus to libpq.
         let query = query.replace('+', if is_jdbc { "%20" } else { "%2B" });
         let parameters = Parameters::new(login, &query);
-        let mut from = Sources { parameters, env };
+        let mut sources = Sources { parameters, env };
         if let Some(name) = UNSUPPORTED_VARIABLES
             .iter()
-            .find(|name| from.variable(name).is_some())
+            .find(|name| sources.variable(name).is_some())
         {
             let requirement =
                 format!("cannot be used with {name}, which is not supported; unset it");
             return Err(ConfigError::new("url", requirement));
         }
 
-        let host = url
-            .host_str()
-            .and_then(|host| filled(host.trim_matches(['[', ']'])));
-        let host = from
-            .get(&["host"], host, "PGHOST")
+        let host = sources
+            .get(&["host"], host_of(&url), "PGHOST")
             .unwrap_or_else(|| "localhost".into());
         if host.contains(',') {
             return Err(malformed());
         }
-        let port = from
+        let port = sources
             .get(&["port"], url.port().map(|port| port.to_string()), "PGPORT")
             .map_or(Ok(5432), |port| port.parse())
             .map_err(|_| invalid("port", "a number up to 65535"))?;
-        let user = filled(url.username()).or_else(|| login.user.clone());
-        let user = from
+        let user = non_empty(url.username()).or_else(|| login.user.clone());
+        let user = sources
             .get(&["user"], user, "PGUSER")
-            .or_else(|| from.variable("USER"))
+            .or_else(|| sources.variable("USER"))
             .ok_or_else(|| ConfigError::new("username", "must be set, or PGUSER"))?;
         let password = url
             .password()
-            .and_then(filled)
+            .and_then(non_empty)
             .or_else(|| Some(login.password.as_ref()?.expose_secret().to_owned()));
         let database =
-            filled(url.path().trim_start_matches('/')).or_else(|| login.database.clone());
-        let database = from
+            non_empty(url.path().trim_start_matches('/')).or_else(|| login.database.clone());
+        let database = sources
             .get(&["dbname"], database, "PGDATABASE")
             .unwrap_or_else(|| user.clone());
         if login
@@ -187,14 +185,14 @@ impl Settings {
             return Err(ConfigError::new("database", requirement));
         }
         let timeout_names = ["connect_timeout", "connectTimeout", "loginTimeout"];
-        let connect_timeout = from
+        let connect_timeout = sources
             .get(&timeout_names, None, "PGCONNECT_TIMEOUT")
             .map_or(Ok(CONNECT_TIMEOUT), |text| seconds("connectTimeout", &text))?;
-        let silence_timeout = from
+        let silence_timeout = sources
             .parameters
             .take(&["socketTimeout"])
             .map_or(Ok(SILENCE_TIMEOUT), |text| seconds("socketTimeout", &text))?;
-        let mut tls = from.tls()?;
+        let mut tls = sources.tls()?;
         if host.starts_with('/') {
             // The server offers no TLS on a Unix socket.
             tls.mode = Mode::Disable;
@@ -217,34 +215,34 @@ impl Settings {
             port,
             database,
             user,
-            password: from
+            password: sources
                 .get(&["password"], password, "PGPASSWORD")
                 .map(Into::into),
-            password_file: from
+            password_file: sources
                 .get(&["passfile"], None, "PGPASSFILE")
                 .map(Into::into)
-                .or_else(|| from.in_home(".pgpass")),
-            search_path: from.parameters.take(&["currentSchema"]),
-            options: from.get(&["options"], None, "PGOPTIONS"),
-            application_name: from
+                .or_else(|| sources.in_home(".pgpass")),
+            search_path: sources.parameters.take(&["currentSchema"]),
+            options: sources.get(&["options"], None, "PGOPTIONS"),
+            application_name: sources
                 .get(&["ApplicationName", "application_name"], None, "PGAPPNAME")
                 .unwrap_or_else(|| "paysluice".into()),
             connect_timeout,
             silence_timeout,
-            channel_binding: from
+            channel_binding: sources
                 .choice(&binding_names, "PGCHANNELBINDING", &bindings)?
                 .unwrap_or(ChannelBinding::Prefer),
-            target: from
+            target: sources
                 .choice(&target_names, "PGTARGETSESSIONATTRS", &targets)?
                 .unwrap_or(TargetSessionAttrs::Any),
             tls,
         };
-        from.parameters.finish(&HARMLESS, &UNSUPPORTED)?;
+        sources.parameters.finish(&HARMLESS, &UNSUPPORTED)?;
         Ok(settings)
     }
 }
 
-/// A timeout, of which 0 means none.
+/// Reads a timeout. As in libpq, 0 means that there is none.
 fn seconds(name: &str, text: &str) -> Result<Duration, ConfigError> {
     match text.parse().map(Duration::try_from_secs_f64) {
         Ok(Ok(Duration::ZERO)) => Ok(Duration::MAX),
@@ -259,20 +257,11 @@ fn parse_url(rest: &str) -> Result<Url, ConfigError> {
 }
 
 fn malformed() -> ConfigError {
-    ConfigError::new(
-        "url",
-        "must look like `jdbc:postgresql://host:5432/database?name=value`, with one host and with \
-         special characters percent-encoded",
-    )
+    malformed_url("jdbc:postgresql://host:5432")
 }
 
 impl fmt::Display for Settings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (host, port, database) = (&self.host, self.port, &self.database);
-        if host.contains(':') {
-            write!(f, "postgresql://[{host}]:{port}/{database}")
-        } else {
-            write!(f, "postgresql://{host}:{port}/{database}")
-        }
+        write_url(f, "postgresql", &self.host, self.port, &self.database)
     }
 }

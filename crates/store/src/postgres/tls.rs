@@ -1,7 +1,6 @@
 //! libpq's `sslmode`, on rustls.
 
 use std::{
-    fmt,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -57,7 +56,7 @@ pub(super) struct Tls {
     pub(super) mode: Mode,
     /// The file of trusted certificates that the user named.
     roots: Option<PathBuf>,
-    /// The one to use otherwise, if it exists.
+    /// libpq's default file of trusted certificates, which counts only if it exists.
     default_roots: Option<PathBuf>,
     /// The files of the client's certificate and key.
     identity: Option<(PathBuf, PathBuf)>,
@@ -153,11 +152,13 @@ fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, Error> {
 
 fn unreadable(path: &Path, what: &str) -> Error {
     let path = path.display();
-    Error::mismatch(format!("cannot read {what} in PEM form from {path}"))
+    Error::mismatch(format!(
+        "cannot read {what} in PEM form from {path}; check the path and the file's format"
+    ))
 }
 
-fn unusable(cause: impl fmt::Display) -> Error {
-    Error::failed(format!("cannot set up TLS: {cause}"))
+fn unusable(cause: rustls::Error) -> Error {
+    Error::failed(format!("cannot set up TLS: {cause}")).caused_by(cause)
 }
 
 /// Checks as much as the mode asks for, which is nothing when there are no roots.

@@ -9,24 +9,24 @@ use tokio_postgres::{RowStream, error::SqlState, types::Type};
 use super::{
     Postgres, catalog,
     encode::{self, Encoder, wire_type},
-    error::withheld,
+    error::redacted,
     text::without_nul,
-    write::{self, Copying, IS_AT_ADDRESS},
+    write::{self, Copying, HAS_ROW_ID},
 };
 use crate::{
     Error,
     archive::{
-        reading::Gathered,
+        reading::BatchBuilder,
         session::{Parameter, Statement, Transaction},
     },
     connection::{Connection, Written},
-    fit::Existing,
+    existing::ExistingTable,
     sql::{Dialect, TableName, quote},
     table::Table,
 };
 
-/// One row: the name of a table's primary key, unless a foreign key, a view or replication relies on
-/// it, and its columns.
+/// Gives the name and the columns of a table's primary key. The name is null if a foreign key, a
+/// view or replication relies on the key.
 const UNUSED_PRIMARY_KEY: &str = "
     SELECT CASE WHEN NOT i.indisreplident AND NOT EXISTS (
             SELECT FROM pg_depend d WHERE d.deptype = 'n' AND (d.refclassid, d.refobjid)
@@ -45,17 +45,17 @@ const UNUSED_PRIMARY_KEY: &str = "
 const HAS_COMMENT: &str = "SELECT obj_description(to_regclass($1), 'pg_class') IS NOT NULL";
 
 /// The plain tables that have been described, each with its version at that time.
-pub(super) type Catalog = HashMap<TableName, (String, Arc<Existing>)>;
+pub(super) type CatalogCache = HashMap<TableName, (String, Arc<ExistingTable>)>;
 
-pub(super) struct ServerTransaction<'a> {
+pub(super) struct PostgresTransaction<'a> {
     server: &'a mut Postgres,
-    catalog: &'a mut Catalog,
+    catalog: &'a mut CatalogCache,
     /// The tables that nobody else can alter until the transaction ends.
-    held: HashMap<TableName, Arc<Existing>>,
+    held: HashMap<TableName, Arc<ExistingTable>>,
 }
 
-impl<'a> ServerTransaction<'a> {
-    pub(super) fn new(server: &'a mut Postgres, catalog: &'a mut Catalog) -> Self {
+impl<'a> PostgresTransaction<'a> {
+    pub(super) fn new(server: &'a mut Postgres, catalog: &'a mut CatalogCache) -> Self {
         Self {
             server,
             catalog,
@@ -63,7 +63,7 @@ impl<'a> ServerTransaction<'a> {
         }
     }
 
-    /// The version of the table, if it exists.
+    /// Keeps others from altering the table, and gives its version if it exists.
     async fn lock(&self, table: &TableName) -> Result<Option<String>, Error> {
         let wire = &self.server.wire;
         let call = async {
@@ -76,21 +76,24 @@ impl<'a> ServerTransaction<'a> {
     }
 }
 
-impl Transaction for ServerTransaction<'_> {
-    async fn make_room(&mut self, table: &TableName) -> Result<(), Error> {
+impl Transaction for PostgresTransaction<'_> {
+    async fn lock_for_ddl(&mut self, table: &TableName) -> Result<(), Error> {
         self.server.lock(table).await?;
         self.server.create_schema(table).await
     }
 
-    async fn fit_for_hosting(&mut self, tables: &[TableName]) -> Result<Vec<String>, Error> {
-        self.server.fit_for_hosting(tables).await
+    async fn undo_hosting_defaults(&mut self, tables: &[TableName]) -> Result<Vec<String>, Error> {
+        self.server.undo_hosting_defaults(tables).await
     }
 
-    async fn describe(&mut self, table: &TableName) -> Result<Option<Existing>, Error> {
+    async fn describe(&mut self, table: &TableName) -> Result<Option<ExistingTable>, Error> {
         self.server.describe(table).await
     }
 
-    async fn hold(&mut self, table: &TableName) -> Result<Option<Arc<Existing>>, Error> {
+    async fn lock_for_writing(
+        &mut self,
+        table: &TableName,
+    ) -> Result<Option<Arc<ExistingTable>>, Error> {
         if let Some(existing) = self.held.get(table) {
             return Ok(Some(Arc::clone(existing)));
         }
@@ -146,14 +149,14 @@ impl Transaction for ServerTransaction<'_> {
     }
 
     async fn execute(&mut self, statement: Statement) -> Result<(), Error> {
-        let mut no_rows = Gathered::new(Schema::new([]));
+        let mut no_rows = BatchBuilder::new(Schema::new([]));
         self.read(statement, &mut no_rows).await
     }
 
-    async fn read(&mut self, statement: Statement, rows: &mut Gathered) -> Result<(), Error> {
+    async fn read(&mut self, statement: Statement, rows: &mut BatchBuilder) -> Result<(), Error> {
         let mut found = pin!(start(self.server, &statement).await?);
         let to_the_end = async {
-            while let Some(row) = found.try_next().await.map_err(withheld)? {
+            while let Some(row) = found.try_next().await.map_err(redacted)? {
                 rows.push(&row)?;
             }
             Ok::<_, Error>(())
@@ -164,7 +167,7 @@ impl Transaction for ServerTransaction<'_> {
     async fn insert(
         &mut self,
         table: &Table,
-        existing: &Existing,
+        existing: &ExistingTable,
         batches: &[Batch],
     ) -> Result<(), Error> {
         let wire = &self.server.wire;
@@ -174,38 +177,38 @@ impl Transaction for ServerTransaction<'_> {
             Copying::Allowed
         };
         let calls = write::insert(&wire.client, table, existing, batches, copying);
-        warn_of_changes(table, wire.watch(calls).await?);
+        warn_of_lossy_values(table, wire.watch(calls).await?);
         Ok(())
     }
 
     async fn update(
         &mut self,
         table: &Table,
-        existing: &Existing,
-        addresses: Column,
+        existing: &ExistingTable,
+        row_ids: Column,
         batches: &[Batch],
     ) -> Result<(), Error> {
         let wire = &self.server.wire;
-        let calls = write::update(&wire.client, table, existing, &addresses, batches);
-        warn_of_changes(table, wire.watch(calls).await?);
+        let calls = write::update(&wire.client, table, existing, &row_ids, batches);
+        warn_of_lossy_values(table, wire.watch(calls).await?);
         Ok(())
     }
 
-    async fn delete(&mut self, table: &TableName, addresses: Column) -> Result<(), Error> {
+    async fn delete(&mut self, table: &TableName, row_ids: Column) -> Result<(), Error> {
         let name = table.quoted();
         self.execute(Statement {
             sql: format!(
-                "DELETE FROM {name} AS t USING unnest($1) AS incoming (address) WHERE {IS_AT_ADDRESS}"
+                "DELETE FROM {name} AS t USING unnest($1) AS incoming (row_id) WHERE {HAS_ROW_ID}"
             ),
-            parameters: vec![Parameter::List(addresses)],
+            parameters: vec![Parameter::List(row_ids)],
         })
         .await
     }
 }
 
-fn warn_of_changes(table: &Table, written: Written) {
+fn warn_of_lossy_values(table: &Table, written: Written) {
     let name = &table.name.name;
-    for ((at, change), count) in written.changes {
+    for ((at, change), count) in written.lossy {
         let column = &table.fields[at].name;
         tracing::warn!("in `{name}`, {count} of the values of `{column}` {change}");
     }
@@ -226,5 +229,5 @@ pub(super) async fn start(server: &Postgres, statement: &Statement) -> Result<Ro
     let parameters: Vec<_> = statement.parameters.iter().map(encode).collect();
     let wire = &server.wire;
     let call = wire.client.query_typed_raw(&statement.sql, parameters);
-    wire.watch(async { call.await.map_err(withheld) }).await
+    wire.watch(async { call.await.map_err(redacted) }).await
 }

@@ -23,7 +23,7 @@ use tokio::{
 use tokio_postgres::{Client, Config, types::Type};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::{Error, connection::GOODBYE};
+use crate::{Error, connection::CLOSE_TIMEOUT};
 
 /// A process that waits for its client is not the reason why that client waits.
 const IS_WORKING: &str =
@@ -31,20 +31,20 @@ const IS_WORKING: &str =
 
 /// All that it takes to log in.
 #[derive(Clone)]
-pub(super) struct Dialer {
+pub(super) struct Connector {
     pub(super) config: Config,
     pub(super) tls: MakeRustlsConnect,
     pub(super) connect_timeout: Duration,
     pub(super) silence_timeout: Duration,
 }
 
-impl Dialer {
+impl Connector {
     pub(super) async fn dial(&self) -> Result<Wire, tokio_postgres::Error> {
         let (client, mut connection) = self.config.connect(self.tls.clone()).await?;
         let has_traffic = Arc::new(AtomicBool::new(false));
         let traffic = Arc::clone(&has_traffic);
         let mut socket = JoinSet::new();
-        let cut = socket.spawn(async move {
+        let abort_socket = socket.spawn(async move {
             // The task wakes only when bytes can move.
             let mut next_notice = poll_fn(|context| {
                 traffic.store(true, Ordering::Relaxed);
@@ -56,10 +56,10 @@ impl Dialer {
         Ok(Wire {
             client,
             server_process: None,
-            dialer: self.clone(),
+            connector: self.clone(),
             has_traffic,
             socket,
-            cut,
+            abort_socket,
         })
     }
 }
@@ -69,11 +69,11 @@ pub(super) struct Wire {
     pub(super) client: Client,
     /// The id of the process that serves this connection.
     pub(super) server_process: Option<i32>,
-    dialer: Dialer,
+    connector: Connector,
     has_traffic: Arc<AtomicBool>,
     /// The task that drives the socket. Ending it hangs up, and the server rolls back.
     socket: JoinSet<()>,
-    cut: AbortHandle,
+    abort_socket: AbortHandle,
 }
 
 impl Wire {
@@ -85,15 +85,16 @@ impl Wire {
         if let Either::Left((outcome, _)) = select(pin!(calls), pin!(self.silence())).await {
             return outcome.map_err(Into::into);
         }
-        self.cut.abort();
+        self.abort_socket.abort();
         Err(Error::silent_server())
     }
 
-    /// The second half of the timeout is for an answer that set out just before we asked.
+    /// Ends once the server has sent nothing for the timeout, and is not working for us. We ask it
+    /// halfway, so that an answer which set out just before the question can still arrive.
     async fn silence(&self) {
         let mut is_overdue = false;
         loop {
-            sleep(self.dialer.silence_timeout / 2).await;
+            sleep(self.connector.silence_timeout / 2).await;
             if self.has_traffic.swap(false, Ordering::Relaxed) {
                 is_overdue = false;
             } else if is_overdue {
@@ -106,13 +107,13 @@ impl Wire {
 
     async fn may_be_working(&self) -> bool {
         let question = async {
-            let second = self.dialer.dial().await?;
+            let second = self.connector.dial().await?;
             let process = [(&self.server_process as _, Type::INT4)];
             let found = second.client.query_typed_opt(IS_WORKING, &process).await?;
-            second.hang_up().await;
+            second.close().await;
             Ok::<_, tokio_postgres::Error>(found.is_some())
         };
-        match timeout(self.dialer.connect_timeout, question).await {
+        match timeout(self.connector.connect_timeout, question).await {
             Ok(Ok(is_working)) => is_working,
             // A server that refuses, as when it has too many connections, is alive.
             Ok(Err(error)) => error.as_db_error().is_some(),
@@ -123,11 +124,15 @@ impl Wire {
     /// Stops the running statement. A server that is busy would not notice a mere hang-up.
     pub(super) async fn cancel(&self) {
         let token = self.client.cancel_token();
-        let _ = timeout(GOODBYE, token.cancel_query(self.dialer.tls.clone())).await;
+        let _ = timeout(
+            CLOSE_TIMEOUT,
+            token.cancel_query(self.connector.tls.clone()),
+        )
+        .await;
     }
 
-    pub(super) async fn hang_up(mut self) {
+    pub(super) async fn close(mut self) {
         drop(self.client);
-        let _ = timeout(GOODBYE, self.socket.join_next()).await;
+        let _ = timeout(CLOSE_TIMEOUT, self.socket.join_next()).await;
     }
 }

@@ -12,25 +12,25 @@ use tokio_postgres::{
 
 use super::{
     encode::{Encoder, Parameter, wire_type},
-    error::withheld,
+    error::redacted,
 };
 use crate::{
     Error,
     connection::Written,
-    fit::{Existing, ExistingColumn},
+    existing::{ExistingColumn, ExistingTable},
     sql::{Query, list, quote},
     table::Table,
 };
 
-/// The signature, no flags and no extension.
+/// Binary COPY starts with a signature, flags and an extension; the last two are empty here.
 const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
 /// The server works on one message while we encode the next.
 const COPY_MESSAGE_BYTES: usize = 64 << 10;
-/// Rows of a query that are sent before the first answer is awaited.
+/// This many rows of a query are sent before the first answer is awaited.
 const PIPELINE_ROWS: usize = 500;
 
 /// How a column's values get into the table's column.
-struct Route {
+struct Conversion {
     wire: Type,
     /// Whether the table's column reads the wire type's bytes as they are.
     is_direct: bool,
@@ -38,7 +38,7 @@ struct Route {
     cast: String,
 }
 
-impl Route {
+impl Conversion {
     fn new(field: &Field, column: &ExistingColumn) -> Self {
         let storage = column.storage.as_str();
         let wire = match (wire_type(field.ty), storage) {
@@ -63,8 +63,8 @@ impl Route {
     }
 }
 
-/// The client library prepares a COPY under a name. If that is dropped midway and the connection
-/// goes on, the statement stays on a session that a pooler gives to others.
+/// Whether COPY may be used. The client library prepares it under a name, so one that is dropped
+/// midway would stay on a session that a pooler gives to others.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Copying {
     Allowed,
@@ -74,13 +74,16 @@ pub(super) enum Copying {
 pub(super) async fn insert(
     client: &Client,
     table: &Table,
-    existing: &Existing,
+    existing: &ExistingTable,
     batches: &[Batch],
     copying: Copying,
 ) -> Result<Written, Error> {
     let mut insertion = Insertion::new(table, existing, batches)?;
     // COPY neither converts nor upserts, passes over rules and refuses row-level security.
-    let is_direct = insertion.routes.iter().all(|route| route.is_direct);
+    let is_direct = insertion
+        .conversions
+        .iter()
+        .all(|conversion| conversion.is_direct);
     let can_copy = copying == Copying::Allowed && existing.is_plain && !table.upsert && is_direct;
     let rows = if can_copy {
         insertion.by_copy(client).await
@@ -88,44 +91,45 @@ pub(super) async fn insert(
         insertion.by_arrays(client).await
     };
     Ok(Written {
-        rows: rows.map_err(withheld)?,
-        changes: insertion.encoder.changes,
+        rows: rows.map_err(redacted)?,
+        lossy: insertion.encoder.lossy,
     })
 }
 
-/// The condition that a row of `t` is at `incoming.address`, which `Dialect::row_address` gave.
-pub(super) const IS_AT_ADDRESS: &str = "t.ctid = split_part(incoming.address, ' ', 2)::tid \
-    AND t.tableoid = split_part(incoming.address, ' ', 1)::oid";
+/// The condition that a row of `t` has the id `incoming.row_id`, which `Dialect::row_id` gave.
+pub(super) const HAS_ROW_ID: &str = "t.ctid = split_part(incoming.row_id, ' ', 2)::tid \
+    AND t.tableoid = split_part(incoming.row_id, ' ', 1)::oid";
 
-/// Gives the rows at these addresses the values of `batches`, in order.
+/// Gives the rows with these ids the values of `batches`, in order.
 pub(super) async fn update(
     client: &Client,
     table: &Table,
-    existing: &Existing,
-    addresses: &Column,
+    existing: &ExistingTable,
+    row_ids: &Column,
     batches: &[Batch],
 ) -> Result<Written, Error> {
     let mut insertion = Insertion::new(table, existing, batches)?;
     let mut arrays = insertion.arrays();
-    arrays.push(Encoder::default().array(0, &[addresses], &Type::TEXT));
+    arrays.push(Encoder::default().array(0, &[row_ids], &Type::TEXT));
     let assign = |(at, field): (usize, &Field)| {
         format!("{} = incoming.{}", quote(&field.name), insertion.value(at))
     };
     let (marks, aliases) = insertion.marks_and_aliases();
     let sql = format!(
-        "UPDATE {} AS t SET {} FROM unnest({marks}, ${}::text[]) AS incoming ({aliases}, address) \
-         WHERE {IS_AT_ADDRESS}",
+        "UPDATE {} AS t SET {} FROM unnest({marks}, ${}::text[]) AS incoming ({aliases}, row_id) \
+         WHERE {HAS_ROW_ID}",
         table.name.quoted(),
         list(table.fields.iter().enumerate().map(assign)),
         arrays.len()
     );
     Ok(Written {
-        rows: execute(client, &sql, arrays).await.map_err(withheld)?,
-        changes: insertion.encoder.changes,
+        rows: execute(client, &sql, arrays).await.map_err(redacted)?,
+        lossy: insertion.encoder.lossy,
     })
 }
 
-/// Takes one round trip, and leaves nothing prepared.
+/// Runs a statement in one round trip, leaves nothing prepared, and gives the rows that it
+/// affected.
 async fn execute(
     client: &Client,
     sql: &str,
@@ -139,21 +143,25 @@ async fn execute(
 struct Insertion<'a> {
     table: &'a Table,
     /// One for each of the table's fields.
-    routes: Vec<Route>,
+    conversions: Vec<Conversion>,
     batches: &'a [Batch],
     encoder: Encoder,
 }
 
 impl<'a> Insertion<'a> {
-    fn new(table: &'a Table, existing: &Existing, batches: &'a [Batch]) -> Result<Self, Error> {
-        let mut routes = Vec::new();
+    fn new(
+        table: &'a Table,
+        existing: &ExistingTable,
+        batches: &'a [Batch],
+    ) -> Result<Self, Error> {
+        let mut conversions = Vec::new();
         for field in table.fields.iter() {
             let column = existing.column(&field.name, table.dialect)?;
-            routes.push(Route::new(field, column));
+            conversions.push(Conversion::new(field, column));
         }
         Ok(Self {
             table,
-            routes,
+            conversions,
             batches,
             encoder: Encoder::default(),
         })
@@ -167,9 +175,9 @@ impl<'a> Insertion<'a> {
         for batch in self.batches {
             for row in 0..batch.len() {
                 // A table has at most 1600 columns.
-                message.put_i16(self.routes.len() as i16);
-                for (at, (value, route)) in batch.row(row).zip(&self.routes).enumerate() {
-                    self.encoder.cell(&mut message, at, value, &route.wire);
+                message.put_i16(self.conversions.len() as i16);
+                for (at, (value, conversion)) in batch.row(row).zip(&self.conversions).enumerate() {
+                    self.encoder.cell(&mut message, at, value, &conversion.wire);
                 }
                 if message.len() >= COPY_MESSAGE_BYTES {
                     sink.send(Bytes::copy_from_slice(&message)).await?;
@@ -187,32 +195,39 @@ impl<'a> Insertion<'a> {
         execute(client, &self.array_statement(), arrays).await
     }
 
-    /// One for each column.
+    /// Encodes each column as one array.
     fn arrays(&mut self) -> Vec<(Parameter, Type)> {
         let mut arrays = Vec::new();
-        for (at, route) in self.routes.iter().enumerate() {
+        for (at, conversion) in self.conversions.iter().enumerate() {
             let parts = self.batches.iter().map(|batch| &*batch.columns()[at]);
-            arrays.push(self.encoder.array(at, &Vec::from_iter(parts), &route.wire));
+            arrays.push(
+                self.encoder
+                    .array(at, &Vec::from_iter(parts), &conversion.wire),
+            );
         }
         arrays
     }
 
     /// The arguments of `unnest`, and the names of the columns that it gives.
     fn marks_and_aliases(&self) -> (String, String) {
-        let mark = |(number, route): (usize, &Route)| format!("${number}::{}[]", route.wire.name());
-        let aliases = (0..self.routes.len()).map(|at| format!("c{at}"));
-        (list((1..).zip(&self.routes).map(mark)), list(aliases))
+        let mark = |(number, conversion): (usize, &Conversion)| {
+            format!("${number}::{}[]", conversion.wire.name())
+        };
+        let aliases = (0..self.conversions.len()).map(|at| format!("c{at}"));
+        (list((1..).zip(&self.conversions).map(mark)), list(aliases))
     }
 
     fn value(&self, at: usize) -> String {
-        format!("c{at}{}", self.routes[at].cast)
+        format!("c{at}{}", self.conversions[at].cast)
     }
 
     fn array_statement(&self) -> String {
-        let Self { table, routes, .. } = self;
+        let Self {
+            table, conversions, ..
+        } = self;
         let (name, columns) = (table.name.quoted(), table.column_list());
         let value = |at| self.value(at);
-        let values = list((0..routes.len()).map(value));
+        let values = list((0..conversions.len()).map(value));
         let (arrays, aliases) = self.marks_and_aliases();
         // One statement may not update a row twice, so only the last row of each key goes in.
         let (distinct, order) = if table.upsert {
@@ -269,11 +284,11 @@ pub(super) async fn run_query(
                 .collect();
             calls.push(client.execute_raw(&statement, parameters));
         }
-        let counts = try_join_all(calls).await.map_err(withheld)?;
+        let counts = try_join_all(calls).await.map_err(redacted)?;
         stored += counts.iter().sum::<u64>();
     }
     Ok(Written {
         rows: stored,
-        changes: encoder.changes,
+        lossy: encoder.lossy,
     })
 }

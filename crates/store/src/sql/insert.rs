@@ -13,7 +13,7 @@ const MYSQL_MODIFIERS: [&str; 5] = ["DELAYED", "HIGH_PRIORITY", "IGNORE", "INTO"
 #[derive(Clone)]
 pub(crate) struct Insert {
     pub(crate) table: TableName,
-    /// None stands for the table's columns in order.
+    /// The columns that it names. If it names none, it fills the table's columns in order.
     pub(crate) columns: Option<Vec<String>>,
     /// For each value, its parameter's position if it is nothing but a mark.
     pub(crate) values: Vec<Option<usize>>,

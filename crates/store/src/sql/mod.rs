@@ -16,7 +16,7 @@ pub(crate) use script::{committing_truncation, statements};
 pub(crate) enum Dialect {
     Sqlite,
     Postgres,
-    /// MariaDB too. No archive has this dialect.
+    /// This also stands for MariaDB. No archive has this dialect.
     MySql,
 }
 
@@ -64,8 +64,8 @@ impl Dialect {
         }
     }
 
-    /// An expression for where a row of the table `t` is stored.
-    pub(crate) fn row_address(self) -> &'static str {
+    /// An expression for the row id in the table `t`, which says where the row is stored.
+    pub(crate) fn row_id(self) -> &'static str {
         match self {
             Self::Sqlite => "CAST(t._rowid_ AS TEXT)",
             // Each partition numbers its rows by itself.
@@ -98,7 +98,7 @@ pub(crate) struct TableName {
 }
 
 impl TableName {
-    /// As SQLite and PostgreSQL both write it.
+    /// The name in quotes, as SQLite and PostgreSQL both write it.
     pub(crate) fn quoted(&self) -> String {
         self.quoted_in(Dialect::Postgres)
     }

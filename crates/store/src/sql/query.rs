@@ -37,7 +37,7 @@ pub(crate) struct Query {
 }
 
 impl Query {
-    /// An error continues a sentence about `sql`.
+    /// Checks the statement against the columns. An error is worded to follow the option's name.
     pub(crate) fn parse(sql: &str, dialect: Dialect, schema: &Schema) -> Result<Self, String> {
         let [sql] = statements(sql, dialect)?[..] else {
             return Err("must be one statement".into());
@@ -54,7 +54,10 @@ impl Query {
         if schema.rows_may_repeat()
             && let Some([a, b]) = deduplication
         {
-            return Err(format!("must not use {a} {b}: {}", crate::fit::REPEATS));
+            return Err(format!(
+                "must not use {a} {b}: {}",
+                crate::existing::REPEATS
+            ));
         }
         let (parameters, insert) = (bind(&tokens, schema)?, Insert::recognize(&tokens, dialect));
         // MySQL's floats round without a warning, and some of its tables cannot roll back.
@@ -80,10 +83,8 @@ pub(super) fn is_mark(token: &Token<'_>) -> bool {
 
 fn bind(tokens: &[Token<'_>], schema: &Schema) -> Result<Vec<(usize, Field)>, String> {
     let of_kind = |kind| tokens.iter().filter(move |token| token.kind == kind);
-    let (positional, named) = (
-        of_kind(Kind::Mark).count(),
-        of_kind(Kind::NamedMark).count(),
-    );
+    let positional = of_kind(Kind::Mark).count();
+    let named = of_kind(Kind::NamedMark).count();
     let fields = schema.fields();
     let columns = schema.names().collect::<Vec<_>>().join(", ");
     if of_kind(Kind::NativeMark).next().is_some() || positional > 0 && named > 0 {

@@ -24,7 +24,7 @@ const TRANSACTION_CONTROL: [&str; 9] = [
 /// In MySQL, most other statements commit by themselves, and a procedure may.
 const MYSQL_TRANSACTIONAL: [&str; 6] = ["DELETE", "INSERT", "REPLACE", "SELECT", "UPDATE", "WITH"];
 
-/// The statements of `sql`, at least one. An error continues a sentence about `sql`.
+/// The statements of `sql`, at least one. An error is worded to follow the option's name.
 pub(crate) fn statements(sql: &str, dialect: Dialect) -> Result<Vec<&str>, String> {
     let tokens = tokens(sql, dialect)?;
     let mut statements = Vec::new();

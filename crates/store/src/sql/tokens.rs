@@ -33,7 +33,8 @@ impl Token<'_> {
     }
 }
 
-/// The tokens of `sql`, less white space and comments. An error continues a sentence about `sql`.
+/// The tokens of `sql`, less white space and comments.
+/// An error is worded to follow the option's name.
 pub(super) fn tokens(sql: &str, dialect: Dialect) -> Result<Vec<Token<'_>>, &'static str> {
     if sql.contains('\0') {
         return Err("must not hold a NUL character");

@@ -3,7 +3,7 @@ use std::sync::OnceLock;
 use paysluice_schema::Type;
 use rusqlite::{Connection, OptionalExtension, Result};
 
-use crate::fit::{Existing, ExistingColumn};
+use crate::existing::{ExistingColumn, ExistingTable};
 
 const TABLE: &str =
     "SELECT type = 'table', strict FROM pragma_table_list(?1) WHERE schema = 'main'";
@@ -28,7 +28,7 @@ const HAS_HOOKS: &str = "
     SELECT EXISTS (SELECT 1 FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = ?1 COLLATE NOCASE)
         OR EXISTS (SELECT 1 FROM pragma_foreign_key_list(?1))";
 
-pub(super) fn describe(connection: &Connection, table: &str) -> Result<Option<Existing>> {
+pub(super) fn describe(connection: &Connection, table: &str) -> Result<Option<ExistingTable>> {
     let found = connection.query_row(TABLE, [table], |row| Ok((row.get(0)?, row.get(1)?)));
     let Some((is_table, strict)) = found.optional()? else {
         return Ok(None);
@@ -61,7 +61,7 @@ pub(super) fn describe(connection: &Connection, table: &str) -> Result<Option<Ex
             })
         })?
         .collect::<Result<_>>()?;
-    Ok(Some(Existing {
+    Ok(Some(ExistingTable {
         columns,
         positions: OnceLock::new(),
         unique_keys,

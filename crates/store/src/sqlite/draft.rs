@@ -25,9 +25,9 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    /// An empty file named after `database`, or none while another run has it. One that is never
-    /// published is a plain lock.
-    pub(super) fn claim(database: &Path, suffix: &str) -> io::Result<Option<Self>> {
+    /// Locks an empty hidden file named after `database`, or gives none while another run has it.
+    /// A draft that is never published serves as a plain lock.
+    pub(super) fn try_lock(database: &Path, suffix: &str) -> io::Result<Option<Self>> {
         let mut name = OsString::from(".");
         name.extend([database.file_name().unwrap_or_default(), suffix.as_ref()]);
         let path = database.with_file_name(name);
@@ -51,13 +51,14 @@ impl Draft {
         Ok(Some(Self { path, file }))
     }
 
-    /// The right to make `database`, or none if it exists. It is locked while another run makes it.
+    /// Takes the right to make `database`, or gives none if that exists. It fails as locked while
+    /// another run makes it.
     pub(super) fn unless_present(database: &Path) -> Result<Option<Self>, Error> {
         let exists = || database.symlink_metadata().is_ok();
         if exists() {
             return Ok(None);
         }
-        let draft = Self::claim(database, ".new")?.ok_or_else(Error::locked)?;
+        let draft = Self::try_lock(database, ".new")?.ok_or_else(Error::locked)?;
         Ok((!exists()).then_some(draft))
     }
 

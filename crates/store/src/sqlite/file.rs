@@ -25,7 +25,8 @@ pub(super) struct OpenFile {
 }
 
 impl OpenFile {
-    /// Begins at once or fails as locked, so that the caller can wait in a way that can be cancelled.
+    /// Begins at once or fails as locked, so that the caller can wait in a way that can be
+    /// cancelled.
     pub(super) fn begin(settings: &Settings) -> Result<Self, Error> {
         let draft = Draft::unless_present(&settings.path)?;
         let mut handle = match &draft {
@@ -44,7 +45,7 @@ impl OpenFile {
         };
         if let Some(mode) = working_mode {
             handle.set_journal_mode(mode)?;
-            handle.parting_mode = Some(settings.journal_mode.unwrap_or(own_mode));
+            handle.mode_on_close = Some(settings.journal_mode.unwrap_or(own_mode));
         }
         let old_violations = handle.checked(|handle| {
             handle.connection.execute_batch("BEGIN IMMEDIATE")?;

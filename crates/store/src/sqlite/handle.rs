@@ -36,13 +36,13 @@ type FileId = (u64, u64);
 pub(super) struct Handle {
     pub(super) connection: Connection,
     /// The mode in which to leave the file, if it was written.
-    pub(super) parting_mode: Option<JournalMode>,
+    pub(super) mode_on_close: Option<JournalMode>,
     path: PathBuf,
     file: Option<FileId>,
     /// The write-ahead log that was last seen beside the file.
     log: Option<FileId>,
-    /// If the file is read without locks: when it was last changed.
-    frozen_at: Option<SystemTime>,
+    /// When the file was last changed, if it is read as immutable, which takes no locks.
+    immutable_since: Option<SystemTime>,
 }
 
 impl Handle {
@@ -50,7 +50,8 @@ impl Handle {
         Self::new(path, || Connection::open_with_flags(path, FLAGS))
     }
 
-    /// For a file that is locked already. On some systems two kinds of lock would collide.
+    /// Opens a draft without SQLite's locks, which on some systems would collide with the draft's
+    /// own.
     pub(super) fn open_draft(path: &Path) -> Result<Self, Error> {
         let connect = || Connection::open_with_flags_and_vfs(path, FLAGS, "unix-none");
         let handle = Self::new(path, connect)?;
@@ -69,17 +70,17 @@ impl Handle {
         if may_write(path) && path.parent().is_some_and(may_write) || has_journal() {
             Self::open(path)
         } else {
-            Self::open_frozen(path)
+            Self::open_immutable(path)
         }
     }
 
-    fn open_frozen(path: &Path) -> Result<Self, Error> {
+    fn open_immutable(path: &Path) -> Result<Self, Error> {
         let mut uri = Url::from_file_path(path).map_err(|()| gone())?;
         uri.set_query(Some("immutable=1"));
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
-        let frozen_at = modified(path);
+        let immutable_since = modified(path);
         let mut handle = Self::new(path, || Connection::open_with_flags(uri.as_str(), flags))?;
-        handle.frozen_at = frozen_at;
+        handle.immutable_since = immutable_since;
         Ok(handle)
     }
 
@@ -93,17 +94,17 @@ impl Handle {
         connection.busy_timeout(Duration::ZERO)?;
         Ok(Self {
             connection,
-            parting_mode: None,
+            mode_on_close: None,
             path: path.to_owned(),
             file,
             log: None,
-            frozen_at: None,
+            immutable_since: None,
         })
     }
 
-    /// Whether it is blind to later commits.
-    pub(super) fn is_frozen(&self) -> bool {
-        self.frozen_at.is_some()
+    /// An immutable connection does not see later commits, so it must not be reused.
+    pub(super) fn is_immutable(&self) -> bool {
+        self.immutable_since.is_some()
     }
 
     /// Does `work`, and gives its outcome only if the file was in place from start to end.
@@ -123,7 +124,7 @@ impl Handle {
             return Err(gone());
         }
         self.log = log;
-        if self.is_frozen() && self.frozen_at != modified(&self.path) {
+        if self.is_immutable() && self.immutable_since != modified(&self.path) {
             let message = "the file changed while it was read; run again";
             return Err(Error::new(ErrorKind::Unavailable, message));
         }
@@ -162,7 +163,7 @@ impl Drop for Handle {
             if is_own_log && matches!(self.empty_log(), Ok(true)) {
                 let _ = remove_journals(&self.path);
             }
-        } else if let Some(mode) = self.parting_mode {
+        } else if let Some(mode) = self.mode_on_close {
             let _ = self.empty_log();
             let _ = self.set_journal_mode(mode);
         }
@@ -214,7 +215,7 @@ mod tests {
         write("PRAGMA journal_mode = WAL; CREATE TABLE t AS SELECT 7 AS n");
         let file = fs::File::open(&path).unwrap();
         file.set_modified(SystemTime::UNIX_EPOCH).unwrap();
-        let mut frozen = Handle::open_frozen(&path).unwrap();
+        let mut frozen = Handle::open_immutable(&path).unwrap();
         let read = |handle: &mut Handle| {
             let first = |row: &rusqlite::Row<'_>| row.get::<_, i64>(0);
             Ok(handle.connection.query_one("SELECT n FROM t", [], first)?)

@@ -19,12 +19,12 @@ use paysluice_schema::Batch;
 use rusqlite::InterruptHandle;
 use tokio::{sync::Mutex, task::spawn_blocking, time};
 
-use self::{error::invalid_statement, file::OpenFile, session::FileSession, values::bind};
+use self::{error::invalid_statement, file::OpenFile, session::SqliteSession, values::bind};
 use crate::{
     Error,
     archive::session::{Access, Session},
     connection::{Connection, Driver, Identity, Written},
-    fit::Existing,
+    existing::ExistingTable,
     sql::{Dialect, Query, TableName, list},
     table::Table,
 };
@@ -61,12 +61,13 @@ impl Driver for Settings {
     }
 
     async fn open_session(&self, access: Access) -> Result<Box<dyn Session>, Error> {
-        Ok(Box::new(FileSession::new(self.resolved()?, access)))
+        Ok(Box::new(SqliteSession::new(self.resolved()?, access)))
     }
 }
 
 impl Settings {
-    /// With the one spelling of the path that has no links.
+    /// The same settings with an absolute path that has no links, so that one file has one
+    /// identity.
     fn resolved(&self) -> Result<Self, Error> {
         let path = path::absolute(&self.path)?;
         let path = match (path.canonicalize(), path.parent(), path.file_name()) {
@@ -82,14 +83,14 @@ impl Settings {
 }
 
 /// Tries again while the file is locked. Unlike SQLite's own waiting, this can be cancelled.
-async fn patiently<T, F: Future<Output = Result<T, Error>>>(
+async fn retry_while_locked<T, F: Future<Output = Result<T, Error>>>(
     timeout: Duration,
     attempt: impl Fn() -> F,
 ) -> Result<T, Error> {
     let deadline = time::Instant::now() + timeout;
     loop {
         match attempt().await {
-            Err(error) if error == Error::locked() && time::Instant::now() < deadline => {}
+            Err(error) if error.is_locked() && time::Instant::now() < deadline => {}
             outcome => return outcome,
         }
         time::sleep(LOCK_POLL).await;
@@ -131,11 +132,11 @@ impl Connection for Sqlite {
                 Ok(file.handle.connection.get_interrupt_handle())
             })
         };
-        self.interrupt = Some(patiently(self.settings.lock_timeout, attempt).await?);
+        self.interrupt = Some(retry_while_locked(self.settings.lock_timeout, attempt).await?);
         Ok(())
     }
 
-    async fn begin_rehearsal(&mut self) -> Result<(), Error> {
+    async fn begin_dry_run(&mut self) -> Result<(), Error> {
         self.settings.keeps_journal = true;
         self.begin().await
     }
@@ -149,13 +150,13 @@ impl Connection for Sqlite {
         Ok(())
     }
 
-    async fn describe(&mut self, table: &TableName) -> Result<Option<Existing>, Error> {
+    async fn describe(&mut self, table: &TableName) -> Result<Option<ExistingTable>, Error> {
         let name = table.name.clone();
         self.with_connection(move |connection| Ok(catalog::describe(connection, &name)?))
             .await
     }
 
-    /// There is only `main`.
+    /// SQLite has only the schema `main`.
     async fn create_schema(&mut self, _: &TableName) -> Result<(), Error> {
         Ok(())
     }
@@ -172,7 +173,7 @@ impl Connection for Sqlite {
     async fn insert(
         &mut self,
         table: &Table,
-        _: &Existing,
+        _: &ExistingTable,
         batches: Vec<Batch>,
     ) -> Result<Written, Error> {
         let table = table.clone();

@@ -26,7 +26,7 @@ pub(super) fn empty_log(handle: &mut Handle) -> Result<(), Error> {
 }
 
 pub(super) fn explain(error: Error) -> Error {
-    if error != Error::locked() {
+    if !error.is_locked() {
         return error.during("removing old values from the file");
     }
     Error::new(

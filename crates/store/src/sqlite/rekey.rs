@@ -34,10 +34,8 @@ pub(super) fn replace_key(connection: &Connection, table: &Table, old: &[String]
     if !texts(REFERRERS)?.is_empty() {
         return Ok(false);
     }
-    let (name, aside) = (
-        table.name.quoted(),
-        quote(&format!("{}_format_1", table.name.name)),
-    );
+    let name = table.name.quoted();
+    let aside = quote(&format!("{}_format_1", table.name.name));
     let copied = list(texts(COLUMNS)?.iter().map(|it| quote(it)));
     let attached = texts(INDEXES_AND_TRIGGERS)?;
 

@@ -21,60 +21,58 @@ use super::{
     draft::Draft,
     error::invalid_statement,
     handle::{Handle, JournalMode},
-    patiently, purge,
-    transaction::{Catalog, FileTransaction},
+    purge, retry_while_locked,
+    transaction::{CatalogCache, SqliteTransaction},
     values::{bind, bind_list},
 };
 use crate::{
     Error,
     archive::{
         Commit,
-        reading::Gathered,
-        session::{Access, Claim, Parameter, Session, Statement},
+        reading::BatchBuilder,
+        session::{Access, LockOutcome, Parameter, Session, Statement},
     },
-    fit::Existing,
+    connection::CLOSE_TIMEOUT,
+    existing::ExistingTable,
     sql::TableName,
 };
 
 /// In WAL mode, NORMAL may lose the last commits in a power cut, and never tears one.
-const FOR_WRITING: &str = "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16384";
+const WRITER_PRAGMAS: &str = "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16384";
 
 /// Random ids touch a page of their index for nearly every row, and each checkpoint waits for the
 /// disk twice. So the log may grow to this size, and not the usual 4 MiB.
 const LOG_BYTES: i64 = 64 << 20;
 
-/// For a new file. A row of just over 2 KiB would have one of the usual 4 KiB pages to itself.
+/// The page size of a new file. A row of just over 2 KiB would have a usual 4 KiB page to itself.
 const PAGE_BYTES: i64 = 16 << 10;
 
 /// A sync takes turns among dozens of tables, and a statement for a wide one is slow to compile.
 const CACHED_STATEMENTS: usize = 128;
 
-/// How long closing waits for a statement that is still running.
-const GOODBYE: Duration = Duration::from_secs(2);
-
-pub(super) struct FileSession {
-    link: Arc<Mutex<Link>>,
+pub(super) struct SqliteSession {
+    inner: Arc<Mutex<BlockingSession>>,
     lock_timeout: Duration,
 }
 
-/// The session's blocking half.
-struct Link {
+/// The part of a session that runs on blocking threads.
+struct BlockingSession {
     settings: Settings,
     access: Access,
     handle: Option<Handle>,
-    catalog: Catalog,
+    catalog: CatalogCache,
     // Declared after `handle`, so that the lock outlasts the last write.
-    claim: Option<Draft>,
+    writer_lock: Option<Draft>,
 }
 
-impl Link {
+impl BlockingSession {
     fn with_handle<T>(
         &mut self,
         work: impl FnOnce(&mut Handle) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let mut handle = self.handle.take().map_or_else(|| self.open(), Ok)?;
         let outcome = handle.checked(work);
-        if !handle.is_frozen() || self.access == Access::Snapshot {
+        if !handle.is_immutable() || self.access == Access::Snapshot {
             self.handle = Some(handle);
         }
         outcome
@@ -100,7 +98,7 @@ impl Link {
         self.handle.is_none() && matches!(self.settings.path.try_exists(), Ok(false))
     }
 
-    fn inspect(&mut self, table: &str) -> Result<Option<Existing>, Error> {
+    fn describe(&mut self, table: &str) -> Result<Option<ExistingTable>, Error> {
         if self.is_absent() {
             return Ok(None);
         }
@@ -112,19 +110,20 @@ impl Link {
             Draft::create_empty(&self.settings.path)?;
         }
         // Out of WAL mode, any open reader would keep the next run from starting.
-        let parting_mode = self.settings.journal_mode.unwrap_or(JournalMode::Wal);
-        // It is kept only after a commit, since a rollback may take a change of the schema back.
+        let mode_on_close = self.settings.journal_mode.unwrap_or(JournalMode::Wal);
+        // The cache is kept only after a commit, since a rollback may take a change of the schema
+        // back.
         let mut catalog = mem::take(&mut self.catalog);
         let warnings = self.with_handle(|handle| {
-            if handle.parting_mode.is_none() {
-                catalog = Catalog::default();
+            if handle.mode_on_close.is_none() {
+                catalog = CatalogCache::default();
                 prepare_for_writing(handle)?;
-                handle.parting_mode = Some(parting_mode);
+                handle.mode_on_close = Some(mode_on_close);
             }
             let transaction = handle
                 .connection
                 .transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let mut open = FileTransaction {
+            let mut open = SqliteTransaction {
                 connection: &transaction,
                 catalog: &mut catalog,
             };
@@ -143,88 +142,96 @@ fn prepare_for_writing(handle: &Handle) -> rusqlite::Result<()> {
     let connection = &handle.connection;
     connection.pragma_update(None, "page_size", PAGE_BYTES)?;
     handle.set_journal_mode(JournalMode::Wal)?;
-    connection.execute_batch(FOR_WRITING)?;
+    connection.execute_batch(WRITER_PRAGMAS)?;
     let page_bytes: i64 = connection.pragma_query_value(None, "page_size", |row| row.get(0))?;
     connection.pragma_update(None, "wal_autocheckpoint", LOG_BYTES / page_bytes.max(1))
 }
 
-impl FileSession {
-    /// Opens nothing yet.
+impl SqliteSession {
+    /// The file is opened by the first call that needs it.
     pub(super) fn new(settings: Settings, access: Access) -> Self {
         Self {
             lock_timeout: settings.lock_timeout,
-            link: Arc::new(Mutex::new(Link {
+            inner: Arc::new(Mutex::new(BlockingSession {
                 settings,
                 access,
                 handle: None,
-                catalog: Catalog::default(),
-                claim: None,
+                catalog: CatalogCache::default(),
+                writer_lock: None,
             })),
         }
     }
 
     /// Runs off the async threads, and again for as long as the file is locked.
-    async fn with_link<T: Send + 'static>(
+    async fn blocking<T: Send + 'static>(
         &self,
-        work: impl Fn(&mut Link) -> Result<T, Error> + Send + Sync + 'static,
+        work: impl Fn(&mut BlockingSession) -> Result<T, Error> + Send + Sync + 'static,
     ) -> Result<T, Error> {
         let work = Arc::new(work);
-        patiently(self.lock_timeout, || {
-            let (link, work) = (Arc::clone(&self.link), Arc::clone(&work));
+        retry_while_locked(self.lock_timeout, || {
+            let (inner, work) = (Arc::clone(&self.inner), Arc::clone(&work));
             async move {
-                let mut link = link.lock_owned().await;
-                spawn_blocking(move || work(&mut link)).await?
+                let mut inner = inner.lock_owned().await;
+                spawn_blocking(move || work(&mut inner)).await?
             }
         })
         .await
     }
 }
 
-impl Drop for FileSession {
+impl Drop for SqliteSession {
     /// Lets a call that was dropped midway end, so that the file is closed before the process is.
     fn drop(&mut self) {
-        let deadline = Instant::now() + GOODBYE;
-        while Arc::strong_count(&self.link) > 1 && Instant::now() < deadline {
+        let deadline = Instant::now() + CLOSE_TIMEOUT;
+        while Arc::strong_count(&self.inner) > 1 && Instant::now() < deadline {
             thread::sleep(Duration::from_millis(1));
         }
     }
 }
 
 #[async_trait]
-impl Session for FileSession {
-    async fn locate(&mut self, table: &TableName) -> Result<TableName, Error> {
+impl Session for SqliteSession {
+    async fn resolve(&mut self, table: &TableName) -> Result<TableName, Error> {
         Ok(table.clone())
     }
 
-    async fn try_claim(&mut self, table: &TableName, purpose: &str) -> Result<Claim, Error> {
-        let mut link = self.link.lock().await;
-        let suffix = format!(".{}.{purpose}.lock", table.name);
-        link.claim = Draft::claim(&link.settings.path, &suffix)?;
-        Ok(link.claim.as_ref().map_or(Claim::Locked, |_| Claim::Taken))
+    async fn try_lock_writer(
+        &mut self,
+        table: &TableName,
+        writer: &str,
+    ) -> Result<LockOutcome, Error> {
+        let mut inner = self.inner.lock().await;
+        let suffix = format!(".{}.{writer}.lock", table.name);
+        inner.writer_lock = Draft::try_lock(&inner.settings.path, &suffix)?;
+        Ok(inner
+            .writer_lock
+            .as_ref()
+            .map_or(LockOutcome::Locked, |_| LockOutcome::Acquired))
     }
 
-    async fn inspect(&mut self, table: &TableName) -> Result<Option<Existing>, Error> {
+    async fn describe(&mut self, table: &TableName) -> Result<Option<ExistingTable>, Error> {
         let name = table.name.clone();
-        self.with_link(move |link| link.inspect(&name)).await
+        self.blocking(move |inner| inner.describe(&name)).await
     }
 
-    async fn rest(&mut self) {
+    async fn pause(&mut self) {
         let _ = self
-            .with_link(|link| Ok(link.handle.take().map(drop)))
+            .blocking(|inner| Ok(inner.handle.take().map(drop)))
             .await;
     }
 
     async fn transact(&mut self, commit: Commit) -> Result<Vec<String>, Error> {
-        self.with_link(move |link| link.transact(&commit)).await
+        self.blocking(move |inner| inner.transact(&commit)).await
     }
 
     async fn purge(&mut self, _tables: &[TableName]) -> Result<(), Error> {
-        if self.with_link(|link| Ok(link.is_absent())).await? {
+        if self.blocking(|inner| Ok(inner.is_absent())).await? {
             return Ok(());
         }
-        // Each step waits by itself, so that a slow reader does not have the file rebuilt many times.
+        // Each step waits by itself, so that a slow reader does not have the file rebuilt many
+        // times.
         for step in [purge::rebuild, purge::empty_log] {
-            let outcome = self.with_link(move |link| link.with_handle(step)).await;
+            let outcome = self.blocking(move |inner| inner.with_handle(step)).await;
             outcome.map_err(purge::explain)?;
         }
         Ok(())
@@ -237,8 +244,8 @@ impl Session for FileSession {
         out: mpsc::Sender<Batch>,
     ) -> Result<(), Error> {
         // A lock can stop a read only before its first row, so none is sent twice.
-        self.with_link(move |link| {
-            link.with_handle(|handle| send_rows(&handle.connection, &statement, &schema, &out))
+        self.blocking(move |inner| {
+            inner.with_handle(|handle| send_rows(&handle.connection, &statement, &schema, &out))
         })
         .await
     }
@@ -252,14 +259,14 @@ fn send_rows(
 ) -> Result<(), Error> {
     let mut statement = bound(connection, statement)?;
     let mut rows = statement.raw_query();
-    let mut gathered = Gathered::new(schema.clone());
+    let mut builder = BatchBuilder::new(schema.clone());
     loop {
-        while !gathered.is_full()
+        while !builder.is_full()
             && let Some(row) = rows.next()?
         {
-            gathered.push(row)?;
+            builder.push(row)?;
         }
-        let Some(batch) = gathered.take()? else {
+        let Some(batch) = builder.take()? else {
             return Ok(());
         };
         if out.blocking_send(batch).is_err() {

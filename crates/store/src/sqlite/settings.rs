@@ -4,10 +4,11 @@ use super::handle::JournalMode;
 use crate::{
     ConfigError, Login,
     connection::LOCK_TIMEOUT,
-    parameters::{Parameters, decode, invalid},
+    parameters::{Parameters, decode},
 };
 
-/// Tuning, which cannot change what is stored.
+/// These parameters only tune the Java driver and cannot change what is stored, so they are
+/// ignored.
 const HARMLESS: [&str; 6] = [
     "cache_size",
     "mmap_size",
@@ -51,12 +52,7 @@ impl Settings {
             return Err(ConfigError::new("url", requirement));
         }
         let mut parameters = Parameters::new(login, query);
-        let lock_timeout = parameters
-            .take(&["busy_timeout"])
-            .map(|text| text.parse::<u32>())
-            .transpose()
-            .map_err(|_| invalid("busy_timeout", "a number of milliseconds"))?
-            .map_or(LOCK_TIMEOUT, |millis| Duration::from_millis(millis.into()));
+        let lock_timeout = parameters.milliseconds("busy_timeout")?;
         let modes = [("WAL", JournalMode::Wal), ("DELETE", JournalMode::Delete)];
         let on_or_off = [
             ("true", true),
@@ -68,7 +64,7 @@ impl Settings {
         ];
         let settings = Self {
             path: path.into(),
-            lock_timeout,
+            lock_timeout: lock_timeout.unwrap_or(LOCK_TIMEOUT),
             foreign_keys: parameters
                 .choice("foreign_keys", &on_or_off)?
                 .unwrap_or(true),

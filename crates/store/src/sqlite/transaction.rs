@@ -9,37 +9,40 @@ use super::{catalog, error::invalid_statement, insert_rows, rekey, session::boun
 use crate::{
     Error,
     archive::{
-        reading::Gathered,
+        reading::BatchBuilder,
         session::{Statement, Transaction},
     },
-    fit::Existing,
+    existing::ExistingTable,
     sql::{TableName, list, quote},
     table::Table,
 };
 
 /// The tables that have been described since the file's schema last changed.
 #[derive(Default)]
-pub(super) struct Catalog {
+pub(super) struct CatalogCache {
     schema_version: i64,
-    tables: HashMap<String, Arc<Existing>>,
+    tables: HashMap<String, Arc<ExistingTable>>,
 }
 
-pub(super) struct FileTransaction<'a> {
+pub(super) struct SqliteTransaction<'a> {
     pub(super) connection: &'a Connection,
-    pub(super) catalog: &'a mut Catalog,
+    pub(super) catalog: &'a mut CatalogCache,
 }
 
-impl Transaction for FileTransaction<'_> {
+impl Transaction for SqliteTransaction<'_> {
     /// The transaction has the whole file to itself.
-    async fn make_room(&mut self, _: &TableName) -> Result<(), Error> {
+    async fn lock_for_ddl(&mut self, _: &TableName) -> Result<(), Error> {
         Ok(())
     }
 
-    async fn describe(&mut self, table: &TableName) -> Result<Option<Existing>, Error> {
+    async fn describe(&mut self, table: &TableName) -> Result<Option<ExistingTable>, Error> {
         Ok(catalog::describe(self.connection, &table.name)?)
     }
 
-    async fn hold(&mut self, table: &TableName) -> Result<Option<Arc<Existing>>, Error> {
+    async fn lock_for_writing(
+        &mut self,
+        table: &TableName,
+    ) -> Result<Option<Arc<ExistingTable>>, Error> {
         let sql = "PRAGMA schema_version";
         let schema_version = self.connection.query_one(sql, [], |row| row.get(0))?;
         if self.catalog.schema_version != schema_version {
@@ -64,7 +67,7 @@ impl Transaction for FileTransaction<'_> {
         Ok(())
     }
 
-    async fn read(&mut self, statement: Statement, rows: &mut Gathered) -> Result<(), Error> {
+    async fn read(&mut self, statement: Statement, rows: &mut BatchBuilder) -> Result<(), Error> {
         let mut statement = bound(self.connection, &statement)?;
         let mut found = statement.raw_query();
         while let Some(row) = found.next()? {
@@ -76,7 +79,7 @@ impl Transaction for FileTransaction<'_> {
     async fn insert(
         &mut self,
         table: &Table,
-        _: &Existing,
+        _: &ExistingTable,
         batches: &[Batch],
     ) -> Result<(), Error> {
         insert_rows(self.connection, table, batches).map(drop)
@@ -85,8 +88,8 @@ impl Transaction for FileTransaction<'_> {
     async fn update(
         &mut self,
         table: &Table,
-        _: &Existing,
-        addresses: Column,
+        _: &ExistingTable,
+        row_ids: Column,
         batches: &[Batch],
     ) -> Result<(), Error> {
         let assignments = table
@@ -103,7 +106,7 @@ impl Transaction for FileTransaction<'_> {
             .iter()
             .flat_map(|it| (0..it.len()).map(|row| it.row(row)));
         for (at, row) in rows.enumerate() {
-            for (number, value) in (1..).zip(row.chain([addresses.get(at)])) {
+            for (number, value) in (1..).zip(row.chain([row_ids.get(at)])) {
                 bind(&mut statement, number, value)?;
             }
             statement.raw_execute()?;
@@ -111,11 +114,11 @@ impl Transaction for FileTransaction<'_> {
         Ok(())
     }
 
-    async fn delete(&mut self, table: &TableName, addresses: Column) -> Result<(), Error> {
+    async fn delete(&mut self, table: &TableName, row_ids: Column) -> Result<(), Error> {
         let sql = format!("DELETE FROM {} WHERE _rowid_ = ?", table.quoted());
         let mut statement = self.connection.prepare(&sql).map_err(invalid_statement)?;
-        for at in 0..addresses.len() {
-            bind(&mut statement, 1, addresses.get(at))?;
+        for at in 0..row_ids.len() {
+            bind(&mut statement, 1, row_ids.get(at))?;
             statement.raw_execute()?;
         }
         Ok(())

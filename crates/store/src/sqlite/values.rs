@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use paysluice_schema::{Column, Value};
 use rusqlite::{Result, Row, Statement, types::Value as Stored};
 
-use crate::archive::reading::{Cell, StoredRow, Unreadable};
+use crate::archive::reading::{Cell, DriverRow, Unreadable};
 
 pub(super) fn bind(statement: &mut Statement<'_>, number: usize, value: Value<'_>) -> Result<()> {
     match value {
@@ -35,7 +35,7 @@ fn stored(value: Value<'_>) -> Stored {
     }
 }
 
-impl StoredRow for Row<'_> {
+impl DriverRow for Row<'_> {
     fn text(&self, at: usize) -> Cell<&str> {
         let value = self.get_ref(at).map_err(|_| Unreadable)?;
         value.as_str_or_null().map_err(|_| Unreadable)

@@ -106,7 +106,7 @@ async fn a_file_that_is_swapped_for_a_backup_keeps_its_rows_and_leaves_the_backu
 async fn a_resting_writer_keeps_its_lock_and_goes_on_with_whatever_is_at_the_path() {
     let (db, aside) = (Scratch::sqlite(), Scratch::sqlite());
     let archive = filled(&db, 3).await;
-    archive.rest().await;
+    archive.pause().await;
     fs::rename(db.path(), aside.path()).unwrap();
     assert_eq!(db.files(), [".books.db._paysluice.stripe.lock"]);
     assert_eq!(aside.rows(COUNT).await, ["3"]);

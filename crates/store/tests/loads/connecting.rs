@@ -146,6 +146,10 @@ async fn a_failed_login_says_what_to_do_and_shows_no_password() {
             .unwrap_err();
         assert_eq!(error.kind(), kind, "{error}");
         assert!(!format!("{error:?}").contains("hunter2"));
+        // A server's own error may quote a row, so only the network's is a source.
+        let source = std::error::Error::source(&error);
+        let has_source = source.is_some_and(|it| it.is::<tokio_postgres::Error>());
+        assert_eq!(has_source, kind == ErrorKind::Unavailable, "{error}");
         assert_says(error, advice);
     }
 }

@@ -127,7 +127,7 @@ in_both_databases! {
         db.run("DROP VIEW named; DROP INDEX by_name").await;
 
         let later = release(&["fee", "tax"]).index(&["tax"]);
-        archive.rest().await;
+        archive.pause().await;
         assert!(!archive.ensure(slice::from_ref(&later), |_| Some(Change::state("reset", 1))).await.unwrap());
         assert!(!archive.state().await.unwrap().contains_key("reset"));
         assert_eq!(values(&db, "tax").await, "NULL 10 30 40 20");

@@ -69,7 +69,7 @@ async fn an_archive_is_written_and_read_and_leaves_nothing_on_a_session() {
             .now_or_never()
             .is_none()
     );
-    archive.rest().await;
+    archive.pause().await;
 
     let all = || Select::new(&sales(), Filter::all()).ascending("id");
     let reader = Archive::read(&address(&db, "")).await.unwrap();
@@ -202,7 +202,7 @@ async fn an_expired_lease_is_not_taken_over_in_the_middle_of_a_commit() {
 async fn a_resting_writer_renews_its_lease_for_less_than_a_minute() {
     let db = Scratch::pooled().await;
     let archive = filled(&db, 1).await;
-    archive.rest().await;
+    archive.pause().await;
     let valid = "SELECT 1 FROM _paysluice_lease WHERE expires_at BETWEEN now() AND now() + '1min'";
     assert_eq!(db.rows(valid).await, ["1"]);
     db.run(EXPIRE).await;

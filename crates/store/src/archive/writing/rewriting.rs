@@ -17,7 +17,7 @@ use crate::{
         pairing::Row,
         session::Transaction,
         stamps::SYNCED_AT,
-        stored::Stored,
+        stored::StoredRows,
     },
     sql::Dialect,
     table::Table,
@@ -32,14 +32,15 @@ struct Update {
 
 impl<T: Transaction> TableWriter<'_, T> {
     pub(super) async fn rewrite(&mut self, rewrite: &Rewrite) -> Result<(), Error> {
-        // Other writers lock the clock before they write a row, so the reverse order would deadlock.
+        // Other writers lock the clock before they write a row, so the reverse order would
+        // deadlock.
         self.stamp().await?;
-        if !self.is_altered {
+        if !self.needs_read_back {
             return self.rewrite_pages(rewrite, |_, _, _| {}).await;
         }
         // A trigger may change a row before the cursor reaches it, as well as after.
         let before = self.digest(Json::AsText).await?;
-        let json = match self.names.dialect {
+        let json = match self.builder.dialect {
             Dialect::Sqlite => Json::AsText,
             Dialect::Postgres | Dialect::MySql => Json::AsValue,
         };
@@ -58,14 +59,15 @@ impl<T: Transaction> TableWriter<'_, T> {
         ))
     }
 
-    /// Shows each page to `observe`, as it was, as the function gave it, and what is written of it.
+    /// Rewrites the table a page at a time. `observe` gets each page as it was, as `rewrite` gave
+    /// it, and the updates that are made of it.
     async fn rewrite_pages(
         &mut self,
         rewrite: &Rewrite,
         mut observe: impl FnMut(&Batch, &Batch, &[Update]),
     ) -> Result<(), Error> {
         let mut equality = Equality::default();
-        let mut cursor = Cursor::open(self.transaction, self.names, self.definition).await?;
+        let mut cursor = Cursor::open(self.transaction, self.builder, self.definition).await?;
         while let Some(page) = cursor.next(self.transaction).await?
             && let Some(old) = &page.batch
         {
@@ -84,7 +86,7 @@ impl<T: Transaction> TableWriter<'_, T> {
 
     async fn digest(&mut self, json: Json) -> Result<Digest, Error> {
         let mut digest = Digest::new(json);
-        let mut cursor = Cursor::open(self.transaction, self.names, self.definition).await?;
+        let mut cursor = Cursor::open(self.transaction, self.builder, self.definition).await?;
         while let Some(page) = cursor.next(self.transaction).await?
             && let Some(rows) = &page.batch
         {
@@ -93,7 +95,7 @@ impl<T: Transaction> TableWriter<'_, T> {
         Ok(digest)
     }
 
-    /// What the function makes of stored rows. Both have the columns that this database has.
+    /// Calls `rewrite`, which works on the defined columns, with rows that have this database's.
     fn rewritten(&self, old: &Batch, rewrite: &Rewrite) -> Result<Batch, Error> {
         let (whole, positions) = (self.definition.schema(), self.schema_positions());
         let mut given = vec![None; whole.fields().len()];
@@ -158,7 +160,7 @@ impl<T: Transaction> TableWriter<'_, T> {
 
     async fn update_cells(
         &mut self,
-        page: &Stored,
+        page: &StoredRows,
         new: &Batch,
         update: &Update,
     ) -> Result<(), Error> {
@@ -180,9 +182,9 @@ impl<T: Transaction> TableWriter<'_, T> {
             key: Vec::new(),
             ..self.table.clone()
         };
-        let addresses = page.addresses(update.rows.iter().copied());
+        let row_ids = page.row_ids(update.rows.iter().copied());
         self.transaction
-            .update(&table, &self.existing, addresses, &[cells])
+            .update(&table, &self.existing, row_ids, &[cells])
             .await
     }
 }

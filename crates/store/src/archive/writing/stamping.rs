@@ -10,7 +10,7 @@ use crate::{
     Error, Filter, Select,
     archive::{
         pairing::{Differences, Row},
-        reading::Gathered,
+        reading::BatchBuilder,
         session::Transaction,
         stamps::SYNCED_AT,
     },
@@ -43,12 +43,13 @@ impl<T: Transaction> TableWriter<'_, T> {
         batches.iter().map(with_stamp).collect()
     }
 
-    /// Call it before any write. It gives the value for the stamp's column, if the table has that.
+    /// Takes the transaction's stamp, which must come before any write. It gives the value for
+    /// `_synced_at`, if the table has that column.
     pub(super) async fn stamp(&mut self) -> Result<Option<Timestamp>, Error> {
         if self.definition.day_column().is_none() {
             return Ok(None);
         }
-        let time = self.stamps.time(self.transaction, self.names).await?;
+        let time = self.stamps.time(self.transaction, self.builder).await?;
         Ok(self.table.writes(SYNCED_AT).then_some(time))
     }
 
@@ -58,8 +59,8 @@ impl<T: Transaction> TableWriter<'_, T> {
             return Ok(None);
         };
         let times = Select::new(self.definition, filter.clone()).columns(&[column]);
-        let (statement, schema) = self.names.select(times.distinct())?;
-        let mut times = Gathered::tolerant(schema.fields().to_vec());
+        let (statement, schema) = self.builder.select(times.distinct())?;
+        let mut times = BatchBuilder::tolerant(schema.fields().to_vec());
         self.transaction.read(statement, &mut times).await?;
         let Some(times) = times.take()? else {
             return Ok(None);
@@ -70,7 +71,7 @@ impl<T: Transaction> TableWriter<'_, T> {
         self.stamp().await
     }
 
-    /// A changed row may have left the day that it had.
+    /// Notes the days that changed rows had before, since a row may have moved to another.
     pub(super) fn note_replaced(&mut self, stored: &[Row<'_>], differences: &Differences) {
         self.note_days(differences.changed.iter().map(|&(_, old)| stored[old]));
     }

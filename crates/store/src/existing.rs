@@ -17,9 +17,10 @@ pub(crate) const REPEATS: &str = "distinct records of this source can be equal i
 
 /// A table as the database's catalog has it.
 #[derive(Clone)]
-pub(crate) struct Existing {
+pub(crate) struct ExistingTable {
     pub(crate) columns: Vec<ExistingColumn>,
-    /// Where each name stands in `columns`. Every write looks all its columns up.
+    /// Where each name stands in `columns`. It is kept because every write looks up all its
+    /// columns.
     pub(crate) positions: OnceLock<HashMap<String, usize>>,
     /// The columns of each unique key, less expressions.
     pub(crate) unique_keys: Vec<Vec<String>>,
@@ -49,7 +50,7 @@ pub(crate) struct ExistingColumn {
     pub(crate) generated: bool,
 }
 
-impl Existing {
+impl ExistingTable {
     pub(crate) fn column(&self, name: &str, dialect: Dialect) -> Result<&ExistingColumn, Error> {
         self.find(name, dialect).ok_or_else(|| {
             Error::mismatch(format!(
@@ -123,8 +124,8 @@ impl Existing {
         self.unique_keys.iter().any(|key| table.is_key(key))
     }
 
-    /// A unique key that would refuse a repeated row. One that takes in a column of the table's own,
-    /// such as a serial number, does not.
+    /// A unique key that would refuse a repeated row. One that takes in a column of the table's
+    /// own, such as a serial number, does not.
     pub(crate) fn unique_key_within(&self, is_written: impl Fn(&str) -> bool) -> Option<&[String]> {
         let mut keys = self.unique_keys.iter().map(Vec::as_slice);
         keys.find(|key| key.iter().all(|name| is_written(name)))
@@ -194,7 +195,7 @@ impl Existing {
             && self.unique_keys.iter().all(|key| table.is_key(key))
     }
 
-    pub(crate) fn check_deletion_stays_inside(&self) -> Result<(), Error> {
+    pub(crate) fn check_deletion_does_not_cascade(&self) -> Result<(), Error> {
         match &self.cascades_to {
             Some(other) => Err(Error::mismatch(format!(
                 "deleting the table's rows would also change `{other}`, through a foreign key; \
@@ -210,7 +211,8 @@ impl ExistingColumn {
         let name = &self.name;
         if self.generated {
             return Err(Error::mismatch(format!(
-                "the table's column `{name}` is generated, so it cannot take the rows' values"
+                "the table's column `{name}` is generated, so it cannot take the rows' values; \
+                 make it a plain column, or drop it from the rows with a Filter transform"
             )));
         }
         if !self.holds.contains(&field.ty) {

@@ -9,17 +9,17 @@ impl Archive {
     /// # Errors
     /// If the database cannot be reached or written, or its format is newer.
     pub async fn check_writable(address: &Address) -> Result<(), Error> {
-        let is_founded = Self::find(address).await?.is_some();
+        let has_state_table = Self::find(address).await?.is_some();
         let table = TableName {
             schema: address.schema.clone(),
             name: format!("{}{}", address.prefix, state::NAME),
         };
         let (_, mut connection) = address.database.driver.connect().await?;
-        let rehearsal = async {
-            connection.begin_rehearsal().await?;
+        let dry_run = async {
+            connection.begin_dry_run().await?;
             let table = connection.resolve(&table).await?;
             let (name, key) = (table.quoted(), state::FORMAT_KEY);
-            if is_founded {
+            if has_state_table {
                 let statement = format!("DELETE FROM {name} WHERE \"key\" = '{key}'");
                 return connection.execute(&statement).await.map(drop);
             }
@@ -30,7 +30,7 @@ impl Archive {
             };
             created.await.map_err(|error| cannot_create(error, &table))
         };
-        let outcome = rehearsal.await;
+        let outcome = dry_run.await;
         connection.roll_back().await;
         outcome
     }
