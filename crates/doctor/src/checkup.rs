@@ -1,5 +1,6 @@
 use std::fmt;
 
+use futures_util::future::join;
 use paysluice_flow::{Error, ErrorKind};
 use paysluice_job::{Clients, Connected};
 
@@ -36,14 +37,10 @@ impl Checkup {
             }
             findings
         };
-        let (paypal, stripe) = tokio::join!(
-            check(clients.paypal(), has_paypal, paypal),
-            check(
-                clients.stripe(),
-                has_stripe || chosen.is_some(),
-                stripe_and_accounts
-            ),
-        );
+        let wants_stripe = has_stripe || chosen.is_some();
+        let paypal = check(clients.paypal(), has_paypal, paypal);
+        let stripe = check(clients.stripe(), wants_stripe, stripe_and_accounts);
+        let (paypal, stripe) = join(paypal, stripe).await;
         Self {
             paypal,
             stripe,
@@ -83,6 +80,7 @@ impl Checkup {
     }
 }
 
+/// Examines a provider's client. If there is none, that is a failure only for a wanted provider.
 async fn check<C>(
     client: Result<C, paysluice_job::Error>,
     is_wanted: bool,

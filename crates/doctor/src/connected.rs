@@ -13,7 +13,7 @@ const SAMPLE: usize = 20;
 /// ones. Of more than 20, only 20 are tried.
 pub async fn connected(platform: &Client, chosen: &Connected) -> Vec<Finding> {
     let listed = newest_accounts(platform).await;
-    let mut findings = vec![listing(&listed, chosen)];
+    let mut findings = vec![judge_listing(&listed, chosen)];
     let (mut ids, which) = match (chosen, listed) {
         (Connected::Only(ids), _) => (ids.iter().cloned().collect(), "first by id"),
         (Connected::All, Ok(ids)) => (ids, "newest"),
@@ -26,18 +26,18 @@ pub async fn connected(platform: &Client, chosen: &Connected) -> Vec<Finding> {
              To check others, give their ids to --connected."
         )));
     }
-    findings.extend(access(platform, &ids).await);
+    findings.extend(check_events(platform, &ids).await);
     findings
 }
 
-/// One more than the sample, if there are that many.
+/// Lists one account more than the sample, which shows whether the sample leaves any out.
 async fn newest_accounts(platform: &Client) -> Result<Vec<String>, Error> {
     let accounts = platform.list(Query::new(Resource::ACCOUNTS).keeping_unreadable());
     let ids = accounts.take(SAMPLE + 1).map_ok(|account| account.id);
     ids.try_collect().await
 }
 
-fn listing(listed: &Result<Vec<String>, Error>, chosen: &Connected) -> Finding {
+fn judge_listing(listed: &Result<Vec<String>, Error>, chosen: &Connected) -> Finding {
     match listed {
         Ok(ids) if ids.is_empty() => {
             Finding::Note("It may list connected accounts, but the platform has none.".into())
@@ -47,19 +47,19 @@ fn listing(listed: &Result<Vec<String>, Error>, chosen: &Connected) -> Finding {
             "It may not list the platform's connected accounts, which only --connected all needs."
                 .into(),
         ),
-        Err(error) => Finding::failed("the list of connected accounts: ", error.clone(), ""),
+        Err(error) => Finding::from_error("the list of connected accounts: ", error.clone(), ""),
     }
 }
 
-async fn access(platform: &Client, ids: &[String]) -> Vec<Finding> {
+async fn check_events(platform: &Client, ids: &[String]) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut accounts = Vec::new();
     for id in ids {
         match platform.connected_account(id) {
             Ok(client) => accounts.push((id.as_str(), client)),
-            Err(_) => findings.push(Finding::Failed(paysluice_flow::Error::failed(
-                "the id of a connected account is not printable text.",
-            ))),
+            Err(_) => findings.push(Finding::failed(
+            "the id of a connected account is not printable text; check the ids given to --connected.",
+            )),
         }
     }
     let tries = accounts.iter().map(|(_, it)| it.try_list(Resource::EVENTS));
@@ -97,9 +97,9 @@ async fn without_events(accounts: &[(&str, &Client)]) -> Option<Finding> {
     let ids = Vec::from_iter(accounts.iter().map(|(id, _)| *id)).join(", ");
     let step = format!("edit the key on {KEYS_PAGE} and set Read for connected accounts");
     Some(if readable.is_empty() {
-        Finding::Failed(paysluice_flow::Error::failed(format!(
+        Finding::failed(format!(
             "the key may not read the events of {ids}, nor any other list of {first}; {step}."
-        )))
+        ))
     } else {
         Finding::Note(format!(
             "It may not read the events of {ids}. If you want them, {step}. In {first} it may read {}.",

@@ -20,7 +20,7 @@ pub async fn database(address: &Address) -> Finding {
         store::ErrorKind::Mismatch => (ErrorKind::Failed, ""),
         store::ErrorKind::Failed => (
             ErrorKind::Failed,
-            ". A sync must be allowed to create and change tables there; for SQLite, to write the file and its folder.",
+            ". A sync must be allowed to create and change tables there.",
         ),
     };
     let message = format!("cannot write {address}: {error}{step}");

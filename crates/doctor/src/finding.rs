@@ -22,8 +22,13 @@ impl Finding {
         }
     }
 
-    /// The same failure, with more said before and after it.
-    pub(crate) fn failed(before: &str, error: impl Into<Error>, after: &str) -> Self {
+    /// A failure that waiting will not mend.
+    pub(crate) fn failed(message: impl Into<String>) -> Self {
+        Self::Failed(Error::failed(message.into()))
+    }
+
+    /// A failure from a provider's error, with more said before and after it.
+    pub(crate) fn from_error(before: &str, error: impl Into<Error>, after: &str) -> Self {
         let error = error.into();
         Self::Failed(Error::new(error.kind(), format!("{before}{error}{after}")))
     }

@@ -20,7 +20,7 @@ pub async fn paypal(client: &Client) -> Vec<Finding> {
     let minutes = report.now.duration_since(report.horizon).as_mins().max(0);
     let balances = match client.balances(report.readable_until).await {
         Ok(_) => Finding::Works("They may read balances.".into()),
-        Err(error) => Finding::failed("balances: ", error, ""),
+        Err(error) => Finding::from_error("balances: ", error, ""),
     };
     vec![
         Finding::Works(format!(
@@ -47,5 +47,5 @@ fn refusal(client: &Client, error: Error) -> Finding {
         }
         _ => "",
     };
-    Finding::failed("", error, step)
+    Finding::from_error("", error, step)
 }

@@ -15,7 +15,7 @@ pub async fn stripe(client: &Client) -> Vec<Finding> {
         Ok(identity) => identity,
         Err(error) if error.refusal() == Some(Refusal::BadKey) => {
             let step = format!(" Create one on {KEYS_PAGE}, and put it in STRIPE_SECRET_KEY.");
-            return vec![Finding::failed("", error, &step)];
+            return vec![Finding::from_error("", error, &step)];
         }
         Err(error) => return vec![Finding::Failed(error.into())],
     };
@@ -30,11 +30,11 @@ pub async fn stripe(client: &Client) -> Vec<Finding> {
         named(" of the account", identity.account),
         named(", in API version", identity.api_version),
     ))];
-    findings.extend(access(client.try_lists().await));
+    findings.extend(judge_lists(client.try_lists().await));
     findings
 }
 
-fn access(lists: Vec<(Resource, Result<(), Error>)>) -> Vec<Finding> {
+fn judge_lists(lists: Vec<(Resource, Result<(), Error>)>) -> Vec<Finding> {
     let (mut readable, mut forbidden, mut absent) = (Vec::new(), Vec::new(), Vec::new());
     let mut failed = Vec::new();
     for (list, outcome) in lists {
@@ -48,13 +48,13 @@ fn access(lists: Vec<(Resource, Result<(), Error>)>) -> Vec<Finding> {
     let mut findings = Vec::new();
     if !readable.is_empty() {
         findings.push(Finding::Works(format!("It may read {}.", names(&readable))));
-        findings.extend(limits(&forbidden, &absent));
+        findings.extend(notes_on_unreadable(&forbidden, &absent));
     } else if failed.is_empty() {
-        findings.push(Finding::Failed(paysluice_flow::Error::failed(format!(
+        findings.push(Finding::failed(format!(
             "the key may read no list. Edit it on {KEYS_PAGE} and set Read for what you want, such \
              as PaymentIntents, Balance and Events; check `stripe_account` and `stripe_context` if \
              they are set."
-        ))));
+        )));
     }
     findings.extend(failures(failed));
     findings
@@ -72,12 +72,13 @@ pub(crate) fn failures(failed: Vec<(&str, Error)>) -> impl Iterator<Item = Findi
         }
     }
     let finding = |(names, error): (Vec<&str>, Error)| {
-        Finding::failed(&format!("{}: ", names.join(", ")), error, "")
+        Finding::from_error(&format!("{}: ", names.join(", ")), error, "")
     };
     reasons.into_iter().map(finding)
 }
 
-fn limits(forbidden: &[Resource], absent: &[Resource]) -> Vec<Finding> {
+/// Notes on the lists that the key may not read, and on those that the account does not have.
+fn notes_on_unreadable(forbidden: &[Resource], absent: &[Resource]) -> Vec<Finding> {
     let mut notes = Vec::new();
     if !forbidden.is_empty() {
         let permissions: BTreeSet<_> = forbidden.iter().map(|list| list.permission()).collect();

@@ -12,9 +12,10 @@ use ring::digest::{Context, SHA256};
 
 pub(crate) type Days = Range<Date>;
 
-/// The rows with no time, and any up to the day for which the database counts those.
+/// The run that holds the rows with no time, which the database counts for 1 January 1970. It also
+/// holds any row from that day or before.
 pub(crate) const UNDATED: Days = date(1970, 1, 1)..date(1970, 1, 2);
-/// All other rows.
+/// The run that holds all other rows.
 pub(crate) const DATED: Days = UNDATED.end..Date::MAX;
 
 pub(crate) fn day_of(time: Timestamp) -> Date {
@@ -47,7 +48,8 @@ pub(crate) fn gaps<'a>(runs: impl IntoIterator<Item = &'a Days>) -> Vec<Days> {
     gaps
 }
 
-/// Changes whenever the rows of these days or their columns do. `days` must not be empty.
+/// A hash that changes whenever the rows of these days or their columns do. `days` must not be
+/// empty.
 pub(crate) fn fingerprint(history: &TableHistory, days: &Days) -> u64 {
     let mut digest = Context::new(&SHA256);
     digest.update(history.edition.as_bytes());

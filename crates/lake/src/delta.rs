@@ -15,7 +15,7 @@ use std::{
 
 use paysluice_flow::Error;
 use paysluice_schema::Field;
-use paysluice_sinks::{Directory, FileInfo, IfTaken};
+use paysluice_sinks::{Directory, FileInfo, IfExists};
 use tokio::task::spawn_blocking;
 
 pub(crate) use self::{actions::Add, statistics::Statistics};
@@ -25,7 +25,7 @@ use self::{
 };
 use crate::{
     failure::Failure,
-    names::{draft_name, written_for},
+    names::{draft_name, intended_version},
 };
 
 /// A table's folder as it was listed, and the latest version in its log. It need not exist yet.
@@ -40,19 +40,20 @@ pub(crate) async fn has_log(folder: &Directory) -> Result<bool, Error> {
 }
 
 impl DeltaTable {
-    /// Refuses a folder that holds no table, and something else.
+    /// Lists the folder and reads its log. It refuses a folder that has other files and no table.
     pub(crate) async fn open(folder: Directory) -> Result<Self, Failure> {
         let mut listing = folder.list().await?;
-        // A listing that is made during other commits may have a later one and lack an earlier.
-        if log::plan(&listing).is_none() {
+        // While another writer commits, a listing may have a later commit and lack an earlier one.
+        if log::plan_replay(&listing).is_none() {
             listing = folder.list().await?;
         }
         let snapshot = Snapshot::read(&folder, &listing).await?;
         // Only a first publish that was cut short leaves data files and no log.
-        // Desktops leave hidden files everywhere, and S3's consoles an empty object for each folder.
+        // Desktops leave hidden files everywhere, and S3's consoles an empty object for each
+        // folder.
         let is_foreign = |(name, file): (&String, &FileInfo)| {
             let is_marker = name == LOG_FOLDER && file.bytes == 0;
-            written_for(name) != Some(0) && !name.starts_with('.') && !is_marker
+            intended_version(name) != Some(0) && !name.starts_with('.') && !is_marker
         };
         if snapshot.version.is_none() && listing.iter().any(is_foreign) {
             return Err(Error::failed(format!(
@@ -87,7 +88,7 @@ impl DeltaTable {
         self.snapshot.files.values()
     }
 
-    /// Whether one of its files is really there.
+    /// Whether a file that the log names is in the folder, with the size that the log gives.
     pub(crate) fn is_stored(&self, file: &Add) -> bool {
         self.listing
             .get(&file.path)
@@ -99,11 +100,11 @@ impl DeltaTable {
         let Snapshot {
             protocol, metadata, ..
         } = &self.snapshot;
-        let demand = protocol.as_ref().and_then(Protocol::demand);
-        match demand.or_else(|| metadata.as_ref()?.demand()) {
+        let rule = protocol.as_ref().and_then(Protocol::unsupported_rule);
+        match rule.or_else(|| metadata.as_ref()?.unsupported_rule()) {
             None => Ok(()),
-            Some(demand) => Err(Error::failed(format!(
-                "another program has given {} {demand}, which paysluice cannot keep to; remove \
+            Some(rule) => Err(Error::failed(format!(
+                "another program has given {} {rule}, which paysluice cannot keep to; remove \
                  that folder, and the next publish writes it anew",
                 self.folder
             ))),
@@ -111,11 +112,12 @@ impl DeltaTable {
     }
 
     /// Gives the table these columns, and leaves it with only the `kept` and the `added` files.
-    /// `properties` are for a new table. Tells whether that changed anything, and so took a version.
-    pub(crate) async fn commit<const N: usize>(
+    /// `properties` are for a new table. Tells whether that changed anything, and so took a
+    /// version.
+    pub(crate) async fn commit(
         &mut self,
         columns: &[Field],
-        properties: [(&str, &str); N],
+        properties: &[(&str, &str)],
         kept: &HashSet<String>,
         added: Vec<Add>,
     ) -> Result<bool, Failure> {
@@ -134,26 +136,27 @@ impl DeltaTable {
         }
         let version = self.next_version();
         let (name, lines) = (log::commit_name(version), actions::to_lines(&actions)?);
-        // After a lost reply the commit may be ours, so its files are left to the next try's tidying.
-        if !self.put(&name, lines, version, IfTaken::GiveWay).await? {
+        // If S3's reply was lost, the commit that is in the way may be our own. So the added files
+        // must not be removed here; the next try clears them if they are not in the log.
+        if !self.put(&name, lines, version, IfExists::Skip).await? {
             return Err(Failure::Overtaken);
         }
         self.snapshot.apply(version, actions);
         Ok(true)
     }
 
-    /// Writes a small file that belongs to this version. Tells whether it got its name.
+    /// Writes a small file that belongs to this version, and tells whether it got its name.
     async fn put(
         &self,
         name: &str,
         bytes: Vec<u8>,
         version: u64,
-        if_taken: IfTaken,
+        if_exists: IfExists,
     ) -> Result<bool, Error> {
         let draft = self.folder.draft(&draft_name(version)).await?;
         let write = move || draft.output()?.write_all(&bytes).map(|()| draft);
         let draft = spawn_blocking(write).await.map_err(Error::failed)?;
         let draft = draft.map_err(|cause| self.folder.explain(&cause))?;
-        self.folder.keep(draft, name, if_taken).await
+        self.folder.persist(draft, name, if_exists).await
     }
 }

@@ -7,30 +7,28 @@ use std::{io, sync::mpsc, thread};
 
 use tokio::sync::oneshot;
 
-type Job = Box<dyn FnOnce() + Send>;
+type Task = Box<dyn FnOnce() + Send>;
 
-/// It starts with its first job, and ends when it is dropped.
+/// The thread starts with its first task, and ends when this is dropped.
 #[derive(Default)]
-pub(crate) struct EncoderThread(Option<mpsc::Sender<Job>>);
+pub(crate) struct EncoderThread(Option<mpsc::Sender<Task>>);
 
 impl EncoderThread {
     pub(crate) async fn run<T: Send + 'static>(
         &mut self,
-        job: impl FnOnce() -> io::Result<T> + Send + 'static,
+        task: impl FnOnce() -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {
-        let jobs = self.0.take().map_or_else(start, Ok)?;
+        let tasks = self.0.take().map_or_else(start, Ok)?;
         let (reply, outcome) = oneshot::channel();
-        // If the thread has ended, the job is dropped with its reply.
-        let _ = self
-            .0
-            .insert(jobs)
-            .send(Box::new(move || drop(reply.send(job()))));
+        // If the thread has ended, the task is dropped with its reply.
+        let _ = tasks.send(Box::new(move || drop(reply.send(task()))));
+        self.0 = Some(tasks);
         outcome.await.map_err(io::Error::other)?
     }
 }
 
-fn start() -> io::Result<mpsc::Sender<Job>> {
-    let (jobs, queue) = mpsc::channel::<Job>();
-    thread::Builder::new().spawn(move || queue.into_iter().for_each(|job| job()))?;
-    Ok(jobs)
+fn start() -> io::Result<mpsc::Sender<Task>> {
+    let (tasks, queue) = mpsc::channel::<Task>();
+    thread::Builder::new().spawn(move || queue.into_iter().for_each(|task| task()))?;
+    Ok(tasks)
 }

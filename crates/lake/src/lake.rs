@@ -25,7 +25,7 @@ pub struct Lake {
 }
 
 impl Lake {
-    /// Nothing is written or sent.
+    /// A lake at this location, which need not exist. Nothing is written or sent.
     ///
     /// # Errors
     /// If no client for S3 can be set up.
@@ -36,8 +36,8 @@ impl Lake {
         })
     }
 
-    /// Has a publish write every row anew. That mends what leaves no record: a damaged file, or an
-    /// edit of the database by hand.
+    /// Makes a publish write every row anew. That mends what leaves no record: a damaged file, or
+    /// an edit of the database by hand.
     #[must_use]
     pub fn rewriting_all(self) -> Self {
         Self {
@@ -84,11 +84,8 @@ impl Lake {
         }
         // The logs are read before the database. So each commit has later rows than the one before
         // it, and a slow run cannot take a table back to what a quick one has replaced.
-        let names = Vec::from_iter(
-            tables
-                .iter()
-                .map(|it| format!("{}{}", address.prefix(), it.name())),
-        );
+        let name_of = |table: &TableDef| format!("{}{}", address.prefix(), table.name());
+        let names = Vec::from_iter(tables.iter().map(name_of));
         let folders = Vec::from_iter(names.iter().map(|name| self.root.child(name)));
         let opened = stream::iter(folders).map(DeltaTable::open);
         let opened: Vec<_> = opened.buffered(LOGS_AT_ONCE).collect().await;

@@ -14,7 +14,8 @@ use crate::days::Days;
 const DAY: &str = "%Y%m%d";
 const DRAFT: &str = ".paysluice-draft-v";
 
-/// `days-FIRST-END-FINGERPRINT-vVERSION-RANDOM.snappy.parquet`, where the end is not among the days.
+/// `days-FIRST-END-FINGERPRINT-vVERSION-RANDOM.snappy.parquet`, where the end is not among the
+/// days.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct DataName {
     pub(crate) days: Days,
@@ -71,7 +72,7 @@ pub(crate) fn draft_name(version: u64) -> String {
 }
 
 /// The version for which a publish wrote this file, if one did.
-pub(crate) fn written_for(name: &str) -> Option<u64> {
+pub(crate) fn intended_version(name: &str) -> Option<u64> {
     match name.strip_prefix(DRAFT) {
         Some(rest) => rest.split_once('-')?.0.parse().ok(),
         None => Some(DataName::parse(name)?.version),
@@ -90,7 +91,7 @@ mod tests {
         assert!(text.starts_with("days-19700102-99991231-00000000000000ab-v7-"));
         assert_eq!(DataName::parse(&text), Some(name));
         assert_eq!(
-            [&text, &draft_name(7)].map(|it| written_for(it)),
+            [&text, &draft_name(7)].map(|it| intended_version(it)),
             [Some(7); 2]
         );
         for other in [
@@ -98,7 +99,7 @@ mod tests {
             &format!("old/{text}"),
             &text.replace("9999", "1960"),
         ] {
-            assert_eq!(written_for(other), None, "{other}");
+            assert_eq!(intended_version(other), None, "{other}");
         }
     }
 }

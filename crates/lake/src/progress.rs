@@ -9,7 +9,8 @@ use std::{
     time::Instant,
 };
 
-/// May be read while a publish runs, and after it has failed. Give each publish a new one.
+/// What a publish has done, which may be read while it runs and after it has failed. Give each
+/// publish a new one.
 #[derive(Debug, Default)]
 pub struct Progress {
     rows_written: AtomicU64,
@@ -77,7 +78,8 @@ impl Progress {
         self.rows_written.fetch_add(rows as u64, Ordering::Relaxed);
     }
 
-    /// A later try finds a table up to date that an earlier one has committed.
+    /// Keeps the first report of a version. A publish that starts over finds the tables up to date
+    /// that it has just committed, and would report them as unchanged.
     pub(crate) fn add_table(&self, name: &str, table: Published) {
         let mut tables = lock(&self.tables);
         if tables

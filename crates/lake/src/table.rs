@@ -37,7 +37,7 @@ pub(crate) enum Reuse {
 }
 
 /// A file whose rows are still the database's.
-struct Current {
+struct CurrentFile {
     path: String,
     days: Days,
     rows: u64,
@@ -69,6 +69,7 @@ impl<'a> Source<'a> {
     }
 }
 
+/// Refuses a table that was not published from this database, or that we could not write.
 pub(crate) fn check_owner(target: &DeltaTable, archive_id: &str) -> Result<(), Error> {
     let what = match target.property(OWNER) {
         None if !target.exists() => return Ok(()),
@@ -110,7 +111,7 @@ pub(crate) async fn publish_table(
     let kept = HashSet::from_iter(kept.into_iter().map(|file| file.path));
     let columns = source.fields();
     let is_new = target
-        .commit(&columns, [(OWNER, source.archive_id)], &kept, added)
+        .commit(&columns, &[(OWNER, source.archive_id)], &kept, added)
         .await?;
     Ok(Published {
         location: target.folder().to_string(),
@@ -121,8 +122,8 @@ pub(crate) async fn publish_table(
     })
 }
 
-/// In the order of their days.
-fn current_files(history: &TableHistory, target: &DeltaTable) -> Vec<Current> {
+/// The files whose rows are still the database's, in the order of their days.
+fn current_files(history: &TableHistory, target: &DeltaTable) -> Vec<CurrentFile> {
     if target
         .files()
         .any(|file| DataName::parse(&file.path).is_none())
@@ -138,7 +139,7 @@ fn current_files(history: &TableHistory, target: &DeltaTable) -> Vec<Current> {
         } = DataName::parse(&file.path)?;
         let is_current = target.is_stored(file) && fingerprint == days::fingerprint(history, &days);
         let (path, rows) = (file.path.clone(), file.rows()?);
-        is_current.then_some(Current { path, days, rows })
+        is_current.then_some(CurrentFile { path, days, rows })
     };
     let mut files = Vec::from_iter(target.files().filter_map(if_current));
     files.sort_by_key(|file| file.days.start);
@@ -147,7 +148,7 @@ fn current_files(history: &TableHistory, target: &DeltaTable) -> Vec<Current> {
     files
 }
 
-fn holds_all_days(files: &[Current], history: &TableHistory) -> bool {
+fn holds_all_days(files: &[CurrentFile], history: &TableHistory) -> bool {
     let may_have_undated = history.days.range(..UNDATED.end).next().is_some();
     days::gaps(files.iter().map(|file| &file.days)).is_empty()
         && (!may_have_undated || files.iter().any(|file| file.days == UNDATED))
@@ -156,7 +157,7 @@ fn holds_all_days(files: &[Current], history: &TableHistory) -> bool {
 /// Writes the days that no kept file holds, so that there are as many rows as the database has.
 async fn write_the_rest(
     writer: &mut Writer<'_>,
-    kept: &mut Vec<Current>,
+    kept: &mut Vec<CurrentFile>,
     rows: u64,
 ) -> Result<(), Failure> {
     loop {
@@ -164,7 +165,8 @@ async fn write_the_rest(
             writer.write(gap).await?;
         }
         let kept_rows: u64 = kept.iter().map(|file| file.rows).sum();
-        // No index finds the rows that have no time, so they are read only if some rows are missing.
+        // No index finds the rows that have no time, so they are read only if some rows are
+        // missing.
         if kept_rows + writer.rows() < rows && kept.iter().all(|file| file.days != UNDATED) {
             writer.write(UNDATED).await?;
         }
@@ -172,7 +174,7 @@ async fn write_the_rest(
             return Ok(());
         }
         if kept.is_empty() {
-            return Err(writer.cannot_read("its rows do not add up to their count"));
+            return Err(writer.cannot_publish("its rows do not add up to their count"));
         }
         // Rows were added or deleted by hand, which leaves no record of their days.
         kept.clear();

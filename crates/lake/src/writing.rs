@@ -6,7 +6,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::{Timestamp, civil::Date};
 use paysluice_flow::Error;
 use paysluice_schema::{Batch, Field, Value};
-use paysluice_sinks::{Directory, Draft, IfTaken, ParquetWriter};
+use paysluice_sinks::{Directory, Draft, IfExists, ParquetWriter};
 use paysluice_store::{Batches, Filter, Select};
 
 use crate::{
@@ -19,8 +19,8 @@ use crate::{
     table::{SYNCED_AT, Source},
 };
 
-/// One changed row has all of its file written again, and readers are slowed by many files. So a
-/// table is cut into about this many, as long as that gives each a number of rows within the bounds.
+/// A table is cut into about this many files, each with a number of rows within the bounds below.
+/// Large files are costly to write again for one changed row, and many small ones slow readers.
 const FILES: u64 = 100;
 const FEWEST_ROWS: u64 = 10_000;
 const MOST_ROWS: u64 = 100_000;
@@ -77,7 +77,7 @@ impl<'a> Writer<'a> {
         let _ = self.folder.remove(&paths).await;
     }
 
-    pub(crate) fn cannot_read(&self, why: impl ToString) -> Failure {
+    pub(crate) fn cannot_publish(&self, why: impl ToString) -> Failure {
         let (table, why) = (self.source.table.name(), why.to_string());
         Error::failed(format!("cannot publish `{table}`: {why}")).into()
     }
@@ -86,7 +86,11 @@ impl<'a> Writer<'a> {
     pub(crate) async fn write(&mut self, mut days: Days) -> Result<(), Failure> {
         let (mut batches, mut open) = (self.scan(&days), None);
         let mut last_day = days.start;
-        while let Some(batch) = batches.try_next().await.map_err(|it| self.reading(it))? {
+        while let Some(batch) = batches
+            .try_next()
+            .await
+            .map_err(|it| self.explain_read_error(it))?
+        {
             for (day, rows) in days_of(&batch, self.source.time_column) {
                 let is_new_day = day > last_day && days.contains(&day);
                 let is_full = |file: &mut OpenFile| file.statistics.rows() >= self.file_rows;
@@ -125,10 +129,10 @@ impl<'a> Writer<'a> {
             .boxed()
     }
 
-    fn reading(&self, error: paysluice_store::Error) -> Failure {
+    fn explain_read_error(&self, error: paysluice_store::Error) -> Failure {
         match error.kind() {
             paysluice_store::ErrorKind::Unavailable => error.into(),
-            _ => self.cannot_read(error),
+            _ => self.cannot_publish(error),
         }
     }
 
@@ -179,7 +183,7 @@ impl<'a> Writer<'a> {
         let (bytes, draft) = self.encode(close).await?;
         let fingerprint = days::fingerprint(self.source.history, &days);
         let name = DataName::new(days, fingerprint, self.version).to_string();
-        if !self.folder.keep(draft, &name, IfTaken::Replace).await? {
+        if !self.folder.persist(draft, &name, IfExists::Replace).await? {
             return Err(Failure::Overtaken);
         }
         self.files.push(Add::new(name, bytes, &statistics));
@@ -188,9 +192,9 @@ impl<'a> Writer<'a> {
 
     async fn encode<T: Send + 'static>(
         &mut self,
-        job: impl FnOnce() -> io::Result<T> + Send + 'static,
+        task: impl FnOnce() -> io::Result<T> + Send + 'static,
     ) -> Result<T, Error> {
-        let outcome = self.encoder.run(job).await;
+        let outcome = self.encoder.run(task).await;
         outcome.map_err(|cause| self.folder.explain(&cause))
     }
 }

@@ -19,7 +19,7 @@ use rustix::{
 use crate::{
     failure::cannot_write,
     format::{JsonRow, RowText},
-    worker::{Stop, Worker},
+    worker::{StopFlag, Worker},
 };
 
 const DESTINATION: &str = "standard output";
@@ -52,7 +52,7 @@ impl Default for ConsoleOptions {
 pub struct Console {
     options: ConsoleOptions,
     printer: Worker<Printer>,
-    stop: Stop,
+    stop: StopFlag,
 }
 
 impl Console {
@@ -71,7 +71,7 @@ impl Console {
     }
 
     fn build(schema: &Schema, options: ConsoleOptions, output: Option<File>) -> Self {
-        let stop = Stop::default();
+        let stop = StopFlag::default();
         let printer = Printer {
             json: JsonRow::new(schema.fields(), "\n"),
             lines: Vec::new(),
@@ -89,12 +89,12 @@ impl Console {
         if !self.options.print_data {
             return Ok(());
         }
-        let job = move |printer: &mut Printer| {
+        let task = move |printer: &mut Printer| {
             printer
                 .print(&batch)
                 .map_err(|cause| cannot_write(DESTINATION, &cause))
         };
-        self.printer.start(job).await
+        self.printer.start(task).await
     }
 }
 
@@ -139,7 +139,7 @@ struct Printer {
     json: JsonRow,
     lines: Vec<u8>,
     output: Option<File>,
-    stop: Stop,
+    stop: StopFlag,
 }
 
 impl Printer {
@@ -151,7 +151,7 @@ impl Printer {
         };
         // A pipe takes up to `PIPE_BUF` bytes all at once or not at all, even if we are killed.
         let is_pipe = output.metadata()?.file_type().is_fifo();
-        let most = if is_pipe { PIPE_BUF } else { 64 << 10 };
+        let bytes_per_write = if is_pipe { PIPE_BUF } else { 64 << 10 };
         let send = |rows: &[u8]| {
             #[cfg(target_os = "linux")]
             if is_pipe && rows.len() > PIPE_BUF {
@@ -168,7 +168,7 @@ impl Printer {
             cells.extend(batch.row(row));
             let earlier = self.lines.len();
             self.json.append(&cells, &mut self.lines)?;
-            if self.lines.len() > most {
+            if self.lines.len() > bytes_per_write {
                 send(self.lines.drain(..earlier).as_slice())?;
             }
         }
@@ -192,7 +192,7 @@ fn write_rows(mut output: &File, rows: &[u8]) -> io::Result<()> {
             Err(cause) => {
                 let half_row = rows[..sent].iter().rev().take_while(|&&byte| byte != b'\n');
                 // Only a file can give bytes back.
-                let _ = take_back(output, half_row.count() as u64);
+                let _ = truncate_last(output, half_row.count() as u64);
                 return Err(cause);
             }
         }
@@ -201,7 +201,7 @@ fn write_rows(mut output: &File, rows: &[u8]) -> io::Result<()> {
 }
 
 /// Removes the last bytes that were written, unless somebody else's follow them.
-fn take_back(mut file: &File, count: u64) -> io::Result<()> {
+fn truncate_last(mut file: &File, count: u64) -> io::Result<()> {
     let end = file.stream_position()?;
     if count > 0 && end == file.metadata()?.len() {
         let end = file.seek(SeekFrom::Start(end.saturating_sub(count)))?;
@@ -212,7 +212,7 @@ fn take_back(mut file: &File, count: u64) -> io::Result<()> {
 
 /// Waits until a long row fits the pipe, so that a stalled reader is never left with half of it.
 #[cfg(target_os = "linux")]
-fn wait_for_room(pipe: &File, length: usize, stop: &Stop) -> io::Result<()> {
+fn wait_for_room(pipe: &File, length: usize, stop: &StopFlag) -> io::Result<()> {
     use rustix::{
         event::Timespec,
         pipe::{fcntl_getpipe_size, fcntl_setpipe_size},

@@ -54,7 +54,8 @@ impl DatabaseSink {
         })
     }
 
-    /// A mismatch is the job's fault only while nothing has been sent, so the caller names its kind.
+    /// Words a load's error for the user. A mismatch counts as an invalid job only while nothing
+    /// has been sent to a provider, so the caller says which kind it is.
     fn error(&self, error: &store::Error, mismatch: ErrorKind) -> Error {
         let kind = match error.kind() {
             store::ErrorKind::Mismatch => mismatch,

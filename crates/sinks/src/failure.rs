@@ -2,9 +2,11 @@ use std::{fmt::Display, io, path::Path};
 
 use paysluice_flow::{Error, ErrorKind};
 
-/// Names the destination and never a file within it, whose path may hold a partition's value.
+/// Words a failure for the user. It names the destination and never a file within it, whose path
+/// may hold a partition's value.
 pub(crate) fn cannot_write(destination: impl Display, cause: &io::Error) -> Error {
     use io::ErrorKind as Io;
+    // The errors of `unusable` and `busy` have no number from the system.
     let is_ours = cause.raw_os_error().is_none();
     let (kind, advice) = match cause.kind() {
         Io::StorageFull | Io::QuotaExceeded | Io::FileTooLarge => {
@@ -41,6 +43,18 @@ pub(crate) fn cannot_build(destination: &str, temporary: &Path, cause: &io::Erro
 /// A destination that can never work as the job names it.
 pub(crate) fn unusable(reason: &str) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidInput, reason)
+}
+
+pub(crate) fn file_in_the_way() -> io::Error {
+    unusable("a file stands where it needs a folder; move that away, or name another path")
+}
+
+/// Takes a missing file for no error, since another writer may remove one at any moment.
+pub(crate) fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
 }
 
 /// A destination that somebody else is writing.

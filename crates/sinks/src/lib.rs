@@ -1,17 +1,19 @@
 //! Formats and destinations that commit or leave nothing.
 //!
-//! A sink stages its rows out of sight, and readers see what was there before until it commits, even
-//! if the process is killed. Amounts are written digit for digit. A value that a format cannot hold
-//! fails the run, and no message shows a row's contents. Only [`Console`] prints rows as they come.
+//! A sink stages its rows out of sight, and readers see what was there before until it commits,
+//! even if the process is killed. Amounts are written digit for digit. A value that a format cannot
+//! hold fails the run, and no message shows a row's contents. Only [`Console`] prints rows as they
+//! come.
 //!
 //! | Sink | Built from |
 //! |---|---|
 //! | [`Console`] | [`ConsoleOptions`] |
 //! | [`FileSink::file`]: one file that is replaced | [`Location`], [`FormatOptions`] |
 //! | [`FileSink::folder`]: a job's `LocalFile` or `S3File` | those, and [`FolderOptions`] |
-//! | `database::DatabaseSink`: SQLite or PostgreSQL | `database::DatabaseOptions` |
+//! | `database::DatabaseSink`: SQLite, PostgreSQL or MySQL | `database::DatabaseOptions` |
 //!
-//! A table format is built from the parts below those: a [`Directory`] and a `ParquetWriter`.
+//! For a table format such as Delta Lake, which writes its files one by one, there are
+//! [`Directory`] and `ParquetWriter`.
 //!
 //! Options are plain structs. A sink's constructor checks them against each other and the columns,
 //! and writes nothing. The features `parquet`, `xlsx`, `s3` and `database` are on by default.
@@ -51,7 +53,7 @@ pub mod database;
 mod failure;
 mod files;
 mod format;
-mod place;
+mod location;
 mod time_pattern;
 mod worker;
 
@@ -61,7 +63,7 @@ pub use files::{DataMode, FileSink, FolderMode, FolderOptions, Footprint};
 pub use format::ParquetWriter;
 #[cfg(feature = "xlsx")]
 pub use format::{Cell, Sheet, SheetRow};
-pub use format::{Codec, FileType, FormatOptions, QuoteMode, csv_document, csv_row, json_object};
+pub use format::{Codec, FileType, FormatOptions, QuoteMode, csv_document, json_object};
 #[cfg(feature = "s3")]
-pub use place::S3Options;
-pub use place::{Directory, Draft, FileInfo, IfTaken, Location};
+pub use location::S3Options;
+pub use location::{Directory, Draft, FileInfo, IfExists, Location};

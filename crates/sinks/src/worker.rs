@@ -9,7 +9,7 @@ use tokio::{
     task::{JoinHandle, spawn_blocking},
 };
 
-/// State that is used on blocking threads, one job at a time and in order.
+/// State that is used on blocking threads, one task at a time and in order.
 pub(crate) struct Worker<T> {
     state: Arc<Mutex<T>>,
     started: Option<JoinHandle<Result<(), Error>>>,
@@ -23,55 +23,55 @@ impl<T: Send + 'static> Worker<T> {
         }
     }
 
-    /// Starts a job and leaves it running. The next call reports its failure.
+    /// Starts a task and leaves it running. The next call reports its failure.
     pub(crate) async fn start(
         &mut self,
-        job: impl FnOnce(&mut T) -> Result<(), Error> + Send + 'static,
+        task: impl FnOnce(&mut T) -> Result<(), Error> + Send + 'static,
     ) -> Result<(), Error> {
         self.wait().await?;
-        self.started = Some(self.spawn(job).await);
+        self.started = Some(self.spawn(task).await);
         Ok(())
     }
 
-    /// Runs a job to its end.
+    /// Runs a task to its end.
     pub(crate) async fn run<R: Send + 'static>(
         &mut self,
-        job: impl FnOnce(&mut T) -> Result<R, Error> + Send + 'static,
+        task: impl FnOnce(&mut T) -> Result<R, Error> + Send + 'static,
     ) -> Result<R, Error> {
         self.wait().await?;
-        self.spawn(job).await.await.map_err(Error::failed)?
+        self.spawn(task).await.await.map_err(Error::failed)?
     }
 
-    /// Runs a job after all earlier ones, whatever became of them.
-    pub(crate) async fn clean_up(&mut self, job: impl FnOnce(&mut T) + Send + 'static) {
+    /// Runs a task after all earlier ones, whatever became of them.
+    pub(crate) async fn clean_up(&mut self, task: impl FnOnce(&mut T) + Send + 'static) {
         self.started = None;
-        let _ = self.spawn(job).await.await;
+        let _ = self.spawn(task).await.await;
     }
 
-    /// Waits for the job that was started last.
+    /// Waits for the task that was started last.
     pub(crate) async fn wait(&mut self) -> Result<(), Error> {
-        let Some(job) = &mut self.started else {
+        let Some(task) = &mut self.started else {
             return Ok(());
         };
-        let outcome = job.await;
+        let outcome = task.await;
         self.started = None;
         outcome.map_err(Error::failed)?
     }
 
     async fn spawn<R: Send + 'static>(
         &self,
-        job: impl FnOnce(&mut T) -> R + Send + 'static,
+        task: impl FnOnce(&mut T) -> R + Send + 'static,
     ) -> JoinHandle<R> {
         let mut state = Arc::clone(&self.state).lock_owned().await;
-        spawn_blocking(move || job(&mut state))
+        spawn_blocking(move || task(&mut state))
     }
 }
 
-/// Tells a blocking job, which cannot be dropped as a future can, to end early.
+/// Tells a blocking task, which cannot be dropped as a future can, to end early.
 #[derive(Clone, Default)]
-pub(crate) struct Stop(Arc<AtomicBool>);
+pub(crate) struct StopFlag(Arc<AtomicBool>);
 
-impl Stop {
+impl StopFlag {
     pub(crate) fn raise(&self) {
         self.0.store(true, Ordering::Relaxed);
     }

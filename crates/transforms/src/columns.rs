@@ -41,8 +41,8 @@ pub(crate) fn check_names<'a>(
     Ok(())
 }
 
-/// The cells of `batch`, to which positions in `input` then apply.
-pub(crate) fn of<'a>(batch: &'a Batch, input: &Schema) -> Result<&'a [Arc<Column>], Error> {
+/// The batch's columns, if it has the schema `input`, so that positions in that apply to them.
+pub(crate) fn checked<'a>(batch: &'a Batch, input: &Schema) -> Result<&'a [Arc<Column>], Error> {
     if batch.schema().fields() == input.fields() {
         Ok(batch.columns())
     } else {

@@ -71,6 +71,7 @@ pub struct JsonPath {
     rows_seen: AtomicU64,
 }
 
+/// An extraction that has been tied to the input's columns.
 #[derive(Debug)]
 struct Target {
     extraction: Extraction,
@@ -82,7 +83,7 @@ struct Target {
     warning: Once,
 }
 
-/// A source cell: null, JSON, or neither.
+/// A parsed source cell. It is none if the cell is null, and a problem if it is no JSON.
 type Document<'a> = Result<Option<Value<'a>>, Problem>;
 
 impl JsonPath {
@@ -115,7 +116,7 @@ impl JsonPath {
             let replaces = input.position(&extraction.dest_field);
             let ty = extraction.dest_type.column(0).ty();
             let field = Field::nullable(&extraction.dest_field, ty);
-            place(&mut fields, replaces, field);
+            replace_or_push(&mut fields, replaces, field);
             targets.push(Target {
                 source,
                 replaces,
@@ -140,7 +141,7 @@ impl Transform for JsonPath {
     }
 
     fn apply(&self, batch: &Batch) -> Result<Batch, Error> {
-        let input = columns::of(batch, &self.input)?;
+        let input = columns::checked(batch, &self.input)?;
         let rows = batch.len();
         let first_row = self.rows_seen.fetch_add(rows as u64, Ordering::Relaxed) + 1;
         let mut parsers: Vec<_> = self.sources.iter().map(|_| Parser::default()).collect();
@@ -179,7 +180,7 @@ impl Transform for JsonPath {
 
         let mut cells = input.to_vec();
         for (target, column) in self.targets.iter().zip(made) {
-            place(&mut cells, target.replaces, Arc::new(column));
+            replace_or_push(&mut cells, target.replaces, Arc::new(column));
         }
         let all = Batch::new(self.output.clone(), cells)?;
         Ok(if kept.len() == rows {
@@ -275,7 +276,7 @@ fn parse<'a>(cell: Cell<'_>, parser: &'a mut Parser) -> Document<'a> {
         .map_err(|error| Problem::Source(error.problem))
 }
 
-fn place<T>(columns: &mut Vec<T>, replaces: Option<usize>, column: T) {
+fn replace_or_push<T>(columns: &mut Vec<T>, replaces: Option<usize>, column: T) {
     match replaces {
         Some(position) => columns[position] = column,
         None => columns.push(column),

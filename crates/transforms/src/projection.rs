@@ -111,7 +111,7 @@ impl Projection {
     }
 
     fn apply(&self, batch: &Batch) -> Result<Batch, Error> {
-        let cells = columns::of(batch, &self.input)?;
+        let cells = columns::checked(batch, &self.input)?;
         let picked = self.origins.iter().map(|&at| Arc::clone(&cells[at]));
         Ok(Batch::new(self.output.clone(), picked)?)
     }

@@ -14,9 +14,9 @@ use super::{Statistics, schema, tidying::LOG_RETENTION};
 /// Writer features that any table may list. Each binds only once the table's metadata uses it.
 const DORMANT_FEATURES: [&str; 2] = ["appendOnly", "invariants"];
 
-type Texts = BTreeMap<String, Option<String>>;
+type StringMap = BTreeMap<String, Option<String>>;
 
-/// Has one of these, or none if it is of a kind that does not matter here.
+/// One line of a commit. It has one of these fields, or none if its kind does not matter here.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Action {
@@ -50,14 +50,14 @@ pub(super) struct Metadata {
     format: Format,
     schema_string: String,
     partition_columns: Vec<String>,
-    configuration: Texts,
+    configuration: StringMap,
     created_time: Option<i64>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Format {
     provider: String,
-    options: Option<Texts>,
+    options: Option<StringMap>,
 }
 
 /// How far another program has come, which a checkpoint must pass on.
@@ -73,7 +73,7 @@ pub(super) struct Transaction {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Add {
     pub(crate) path: String,
-    partition_values: Texts,
+    partition_values: StringMap,
     pub(super) size: u64,
     modification_time: i64,
     data_change: bool,
@@ -113,7 +113,7 @@ pub(super) fn from_lines(lines: &[u8]) -> Option<Vec<Action>> {
 }
 
 impl Protocol {
-    /// What every reader of Delta can read.
+    /// The protocol with no table features, which every reader of Delta understands.
     pub(super) fn plain() -> Self {
         Self {
             min_reader_version: 1,
@@ -122,8 +122,8 @@ impl Protocol {
         }
     }
 
-    /// What it asks of a writer beyond the plain protocol.
-    pub(super) fn demand(&self) -> Option<String> {
+    /// Names the first thing that it asks of a writer beyond the plain protocol.
+    pub(super) fn unsupported_rule(&self) -> Option<String> {
         let mut features = self.writer_features.iter().flatten();
         if let Some(feature) = features.find(|it| !DORMANT_FEATURES.contains(&it.as_str())) {
             return Some(format!("the feature `{}`", feature.escape_debug()));
@@ -138,18 +138,17 @@ impl Protocol {
 }
 
 impl Metadata {
-    pub(super) fn new<const N: usize>(columns: &[Field], properties: [(&str, &str); N]) -> Self {
-        // Older versions could not be read anyway, since their files are gone.
-        let properties = properties
-            .into_iter()
-            .chain([(LOG_RETENTION, "interval 7 days")]);
+    pub(super) fn new(columns: &[Field], properties: &[(&str, &str)]) -> Self {
+        // Replaced data files are kept for a week, so an older version could not be read anyway.
+        let retention = (LOG_RETENTION, "interval 7 days");
+        let properties = properties.iter().copied().chain([retention]);
         Self {
             id: Uuid::new_v4().to_string(),
             name: None,
             description: None,
             format: Format {
                 provider: "parquet".to_owned(),
-                options: Some(Texts::new()),
+                options: Some(StringMap::new()),
             },
             schema_string: schema::of(columns),
             partition_columns: Vec::new(),
@@ -160,7 +159,7 @@ impl Metadata {
         }
     }
 
-    /// The same with these columns, unless it has them.
+    /// The metadata with these columns, or none if it has them already.
     pub(super) fn with_columns(&self, columns: &[Field]) -> Option<Self> {
         let schema_string = schema::changed_to(&self.schema_string, columns)?;
         Some(Self {
@@ -173,22 +172,20 @@ impl Metadata {
         self.configuration.get(name)?.as_deref()
     }
 
-    /// What it asks of a writer beyond a plain table.
-    pub(super) fn demand(&self) -> Option<String> {
+    /// Names the first thing that it asks of a writer beyond a plain table.
+    pub(super) fn unsupported_rule(&self) -> Option<String> {
         let is_append_only = self
             .property("delta.appendOnly")
             .is_some_and(|it| it.eq_ignore_ascii_case("true"));
-        let demands = [
-            (!self.partition_columns.is_empty(), "partitions"),
-            (is_append_only, "the property `delta.appendOnly`"),
-            (
-                self.schema_string.contains("delta.invariants"),
-                "a rule for a column",
-            ),
-        ];
-        demands
-            .into_iter()
-            .find_map(|(applies, demand)| applies.then(|| demand.to_owned()))
+        if !self.partition_columns.is_empty() {
+            Some("partitions".into())
+        } else if is_append_only {
+            Some("the property `delta.appendOnly`".into())
+        } else if self.schema_string.contains("delta.invariants") {
+            Some("a rule for a column".into())
+        } else {
+            None
+        }
     }
 }
 
@@ -196,7 +193,7 @@ impl Add {
     pub(crate) fn new(path: String, size: u64, statistics: &Statistics) -> Self {
         Self {
             path,
-            partition_values: Texts::new(),
+            partition_values: StringMap::new(),
             size,
             modification_time: now(),
             data_change: true,

@@ -65,7 +65,7 @@ pub(super) fn write(actions: &[Action]) -> Result<Vec<u8>, Error> {
     let mut rows = Vec::new();
     for action in actions {
         let mut row = serde_json::to_value(action).map_err(Error::failed)?;
-        // The rows of a checkpoint are no changes.
+        // The protocol wants `dataChange` to be false in a checkpoint.
         for pointer in ["/add/dataChange", "/remove/dataChange"] {
             if let Some(is_change) = row.pointer_mut(pointer) {
                 *is_change = false.into();
@@ -77,18 +77,18 @@ pub(super) fn write(actions: &[Action]) -> Result<Vec<u8>, Error> {
     file.map_err(Error::failed)
 }
 
-/// Gives none for a file that is no checkpoint.
+/// Reads a checkpoint's actions, or gives none if the file is no checkpoint.
 pub(super) fn read(bytes: Vec<u8>) -> Option<Vec<Action>> {
     let file = SerializedFileReader::new(Bytes::from(bytes)).ok()?;
-    // Other engines add columns, of any type that the table has.
-    let known = common(file.metadata().file_metadata().schema(), &schema().ok()?, 2).ok()?;
+    // Other engines add columns of any type that the table has, so only ours are read.
+    let known = shared_fields(file.metadata().file_metadata().schema(), &schema().ok()?, 2).ok()?;
     let rows = file.get_row_iter(Some(known)).ok()?;
     rows.map(|row| serde_json::from_value(row.ok()?.to_json_value()).ok())
         .collect()
 }
 
 /// The group with only those of its fields that `ours` has too, down to this depth.
-fn common(theirs: &Type, ours: &Type, depth: u8) -> Result<Type, ParquetError> {
+fn shared_fields(theirs: &Type, ours: &Type, depth: u8) -> Result<Type, ParquetError> {
     if depth == 0 || !theirs.is_group() {
         return Ok(theirs.clone());
     }
@@ -99,20 +99,16 @@ fn common(theirs: &Type, ours: &Type, depth: u8) -> Result<Type, ParquetError> {
             .iter()
             .find(|it| it.name() == field.name())
         {
-            fields.push(Arc::new(common(field, our, depth - 1)?));
+            fields.push(Arc::new(shared_fields(field, our, depth - 1)?));
         }
     }
-    let (info, group) = (
-        theirs.get_basic_info(),
-        Type::group_type_builder(theirs.name()),
-    );
-    match info.has_repetition() {
-        true => group
-            .with_repetition(info.repetition())
-            .with_fields(fields)
-            .build(),
-        false => group.with_fields(fields).build(),
+    let mut group = Type::group_type_builder(theirs.name()).with_fields(fields);
+    // The schema's root has no repetition.
+    let info = theirs.get_basic_info();
+    if info.has_repetition() {
+        group = group.with_repetition(info.repetition());
     }
+    group.build()
 }
 
 #[cfg(test)]

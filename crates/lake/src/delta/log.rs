@@ -33,9 +33,10 @@ pub(super) struct Snapshot {
     pub(super) tombstones: BTreeMap<String, Remove>,
 }
 
-/// The files of the log that give its latest version, each with its own, in order.
-pub(super) struct Plan {
+/// What to read in order to reach the latest version.
+pub(super) struct Replay {
     checkpoint: Option<u64>,
+    /// The version and the name of each file, in order.
     files: Vec<(u64, String)>,
 }
 
@@ -77,8 +78,9 @@ pub(super) fn checkpoints(listing: &Listing) -> BTreeMap<u64, Vec<&String>> {
         .collect()
 }
 
-/// There is none if a commit is missing.
-pub(super) fn plan(listing: &Listing) -> Option<Plan> {
+/// Picks the latest whole checkpoint and the commits after it, or gives none if a commit is
+/// missing.
+pub(super) fn plan_replay(listing: &Listing) -> Option<Replay> {
     let (checkpoint, parts) = checkpoints(listing).pop_last().unzip();
     let mut files = Vec::new();
     for name in parts.into_iter().flatten() {
@@ -95,13 +97,13 @@ pub(super) fn plan(listing: &Listing) -> Option<Plan> {
             _ => {}
         }
     }
-    Some(Plan { checkpoint, files })
+    Some(Replay { checkpoint, files })
 }
 
 impl Snapshot {
     pub(super) async fn read(folder: &Directory, listing: &Listing) -> Result<Self, Failure> {
-        let Plan { checkpoint, files } =
-            plan(listing).ok_or_else(|| damaged(folder, "a commit is missing"))?;
+        let Replay { checkpoint, files } =
+            plan_replay(listing).ok_or_else(|| damaged(folder, "a commit is missing"))?;
         let read = |(version, name): (u64, String)| async move {
             Ok::<_, Failure>((version, read_actions(folder, &name).await?))
         };
@@ -141,7 +143,7 @@ impl Snapshot {
         }
     }
 
-    /// What a checkpoint of it holds.
+    /// The actions that a checkpoint of this version holds.
     pub(super) fn actions(&self) -> Vec<Action> {
         let mut actions = Vec::from_iter(self.protocol.clone().map(Action::from));
         actions.extend(self.metadata.clone().map(Action::from));
@@ -185,8 +187,14 @@ mod tests {
         };
         let named =
             |(version, rest): &(u64, &str)| (format!("_delta_log/{version:020}{rest}"), file);
-        let plan = plan(&names.iter().map(named).collect())?;
-        Some(plan.files.into_iter().map(|(version, _)| version).collect())
+        let replay = plan_replay(&names.iter().map(named).collect())?;
+        Some(
+            replay
+                .files
+                .into_iter()
+                .map(|(version, _)| version)
+                .collect(),
+        )
     }
 
     #[test]

@@ -66,7 +66,7 @@ impl Leaf {
     fn add(&mut self, node: &Type, path: &[String], value: &Value, levels: Levels) {
         let Some((name, rest)) = path.split_first() else {
             self.values.push(value.clone());
-            return self.note(levels);
+            return self.push_levels(levels);
         };
         let Some(field) = node.get_fields().iter().find(|it| it.name() == name) else {
             return;
@@ -77,18 +77,14 @@ impl Leaf {
         };
         match field.get_basic_info().repetition() {
             Repetition::REQUIRED => self.add(field, rest, &value[name], levels),
-            Repetition::OPTIONAL if value[name].is_null() => self.note(levels),
+            Repetition::OPTIONAL if value[name].is_null() => self.push_levels(levels),
             Repetition::OPTIONAL => self.add(field, rest, &value[name], present),
             Repetition::REPEATED => {
-                let (items, mut inside) = (
-                    items(node, value),
-                    Levels {
-                        depth: levels.depth + 1,
-                        ..present
-                    },
-                );
+                let items = items(node, value);
+                let mut inside = present;
+                inside.depth += 1;
                 if items.is_empty() {
-                    self.note(levels);
+                    self.push_levels(levels);
                 }
                 for item in &items {
                     self.add(field, rest, item, inside);
@@ -98,7 +94,7 @@ impl Leaf {
         }
     }
 
-    fn note(&mut self, levels: Levels) {
+    fn push_levels(&mut self, levels: Levels) {
         self.definitions.push(levels.definition);
         self.repetitions.push(levels.repetition);
     }

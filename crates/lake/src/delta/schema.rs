@@ -4,10 +4,10 @@ use paysluice_schema::{Decimal, Field, Type};
 use serde_json::{Value, json};
 
 pub(super) fn of(columns: &[Field]) -> String {
-    whole(columns.iter().map(column).collect())
+    struct_of(columns.iter().map(column).collect())
 }
 
-/// The schema with these columns, unless it has just those. The comments on its columns stay.
+/// The schema with these columns, or none if it has just those. The comments on its columns stay.
 pub(super) fn changed_to(schema: &str, columns: &[Field]) -> Option<String> {
     let schema: Value = serde_json::from_str(schema).unwrap_or_default();
     let old = schema["fields"].as_array().map_or(&[][..], Vec::as_slice);
@@ -17,10 +17,10 @@ pub(super) fn changed_to(schema: &str, columns: &[Field]) -> Option<String> {
             field["metadata"] = same["metadata"].clone();
         }
     }
-    (new != old).then(|| whole(new))
+    (new != old).then(|| struct_of(new))
 }
 
-fn whole(fields: Vec<Value>) -> String {
+fn struct_of(fields: Vec<Value>) -> String {
     json!({"type": "struct", "fields": fields}).to_string()
 }
 

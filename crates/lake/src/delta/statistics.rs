@@ -1,4 +1,5 @@
-//! What the log says of a file's rows, so that a reader can skip it. It holds only counts and times.
+//! What the log says of a file's rows, so that a reader can skip it. It holds only counts and
+//! times.
 
 use std::collections::BTreeMap;
 

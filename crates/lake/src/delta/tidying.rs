@@ -2,26 +2,27 @@
 
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 use paysluice_flow::Error;
-use paysluice_sinks::IfTaken;
+use paysluice_sinks::IfExists;
 use serde_json::json;
 
 use super::{
     DeltaTable, checkpoint,
     log::{self, LOG_FOLDER},
 };
-use crate::names::written_for;
+use crate::names::intended_version;
 
 const LOG_CLEANUP: &str = "delta.enableExpiredLogCleanup";
 pub(super) const LOG_RETENTION: &str = "delta.logRetentionDuration";
 const FILE_RETENTION: &str = "delta.deletedFileRetentionDuration";
-/// Delta's defaults for those two.
+/// By default, Delta keeps the log for a month and deleted files for a week.
 const MONTH: SignedDuration = SignedDuration::from_hours(30 * 24);
 const WEEK: SignedDuration = SignedDuration::from_hours(7 * 24);
 
-const COMMITS_TO_A_CHECKPOINT: u64 = 10;
+const CHECKPOINT_INTERVAL: u64 = 10;
 
 impl DeltaTable {
-    /// Each step is safe beside other writers, and one that is cut short is done by the next publish.
+    /// Removes old files and writes a checkpoint if one is due. Each step is safe beside other
+    /// writers, and one that is cut short is done by the next publish.
     pub(crate) async fn tidy(mut self) -> Result<(), Error> {
         let Some(version) = self.snapshot.version else {
             return Ok(());
@@ -29,13 +30,14 @@ impl DeltaTable {
         // The files go first, since a checkpoint forgets their tombstones.
         let unneeded = self.take_unneeded_files(version);
         self.folder.remove(&unneeded).await?;
-        if version >= self.snapshot.checkpoint.unwrap_or(0) + COMMITS_TO_A_CHECKPOINT {
+        if version >= self.snapshot.checkpoint.unwrap_or(0) + CHECKPOINT_INTERVAL {
             self.write_checkpoint(version).await?;
         }
         self.folder.remove(&self.expired_log()).await
     }
 
-    /// Those that left the table long ago, and those that were written for it and never committed.
+    /// The files that left the table long ago, whose tombstones it drops, and those that were
+    /// written for the table and never committed.
     fn take_unneeded_files(&mut self, version: u64) -> Vec<String> {
         let limit = self.oldest_kept(FILE_RETENTION, WEEK).as_millisecond();
         let snapshot = &mut self.snapshot;
@@ -47,7 +49,7 @@ impl DeltaTable {
         unneeded.retain(|path| self.listing.contains_key(path) && !path.starts_with(['_', '.']));
 
         let is_left_over = |name: &&String| {
-            written_for(name).is_some_and(|it| it <= version)
+            intended_version(name).is_some_and(|it| it <= version)
                 && !snapshot.files.contains_key(*name)
                 && !snapshot.tombstones.contains_key(*name)
         };
@@ -61,16 +63,16 @@ impl DeltaTable {
         let actions = self.snapshot.actions();
         let (name, file) = (log::checkpoint_name(version), checkpoint::write(&actions)?);
         // A reader may be in the middle of the same checkpoint from another writer.
-        if self.put(&name, file, version, IfTaken::GiveWay).await? {
+        if self.put(&name, file, version, IfExists::Skip).await? {
             let hint = json!({"version": version, "size": actions.len()}).to_string();
             let name = format!("{LOG_FOLDER}/_last_checkpoint");
-            self.put(&name, hint.into(), version, IfTaken::Replace)
+            self.put(&name, hint.into(), version, IfExists::Replace)
                 .await?;
         }
         Ok(())
     }
 
-    /// What comes before the latest checkpoint that is itself older than the log need be.
+    /// The log's files before the latest checkpoint that is itself older than the log's retention.
     fn expired_log(&self) -> Vec<String> {
         if self
             .property(LOG_CLEANUP)
@@ -93,7 +95,7 @@ impl DeltaTable {
         self.listing.keys().filter(is_expired).cloned().collect()
     }
 
-    /// A retention that cannot be read keeps everything.
+    /// The time before which this property lets files go. One that cannot be read keeps everything.
     fn oldest_kept(&self, property: &str, default: SignedDuration) -> Timestamp {
         let retention = self
             .property(property)

@@ -11,8 +11,8 @@ use std::{
 use uuid::Uuid;
 
 use crate::{
-    failure::{busy, unusable},
-    place::Workplace,
+    failure::{busy, unless_missing, unusable},
+    location::StagingArea,
 };
 
 const PREFIX: &str = ".paysluice-";
@@ -29,14 +29,14 @@ pub(super) struct Claim {
 }
 
 impl Claim {
-    /// Claims the files with these `names` at a place.
-    pub(super) fn take(at: &Workplace, names: &str) -> io::Result<Self> {
-        let own = claim_path(&at.folder, at, names);
+    /// Claims the right to write the files with these `names` at a location.
+    pub(super) fn take(area: &StagingArea, names: &str) -> io::Result<Self> {
+        let own = claim_path(&area.folder, area, names);
         // A run that began before this folder existed has its claim in one above.
-        let rivals: Vec<_> = at
+        let rivals: Vec<_> = area
             .folder
             .ancestors()
-            .map(|folder| claim_path(folder, at, names))
+            .map(|folder| claim_path(folder, area, names))
             .collect();
         let holder = || rivals.iter().find(|path| path.exists());
         // Another run's sweep holds a lock for a moment, so one refusal proves nothing.
@@ -63,7 +63,7 @@ impl Claim {
         )))
     }
 
-    /// `None` if somebody else was quicker.
+    /// Creates and locks the folder, or gives none if somebody else was quicker.
     fn create(path: &Path) -> io::Result<Option<Self>> {
         match DirBuilder::new().mode(0o700).create(path) {
             Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => return Ok(None),
@@ -79,7 +79,8 @@ impl Claim {
     }
 
     /// Makes a folder within the claim under a name that no other run has. If somebody deletes the
-    /// claim and the next run takes its place, this one cannot mistake that run's files for its own.
+    /// claim and the next run takes its place, this one cannot mistake that run's files for its
+    /// own.
     pub(super) fn make_scratch(&self) -> io::Result<PathBuf> {
         let scratch = self.path.join(format!(".{}", Uuid::new_v4()));
         fs::create_dir(&scratch)?;
@@ -97,11 +98,11 @@ impl Drop for Claim {
     }
 }
 
-/// The claim that a run would make in `folder`, which is the workplace's or one above it.
-fn claim_path(folder: &Path, at: &Workplace, names: &str) -> PathBuf {
-    let way_down: PathBuf = at.folder.iter().skip(folder.iter().count()).collect();
+/// The claim that a run would make in `folder`, which is the staging area's or one above it.
+fn claim_path(folder: &Path, area: &StagingArea, names: &str) -> PathBuf {
+    let way_down: PathBuf = area.folder.iter().skip(folder.iter().count()).collect();
     let mut hasher = DefaultHasher::new();
-    (way_down.join(&at.identity), names).hash(&mut hasher);
+    (way_down.join(&area.identity), names).hash(&mut hasher);
     folder.join(format!("{PREFIX}{:0DIGITS$x}", hasher.finish()))
 }
 
@@ -126,9 +127,8 @@ fn remove_if_dead(path: &Path) {
 
 /// Locks a folder, unless somebody else holds it or has just removed it.
 fn lock(path: &Path) -> io::Result<Option<File>> {
-    let folder = match File::open(path) {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
-        opened => opened?,
+    let Some(folder) = unless_missing(File::open(path))? else {
+        return Ok(None);
     };
     match folder.try_lock() {
         Err(fs::TryLockError::WouldBlock) => return Ok(None),
@@ -142,7 +142,8 @@ fn is_at(folder: &File, path: &Path) -> bool {
     matches!((open, named), (Ok(open), Ok(named)) if open.ino() == named.ino())
 }
 
-/// Containers that share a volume often have equal process ids, but not equal namespaces.
+/// Identifies this process. Containers that share a volume often have equal process ids,
+/// but not equal namespaces.
 fn this_process() -> String {
     let namespace = fs::read_link("/proc/self/ns/pid").unwrap_or_default();
     format!("{} {}", process::id(), namespace.display())

@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// Which cells go into which file.
-pub(super) struct Layout {
+pub(super) struct FileLayout {
     pub(super) format: Box<dyn Format>,
     /// Where the written columns stand in a batch.
     pub(super) columns: Vec<usize>,
@@ -19,14 +19,15 @@ pub(super) struct Layout {
     pub(super) writes_empty_file: bool,
 }
 
-impl Layout {
+impl FileLayout {
     pub(super) fn one_file(format: &FormatOptions, schema: &Schema) -> Result<Self, InvalidOption> {
         #[cfg(feature = "xlsx")]
-        let is_for_people = format.file_type == crate::FileType::Xlsx;
+        let is_spreadsheet = format.file_type == crate::FileType::Xlsx;
         #[cfg(not(feature = "xlsx"))]
-        let is_for_people = false;
+        let is_spreadsheet = false;
         let mut columns: Vec<_> = (0..schema.fields().len()).collect();
-        if is_for_people && columns.len() > 1 {
+        // A spreadsheet is for people, who have no use for a record's JSON.
+        if is_spreadsheet && columns.len() > 1 {
             columns.retain(|&column| Some(column) != schema.position("content"));
         }
         Ok(Self {

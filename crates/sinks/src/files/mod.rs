@@ -19,12 +19,12 @@ use paysluice_schema::{Batch, Schema};
 pub use footprint::Footprint;
 pub use options::{DataMode, FolderMode, FolderOptions};
 
-use self::{layout::Layout, naming::Naming, save_mode::SaveMode, stager::Stager};
+use self::{layout::FileLayout, naming::Naming, save_mode::SaveMode, stager::Stager};
 use crate::{
     FormatOptions, Location,
     failure::{busy, cannot_build, cannot_write},
-    place::{Listing, Place, Shape, Staged},
-    worker::{Stop, Worker},
+    location::{Listing, Publisher, Shape, Staged},
+    worker::{StopFlag, Worker},
 };
 
 /// One file or a folder of them, on local disk or S3. Nothing shows before `commit`.
@@ -32,14 +32,14 @@ pub struct FileSink {
     destination: String,
     footprint: Footprint,
     schema: Schema,
-    place: Box<dyn Place>,
+    publisher: Box<dyn Publisher>,
     stager: Worker<Stager>,
-    stop: Stop,
-    /// `None` for one file.
+    stop: StopFlag,
+    /// Only a folder has one.
     save_mode: Option<SaveMode>,
     /// The files that concern this run, as they were when it began.
     old: Listing,
-    /// Those that go on `commit`. `None` unless the sink is prepared.
+    /// The old files that `commit` removes. This is set only while the sink is prepared.
     obsolete: Option<Vec<String>>,
     /// Where the files are built, if that is not at the destination.
     temporary: Option<PathBuf>,
@@ -55,7 +55,7 @@ impl FileSink {
         format: &FormatOptions,
         schema: &Schema,
     ) -> Result<Self, InvalidOption> {
-        let layout = Layout::one_file(format, schema)?;
+        let layout = FileLayout::one_file(format, schema)?;
         Ok(Self::new(location, layout, None, schema))
     }
 
@@ -70,11 +70,12 @@ impl FileSink {
         format: &FormatOptions,
         schema: &Schema,
     ) -> Result<Self, InvalidOption> {
-        let workbook = crate::format::Xlsx::new(schema.fields(), format)?.after(sheets);
-        let layout = Layout {
+        let workbook =
+            crate::format::Xlsx::new(schema.fields(), format)?.with_leading_sheets(sheets);
+        let layout = FileLayout {
             format: Box::new(workbook),
             columns: (0..schema.fields().len()).collect(),
-            ..Layout::one_file(format, schema)?
+            ..FileLayout::one_file(format, schema)?
         };
         Ok(Self::new(location, layout, None, schema))
     }
@@ -90,7 +91,7 @@ impl FileSink {
         schema: &Schema,
     ) -> Result<Self, InvalidOption> {
         let naming = Naming::new(options, format)?;
-        let layout = Layout::folder(format, options, naming.clone(), schema)?;
+        let layout = FileLayout::folder(format, options, naming.clone(), schema)?;
         let save_mode = SaveMode::new(options, naming, layout.partition_depth());
         Ok(Self::new(location, layout, Some(save_mode), schema))
     }
@@ -102,11 +103,11 @@ impl FileSink {
 
     fn new(
         location: Location,
-        layout: Layout,
+        layout: FileLayout,
         save_mode: Option<SaveMode>,
         schema: &Schema,
     ) -> Self {
-        let stop = Stop::default();
+        let stop = StopFlag::default();
         let depth = layout.partition_depth();
         Self {
             destination: location.to_string(),
@@ -115,7 +116,7 @@ impl FileSink {
                 parts: layout.naming.clone().map(|naming| (naming, depth)),
             },
             schema: schema.clone(),
-            place: location.into_place(),
+            publisher: location.into_publisher(),
             stager: Worker::new(Stager::new(layout, stop.clone())),
             stop,
             save_mode,
@@ -125,14 +126,14 @@ impl FileSink {
         }
     }
 
-    /// Words a job's failure for the user.
-    fn job<R, F: FnOnce(&mut Stager) -> io::Result<R>>(
+    /// Wraps a task for the stager, so that its failure is worded for the user.
+    fn explained<R, F: FnOnce(&mut Stager) -> io::Result<R>>(
         &self,
-        job: F,
+        task: F,
     ) -> impl FnOnce(&mut Stager) -> Result<R, Error> + use<R, F> {
         let (destination, temporary) = (self.destination.clone(), self.temporary.clone());
         move |stager| {
-            job(stager).map_err(|cause| match temporary {
+            task(stager).map_err(|cause| match temporary {
                 Some(folder) => cannot_build(&destination, &folder, &cause),
                 None => cannot_write(destination, &cause),
             })
@@ -144,20 +145,20 @@ impl FileSink {
     }
 
     async fn list(&mut self) -> Result<Listing, Error> {
-        match self.save_mode.as_ref().and_then(SaveMode::search) {
-            Some(search) => self.place.list(search).await,
+        match self.save_mode.as_ref().and_then(SaveMode::list_filter) {
+            Some(filter) => self.publisher.list(filter).await,
             None => Ok(Listing::new()),
         }
     }
 
-    /// Spares a file that another sink of the job has just published under an old one's name.
+    /// Removes old files, except any that another sink of the job has just replaced.
     async fn remove(&mut self, mut names: Vec<String>) -> Result<(), Error> {
         if names.is_empty() {
             return Ok(());
         }
         let now = self.list().await?;
         names.retain(|name| now.get(name) == self.old.get(name));
-        self.place.remove(names).await
+        self.publisher.remove(names).await
     }
 }
 
@@ -173,21 +174,21 @@ impl Sink for FileSink {
         let pattern = mode.and_then(SaveMode::exclusive_pattern);
         let must_exist = mode.is_some_and(|mode| mode.folder_must_exist);
 
-        let workplace = self.place.open(shape).await?;
-        if must_exist && !self.place.exists().await? {
+        let area = self.publisher.open(shape).await?;
+        if must_exist && !self.publisher.exists().await? {
             return Err(self.refusal(
                 "the folder does not exist; create it, or remove \
                  `schema_save_mode = ERROR_WHEN_SCHEMA_NOT_EXIST`",
             ));
         }
-        self.temporary = workplace.is_temporary.then(|| workplace.folder.clone());
-        let open = self.job(move |stager| stager.open(&workplace, pattern));
+        self.temporary = area.is_temporary.then(|| area.folder.clone());
+        let open = self.explained(move |stager| stager.open(&area, pattern));
         self.stager.run(open).await?;
         self.old = self.list().await?;
         match self
             .save_mode
             .as_ref()
-            .and_then(|mode| mode.objection(&self.old))
+            .and_then(|mode| mode.reason_to_refuse(&self.old))
         {
             Some(reason) => Err(self.refusal(&reason)),
             None => Ok(()),
@@ -199,12 +200,12 @@ impl Sink for FileSink {
         if types(batch.schema()) != types(&self.schema) {
             return Err(paysluice_schema::ShapeError.into());
         }
-        let write = self.job(move |stager| stager.write(&batch));
+        let write = self.explained(move |stager| stager.write(&batch));
         self.stager.start(write).await
     }
 
     async fn prepare(&mut self) -> Result<(), Error> {
-        let finish = self.job(Stager::finish);
+        let finish = self.explained(Stager::finish);
         let files = self.stager.run(finish).await?;
         let mut obsolete = Vec::new();
         if let Some(mode) = &self.save_mode {
@@ -219,7 +220,7 @@ impl Sink for FileSink {
                 );
             }
         }
-        self.place.stage(files).await?;
+        self.publisher.stage(files).await?;
         // Claims do not reach other machines, or programs other than this one.
         let now = self.list().await?;
         if now
@@ -237,7 +238,7 @@ impl Sink for FileSink {
         let Some(obsolete) = self.obsolete.take() else {
             return Err(self.refusal("the sink is not prepared"));
         };
-        self.place.publish(self.old.clone()).await?;
+        self.publisher.publish(self.old.clone()).await?;
         self.remove(obsolete).await.map_err(|error| {
             let message = format!("the new files are published, but old ones remain: {error}");
             Error::new(error.kind(), message)
@@ -249,7 +250,7 @@ impl Sink for FileSink {
     async fn abort(&mut self) {
         self.stop.raise();
         self.obsolete = None;
-        self.place.abort().await;
+        self.publisher.abort().await;
         self.stager.clean_up(Stager::release).await;
     }
 }

@@ -12,8 +12,8 @@ pub(super) const LONGEST_NAME: usize = 255;
 #[derive(Clone)]
 pub(super) struct Naming {
     stem: String,
-    /// How the stem starts in every run, if it differs from one to the next.
-    steady_start: Option<String>,
+    /// If the stem differs from run to run, this is the start that it has in all of them.
+    fixed_prefix: Option<String>,
     numbered: bool,
     suffix: String,
     /// How the names of this format's files end, compressed or not.
@@ -61,7 +61,7 @@ impl Naming {
         };
         let with_transaction = expression.replace("${transactionId}", "T_${}");
         let naming = Self {
-            steady_start: with_transaction
+            fixed_prefix: with_transaction
                 .split_once("${")
                 .map(|(start, _)| start.to_owned()),
             numbered: !options.single_file_mode,
@@ -97,7 +97,7 @@ impl Naming {
 
     /// Whether this run, or another of the same job, may give a file this name.
     pub(super) fn may_name(&self, name: &str) -> bool {
-        match &self.steady_start {
+        match &self.fixed_prefix {
             Some(start) => name.starts_with(start) && self.is_data_file(name),
             None => self.part_named(name).is_some(),
         }
@@ -107,7 +107,7 @@ impl Naming {
         self.data_suffixes.iter().any(|end| name.ends_with(end))
     }
 
-    /// Stands for all the names of this format.
+    /// A pattern that stands for all the names of this format, for a run to claim.
     pub(super) fn data_pattern(&self) -> String {
         format!("*{}", self.data_suffixes.concat())
     }

@@ -11,10 +11,10 @@ const NO_VALUE: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// Says which subfolder a row belongs in.
 pub(super) struct Partitioning {
-    pieces: Vec<Piece>,
+    segments: Vec<Segment>,
 }
 
-enum Piece {
+enum Segment {
     Fixed(String),
     /// The value of the column at this position.
     Value(usize),
@@ -35,31 +35,31 @@ impl Partitioning {
         let default = default.join("/");
         let mut rest = expression.unwrap_or(&default).trim_matches('/');
 
-        let mut pieces = Vec::new();
+        let mut segments = Vec::new();
         while let Some((fixed, after)) = rest.split_once("${") {
             let placeholder = || {
                 let (name, after) = after.split_once('}')?;
                 let (letter, number) = name.split_at_checked(1)?;
                 let column = *columns.get(number.parse::<usize>().ok()?)?;
-                let piece = match letter {
-                    "k" => Piece::Fixed(escape(schema.names().nth(column)?)),
-                    "v" => Piece::Value(column),
+                let segment = match letter {
+                    "k" => Segment::Fixed(escape(schema.names().nth(column)?)),
+                    "v" => Segment::Value(column),
                     _ => return None,
                 };
-                Some((piece, after))
+                Some((segment, after))
             };
-            let (piece, after) = placeholder().ok_or_else(|| {
+            let (segment, after) = placeholder().ok_or_else(|| {
                 refusal("may use only ${k0}, ${v0} and so on, a pair for each of `partition_by`")
             })?;
-            pieces.extend([Piece::Fixed(fixed.to_owned()), piece]);
+            segments.extend([Segment::Fixed(fixed.to_owned()), segment]);
             rest = after;
         }
-        pieces.push(Piece::Fixed(rest.to_owned()));
+        segments.push(Segment::Fixed(rest.to_owned()));
 
         let shows = |column| {
-            pieces
+            segments
                 .iter()
-                .any(|p| matches!(p, Piece::Value(c) if c == column))
+                .any(|p| matches!(p, Segment::Value(c) if c == column))
         };
         if must_show_all && !columns.iter().all(shows) {
             return Err(refusal(
@@ -67,7 +67,7 @@ impl Partitioning {
                  `is_partition_field_write_in_file` is true, or that value would be lost",
             ));
         }
-        let partitioning = Self { pieces };
+        let partitioning = Self { segments };
         // An escaped value is never empty and has no `/` or leading dot, so any one stands for all.
         if !partitioning.example().split('/').all(is_visible_name) {
             return Err(refusal(
@@ -78,9 +78,9 @@ impl Partitioning {
     }
 
     fn example(&self) -> String {
-        let texts = self.pieces.iter().map(|piece| match piece {
-            Piece::Fixed(text) => text.as_str(),
-            Piece::Value(_) => "x",
+        let texts = self.segments.iter().map(|segment| match segment {
+            Segment::Fixed(text) => text.as_str(),
+            Segment::Value(_) => "x",
         });
         texts.collect()
     }
@@ -93,10 +93,10 @@ impl Partitioning {
     /// The row's subfolder, with a `/` at its end.
     pub(super) fn folder(&self, batch: &Batch, row: usize) -> io::Result<String> {
         let mut folder = String::new();
-        for piece in &self.pieces {
-            match piece {
-                Piece::Fixed(text) => folder.push_str(text),
-                Piece::Value(column) => {
+        for segment in &self.segments {
+            match segment {
+                Segment::Fixed(text) => folder.push_str(text),
+                Segment::Value(column) => {
                     let mut text = Vec::new();
                     append_plain(batch.columns()[*column].get(row), &mut text)?;
                     folder.push_str(&escape(&String::from_utf8_lossy(&text)));

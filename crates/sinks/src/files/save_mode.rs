@@ -1,7 +1,7 @@
 use std::{cmp::Reverse, collections::HashSet, sync::Arc};
 
 use super::{DataMode, FolderMode, FolderOptions, naming::Naming};
-use crate::place::{Listing, Search, Staged};
+use crate::location::{ListFilter, Listing, Staged};
 
 /// A folder's save modes: which of its files concern a run, and which of them go.
 pub(super) struct SaveMode {
@@ -24,33 +24,33 @@ impl SaveMode {
         }
     }
 
-    /// The names that no other run may write meanwhile, beyond this run's own.
+    /// A pattern of the names, beyond this run's own, that no other run may write meanwhile.
     pub(super) fn exclusive_pattern(&self) -> Option<String> {
         (self.data != DataMode::Append).then(|| self.naming.data_pattern())
     }
 
     /// The files that concern the run. Appending under unique names needs no look at the folder.
-    pub(super) fn search(&self) -> Option<Search> {
+    pub(super) fn list_filter(&self) -> Option<ListFilter> {
         let naming = self.naming.clone();
         Some(match self.data {
             DataMode::Append if naming.is_unique => return None,
-            DataMode::Append => Search {
+            DataMode::Append => ListFilter {
                 depth: self.partition_depth,
                 wants: Arc::new(move |name| naming.part_named(name).is_some()),
             },
-            DataMode::Drop => Search {
+            DataMode::Drop => ListFilter {
                 depth: usize::MAX,
                 wants: Arc::new(move |name| naming.is_data_file(name)),
             },
-            DataMode::MustBeEmpty => Search {
+            DataMode::MustBeEmpty => ListFilter {
                 depth: usize::MAX,
                 wants: Arc::new(|_| true),
             },
         })
     }
 
-    /// Why the run cannot go ahead in a folder where [`Self::search`] found `old`.
-    pub(super) fn objection(&self, old: &Listing) -> Option<String> {
+    /// Why the run cannot go ahead in a folder where [`Self::list_filter`] found `old`.
+    pub(super) fn reason_to_refuse(&self, old: &Listing) -> Option<String> {
         match self.data {
             DataMode::MustBeEmpty if !old.is_empty() => Some(
                 "the folder holds files; empty it, or remove \
@@ -67,6 +67,8 @@ impl SaveMode {
         }
     }
 
+    /// Finds an old part whose predecessor is missing.
+    ///
     /// A run numbers its parts with no gap, so a lone `sales_2025.csv` may be somebody's own file,
     /// which must not go, or what a crash has left, which must not stay.
     fn stray_part<'a>(&self, old: &'a Listing) -> Option<&'a str> {

@@ -21,7 +21,7 @@ pub(super) struct Spool {
     /// Each folder's position in `partitions`.
     numbers: BTreeMap<String, usize>,
     partitions: Vec<Partition>,
-    /// Those with rows in memory, so that a spill need not visit the others.
+    /// The partitions with rows in memory, so that a spill need not visit the others.
     waiting: Vec<usize>,
     buffered_bytes: usize,
 }
@@ -69,7 +69,7 @@ impl Spool {
         Ok(())
     }
 
-    /// Gives up each partition, with its folder.
+    /// Hands over each partition, with its folder.
     pub(super) fn drain(&mut self) -> impl Iterator<Item = (String, Partition)> + use<> {
         let Self {
             numbers,

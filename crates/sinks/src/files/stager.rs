@@ -11,26 +11,26 @@ use paysluice_schema::{Batch, Value};
 
 use super::{
     claim::{Claim, sweep},
-    layout::Layout,
+    layout::FileLayout,
     spool::Spool,
 };
 use crate::{
     format::Encoder,
-    place::{FILE_MODE, Staged, Workplace},
-    worker::Stop,
+    location::{FILE_MODE, Staged, StagingArea},
+    worker::StopFlag,
 };
 
 /// Turns batches into finished files in a hidden folder. All of it blocks.
 pub(super) struct Stager {
-    layout: Layout,
+    layout: FileLayout,
     spool: Spool,
     files: Files,
-    /// The first is also where the files are.
+    /// The files are built inside the first of these.
     claims: Vec<Claim>,
 }
 
 impl Stager {
-    pub(super) fn new(layout: Layout, stop: Stop) -> Self {
+    pub(super) fn new(layout: FileLayout, stop: StopFlag) -> Self {
         Self {
             layout,
             spool: Spool::default(),
@@ -43,13 +43,13 @@ impl Stager {
     }
 
     /// Claims this run's names and, if given, a pattern of others that it must have to itself.
-    pub(super) fn open(&mut self, at: &Workplace, pattern: Option<String>) -> io::Result<()> {
-        at.to_sweep.iter().for_each(|folder| sweep(folder));
-        let claim = Claim::take(at, &self.layout.name(0))?;
+    pub(super) fn open(&mut self, area: &StagingArea, pattern: Option<String>) -> io::Result<()> {
+        area.to_sweep.iter().for_each(|folder| sweep(folder));
+        let claim = Claim::take(area, &self.layout.name(0))?;
         self.files.scratch = Some(claim.make_scratch()?);
         self.claims.push(claim);
         if let Some(pattern) = pattern {
-            self.claims.push(Claim::take(at, &pattern)?);
+            self.claims.push(Claim::take(area, &pattern)?);
         }
         Ok(())
     }
@@ -102,7 +102,7 @@ impl Stager {
 struct Files {
     /// Where they are built, from `open` until `finish`.
     scratch: Option<PathBuf>,
-    stop: Stop,
+    stop: StopFlag,
     /// The current partition's folder with its `/`, and how many parts it has.
     folder: String,
     parts: usize,
@@ -122,7 +122,7 @@ impl Files {
             .ok_or_else(|| io::Error::other("the sink is not open"))
     }
 
-    fn write(&mut self, layout: &Layout, row: &[Value<'_>]) -> io::Result<()> {
+    fn write(&mut self, layout: &FileLayout, row: &[Value<'_>]) -> io::Result<()> {
         self.stop.check()?;
         let mut part = self.current.take().map_or_else(|| self.begin(layout), Ok)?;
         part.encoder.write(row)?;
@@ -134,7 +134,7 @@ impl Files {
         Ok(())
     }
 
-    fn begin(&mut self, layout: &Layout) -> io::Result<Part> {
+    fn begin(&mut self, layout: &FileLayout) -> io::Result<Part> {
         let scratch = self.scratch()?;
         // With no extension, no reader's pattern matches it.
         let path = scratch.join(format!(".part-{}", self.staged.len()));
@@ -166,7 +166,7 @@ impl Files {
 /// Lets an abort cut short an encoder's long last step, such as zipping a sheet.
 struct Stoppable {
     file: File,
-    stop: Stop,
+    stop: StopFlag,
 }
 
 impl Write for Stoppable {

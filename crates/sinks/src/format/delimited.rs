@@ -29,7 +29,7 @@ enum Dialect {
         escape_formulas: bool,
     },
     Text {
-        /// Readers of lines end one at either CR or LF, whichever the delimiter is.
+        /// Whether the row delimiter has a CR or an LF. Readers then end a row at either of them.
         rows_are_lines: bool,
     },
 }
@@ -38,13 +38,18 @@ impl DelimitedRow {
     pub(super) fn new(fields: &[Field], options: &FormatOptions) -> Result<Self, InvalidOption> {
         let is_csv = options.file_type == FileType::Csv;
         let default = if is_csv { "," } else { "\u{1}" };
-        let between = options.field_delimiter.as_deref().unwrap_or(default);
-        let end = &options.row_delimiter;
-        if between.is_empty() || between.contains(|character| end.contains(character)) {
+        let field_delimiter = options.field_delimiter.as_deref().unwrap_or(default);
+        let row_delimiter = &options.row_delimiter;
+        if field_delimiter.is_empty()
+            || field_delimiter.contains(|character| row_delimiter.contains(character))
+        {
             let requirement = "must not be empty or share a character with `row_delimiter`";
             return Err(InvalidOption::new("field_delimiter", requirement));
         }
-        for (option, delimiter) in [("field_delimiter", between), ("row_delimiter", end)] {
+        for (option, delimiter) in [
+            ("field_delimiter", field_delimiter),
+            ("row_delimiter", row_delimiter),
+        ] {
             if is_csv && delimiter.contains('"') {
                 return Err(InvalidOption::new(option, "must hold no `\"` in csv"));
             }
@@ -56,15 +61,15 @@ impl DelimitedRow {
             }
         } else {
             Dialect::Text {
-                rows_are_lines: end.contains(['\r', '\n']),
+                rows_are_lines: row_delimiter.contains(['\r', '\n']),
             }
         };
         let row = Self {
             names: fields.iter().map(|field| field.name.clone()).collect(),
             header: options.header,
             decimal_comma: is_csv && options.decimal_comma,
-            field_delimiter: Delimiter(Finder::new(between).into_owned()),
-            row_delimiter: Delimiter(Finder::new(end).into_owned()),
+            field_delimiter: Delimiter(Finder::new(field_delimiter).into_owned()),
+            row_delimiter: Delimiter(Finder::new(row_delimiter).into_owned()),
             dialect,
             dates: TimePattern::parse("date_format", &options.date_format)?,
             times: options
@@ -155,7 +160,9 @@ impl DelimitedRow {
                 rows_are_lines && memchr::memchr2(b'\r', b'\n', text).is_some()
             }
         };
-        holds_special || self.field_delimiter.cuts(text) || self.row_delimiter.cuts(text)
+        holds_special
+            || self.field_delimiter.is_found_in(text)
+            || self.row_delimiter.is_found_in(text)
     }
 }
 
@@ -200,7 +207,8 @@ fn needs_quotes(column: &str) -> io::Error {
     )
 }
 
-/// Whether a spreadsheet may run a cell that starts so. East Asian editions take the wide signs too.
+/// Whether a spreadsheet may run a cell that starts so. East Asian editions take the wide signs
+/// too.
 fn starts_formula(text: &[u8]) -> bool {
     const WIDE_SIGNS: [&str; 4] = ["＝", "＋", "－", "＠"];
     matches!(
@@ -216,7 +224,8 @@ fn is_amount(text: &[u8]) -> bool {
     str::from_utf8(text).is_ok_and(|text| text.parse::<Decimal>().is_ok())
 }
 
-/// Whether a spreadsheet that cuts unquoted text at another separator than ours would find a formula.
+/// Whether a spreadsheet that cuts unquoted text at another separator than ours would find a
+/// formula.
 fn hides_formula(text: &[u8]) -> bool {
     memchr::memchr3_iter(b',', b';', b'\t', text).any(|at| starts_formula(&text[at + 1..]))
 }
@@ -224,8 +233,9 @@ fn hides_formula(text: &[u8]) -> bool {
 struct Delimiter(Finder<'static>);
 
 impl Delimiter {
-    /// Whether a reader would find the delimiter before the end of `text`, as `||` is in `a|` + `||`.
-    fn cuts(&self, text: &[u8]) -> bool {
+    /// Whether a reader would find the delimiter before the end of `text`, as `||` is in `a|` +
+    /// `||`.
+    fn is_found_in(&self, text: &[u8]) -> bool {
         let delimiter = self.0.needle();
         self.0.find(text).is_some()
             || (1..delimiter.len()).any(|split| {

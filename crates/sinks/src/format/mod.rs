@@ -1,13 +1,13 @@
 //! Rows in, a file's bytes out.
 
 mod delimited;
+mod document;
 mod escape;
 mod json;
 mod lines;
 mod options;
 #[cfg(feature = "parquet")]
 mod parquet;
-mod row;
 #[cfg(feature = "xlsx")]
 mod sheet;
 #[cfg(feature = "xlsx")]
@@ -21,12 +21,12 @@ use std::{
 use paysluice_flow::InvalidOption;
 use paysluice_schema::{Field, Value};
 
+pub use document::{csv_document, json_object};
 pub(crate) use json::JsonRow;
 pub(crate) use lines::RowText;
 pub use options::{Codec, FileType, FormatOptions, QuoteMode};
 #[cfg(feature = "parquet")]
 pub use parquet::ParquetWriter;
-pub use row::{csv_document, csv_row, json_object};
 #[cfg(feature = "xlsx")]
 pub use sheet::{Cell, Sheet, SheetRow};
 #[cfg(feature = "xlsx")]

@@ -125,8 +125,8 @@ impl FormatOptions {
         })
     }
 
-    /// CSV as spreadsheets in much of Europe expect it: with `;` between fields, a decimal comma and
-    /// a byte order mark. `None` for any other format.
+    /// CSV as spreadsheets in much of Europe expect it: with `;` between fields, a decimal comma
+    /// and a byte order mark. `None` for any other format.
     pub fn with_decimal_comma(self) -> Option<Self> {
         (self.file_type == FileType::Csv).then(|| Self {
             field_delimiter: Some(";".to_owned()),

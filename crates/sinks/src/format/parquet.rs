@@ -115,8 +115,8 @@ impl Format for Parquet {
 /// One Parquet file that is being written. Its calls block.
 pub struct ParquetWriter {
     writer: SerializedFileWriter<Output>,
-    columns: Vec<(Field, Cells)>,
-    gathered_bytes: usize,
+    columns: Vec<(Field, ColumnBuffer)>,
+    buffered_bytes: usize,
 }
 
 impl ParquetWriter {
@@ -134,8 +134,10 @@ impl ParquetWriter {
         let fields = format.fields.iter().cloned();
         Ok(Self {
             writer: SerializedFileWriter::new(output, schema, properties).map_err(io_error)?,
-            columns: fields.map(|field| (field, Cells::default())).collect(),
-            gathered_bytes: 0,
+            columns: fields
+                .map(|field| (field, ColumnBuffer::default()))
+                .collect(),
+            buffered_bytes: 0,
         })
     }
 
@@ -149,9 +151,9 @@ impl ParquetWriter {
                 let problem = "is finer than Parquet's microseconds; write it as a string";
                 return Err(unfit(&field.name, problem));
             }
-            self.gathered_bytes += CELL_BYTES + cells.push(cell);
+            self.buffered_bytes += CELL_BYTES + cells.push(cell);
         }
-        if self.gathered_bytes >= ROW_GROUP_BYTES {
+        if self.buffered_bytes >= ROW_GROUP_BYTES {
             self.write_row_group().map_err(io_error)?;
         }
         Ok(())
@@ -162,7 +164,7 @@ impl ParquetWriter {
     /// # Errors
     /// If the output fails.
     pub fn close(mut self) -> io::Result<()> {
-        if self.gathered_bytes > 0 {
+        if self.buffered_bytes > 0 {
             self.write_row_group().map_err(io_error)?;
         }
         self.writer.close().map(drop).map_err(io_error)
@@ -176,7 +178,7 @@ impl ParquetWriter {
                 column.close()?;
             }
         }
-        self.gathered_bytes = 0;
+        self.buffered_bytes = 0;
         group.close().map(drop)
     }
 }
@@ -193,7 +195,7 @@ impl Encoder for ParquetWriter {
 
 /// One column of the row group that is being gathered. Its type decides which lists it uses.
 #[derive(Default)]
-struct Cells {
+struct ColumnBuffer {
     /// 1 for a value and 0 for null, which has no entry in the other lists.
     levels: Vec<i16>,
     bools: Vec<bool>,
@@ -205,7 +207,7 @@ struct Cells {
     lengths: Vec<usize>,
 }
 
-impl Cells {
+impl ColumnBuffer {
     /// Adds a cell, and tells how many of its bytes are of variable length.
     fn push(&mut self, cell: Value<'_>) -> usize {
         self.levels.push(i16::from(!matches!(cell, Value::Null)));

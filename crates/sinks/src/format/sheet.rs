@@ -8,7 +8,7 @@ use super::xlsx::exact_number;
 
 const ACCENT: Color = Color::RGB(0x1B_2230);
 const ALERT: Color = Color::RGB(0xB3_261E);
-/// In letters. A heading that is longer than its column's cells is wrapped.
+/// The bounds of a column's width, in letters. A heading that is longer than its cells is wrapped.
 const NARROWEST: usize = 10;
 const WIDEST: usize = 60;
 /// How many letters of a note go on one line, at most.
@@ -20,14 +20,14 @@ const LINE_HEIGHT: u16 = 15;
 pub struct Sheet {
     /// What its tab says.
     pub name: &'static str,
-    /// From the top.
+    /// Its rows, from the top.
     pub rows: Vec<SheetRow>,
 }
 
 /// One row of a [`Sheet`]. No text in it is ever taken for a formula.
 #[derive(Clone, Debug)]
 pub enum SheetRow {
-    /// In large type.
+    /// A line in large type.
     Title(String),
     /// Sentences across the columns.
     Note(String),
@@ -39,7 +39,7 @@ pub enum SheetRow {
     Cells(Vec<Cell>),
     /// A row of a table in bold.
     Total(Vec<Cell>),
-    /// Nothing.
+    /// An empty row.
     Blank,
 }
 
@@ -50,7 +50,7 @@ pub enum Cell {
     Empty,
     Text(String),
     Count(u64),
-    /// With the number of its decimal places.
+    /// An amount, and how many decimal places it shows.
     Amount(Decimal, usize),
     Date(Date),
     Time(Timestamp),

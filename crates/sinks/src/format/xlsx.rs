@@ -29,7 +29,7 @@ pub(crate) struct Xlsx {
     fields: Vec<Field>,
     sheet_name: String,
     time_zone: TimeZone,
-    /// They come before the sheet of rows.
+    /// The sheets that come before the sheet of rows.
     leading: Vec<Sheet>,
 }
 
@@ -52,12 +52,12 @@ impl Xlsx {
         })
     }
 
-    /// With no columns, these are then its only sheets.
-    pub(crate) fn after(self, leading: Vec<Sheet>) -> Self {
+    /// Puts these sheets first. If there are no columns, they are the only ones.
+    pub(crate) fn with_leading_sheets(self, leading: Vec<Sheet>) -> Self {
         Self { leading, ..self }
     }
 
-    fn has_rows(&self) -> bool {
+    fn has_sheet_of_rows(&self) -> bool {
         self.leading.is_empty() || !self.fields.is_empty()
     }
 
@@ -71,7 +71,7 @@ impl Xlsx {
                 &self.time_zone,
             )?;
         }
-        if !self.has_rows() {
+        if !self.has_sheet_of_rows() {
             return Ok(workbook);
         }
         let sheet = workbook.add_worksheet_with_constant_memory()?;
@@ -158,7 +158,7 @@ impl Encoder for XlsxFile {
 
     fn finish(mut self: Box<Self>) -> io::Result<()> {
         let last_column = (self.format.fields.len().saturating_sub(1)) as u16;
-        if self.format.has_rows() {
+        if self.format.has_sheet_of_rows() {
             let sheet = self
                 .workbook
                 .worksheet_from_index(self.format.leading.len());

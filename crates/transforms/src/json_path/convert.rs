@@ -98,13 +98,14 @@ fn timestamp(value: Value<'_>) -> Result<Timestamp, Problem> {
     instant.map_err(|_| Problem::OutOfRange)
 }
 
-/// Refuses what would shift the time: a zone's name, and a leap second.
+/// Parses a date and a time. It refuses a zone's name and a leap second, which would shift the
+/// time.
 fn pieces(text: &str) -> Option<Pieces<'_>> {
     let pieces = Pieces::parse(text).ok();
     pieces.filter(|pieces| pieces.time_zone_annotation().is_none() && !has_leap_second(text))
 }
 
-/// jiff would read it as :59.
+/// jiff would silently read a leap second as :59.
 fn has_leap_second(text: &str) -> bool {
     text.contains(":60")
 }

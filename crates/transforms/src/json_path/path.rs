@@ -14,7 +14,7 @@ use super::problem::Problem;
 pub struct Path {
     pub(super) text: String,
     /// The leading steps, each of which must lead to one value.
-    pub(super) trunk: Vec<Child>,
+    pub(super) head: Vec<Child>,
     pub(super) tail: Tail,
 }
 
@@ -25,7 +25,7 @@ pub(super) enum Child {
     Index(i64),
 }
 
-/// What becomes of the value at the end of the trunk.
+/// What becomes of the value to which the leading steps lead.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Tail {
     Itself,
@@ -55,7 +55,7 @@ impl Path {
         root: Value<'a>,
         scratch: &'a mut Parser,
     ) -> Result<Value<'a>, Problem> {
-        let value = self.trunk.iter().try_fold(root, |value, child| {
+        let value = self.head.iter().try_fold(root, |value, child| {
             child.of(value)?.ok_or(Problem::Missing)
         })?;
         let built = match (&self.tail, value.kind()) {
@@ -100,7 +100,8 @@ impl Child {
     }
 }
 
-/// This runs for every key, column and row. The first byte settles most keys without unescaping.
+/// Whether the key has this name. It runs for every key, column and row, so the first byte settles
+/// most keys without unescaping them.
 fn is_named(key: Value<'_>, name: &str) -> bool {
     match (key.json().as_bytes(), name.as_bytes()) {
         ([_quote, first, ..], [wanted, ..]) if first != wanted && *first != b'\\' => false,

@@ -18,9 +18,9 @@ impl FromStr for Path {
             None => (text, false),
         };
         let mut steps = Reader { body, rest: body }.steps()?.into_iter().peekable();
-        let mut trunk = Vec::new();
+        let mut head = Vec::new();
         while let Some(Step::Child(child)) = steps.next_if(|step| matches!(step, Step::Child(_))) {
-            trunk.push(child);
+            head.push(child);
         }
         let tail = match (steps.peek(), wants_length) {
             (None, false) => Tail::Itself,
@@ -31,7 +31,7 @@ impl FromStr for Path {
         };
         Ok(Self {
             text: text.to_owned(),
-            trunk,
+            head,
             tail,
         })
     }

@@ -11,26 +11,26 @@ use async_trait::async_trait;
 use futures_util::TryStreamExt;
 use jiff::Timestamp;
 use object_store::{
-    Error as Refusal, ObjectStore, ObjectStoreExt, PutMode, PutPayload, buffered::BufWriter,
+    Error as StoreError, ObjectStore, ObjectStoreExt, PutMode, PutPayload, buffered::BufWriter,
     path::Path as Key,
 };
 use paysluice_flow::Error;
 use tokio::{io::AsyncWriteExt, sync::OnceCell, task::spawn_blocking};
 
-use super::{Address, PARTS_AT_ONCE, client::Client, pieces::PART_BYTES};
-use crate::place::{
-    directory::{Draft, FileInfo, IfTaken, Storage},
+use super::{Address, PARTS_AT_ONCE, client::Client, parts::PART_BYTES};
+use crate::location::{
+    directory::{Draft, FileInfo, IfExists, Storage},
     is_folder_marker,
 };
 
-pub(crate) struct Prefix {
+pub(crate) struct S3Directory {
     address: Address,
     client: Client,
     has_credentials: OnceCell<()>,
     obeys_conditions: OnceCell<()>,
 }
 
-impl Prefix {
+impl S3Directory {
     pub(crate) fn new(address: Address) -> Result<Self, Error> {
         Ok(Self {
             client: Client::new(&address)?,
@@ -47,17 +47,18 @@ impl Prefix {
         self.address.key_of(name)
     }
 
-    /// Tells whether the key was free.
+    /// Writes an object unless its key is taken, and tells whether it did.
     async fn put_new(&self, key: &Key, bytes: PutPayload) -> Result<bool, Error> {
         let store = &self.client.store;
         match store.put_opts(key, bytes, PutMode::Create.into()).await {
             Ok(_) => Ok(true),
-            Err(Refusal::AlreadyExists { .. }) => Ok(false),
+            Err(StoreError::AlreadyExists { .. }) => Ok(false),
             Err(error) => Err(self.client.explain(&error)),
         }
     }
 
-    /// Some servers ignore the condition on a write, and would let one writer replace another's file.
+    /// Some servers ignore the condition on a write, and would let one writer replace another's
+    /// file.
     async fn check_conditions(&self, unused_name: &str) -> Result<(), Error> {
         let key = self.key(unused_name).await?;
         let mut is_ignored = true;
@@ -98,11 +99,11 @@ impl Prefix {
         }
     }
 
-    fn explain_ending(&self, cause: &io::Error) -> Error {
+    fn explain_shutdown(&self, cause: &io::Error) -> Error {
         match cause.get_ref().and_then(|it| it.downcast_ref()) {
             Some(error) => self.client.explain(error),
             None => Error::failed(format!(
-                "cannot write {}: the upload broke off",
+                "cannot write {}: the upload broke off; run again",
                 self.address
             )),
         }
@@ -110,7 +111,7 @@ impl Prefix {
 }
 
 #[async_trait]
-impl Storage for Prefix {
+impl Storage for S3Directory {
     async fn list(&self, prefix: &str) -> Result<BTreeMap<String, FileInfo>, Error> {
         let (client, folder) = (&self.client, self.key(prefix).await?);
         let (mut objects, mut files) = (client.store.list(Some(&folder)), BTreeMap::new());
@@ -131,7 +132,7 @@ impl Storage for Prefix {
         let bytes = async { self.client.store.get(&key).await?.bytes().await };
         match bytes.await {
             Ok(bytes) => Ok(Some(bytes.into())),
-            Err(Refusal::NotFound { .. }) => Ok(None),
+            Err(StoreError::NotFound { .. }) => Ok(None),
             Err(error) => Err(self.client.explain(&error)),
         }
     }
@@ -139,15 +140,23 @@ impl Storage for Prefix {
     async fn draft(&self, name: String) -> Result<Draft, Error> {
         let file = tempfile::tempfile_in(&self.address.temporary);
         let file = file.map_err(|cause| self.address.cannot_build(&cause))?;
-        let path = None;
-        Ok(Draft { file, name, path })
+        Ok(Draft {
+            file,
+            name,
+            path: None,
+        })
     }
 
-    async fn keep(&self, mut draft: Draft, name: &str, if_taken: IfTaken) -> Result<bool, Error> {
+    async fn persist(
+        &self,
+        mut draft: Draft,
+        name: &str,
+        if_exists: IfExists,
+    ) -> Result<bool, Error> {
         let rewound = draft.file.rewind();
         rewound.map_err(|cause| self.address.cannot_build(&cause))?;
         let (key, file) = (self.key(name).await?, Arc::new(draft.file));
-        if if_taken == IfTaken::GiveWay {
+        if if_exists == IfExists::Skip {
             let check = || self.check_conditions(&draft.name);
             self.obeys_conditions.get_or_try_init(check).await?;
             let bytes = self.read_part(&file, u64::MAX).await?;
@@ -162,7 +171,9 @@ impl Storage for Prefix {
             return Err(error);
         }
         let ended = upload.shutdown().await;
-        ended.map(|()| true).map_err(|it| self.explain_ending(&it))
+        ended
+            .map(|()| true)
+            .map_err(|it| self.explain_shutdown(&it))
     }
 
     async fn remove(&self, names: Vec<String>) -> Result<(), Error> {

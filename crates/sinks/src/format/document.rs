@@ -1,26 +1,10 @@
-//! Single rows as text, for callers that build a document of their own.
+//! Small documents in memory, written as an export writes its files.
 
 use std::io;
 
 use paysluice_schema::{Field, Type, Value};
 
-use super::{FileType, FormatOptions, JsonRow, RowText, delimited::DelimitedRow};
-
-/// One line of CSV as an export writes it, with its line break.
-///
-/// # Errors
-/// If a value cannot be written as CSV.
-pub fn csv_row(cells: &[Value<'_>]) -> io::Result<String> {
-    let options = FormatOptions {
-        datetime_format: None,
-        ..FormatOptions::new(FileType::Csv)
-    };
-    let fields = vec![Field::nullable("", Type::Text); cells.len()];
-    text(
-        &DelimitedRow::new(&fields, &options).map_err(io::Error::other)?,
-        cells,
-    )
-}
+use super::{FormatOptions, JsonRow, RowText, delimited::DelimitedRow};
 
 /// A whole CSV file in this format, with these names in its header.
 ///
@@ -32,10 +16,8 @@ pub fn csv_document(
     rows: &[Vec<Value<'_>>],
 ) -> io::Result<String> {
     let fields = Vec::from_iter(names.iter().map(|&name| Field::nullable(name, Type::Text)));
-    let (csv, mut bytes) = (
-        DelimitedRow::new(&fields, format).map_err(io::Error::other)?,
-        Vec::new(),
-    );
+    let csv = DelimitedRow::new(&fields, format).map_err(io::Error::other)?;
+    let mut bytes = Vec::new();
     csv.append_header(&mut bytes)?;
     for row in rows {
         csv.append(row, &mut bytes)?;
@@ -52,11 +34,7 @@ pub fn json_object(members: &[(&str, Value<'_>)]) -> io::Result<String> {
         .iter()
         .map(|&(name, cell)| (Field::nullable(name, Type::Text), cell))
         .unzip();
-    text(&JsonRow::new(&fields, ""), &cells)
-}
-
-fn text(format: &impl RowText, cells: &[Value<'_>]) -> io::Result<String> {
     let mut bytes = Vec::new();
-    format.append(cells, &mut bytes)?;
+    JsonRow::new(&fields, "").append(&cells, &mut bytes)?;
     String::from_utf8(bytes).map_err(io::Error::other)
 }

@@ -15,9 +15,9 @@ use tokio::task::spawn_blocking;
 
 use super::{
     FILE_MODE, FOLDER_MODE,
-    directory::{Draft, FileInfo, IfTaken, Storage},
+    directory::{Draft, FileInfo, IfExists, Storage},
 };
-use crate::failure::{cannot_write, unusable};
+use crate::failure::{cannot_write, file_in_the_way, unless_missing};
 
 pub(super) struct LocalDirectory {
     root: PathBuf,
@@ -28,13 +28,13 @@ impl LocalDirectory {
         Self { root }
     }
 
-    /// Runs a job off the async threads, and gives it the root.
+    /// Runs a task off the async threads, and gives it the root.
     async fn run<T: Send + 'static>(
         &self,
-        job: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
+        task: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
     ) -> Result<T, Error> {
         let root = self.root.clone();
-        let outcome = spawn_blocking(move || job(&root)).await;
+        let outcome = spawn_blocking(move || task(&root)).await;
         let outcome = outcome.map_err(Error::failed)?;
         outcome.map_err(|cause| cannot_write(self.root.display(), &cause))
     }
@@ -47,9 +47,7 @@ impl Storage for LocalDirectory {
         self.run(move |root| {
             let mut files = BTreeMap::new();
             match list_into(&mut files, &root.join(prefix), "") {
-                Err(cause) if cause.kind() == ErrorKind::NotADirectory => {
-                    Err(unusable("a file stands where it needs a folder"))
-                }
+                Err(cause) if cause.kind() == ErrorKind::NotADirectory => Err(file_in_the_way()),
                 outcome => outcome.map(|()| files),
             }
         })
@@ -58,7 +56,7 @@ impl Storage for LocalDirectory {
 
     async fn read(&self, name: &str) -> Result<Option<Vec<u8>>, Error> {
         let name = name.to_owned();
-        self.run(move |root| if_found(fs::read(root.join(name))))
+        self.run(move |root| unless_missing(fs::read(root.join(name))))
             .await
     }
 
@@ -75,15 +73,15 @@ impl Storage for LocalDirectory {
         .await
     }
 
-    async fn keep(&self, draft: Draft, name: &str, if_taken: IfTaken) -> Result<bool, Error> {
+    async fn persist(&self, draft: Draft, name: &str, if_exists: IfExists) -> Result<bool, Error> {
         let name = name.to_owned();
         self.run(move |root| {
             let (source, target) = (draft.path.ok_or(ErrorKind::NotFound)?, root.join(name));
             draft.file.sync_all()?;
             let folder = create_folder_of(&target)?;
-            let renamed = match if_taken {
-                IfTaken::Replace => source.persist(&target),
-                IfTaken::GiveWay => source.persist_noclobber(&target),
+            let renamed = match if_exists {
+                IfExists::Replace => source.persist(&target),
+                IfExists::Skip => source.persist_noclobber(&target),
             };
             match renamed.map_err(io::Error::from) {
                 Ok(()) => File::open(folder)?.sync_all().map(|()| true),
@@ -99,7 +97,7 @@ impl Storage for LocalDirectory {
     async fn remove(&self, names: Vec<String>) -> Result<(), Error> {
         self.run(move |root| {
             for name in names {
-                if_found(fs::remove_file(root.join(name)))?;
+                unless_missing(fs::remove_file(root.join(name)))?;
             }
             Ok(())
         })
@@ -112,10 +110,10 @@ fn list_into(
     folder: &Path,
     prefix: &str,
 ) -> io::Result<()> {
-    for entry in if_found(fs::read_dir(folder))?.into_iter().flatten() {
+    for entry in unless_missing(fs::read_dir(folder))?.into_iter().flatten() {
         let entry = entry?;
         let name = format!("{prefix}{}", entry.file_name().display());
-        match if_found(entry.metadata())? {
+        match unless_missing(entry.metadata())? {
             Some(found) if found.is_dir() => list_into(files, &entry.path(), &(name + "/"))?,
             Some(found) => {
                 let modified = found.modified()?.try_into().map_err(io::Error::other)?;
@@ -133,12 +131,4 @@ fn create_folder_of(path: &Path) -> io::Result<&Path> {
     let mut builder = DirBuilder::new();
     builder.recursive(true).mode(FOLDER_MODE).create(folder)?;
     Ok(folder)
-}
-
-/// Another writer may remove a file at any moment.
-fn if_found<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
-    match outcome {
-        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
-        outcome => outcome.map(Some),
-    }
 }

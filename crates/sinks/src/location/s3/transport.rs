@@ -31,12 +31,13 @@ use super::{
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long an answer may take to begin, beside the time to send the request at `SLOWEST_UPLOAD`.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
-/// In bytes a second.
+/// The slowest upload that is waited for, in bytes a second.
 const SLOWEST_UPLOAD: usize = 32 << 10;
-/// For all of an exchange: S3 can take minutes over the answer that completes an upload.
+/// This bounds a whole exchange, since S3 can take minutes over the answer that completes an
+/// upload.
 const EXCHANGE_TIMEOUT: Duration = Duration::from_secs(600);
 
-type Failure = Box<dyn Error + Send + Sync>;
+type BoxError = Box<dyn Error + Send + Sync>;
 
 /// The head of a response other than success, of which the library's errors tell only the status.
 #[derive(Debug)]
@@ -48,14 +49,14 @@ pub(super) struct Refusal {
 
 #[derive(Clone, Debug)]
 pub(super) struct Transport {
-    /// Never uses a proxy, which would see rows and a role's keys in the clear.
+    /// This client never uses a proxy, which would see rows and a role's keys in the clear.
     plain: reqwest::Client,
     secure: reqwest::Client,
     last_refusal: Arc<Mutex<Option<Refusal>>>,
 }
 
 impl Transport {
-    pub(super) fn new(address: &Address) -> Result<Self, Failure> {
+    pub(super) fn new(address: &Address) -> Result<Self, BoxError> {
         let tls = tls_config(address.authorities.as_deref())?;
         let client = || {
             reqwest::Client::builder()
@@ -141,7 +142,7 @@ pub(super) fn find_cause<'a, T: Error + 'static>(
     causes.find_map(|cause| cause.downcast_ref())
 }
 
-fn tls_config(authorities: Option<&Path>) -> Result<ClientConfig, Failure> {
+fn tls_config(authorities: Option<&Path>) -> Result<ClientConfig, BoxError> {
     #[allow(
         deprecated,
         reason = "ring has no post-quantum key exchange, which S3 does not need"

@@ -2,13 +2,13 @@
 
 use std::{fs, io, os::unix::fs::FileExt, path::Path, sync::Arc};
 
-use crate::place::Staged;
+use crate::location::Staged;
 
 pub(super) const PART_BYTES: u64 = 8 << 20;
 const MOST_PARTS: u64 = 10_000;
 
 /// The bytes of one part of an upload.
-pub(super) struct Piece {
+pub(super) struct UploadPart {
     /// The position of its file among those that were cut.
     pub(super) file: usize,
     pub(super) number: usize,
@@ -17,7 +17,7 @@ pub(super) struct Piece {
     length: u64,
 }
 
-impl Piece {
+impl UploadPart {
     pub(super) fn read(&self) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; self.length as usize];
         fs::File::open(&self.path)?.read_exact_at(&mut bytes, self.offset)?;
@@ -25,14 +25,14 @@ impl Piece {
     }
 }
 
-pub(super) fn cut(files: &[Staged]) -> io::Result<Vec<Piece>> {
-    let mut pieces = Vec::new();
+pub(super) fn cut(files: &[Staged]) -> io::Result<Vec<UploadPart>> {
+    let mut parts = Vec::new();
     for (file, staged) in files.iter().enumerate() {
         let size = fs::metadata(&staged.path)?.len();
         let most = part_bytes(size);
         // Even an empty file has one part.
         let offsets = (0..size.max(1)).step_by(most as usize);
-        pieces.extend(offsets.enumerate().map(|(number, offset)| Piece {
+        parts.extend(offsets.enumerate().map(|(number, offset)| UploadPart {
             file,
             number,
             path: Arc::clone(&staged.path),
@@ -40,7 +40,7 @@ pub(super) fn cut(files: &[Staged]) -> io::Result<Vec<Piece>> {
             length: most.min(size - offset),
         }));
     }
-    Ok(pieces)
+    Ok(parts)
 }
 
 /// Parts grow beyond `PART_BYTES` only where S3 would not take their number.
@@ -53,7 +53,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_pieces_of_each_file_hold_all_its_bytes_in_order() {
+    fn the_parts_of_each_file_hold_all_its_bytes_in_order() {
         let folder = tempfile::tempdir().unwrap();
         let long = [vec![1; PART_BYTES as usize], vec![2, 3]];
         let files = [("long", long.concat()), ("empty", vec![])].map(|(name, bytes)| {
@@ -64,10 +64,10 @@ mod tests {
                 name: name.into(),
             }
         });
-        let pieces = cut(&files).unwrap();
-        let places = pieces.iter().map(|piece| (piece.file, piece.number));
+        let parts = cut(&files).unwrap();
+        let places = parts.iter().map(|part| (part.file, part.number));
         assert_eq!(places.collect::<Vec<_>>(), [(0, 0), (0, 1), (1, 0)]);
-        let bytes: Vec<_> = pieces.iter().map(|piece| piece.read().unwrap()).collect();
+        let bytes: Vec<_> = parts.iter().map(|part| part.read().unwrap()).collect();
         assert!(bytes[..2] == long && bytes[2].is_empty());
     }
 

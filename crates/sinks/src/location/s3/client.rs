@@ -91,8 +91,9 @@ impl Client {
         removed.map_err(|error| self.explain(&error))
     }
 
-    /// The library's own message quotes the response, which may echo credentials, and the key,
-    /// which may hold a partition's value.
+    /// Words an error for the user, and does not keep it as a source. The library's own message
+    /// quotes the response, which may echo credentials, and the key, which may hold a partition's
+    /// value.
     pub(super) fn explain(&self, error: &object_store::Error) -> Error {
         let (kind, why) = if let Some(cause) = find_cause::<rustls::Error>(error) {
             let why = format!(
@@ -143,16 +144,16 @@ fn explain_no_answer(kind: HttpErrorKind) -> (ErrorKind, String) {
 fn explain_refusal(refusal: &Refusal, code: Option<&str>) -> (ErrorKind, String) {
     let status = refusal.status.as_u16();
     // An upload's completion can fail after its status has been sent.
-    let is_passing = matches!(status, 408 | 429 | 500 | 502..=504)
+    let is_transient = matches!(status, 408 | 429 | 500 | 502..=504)
         || matches!(code, Some("InternalError" | "SlowDown" | "RequestTimeout"));
     let advice = match (status, &refusal.bucket_region) {
-        _ if is_passing => "run again later",
+        _ if is_transient => "run again later",
         (301 | 307 | 400, Some(region)) => &format!("the bucket is in region {region}"),
         (401 | 403, _) => "check the credentials and what they may do in the bucket",
         (404, _) => "check the bucket's name, or create it",
         _ => "check the endpoint, the region and the credentials",
     };
-    let kind = if is_passing {
+    let kind = if is_transient {
         ErrorKind::TryLater
     } else {
         ErrorKind::Failed

@@ -3,9 +3,9 @@
 mod address;
 mod client;
 mod credentials;
+mod directory;
 mod endpoint;
-mod pieces;
-mod prefix;
+mod parts;
 mod transport;
 
 use std::{future::ready, io, sync::Arc, time::Duration};
@@ -22,20 +22,22 @@ use tokio::{task::spawn_blocking, time::timeout};
 
 pub(super) use address::Address;
 pub use address::S3Options;
-pub(super) use prefix::Prefix;
+pub(super) use directory::S3Directory;
 
-use self::{client::Client, pieces::cut};
-use super::{FOLDER_MARKER, Listing, Place, Search, Shape, Staged, Workplace, is_folder_marker};
+use self::{client::Client, parts::cut};
+use super::{
+    FOLDER_MARKER, ListFilter, Listing, Publisher, Shape, Staged, StagingArea, is_folder_marker,
+};
 use crate::failure::{cannot_write, unusable};
 
 const PARTS_AT_ONCE: usize = 2;
 const REQUESTS_AT_ONCE: usize = 16;
 const ABORT_TIMEOUT: Duration = Duration::from_secs(3);
 
-pub(super) struct S3 {
+pub(super) struct S3Publisher {
     address: Address,
     client: Option<Arc<Client>>,
-    /// Those that are neither completed nor aborted.
+    /// The uploads that are neither completed nor aborted.
     uploads: Vec<Upload>,
 }
 
@@ -46,7 +48,7 @@ struct Upload {
     parts: Vec<PartId>,
 }
 
-impl S3 {
+impl S3Publisher {
     pub(super) fn new(address: Address) -> Self {
         Self {
             address,
@@ -63,7 +65,8 @@ impl S3 {
         Ok(Arc::clone(self.client.insert(client)))
     }
 
-    /// Begins an upload for each key, in order, and keeps all that began so that they can be aborted.
+    /// Begins an upload for each key, in order, and keeps all that began so that they can be
+    /// aborted.
     async fn begin(&mut self, keys: Vec<Key>) -> Result<(), Error> {
         let client = &*self.client()?;
         for keys in keys.chunks(REQUESTS_AT_ONCE) {
@@ -90,11 +93,12 @@ impl S3 {
 }
 
 #[async_trait]
-impl Place for S3 {
-    async fn open(&mut self, shape: Shape) -> Result<Workplace, Error> {
+impl Publisher for S3Publisher {
+    async fn open(&mut self, shape: Shape) -> Result<StagingArea, Error> {
         let probe = match shape {
             Shape::File if self.address.key.is_root() => {
-                return Err(cannot_write(&self.address, &unusable("it names no key")));
+                let reason = "it names no key; add one, as in s3://bucket/payments.csv";
+                return Err(cannot_write(&self.address, &unusable(reason)));
             }
             Shape::File => self.address.key_of("")?,
             Shape::Folder => self.address.key_of(".paysluice-check")?,
@@ -111,7 +115,7 @@ impl Place for S3 {
             .endpoint
             .as_ref()
             .map_or("", |url| url.as_str());
-        Ok(Workplace {
+        Ok(StagingArea {
             folder: self.address.temporary.clone(),
             to_sweep: vec![self.address.temporary.clone()],
             identity: format!("{user} {endpoint} {}", self.address).into(),
@@ -132,7 +136,7 @@ impl Place for S3 {
         })
     }
 
-    async fn list(&mut self, search: Search) -> Result<Listing, Error> {
+    async fn list(&mut self, filter: ListFilter) -> Result<Listing, Error> {
         let client = &*self.client()?;
         let mut objects = client.store.list(Some(&self.address.key));
         let mut listing = Listing::new();
@@ -142,9 +146,9 @@ impl Place for S3 {
             let parts: Vec<_> = below.into_iter().flatten().collect();
             let names: Vec<&str> = parts.iter().map(AsRef::as_ref).collect();
             if let [folders @ .., file] = names.as_slice()
-                && folders.len() <= search.depth
+                && folders.len() <= filter.depth
                 && !names.iter().any(|name| name.starts_with('.'))
-                && (search.wants)(file)
+                && (filter.wants)(file)
                 && !is_folder_marker(file, object.size)
             {
                 let version = format!("{:?} {}", object.e_tag, object.last_modified);
@@ -173,17 +177,17 @@ impl Place for S3 {
         self.begin(keys).await?;
 
         let unreadable = |cause: io::Error| cannot_write(&self.address, &cause);
-        let pieces = spawn_blocking(move || cut(&files)).await;
-        let pieces = pieces.map_err(Error::failed)?.map_err(unreadable)?;
+        let parts = spawn_blocking(move || cut(&files)).await;
+        let parts = parts.map_err(Error::failed)?.map_err(unreadable)?;
         let uploads = &self.uploads;
-        let sent: Vec<_> = stream::iter(pieces)
-            .map(|piece| async move {
-                let (file, number) = (piece.file, piece.number);
-                let bytes = spawn_blocking(move || piece.read()).await;
+        let sent: Vec<_> = stream::iter(parts)
+            .map(|part| async move {
+                let (file, number) = (part.file, part.number);
+                let bytes = spawn_blocking(move || part.read()).await;
                 let bytes = bytes.map_err(Error::failed)?.map_err(unreadable)?;
                 let Upload { key, id, .. } = &uploads[file];
-                let part = client.store.put_part(key, id, number, bytes.into()).await;
-                Ok::<_, Error>((file, part.map_err(|e| client.explain(&e))?))
+                let sent = client.store.put_part(key, id, number, bytes.into()).await;
+                Ok::<_, Error>((file, sent.map_err(|e| client.explain(&e))?))
             })
             .buffered(PARTS_AT_ONCE)
             .try_collect()

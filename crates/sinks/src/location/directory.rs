@@ -42,11 +42,11 @@ pub struct Draft {
 
 /// What happens if a file has the name that a draft is to get.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum IfTaken {
+pub enum IfExists {
     /// The draft replaces it.
     Replace,
-    /// It stays. Of several writers who try at once, exactly one gets the name.
-    GiveWay,
+    /// That file stays. Of several writers who try at once, exactly one gets the name.
+    Skip,
 }
 
 /// The steps in which local disk and S3 differ. Names count from the root.
@@ -58,7 +58,7 @@ pub(super) trait Storage: Send + Sync {
 
     async fn draft(&self, name: String) -> Result<Draft, Error>;
 
-    async fn keep(&self, draft: Draft, name: &str, if_taken: IfTaken) -> Result<bool, Error>;
+    async fn persist(&self, draft: Draft, name: &str, if_exists: IfExists) -> Result<bool, Error>;
 
     async fn remove(&self, names: Vec<String>) -> Result<(), Error>;
 }
@@ -72,7 +72,7 @@ impl Directory {
         let storage: Arc<dyn Storage> = match &location.0 {
             Kind::Local(path) => Arc::new(LocalDirectory::new(path.clone())),
             #[cfg(feature = "s3")]
-            Kind::S3(address) => Arc::new(super::s3::Prefix::new((**address).clone())?),
+            Kind::S3(address) => Arc::new(super::s3::S3Directory::new((**address).clone())?),
         };
         Ok(Self {
             storage,
@@ -85,12 +85,12 @@ impl Directory {
     #[must_use]
     pub fn child(&self, name: &str) -> Self {
         Self {
-            prefix: self.full(name) + "/",
+            prefix: self.full_name(name) + "/",
             ..self.clone()
         }
     }
 
-    fn full(&self, name: &str) -> String {
+    fn full_name(&self, name: &str) -> String {
         format!("{}{name}", self.prefix)
     }
 
@@ -104,18 +104,25 @@ impl Directory {
 
     /// A file's bytes, if it exists.
     pub async fn read(&self, name: &str) -> Result<Option<Vec<u8>>, Error> {
-        self.storage.read(&self.full(name)).await
+        self.storage.read(&self.full_name(name)).await
     }
 
     /// Begins a file. A killed process may leave it behind under `name`, which must be unique.
     pub async fn draft(&self, name: &str) -> Result<Draft, Error> {
-        self.storage.draft(self.full(name)).await
+        self.storage.draft(self.full_name(name)).await
     }
 
-    /// Makes the draft durable under this name. Tells whether it did, which it does not if it has
-    /// given way, or if someone has removed it.
-    pub async fn keep(&self, draft: Draft, name: &str, if_taken: IfTaken) -> Result<bool, Error> {
-        self.storage.keep(draft, &self.full(name), if_taken).await
+    /// Makes the draft durable under this name. Tells whether it did, which it does not if it was
+    /// skipped, or if someone has removed it.
+    pub async fn persist(
+        &self,
+        draft: Draft,
+        name: &str,
+        if_exists: IfExists,
+    ) -> Result<bool, Error> {
+        self.storage
+            .persist(draft, &self.full_name(name), if_exists)
+            .await
     }
 
     /// Removes those of these files that exist.
@@ -123,7 +130,7 @@ impl Directory {
         if names.is_empty() {
             return Ok(());
         }
-        let names = names.iter().map(|name| self.full(name));
+        let names = names.iter().map(|name| self.full_name(name));
         self.storage.remove(names.collect()).await
     }
 

@@ -16,7 +16,7 @@ use std::{
 use async_trait::async_trait;
 use paysluice_flow::{Error, InvalidOption};
 
-pub use directory::{Directory, Draft, FileInfo, IfTaken};
+pub use directory::{Directory, Draft, FileInfo, IfExists};
 #[cfg(feature = "s3")]
 pub use s3::S3Options;
 
@@ -111,7 +111,8 @@ impl Location {
         Ok(Self(Kind::S3(Box::new(address))))
     }
 
-    /// `s3://bucket/key`, set up from the `AWS_*` variables that `variable` looks up, or else a path.
+    /// `s3://bucket/key`, set up from the `AWS_*` variables that `variable` looks up, or else a
+    /// path.
     ///
     /// # Errors
     /// As [`Location::s3`] and [`Location::local`].
@@ -128,7 +129,8 @@ impl Location {
         Self::s3(bucket, key, S3Options::default(), variable)
     }
 
-    /// The same for all its spellings: an absolute path with no link, or else `bucket/key`.
+    /// A form that is the same for all its spellings: an absolute path with no link, or
+    /// `bucket/key`.
     pub(crate) fn resolved(&self) -> PathBuf {
         match &self.0 {
             Kind::Local(path) => local::follow_links(path),
@@ -138,7 +140,8 @@ impl Location {
         }
     }
 
-    /// Whether both are one regular file, as through a hard link or a file system that ignores case.
+    /// Whether both are one regular file, as through a hard link or a file system that ignores
+    /// case.
     pub(crate) fn is_same_file(&self, other: &Self) -> bool {
         let id = |location: &Self| match &location.0 {
             Kind::Local(path) => local::file_id(path),
@@ -148,11 +151,11 @@ impl Location {
         id(self).is_some_and(|own| id(other) == Some(own))
     }
 
-    pub(crate) fn into_place(self) -> Box<dyn Place> {
+    pub(crate) fn into_publisher(self) -> Box<dyn Publisher> {
         match self.0 {
-            Kind::Local(path) => Box::new(local::Local::new(path)),
+            Kind::Local(path) => Box::new(local::LocalPublisher::new(path)),
             #[cfg(feature = "s3")]
-            Kind::S3(address) => Box::new(s3::S3::new(*address)),
+            Kind::S3(address) => Box::new(s3::S3Publisher::new(*address)),
         }
     }
 }
@@ -180,14 +183,15 @@ pub(crate) enum Shape {
     Folder,
 }
 
-/// Where on local disk the files for a place are built.
-pub(crate) struct Workplace {
+/// Where on local disk the files for a location are built.
+pub(crate) struct StagingArea {
     pub(crate) folder: PathBuf,
-    /// Where earlier runs for this place may have built theirs.
+    /// Where earlier runs for this location may have built theirs.
     pub(crate) to_sweep: Vec<PathBuf>,
-    /// The place as seen from `folder`: equal for all its spellings, wherever it is mounted.
+    /// The location as seen from `folder`, which is equal for all its spellings, wherever it is
+    /// mounted.
     pub(crate) identity: PathBuf,
-    /// Whether `folder` is the one for temporary files, and not on the way to the place.
+    /// Whether `folder` is the one for temporary files, and not on the way to the location.
     pub(crate) is_temporary: bool,
 }
 
@@ -198,8 +202,8 @@ pub(crate) struct Staged {
     pub(crate) name: String,
 }
 
-/// Which files to list. Folder markers, names with a leading dot and all below those never are.
-pub(crate) struct Search {
+/// Which files to list. Folder markers, hidden files and all in hidden folders are always left out.
+pub(crate) struct ListFilter {
     /// How many folders deep to look.
     pub(crate) depth: usize,
     /// Tests the last part of a file's path.
@@ -209,20 +213,21 @@ pub(crate) struct Search {
 /// Paths below a location, each with text that changes when its file is written again.
 pub(crate) type Listing = BTreeMap<String, String>;
 
-/// The steps in which local disk and S3 differ.
+/// Publishes a sink's finished files, in the steps in which local disk and S3 differ.
 #[async_trait]
-pub(crate) trait Place: Send {
-    /// Checks that the place can be written, and changes nothing.
-    async fn open(&mut self, shape: Shape) -> Result<Workplace, Error>;
+pub(crate) trait Publisher: Send {
+    /// Checks that the location can be written, and changes nothing.
+    async fn open(&mut self, shape: Shape) -> Result<StagingArea, Error>;
 
     async fn exists(&mut self) -> Result<bool, Error>;
 
-    async fn list(&mut self, search: Search) -> Result<Listing, Error>;
+    async fn list(&mut self, filter: ListFilter) -> Result<Listing, Error>;
 
-    /// Makes the files durable at the place, still unseen.
+    /// Makes the files durable at the location, still unseen.
     async fn stage(&mut self, files: Vec<Staged>) -> Result<(), Error>;
 
-    /// Gives the staged files their names. In a folder, only those of `old` are expected to be taken.
+    /// Gives the staged files their names. In a folder, only those of `old` are expected to be
+    /// taken.
     async fn publish(&mut self, old: Listing) -> Result<(), Error>;
 
     async fn remove(&mut self, names: Vec<String>) -> Result<(), Error>;

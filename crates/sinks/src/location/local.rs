@@ -10,22 +10,24 @@ use async_trait::async_trait;
 use paysluice_flow::Error;
 use rustix::fs::{Access, access};
 
-use super::{FOLDER_MODE, Listing, Place, Search, Shape, Staged, Workplace, is_folder_marker};
+use super::{
+    FOLDER_MODE, ListFilter, Listing, Publisher, Shape, Staged, StagingArea, is_folder_marker,
+};
 use crate::{
-    failure::{cannot_write, unusable},
-    worker::{Stop, Worker},
+    failure::{cannot_write, file_in_the_way, unless_missing, unusable},
+    worker::{StopFlag, Worker},
 };
 
 /// A path on this machine. Files are built on its file system and published by renaming.
-pub(super) struct Local {
+pub(super) struct LocalPublisher {
     shown: PathBuf,
     disk: Worker<Disk>,
-    stop: Stop,
+    stop: StopFlag,
 }
 
-impl Local {
+impl LocalPublisher {
     pub(super) fn new(path: PathBuf) -> Self {
-        let stop = Stop::default();
+        let stop = StopFlag::default();
         let disk = Disk {
             root: path.clone(),
             base: PathBuf::new(),
@@ -42,17 +44,17 @@ impl Local {
 
     async fn run<R: Send + 'static>(
         &mut self,
-        job: impl FnOnce(&mut Disk) -> io::Result<R> + Send + 'static,
+        task: impl FnOnce(&mut Disk) -> io::Result<R> + Send + 'static,
     ) -> Result<R, Error> {
         let shown = self.shown.clone();
-        let job = move |disk: &mut Disk| job(disk).map_err(|e| cannot_write(shown.display(), &e));
-        self.disk.run(job).await
+        let task = move |disk: &mut Disk| task(disk).map_err(|e| cannot_write(shown.display(), &e));
+        self.disk.run(task).await
     }
 }
 
 #[async_trait]
-impl Place for Local {
-    async fn open(&mut self, shape: Shape) -> Result<Workplace, Error> {
+impl Publisher for LocalPublisher {
+    async fn open(&mut self, shape: Shape) -> Result<StagingArea, Error> {
         self.run(move |disk| disk.open(shape)).await
     }
 
@@ -60,8 +62,8 @@ impl Place for Local {
         self.run(|disk| disk.root.try_exists()).await
     }
 
-    async fn list(&mut self, search: Search) -> Result<Listing, Error> {
-        self.run(move |disk| disk.list(&search)).await
+    async fn list(&mut self, filter: ListFilter) -> Result<Listing, Error> {
+        self.run(move |disk| disk.list(&filter)).await
     }
 
     async fn stage(&mut self, files: Vec<Staged>) -> Result<(), Error> {
@@ -82,17 +84,17 @@ impl Place for Local {
 }
 
 struct Disk {
-    /// The location; once open, absolute and with no symbolic link.
+    /// The location. From `open` on, it is absolute and has no symbolic link.
     root: PathBuf,
     /// The nearest folder at or above `root` that existed when the run began.
     base: PathBuf,
     shape: Shape,
     staged: Vec<Staged>,
-    stop: Stop,
+    stop: StopFlag,
 }
 
 impl Disk {
-    fn open(&mut self, shape: Shape) -> io::Result<Workplace> {
+    fn open(&mut self, shape: Shape) -> io::Result<StagingArea> {
         let (existing, missing) = resolve(&self.root)?;
         let kind = fs::metadata(&existing)?.file_type();
         let is_file_itself = shape == Shape::File && missing.as_os_str().is_empty();
@@ -106,7 +108,7 @@ impl Disk {
             ));
         }
         if !is_file_itself && !kind.is_dir() {
-            return Err(unusable("a file stands where it needs a folder"));
+            return Err(file_in_the_way());
         }
         self.shape = shape;
         self.root = existing.iter().chain(&missing).collect();
@@ -116,7 +118,7 @@ impl Disk {
         }
         // A run that died before this folder existed built its files in the one above.
         let to_sweep = self.base.ancestors().take(2).map(Path::to_owned).collect();
-        Ok(Workplace {
+        Ok(StagingArea {
             folder: self.base.clone(),
             to_sweep,
             identity: self.root.iter().skip(self.base.iter().count()).collect(),
@@ -128,7 +130,7 @@ impl Disk {
         self.root.iter().chain(Path::new(name)).collect()
     }
 
-    fn list(&self, search: &Search) -> io::Result<Listing> {
+    fn list(&self, filter: &ListFilter) -> io::Result<Listing> {
         let mut listing = Listing::new();
         let mut folders = vec![(String::new(), 0)];
         while let Some((folder, depth)) = folders.pop() {
@@ -142,10 +144,10 @@ impl Disk {
                     continue;
                 };
                 if entry.file_type()?.is_dir() {
-                    if depth < search.depth {
+                    if depth < filter.depth {
                         folders.push((format!("{folder}{name}/"), depth + 1));
                     }
-                } else if (search.wants)(name)
+                } else if (filter.wants)(name)
                     && let Some(file) = unless_missing(entry.metadata())?
                     && !is_folder_marker(name, file.len())
                 {
@@ -246,7 +248,7 @@ fn restrict_as(old: &Metadata, new: &File) -> io::Result<()> {
     if own.gid() != old.gid() && fchown(new, None, Some(old.gid())).is_err() {
         mode &= !GROUP_BITS;
     }
-    // File systems with no modes refuse even a change to the same.
+    // A file system with no modes refuses even to set the mode that a file has.
     if mode != own_mode {
         new.set_permissions(Permissions::from_mode(mode))?;
     }
@@ -273,7 +275,7 @@ fn resolve(path: &Path) -> io::Result<(PathBuf, PathBuf)> {
 
 /// Where a path leads, even if its end does not exist or is a link to nothing.
 pub(super) fn follow_links(path: &Path) -> PathBuf {
-    /// As many as Linux follows, which ends a cycle.
+    /// Linux follows no more either. The limit ends a cycle of links.
     const MOST_LINKS: usize = 40;
 
     fn walk(mut reached: PathBuf, path: &Path, links: &mut usize) -> PathBuf {
@@ -301,11 +303,4 @@ pub(super) fn follow_links(path: &Path) -> PathBuf {
 pub(super) fn file_id(path: &Path) -> Option<(u64, u64)> {
     let file = fs::metadata(path).ok().filter(Metadata::is_file)?;
     Some((file.dev(), file.ino()))
-}
-
-fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
-    }
 }

@@ -8,7 +8,7 @@ use url::Url;
 use super::{credentials::Credentials, endpoint};
 use crate::{
     failure::{cannot_build, cannot_write, unusable},
-    place::S3_SCHEMES,
+    location::S3_SCHEMES,
 };
 
 /// Variables that go to the client as they are. It knows each by its name in lower case.
@@ -58,7 +58,7 @@ impl Environment<'_> {
 pub(crate) struct Address {
     pub(crate) bucket: String,
     pub(crate) key: Path,
-    /// `None` is Amazon.
+    /// There is none for Amazon's own S3.
     pub(super) endpoint: Option<Url>,
     pub(super) builder: AmazonS3Builder,
     pub(super) credentials_source: &'static str,
