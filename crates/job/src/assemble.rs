@@ -19,7 +19,8 @@ use crate::{
     wiring::{Ports, wire},
 };
 
-/// The job is called `default_name` unless it has a `job.name`.
+/// Builds each block's plugin and wires them together. The job is called `default_name` unless it
+/// has a `job.name`.
 pub(crate) fn assemble(
     mut root: Object,
     default_name: &str,
@@ -39,7 +40,7 @@ pub(crate) fn assemble(
 
     let mut pipeline = Pipeline::default();
     pipeline.limit(env.limit);
-    let mut whole = Tables::default();
+    let mut unredacted = Outputs::default();
 
     let mut context = SourceContext::new(env.parallel);
     let mut with_secrets = HashSet::new();
@@ -48,7 +49,9 @@ pub(crate) fn assemble(
         plugins::common_to_sources(options);
         let source = build(options, &mut context)?;
         let schema = source.schema().clone();
-        whole.0.insert(number, (schema, pipeline.source(source)));
+        unredacted
+            .0
+            .insert(number, (schema, pipeline.source(source)));
         if stripe::keeps_secrets_by_default(options) {
             with_secrets.insert(number);
         }
@@ -59,15 +62,15 @@ pub(crate) fn assemble(
     let needs_redaction = |sink: &Options, inputs: &[usize]| {
         sink.owner() == "Console" && !wiring.upstream_of(inputs).is_disjoint(&with_secrets)
     };
-    let (mut whole_inputs, mut redacted_inputs) = (Vec::new(), Vec::new());
+    let (mut unredacted_inputs, mut redacted_inputs) = (Vec::new(), Vec::new());
     for (sink, inputs) in sinks.iter().zip(&wiring.sinks) {
         if needs_redaction(&sink.options, inputs) {
             redacted_inputs.extend(inputs);
         } else {
-            whole_inputs.extend(inputs);
+            unredacted_inputs.extend(inputs);
         }
     }
-    let mut redacted = whole.clone();
+    let mut redacted = unredacted.clone();
     for number in wiring
         .upstream_of(&redacted_inputs)
         .intersection(&with_secrets)
@@ -76,12 +79,15 @@ pub(crate) fn assemble(
             *output = pipeline.transform(&[*output], Box::new(Redaction(schema.clone())));
         }
     }
-    for (tables, inputs) in [(&mut whole, whole_inputs), (&mut redacted, redacted_inputs)] {
+    for (branch, inputs) in [
+        (&mut unredacted, unredacted_inputs),
+        (&mut redacted, redacted_inputs),
+    ] {
         let wanted = wiring.upstream_of(&inputs);
         for (number, inputs) in &wiring.transforms {
             let block = &transforms[number - sources.len()];
-            let table = tables.transform(block, inputs, wanted.contains(number), &mut pipeline)?;
-            tables.0.insert(*number, table);
+            let built = branch.transform(block, inputs, wanted.contains(number), &mut pipeline)?;
+            branch.0.insert(*number, built);
         }
     }
 
@@ -92,12 +98,12 @@ pub(crate) fn assemble(
         prints_rows: false.into(),
     };
     for (Block { build, options }, inputs) in sinks.iter_mut().zip(&wiring.sinks) {
-        let tables = if needs_redaction(options, inputs) {
+        let branch = if needs_redaction(options, inputs) {
             &redacted
         } else {
-            &whole
+            &unredacted
         };
-        let (input, outputs) = tables.union(inputs, options.at())?;
+        let (input, outputs) = branch.union(inputs, options.at())?;
         env.unshade(options)?;
         plugins::common_to_sinks(options, &input)?;
         pipeline.sink(&outputs, build(options, &input, &context)?);
@@ -117,11 +123,12 @@ fn ports<B>(
     options.map(read).collect()
 }
 
-/// What the sources and transforms built so far yield, by their numbers in the wiring.
+/// The columns and the output of each source and transform that has been built, by its number in
+/// the wiring.
 #[derive(Clone, Default)]
-struct Tables(HashMap<usize, (Schema, Output)>);
+struct Outputs(HashMap<usize, (Schema, Output)>);
 
-impl Tables {
+impl Outputs {
     /// Adds a transform to the pipeline. One that is not wanted is checked all the same, but gets
     /// no rows, so that it cannot fail the run.
     fn transform(
@@ -136,16 +143,14 @@ impl Tables {
         plugins::common_to_transforms(options)?;
         let transform = (block.build)(options, &input)?;
         let reads = if is_wanted { &outputs[..] } else { &[] };
-        Ok((
-            transform.schema().clone(),
-            pipeline.transform(reads, transform),
-        ))
+        let schema = transform.schema().clone();
+        Ok((schema, pipeline.transform(reads, transform)))
     }
 
     /// The columns that a block reads from all of `inputs`, and the outputs that feed it.
     fn union(&self, inputs: &[usize], reader: Position) -> Result<(Schema, Vec<Output>)> {
-        let tables = inputs.iter().filter_map(|number| self.0.get(number));
-        let (schemas, outputs): (Vec<_>, _) = tables.cloned().unzip();
+        let found = inputs.iter().filter_map(|number| self.0.get(number));
+        let (schemas, outputs): (Vec<_>, _) = found.cloned().unzip();
         match &schemas[..] {
             [first, rest @ ..] if rest.iter().all(|other| other.fields() == first.fields()) => {
                 let repeating = schemas.iter().find(|schema| schema.rows_may_repeat());

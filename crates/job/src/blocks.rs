@@ -22,11 +22,11 @@ pub(crate) fn top_level(root: &mut Object, name: &str) -> Result<Option<Node>> {
     if let Some(entry) = root.shift_remove(name) {
         return Ok(Some(entry.node).filter(|node| !matches!(node.value, Value::Null)));
     }
-    let slip = root.iter().find(|(key, entry)| {
+    let typo = root.iter().find(|(key, entry)| {
         matches!(entry.node.value, Value::Object(_) | Value::List(_))
             && closest(key, [name]).is_some()
     });
-    match slip {
+    match typo {
         Some((key, entry)) => Err(entry.key.error(format!(
             "a job has no block {} (did you mean `{name}`?)",
             shown(key)

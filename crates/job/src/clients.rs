@@ -26,7 +26,7 @@ pub fn sandbox_setting() -> String {
 pub struct Clients {
     pub(crate) settings: Settings,
     pub(crate) variables: Variables,
-    /// What each variable's pipe gave, since that can be read only once.
+    /// The values of the variables whose `_FILE` is a pipe, since a pipe can be read only once.
     piped: Mutex<HashMap<&'static str, Option<String>>>,
     stripe: Latest<String, paysluice_stripe::Client>,
     paypal: Latest<(String, String), paysluice_paypal::Client>,

@@ -88,7 +88,7 @@ impl FromNode for Located {
     }
 }
 
-/// A list of texts, or one text whose commas part nothing.
+/// A list of texts, or a single text. Unlike with a `Vec`, commas do not split that text.
 pub(crate) struct OneOrMore(pub(crate) Vec<String>);
 
 impl FromNode for OneOrMore {

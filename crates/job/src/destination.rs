@@ -1,4 +1,5 @@
-//! `DEST` and `DB`. No message quotes either, since it may be a URL with a password.
+//! Reads the commands' `DEST` and `DB`. No message quotes either, since it may be a URL with a
+//! password.
 
 use jiff::tz::TimeZone;
 use paysluice_flow::{InvalidOption, Sink};
@@ -98,7 +99,7 @@ pub fn trial_sink(out: &str, variables: &Variables) -> Result<Box<dyn Sink>> {
 /// How an export's file shows its rows.
 #[derive(Clone, Debug)]
 pub struct FileStyle {
-    /// The only columns, in this order. With none, it has all.
+    /// The columns to write, in this order. If it is empty, all are written.
     pub columns: Vec<String>,
     /// The zone of a spreadsheet's times.
     pub zone: TimeZone,

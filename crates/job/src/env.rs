@@ -12,7 +12,7 @@ use crate::{
     tree::{Node, Value},
 };
 
-/// Settings of SeaTunnel's engines, by their first word.
+/// The first words of the settings of SeaTunnel's engines, which are ignored without a warning.
 const ENGINE_SETTINGS: [&str; 9] = [
     "spark",
     "flink",
@@ -25,6 +25,8 @@ const ENGINE_SETTINGS: [&str; 9] = [
     "dag-parsing",
 ];
 
+/// SeaTunnel calls an option *shaded* if its value is encoded. With `shade.identifier`, these
+/// always are.
 const ALWAYS_SHADED: [&str; 6] = [
     "password",
     "username",
@@ -111,12 +113,11 @@ fn shaded(options: &mut Options) -> Result<Vec<String>> {
     let base64 = options.choice("shade.identifier", &[("base64", true), ("default", false)])?;
     let mut names: Vec<String> = options.get("shade.options")?.unwrap_or_default();
     if base64 != Some(true) {
-        return if names.is_empty() {
-            Ok(names)
-        } else {
-            let invalid = InvalidOption::new("shade.options", "needs `shade.identifier = base64`");
-            Err(options.refuse(invalid))
-        };
+        if names.is_empty() {
+            return Ok(names);
+        }
+        let invalid = InvalidOption::new("shade.options", "needs `shade.identifier = base64`");
+        return Err(options.refuse(invalid));
     }
     names.extend(ALWAYS_SHADED.map(String::from));
     // A name that is listed twice is still decoded once.
@@ -125,7 +126,7 @@ fn shaded(options: &mut Options) -> Result<Vec<String>> {
     Ok(names)
 }
 
-/// SeaTunnel ignores unknown keys here, so real jobs hold all sorts. Only a slip is refused.
+/// SeaTunnel ignores unknown keys here, so real jobs hold all sorts. Only a typo is refused.
 fn check_leftovers(options: &Options) -> Result<()> {
     for leftover in options.leftovers() {
         let first_word = leftover.name.split('.').next().unwrap_or_default();
@@ -133,10 +134,7 @@ fn check_leftovers(options: &Options) -> Result<()> {
             continue;
         }
         if let Some(meant) = closest(&leftover.name, options.known()) {
-            return Err(leftover.at.error(format!(
-                "env has no option {} (did you mean `{meant}`?)",
-                leftover.shown()
-            )));
+            return Err(options.typo(&leftover, meant));
         }
         if ["read_limit", "shade"].contains(&first_word) {
             return Err(options.unknown(&leftover));

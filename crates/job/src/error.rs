@@ -1,6 +1,6 @@
-use std::fmt;
+use std::{fmt, io, sync::Arc};
 
-use crate::names::{Credentials, HIDDEN, shown};
+use crate::names::{HIDDEN, SecretValues, shown};
 
 /// Where something was written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -9,8 +9,8 @@ pub(crate) enum Position {
     Text {
         line: usize,
         column: usize,
-        /// No white space lies between a secret option's value and here, so that what was parsed
-        /// here may be the rest of a secret that needed quotes.
+        /// Whether no white space lies between a secret option's value and here. What was parsed
+        /// here may then be the rest of a secret that needed quotes.
         may_be_secret: bool,
     },
     /// On the command line, or nowhere in particular.
@@ -34,6 +34,7 @@ impl Position {
             file: None,
             at: self,
             message: message.into(),
+            source: None,
         }
     }
 }
@@ -41,12 +42,14 @@ impl Position {
 /// Why a job cannot run as written.
 ///
 /// The message is complete: `FILE:LINE:COLUMN: cause; next step`. It names options, plugins and
-/// variables, and never quotes a line of the job or a value that may be secret.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// variables, and never quotes a line of the job or a value that may be secret. If a file could not
+/// be read, the system's error is its `source()`.
+#[derive(Clone, Debug)]
 pub struct Error {
     file: Option<String>,
     at: Position,
     message: String,
+    source: Option<Arc<io::Error>>,
 }
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
@@ -56,9 +59,16 @@ impl Error {
         Position::Outside.error(message)
     }
 
-    pub(crate) fn without(self, credentials: &Credentials) -> Self {
+    pub(crate) fn caused_by(self, cause: io::Error) -> Self {
         Self {
-            message: credentials.hide_in(self.message),
+            source: Some(Arc::new(cause)),
+            ..self
+        }
+    }
+
+    pub(crate) fn hiding(self, secrets: &SecretValues) -> Self {
+        Self {
+            message: secrets.hide_in(self.message),
             ..self
         }
     }
@@ -84,7 +94,19 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl PartialEq for Error {
+    fn eq(&self, other: &Self) -> bool {
+        self.file == other.file && self.at == other.at && self.message == other.message
+    }
+}
+
+impl Eq for Error {}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.source.as_deref()?)
+    }
+}
 
 impl From<Error> for paysluice_flow::Error {
     fn from(error: Error) -> Self {

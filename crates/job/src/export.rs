@@ -2,7 +2,7 @@
 
 use std::ops::Bound::{Excluded, Included, Unbounded};
 
-use jiff::{Timestamp, tz::TimeZone};
+use jiff::Timestamp;
 use paysluice_flow::{InvalidOption, Layout, Pipeline, Source, Transform};
 use paysluice_privacy::Scrubber;
 use paysluice_schema::Schema;
@@ -60,7 +60,7 @@ impl Export {
         Self { connected, ..self }
     }
 
-    /// Has personal data hashed or dropped.
+    /// Hashes or drops personal data as the scrubber says.
     #[must_use]
     pub fn scrubbed_by(self, scrubber: Scrubber) -> Self {
         Self { scrubber, ..self }
@@ -116,7 +116,8 @@ fn paypal_start(range: &TimeRange) -> Result<Timestamp> {
 impl Job {
     /// Builds an export of the provider's typed table.
     ///
-    /// `out` is `-` for standard output, or a path or `s3://bucket/key` whose suffix picks the format.
+    /// `out` is `-` for standard output, or a path or `s3://bucket/key` whose suffix picks the
+    /// format.
     ///
     /// # Errors
     /// If a credential is missing, or the range, a setting or the destination is wrong.
@@ -125,34 +126,21 @@ impl Job {
             Dataset::Stripe(resource) => export.stripe_source(resource, clients)?,
             Dataset::PayPal => export.paypal_source(clients)?,
         };
-        Self::copy_styled(source, out, &export.style, &clients.variables)
+        Self::copy(source, out, &export.style, &clients.variables)
     }
 
-    /// Builds an export of any source. `out` is as in [`Job::export`], and `zone` is that of a
-    /// spreadsheet's times.
+    /// Builds an export of any source. `out` is as in [`Job::export`].
     ///
     /// # Errors
-    /// If the destination is wrong.
+    /// If the destination is wrong, or `style` names a column twice or one that the source lacks.
     pub fn copy(
-        source: Box<dyn Source>,
-        out: &str,
-        zone: TimeZone,
-        variables: &Variables,
-    ) -> Result<Self, Error> {
-        Self::copy_styled(source, out, &FileStyle::in_zone(zone), variables)
-    }
-
-    /// As [`Job::copy`], but with a choice of columns and of how CSV is written.
-    ///
-    /// # Errors
-    /// Also if the source has no such column, or one is named twice.
-    pub fn copy_styled(
         source: Box<dyn Source>,
         out: &str,
         style: &FileStyle,
         variables: &Variables,
     ) -> Result<Self, Error> {
-        let (name, filter) = (source.name(), pick(source.schema(), &style.columns)?);
+        let name = source.name();
+        let filter = column_filter(source.schema(), &style.columns)?;
         let schema = filter.as_ref().map_or(source.schema(), Transform::schema);
         let sink = sink(out, style, schema, variables)?;
         let mut pipeline = Pipeline::default();
@@ -170,7 +158,7 @@ impl Job {
 }
 
 /// The step that keeps only these columns, if any are named.
-fn pick(schema: &Schema, written: &[String]) -> Result<Option<Filter>> {
+fn column_filter(schema: &Schema, written: &[String]) -> Result<Option<Filter>> {
     let mut names = Vec::new();
     for word in written.iter().map(|it| it.trim()) {
         let Some(name) = schema.names().find(|it| it.eq_ignore_ascii_case(word)) else {

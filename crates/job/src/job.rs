@@ -1,4 +1,4 @@
-use std::{fmt, path::Path};
+use std::{fmt, io, path::Path};
 
 use paysluice_flow::Pipeline;
 
@@ -61,12 +61,12 @@ impl Job {
             return Err(unreadable(file_name, limits::too_large(limits::JOB_BYTES)));
         }
         let stem = Path::new(file_name).file_stem().unwrap_or_default();
-        let (root, credentials) = syntax::parse(file_name, text)
+        let (root, secrets) = syntax::parse(file_name, text)
             .and_then(|written| substitute(&written, variables, in_use))
             .map_err(|error| error.in_file(file_name))?;
         let mut job = assemble(root, &stem.to_string_lossy(), variables, in_use)
-            .map_err(|error| error.without(&credentials).in_file(file_name))?;
-        job.name = credentials.hide_in(job.name);
+            .map_err(|error| error.hiding(&secrets).in_file(file_name))?;
+        job.name = secrets.hide_in(job.name);
         Ok(job)
     }
 
@@ -94,6 +94,8 @@ impl fmt::Debug for Job {
     }
 }
 
-fn unreadable(file_name: &str, cause: impl fmt::Display) -> Error {
-    Error::new(format!("cannot read the job file: {cause}")).in_file(file_name)
+fn unreadable(file_name: &str, cause: io::Error) -> Error {
+    let advice = limits::advice_on(&cause);
+    let error = Error::new(format!("cannot read the job file: {cause}{advice}"));
+    error.in_file(file_name).caused_by(cause)
 }

@@ -10,13 +10,13 @@ use crate::{
     names::{closest, shown},
 };
 
-/// Where most paths start.
+/// The fields with which most paths start, and in which a typo is therefore looked for.
 const USUAL_STARTS: [&str; 3] = ["metadata", "payer_info", "transaction_info"];
 
 /// The paths that a name stands for: itself, and those from which a column of that name is filled.
 ///
 /// # Errors
-/// If it starts with a slip for a field such as `metadata`, which would then lose its data. Any
+/// If it starts with a typo for a field such as `metadata`, which would then lose its data. Any
 /// other name may be a field that a provider has added.
 pub fn field_paths(name: &str) -> Result<BTreeSet<String>> {
     if let Some((top, _)) = name.split_once('.')

@@ -15,8 +15,20 @@ pub(crate) const EXPANDED_BYTES: usize = 16 << 20;
 /// Plugins in one of `source`, `transform` and `sink`.
 pub(crate) const PLUGINS: usize = 100;
 
-pub(crate) fn too_large(limit: usize) -> String {
-    format!("it is larger than the limit of {} KiB", limit >> 10)
+pub(crate) fn too_large(limit: usize) -> io::Error {
+    io::Error::other(format!(
+        "it is larger than the limit of {} KiB",
+        limit >> 10
+    ))
+}
+
+/// The next step after [`read_text`] has failed, to follow its error.
+pub(crate) fn advice_on(cause: &io::Error) -> &'static str {
+    match cause.kind() {
+        io::ErrorKind::NotFound | io::ErrorKind::IsADirectory => "; check the path",
+        io::ErrorKind::PermissionDenied => "; let this user read it",
+        _ => "",
+    }
 }
 
 /// Reads a UTF-8 file, but no more of it than `limit` allows: it may be a pipe without an end.
@@ -26,7 +38,7 @@ pub(crate) fn read_text(path: &Path, limit: usize) -> io::Result<String> {
         .take(limit as u64 + 1)
         .read_to_end(&mut bytes)?;
     if bytes.len() > limit {
-        return Err(io::Error::other(too_large(limit)));
+        return Err(too_large(limit));
     }
     String::from_utf8(bytes).map_err(|error| {
         let sound = &error.as_bytes()[..error.utf8_error().valid_up_to()];

@@ -19,9 +19,9 @@ pub(crate) fn holds_secret(option: &str) -> bool {
 }
 
 /// The values of a job's secret variables. A stray quote can put one into any other value.
-pub(crate) struct Credentials(Vec<String>);
+pub(crate) struct SecretValues(Vec<String>);
 
-impl Credentials {
+impl SecretValues {
     /// Shorter values are no real credentials, and would match ordinary words.
     const SHORTEST: usize = 8;
 
@@ -54,7 +54,8 @@ pub(crate) fn shown(name: &str) -> String {
     }
 }
 
-/// Generated credentials are long, and switch between digits and both cases more often than words.
+/// Tells a word from a generated credential, which is long and often switches between digits and
+/// both cases.
 fn is_word(word: &str) -> bool {
     let switches = word
         .chars()
@@ -64,7 +65,7 @@ fn is_word(word: &str) -> bool {
     word.len() <= 24 && switches <= 3 && word.chars().all(char::is_alphanumeric)
 }
 
-/// The candidate that `written` is most likely a slip for.
+/// The candidate that `written` is most likely a typo for.
 pub(crate) fn closest<'a>(
     written: &str,
     candidates: impl IntoIterator<Item = &'a str>,
@@ -87,7 +88,7 @@ pub(crate) fn closest<'a>(
         .map(|(_, candidate)| candidate)
 }
 
-/// " (did you mean `x`?)", or nothing if no candidate is close.
+/// Gives " (did you mean `x`?)", or nothing if no candidate is close.
 pub(crate) fn suggestion<'a>(
     written: &str,
     candidates: impl IntoIterator<Item = &'a str>,
@@ -97,7 +98,7 @@ pub(crate) fn suggestion<'a>(
         .unwrap_or_default()
 }
 
-/// "a, b, c".
+/// Joins names with commas.
 pub(crate) fn listed<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
     let names: Vec<S> = names.into_iter().collect();
     let names: Vec<&str> = names.iter().map(AsRef::as_ref).collect();

@@ -228,16 +228,21 @@ impl Options {
         node
     }
 
+    /// The error for an option that is a misspelling of `meant`.
+    pub(crate) fn typo(&self, leftover: &Leftover, meant: &str) -> Error {
+        let (owner, written) = (self.owner, leftover.shown());
+        leftover.at.error(format!(
+            "{owner} has no option {written} (did you mean `{meant}`?)"
+        ))
+    }
+
+    /// The error for a required option that is not set.
     pub(crate) fn missing(&self, name: &'static str) -> Error {
-        let slip = self
+        let typo = self
             .leftovers()
             .find(|leftover| names::closest(&leftover.name, [name]).is_some());
-        match slip {
-            Some(slip) => slip.at.error(format!(
-                "{} has no option {} (did you mean `{name}`?)",
-                self.owner,
-                slip.shown()
-            )),
+        match typo {
+            Some(typo) => self.typo(&typo, name),
             None => self
                 .at
                 .error(format!("{} needs the option `{name}`", self.owner)),

@@ -5,17 +5,17 @@ use paysluice_schema::Schema;
 use crate::error::{Position, Result};
 
 /// One `${name}` or `${name:default}`.
-pub(crate) struct Mention<'a> {
+pub(crate) struct Placeholder<'a> {
     pub(crate) name: &'a str,
     pub(crate) default: Option<&'a str>,
     /// Whether it is all of the text.
     pub(crate) stands_alone: bool,
 }
 
-/// Replaces each mention for which `value` has one. What it puts in is not searched again.
+/// Replaces each placeholder for which `value` has one. What it puts in is not searched again.
 pub(crate) fn replace(
     text: &str,
-    mut value: impl FnMut(Mention) -> Result<Option<String>>,
+    mut value: impl FnMut(Placeholder) -> Result<Option<String>>,
 ) -> Result<String> {
     let mut replaced = String::new();
     let mut rest = text;
@@ -27,7 +27,7 @@ pub(crate) fn replace(
             None => (inside, None),
         };
         replaced.push_str(before);
-        match value(Mention {
+        match value(Placeholder {
             name: name.trim(),
             default,
             stands_alone: inside.len() + "${}".len() == text.len(),
@@ -51,7 +51,7 @@ pub(crate) fn names_file_part(name: &str) -> bool {
 /// What `${primary_key}` or `${unique_key}` becomes when it is all of a value.
 pub(crate) const NO_KEY: &str = "";
 
-/// What a placeholder tells of the table that a sink reads.
+/// A fact about the table that a sink reads, for which SeaTunnel has a placeholder.
 pub(crate) enum TableFact {
     /// The sources call their database, schema and table `default`.
     Name(&'static str),
@@ -73,7 +73,7 @@ pub(crate) fn table_fact(name: &str) -> Option<TableFact> {
 /// Fills in the facts of `table` that a sink's option mentions.
 pub(crate) fn describe_table(text: &str, at: Position, table: &Schema) -> Result<String> {
     let mut room = crate::limits::JOB_BYTES;
-    replace(text, |mention| match table_fact(mention.name) {
+    replace(text, |placeholder| match table_fact(placeholder.name) {
         None => Ok(None),
         Some(TableFact::Name(name)) => Ok(Some(name.to_owned())),
         Some(TableFact::Columns) => {
@@ -83,14 +83,14 @@ pub(crate) fn describe_table(text: &str, at: Position, table: &Schema) -> Result
                 .ok_or_else(|| at.error("`${field_names}` makes this value too long"))?;
             Ok(Some(columns))
         }
-        Some(TableFact::Keys) => match mention.default {
+        Some(TableFact::Keys) => match placeholder.default {
             Some(default) => Ok(Some(default.to_owned())),
-            None if mention.stands_alone && mention.name != "partition_keys" => {
+            None if placeholder.stands_alone && placeholder.name != "partition_keys" => {
                 Ok(Some(NO_KEY.to_owned()))
             }
             None => Err(at.error(format!(
                 "`${{{}}}` has no value, since the sources declare no keys; name the columns",
-                mention.name
+                placeholder.name
             ))),
         },
     })

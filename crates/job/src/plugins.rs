@@ -63,14 +63,14 @@ impl SourceContext {
 /// What the sinks of one job share.
 pub(crate) struct SinkContext<'a> {
     pub(crate) variables: &'a Variables,
-    /// Each notes here where it writes.
+    /// Each sink adds here the files that it writes.
     pub(crate) in_use: &'a FilesInUse,
     pub(crate) transactions: Transactions,
     /// Whether any of them prints rows to standard output.
     pub(crate) prints_rows: Cell<bool>,
 }
 
-/// Says how several tables share a source, so it is all the same to a source of one table.
+/// Says how several tables share a source, so it has no effect on a source of one table.
 const DAG_PARSING_MODE: &str = "dag-parsing.mode";
 
 /// Names connection settings that SeaTunnel would fetch from a metadata service.

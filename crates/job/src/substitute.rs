@@ -6,8 +6,8 @@ use crate::{
     FilesInUse, Variables,
     error::{Error, Position, Result},
     limits,
-    names::{Credentials, HIDDEN, holds_secret},
-    placeholders::{self, Mention},
+    names::{HIDDEN, SecretValues, holds_secret},
+    placeholders::{self, Placeholder},
     syntax::{Assignment, Expr, Field, Fields, Kind},
     tree::{self, Entry, Node, Object, Value},
 };
@@ -19,17 +19,20 @@ pub(crate) fn substitute(
     root: &Fields,
     variables: &Variables,
     in_use: &FilesInUse,
-) -> Result<(Object, Credentials)> {
+) -> Result<(Object, SecretValues)> {
     let mut evaluator = Evaluator {
         root,
         variables,
         in_use,
         texts: HashMap::new(),
-        under_way: Vec::new(),
+        stack: Vec::new(),
         depth: 0,
-        room: limits::EXPANDED_BYTES,
+        bytes_left: limits::EXPANDED_BYTES,
     };
-    Ok((evaluator.object(root)?, Credentials::among(evaluator.texts)))
+    Ok((
+        evaluator.object(root)?,
+        SecretValues::among(evaluator.texts),
+    ))
 }
 
 struct Evaluator<'a> {
@@ -39,12 +42,13 @@ struct Evaluator<'a> {
     /// The variables read so far. A `_FILE` may be a pipe, which can be read only once.
     texts: HashMap<String, Option<String>>,
     /// The assignments being evaluated, outermost first.
-    under_way: Vec<UnderWay<'a>>,
+    stack: Vec<Frame<'a>>,
     depth: usize,
-    room: usize,
+    /// How many more bytes substitution may produce.
+    bytes_left: usize,
 }
 
-struct UnderWay<'a> {
+struct Frame<'a> {
     name: &'a str,
     field: &'a Field,
     assignment: usize,
@@ -52,7 +56,7 @@ struct UnderWay<'a> {
 
 impl<'a> Evaluator<'a> {
     fn spend(&mut self, bytes: usize, at: Position) -> Result<()> {
-        self.room = self.room.checked_sub(bytes).ok_or_else(|| {
+        self.bytes_left = self.bytes_left.checked_sub(bytes).ok_or_else(|| {
             at.error(format!(
                 "substitution makes the job larger than the limit of {} MiB",
                 limits::EXPANDED_BYTES >> 20
@@ -80,7 +84,8 @@ impl<'a> Evaluator<'a> {
             }
             Kind::Quoted(text) => {
                 self.spend(text.len(), at)?;
-                let text = placeholders::replace(text, |mention| self.mention(&mention, at))?;
+                let text =
+                    placeholders::replace(text, |placeholder| self.placeholder(&placeholder, at))?;
                 Some(Value::Text(text))
             }
             Kind::Reference { path, optional } => self.reference(path, *optional, in_join, at)?,
@@ -109,26 +114,27 @@ impl<'a> Evaluator<'a> {
     }
 
     /// The assignment to this field that is being evaluated, if any.
-    fn assignment_under_way(&self, field: &Field) -> Option<usize> {
-        let own = self.under_way.iter().rfind(|own| ptr::eq(own.field, field));
+    fn assignment_on_stack(&self, field: &Field) -> Option<usize> {
+        let own = self.stack.iter().rfind(|own| ptr::eq(own.field, field));
         own.map(|own| own.assignment)
     }
 
     /// A field's value. One that refers to itself sees its earlier assignments only.
     fn field(&mut self, name: &'a str, field: &'a Field) -> Result<Option<Node>> {
-        let visible = self.assignment_under_way(field).unwrap_or(usize::MAX);
-        // Last first, so that a replaced value is never evaluated and needs no variables.
+        let visible = self.assignment_on_stack(field).unwrap_or(usize::MAX);
+        // The last assignment comes first, so that a replaced value is never evaluated and needs no
+        // variables.
         let mut layers = Vec::new();
         for (assignment, Assignment { value, appends }) in
             field.assignments.iter().enumerate().take(visible).rev()
         {
-            self.under_way.push(UnderWay {
+            self.stack.push(Frame {
                 name,
                 field,
                 assignment,
             });
             let node = self.evaluate(value, false)?;
-            self.under_way.pop();
+            self.stack.pop();
             let Some(node) = node else { continue };
             let replaces = !appends && !matches!(node.value, Value::Object(_));
             layers.push((node, *appends));
@@ -139,7 +145,7 @@ impl<'a> Evaluator<'a> {
         layers
             .into_iter()
             .try_rfold(None, |earlier, (node, appends)| {
-                stack(earlier, node, appends).map(Some)
+                apply_assignment(earlier, node, appends).map(Some)
             })
     }
 
@@ -181,7 +187,7 @@ impl<'a> Evaluator<'a> {
         let name = path.join("->");
         self.spend(name.len(), at)?;
         let mut circular = false;
-        if let Some(node) = self.in_job(self.root, path, &mut circular)? {
+        if let Some(node) = self.look_up_in_job(self.root, path, &mut circular)? {
             return Ok(Some(node.value));
         }
         if let Some((items, bytes)) = self.variables.list(&name, at) {
@@ -199,8 +205,9 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// Follows a path through the job's own keys.
-    fn in_job(
+    /// Follows a path through the job's own keys. It sets `circular` if that leads to a key that is
+    /// being evaluated.
+    fn look_up_in_job(
         &mut self,
         fields: &'a Fields,
         path: &[String],
@@ -217,9 +224,9 @@ impl<'a> Evaluator<'a> {
             && !only.appends
             && !rest.is_empty()
         {
-            return self.in_job(inner, rest, circular);
+            return self.look_up_in_job(inner, rest, circular);
         }
-        *circular = self.assignment_under_way(field).is_some();
+        *circular = self.assignment_on_stack(field).is_some();
         let child = |node: Node, name| match node.value {
             Value::Object(mut object) => Some(object.swap_remove::<String>(name)?.node),
             _ => None,
@@ -229,21 +236,21 @@ impl<'a> Evaluator<'a> {
     }
 
     /// The text for a `${…}` in quotes, or none if it is left for a sink.
-    fn mention(&mut self, mention: &Mention, at: Position) -> Result<Option<String>> {
-        let name = mention.name;
+    fn placeholder(&mut self, placeholder: &Placeholder, at: Position) -> Result<Option<String>> {
+        let name = placeholder.name;
         if placeholders::table_fact(name).is_some()
             || placeholders::names_file_part(name) && !self.variables.is_defined(name)
         {
             return Ok(None);
         }
         let text = self.variable(name, at)?;
-        match text.or_else(|| mention.default.map(str::to_owned)) {
+        match text.or_else(|| placeholder.default.map(str::to_owned)) {
             Some(text) => Ok(Some(text)),
             None if self.root.contains_key(name) => Err(at.error(format!(
                 "the variable {} is not set; to use the job's own key of that name, write the reference outside the quotes",
                 at.show(name)
             ))),
-            None => Err(self.unset(name, mention.stands_alone, at)),
+            None => Err(self.unset(name, placeholder.stands_alone, at)),
         }
     }
 
@@ -261,12 +268,10 @@ impl<'a> Evaluator<'a> {
         Ok(text)
     }
 
+    /// The error for a variable that has no value.
     fn unset(&self, name: &str, stands_alone: bool, at: Position) -> Error {
         // A password that happens to hold `${…}` must not be quoted back as a variable's name.
-        let in_secret = self
-            .under_way
-            .last()
-            .is_some_and(|own| holds_secret(own.name));
+        let in_secret = self.stack.last().is_some_and(|own| holds_secret(own.name));
         let name = if in_secret && !stands_alone {
             HIDDEN.to_owned()
         } else {
@@ -278,8 +283,8 @@ impl<'a> Evaluator<'a> {
     }
 }
 
-/// A key's value after one more assignment.
-fn stack(earlier: Option<Node>, later: Node, appends: bool) -> Result<Node> {
+/// A key's value after one more assignment, which replaces, merges or appends.
+fn apply_assignment(earlier: Option<Node>, later: Node, appends: bool) -> Result<Node> {
     match (earlier, appends) {
         (None, false) => Ok(later),
         (None, true) => Ok(Node {

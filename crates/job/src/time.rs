@@ -1,4 +1,4 @@
-//! The times, ages, months and zones that the commands take. Nothing here reads a clock.
+//! The times, ages, months and zones that the commands take.
 
 use std::{fmt, time::Duration};
 

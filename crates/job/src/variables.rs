@@ -90,7 +90,8 @@ impl Variables {
         names.filter_map(|name| name.to_str()?.strip_suffix("_FILE"))
     }
 
-    /// One of the variables that S3 and PostgreSQL clients read by custom.
+    /// A variable of the environment alone, such as the `AWS_*` and `PG*` ones. `-i` cannot set
+    /// those.
     pub(crate) fn environment(&self, name: &str) -> Option<String> {
         let value = self.environment.get(&OsString::from(name))?;
         Some(value.to_string_lossy().into_owned())
@@ -99,11 +100,10 @@ impl Variables {
     /// The variable as text.
     pub(crate) fn text(&self, name: &str, at: Position) -> Result<Option<String>> {
         let text = if self.is_defined(name) || self.is_defined(&format!("{name}_FILE")) {
-            look_up(&self.defined, name, unquote)
+            look_up(&self.defined, name, unquote, at)?
         } else {
-            look_up(&self.environment, name, |text| text)
+            look_up(&self.environment, name, |text| text, at)?
         };
-        let text = text.map_err(|message| at.error(message))?;
         Ok(text.filter(|text| !text.is_empty()))
     }
 
@@ -120,33 +120,36 @@ impl fmt::Debug for Variables {
     }
 }
 
+/// The variable's value, or else the text of its `_FILE`. `clean` is applied to a value or a path.
 fn look_up(
     values: &HashMap<OsString, OsString>,
     name: &str,
     clean: fn(&str) -> &str,
-) -> Result<Option<String>, String> {
+    at: Position,
+) -> Result<Option<String>> {
     let get = |name: &str| match values.get(&OsString::from(name)).map(|v| v.to_str()) {
-        Some(None) => Err(format!("the variable {} is not UTF-8", shown(name))),
+        Some(None) => Err(at.error(format!("the variable {} is not UTF-8", shown(name)))),
         text => Ok(text.flatten().map(clean).filter(|text| !text.is_empty())),
     };
     let file_variable = format!("{name}_FILE");
     match (get(name)?, get(&file_variable)?) {
         (value, None) => Ok(value.map(str::to_owned)),
-        (Some(_), Some(_)) => Err(format!(
+        (Some(_), Some(_)) => Err(at.error(format!(
             "both {} and {} are set; unset one",
             shown(name),
             shown(&file_variable)
-        )),
+        ))),
         // The path stays out of the message: it is the secret itself if the two were mixed up.
         (None, Some(path)) => match limits::read_text(Path::new(path), limits::VARIABLE_BYTES) {
             Ok(text) => {
                 let text = text.trim_start_matches('\u{feff}');
                 Ok(Some(text.trim_end_matches(['\r', '\n']).to_owned()))
             }
-            Err(cause) => Err(format!(
-                "cannot read the file that {} names: {cause}",
-                shown(&file_variable)
-            )),
+            Err(cause) => {
+                let (name, advice) = (shown(&file_variable), limits::advice_on(&cause));
+                let message = format!("cannot read the file that {name} names: {cause}{advice}");
+                Err(at.error(message).caused_by(cause))
+            }
         },
     }
 }

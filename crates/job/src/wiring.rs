@@ -167,7 +167,8 @@ fn in_order(sources: usize, inputs: Vec<Vec<usize>>) -> Result<Vec<(usize, Vec<u
     Ok(ordered)
 }
 
-/// The producers that a block names. Of two with one name, which only a chain allows, the later.
+/// The numbers of the producers that a block names. If two have one name, which only a chain
+/// allows, it reads the later.
 fn inputs(reader: &Ports, producers: &[&Ports]) -> Result<Vec<usize>> {
     let mut found = Vec::new();
     for input in &reader.inputs {

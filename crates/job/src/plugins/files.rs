@@ -81,7 +81,8 @@ pub(super) fn folder(
         "time_format",
         "max_rows_in_memory",
     ]);
-    // SeaTunnel no longer reads it either. Honouring `overwrite` would delete files that it keeps.
+    // SeaTunnel no longer reads `save_mode` either. Honouring `overwrite` would delete files
+    // that it keeps.
     options.ignore_with_warning(
         "save_mode",
         "`data_save_mode` says what happens to existing files",

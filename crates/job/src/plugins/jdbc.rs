@@ -4,7 +4,7 @@ use paysluice_sinks::database::{
     DataMode, DatabaseOptions, DatabaseSink, Login, NameCase, SchemaMode, TableOptions, Target,
 };
 
-use super::SinkContext;
+use super::{DATASOURCE_ID, SinkContext};
 use crate::{coerce::Pairs, error::Result, options::Options, placeholders::NO_KEY};
 
 const SCHEMA_MODES: &[(&str, SchemaMode)] = &[
@@ -92,11 +92,11 @@ pub(super) fn build(
 
 /// SeaTunnel can ask a metadata service for the settings that a job leaves out. We ask none.
 fn url(options: &mut Options) -> Result<String> {
-    let datasource: Option<String> = options.get("metadata_datasource_id")?;
+    let datasource: Option<String> = options.get(DATASOURCE_ID)?;
     match (options.get("url")?, datasource) {
         (Some(url), _) => Ok(url),
         (None, Some(_)) => Err(options.must(
-            "metadata_datasource_id",
+            DATASOURCE_ID,
             "set beside `url` and the login, since no metadata service is asked for them",
         )),
         (None, None) => Err(options.missing("url")),

@@ -23,7 +23,7 @@ pub(super) fn build(options: &mut Options, input: &Schema) -> Result<Box<dyn Tra
     for column in columns {
         let column = &mut Options::new("a JsonPath column", column)?;
         let extractions = extractions(column)?;
-        // Built alone first, so that a complaint gets this column's position.
+        // Each column is first built alone, so that a complaint gets this column's position.
         column.check(JsonPath::new(input, extractions.clone(), on_row_error))?;
         all.extend(extractions);
     }

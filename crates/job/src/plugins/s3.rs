@@ -34,7 +34,7 @@ const PROVIDERS: &[(&str, bool)] = &[
     ),
 ];
 
-/// Tuning of Hadoop's client, which cannot change what is stored.
+/// These only tune Hadoop's client and cannot change what is stored, so they are ignored.
 const TUNING: &[&str] = &[
     "fs.s3a.attempts.maximum",
     "fs.s3a.buffer.dir",
@@ -71,7 +71,8 @@ pub(super) fn build(
     if needs_keys && s3.access_key.is_none() {
         return Err(options.missing("access_key"));
     }
-    // The service may name a private store, whose bucket's name could be a stranger's at AWS.
+    // The metadata service may name a private store. Without its endpoint we would write to AWS,
+    // where a bucket of that name could be a stranger's.
     if s3.endpoint.is_none() {
         options.unsupported(
             DATASOURCE_ID,

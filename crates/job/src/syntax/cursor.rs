@@ -8,7 +8,7 @@ use crate::{
 const CURLY_QUOTES: [char; 3] = ['“', '”', '„'];
 
 /// What is wrong with a character outside quotes, if it is one that nobody types there on purpose.
-pub(super) fn left_by_editor(c: char) -> Option<&'static str> {
+pub(super) fn editor_artifact(c: char) -> Option<&'static str> {
     Some(match c {
         c if CURLY_QUOTES.contains(&c) => {
             "this is a curly quote; write a straight `\"`, and turn off your editor's smart quotes"
@@ -63,7 +63,7 @@ impl<'a> Cursor<'a> {
 
     /// As [`Self::error`], but `message` is about what began at `start`.
     pub(super) fn error_since(&self, start: Position, message: impl Into<String>) -> Error {
-        match self.peek().and_then(left_by_editor) {
+        match self.peek().and_then(editor_artifact) {
             Some(cause) => self.at().error(cause),
             None => start.error(message),
         }

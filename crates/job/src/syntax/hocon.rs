@@ -1,4 +1,5 @@
-//! SeaTunnel's HOCON: dots in keys are literal, `->` parts a path, and the sections are lists.
+//! SeaTunnel's HOCON: dots in keys are literal, `->` separates a path's names, and the sections are
+//! lists.
 //!
 //! No message here quotes the text, not even one character: it may be in the middle of a secret.
 

@@ -88,6 +88,11 @@ fn a_job_file_that_cannot_be_read_is_refused_with_the_cause() {
             .to_string()
     };
     assert!(message().contains("job.conf: cannot read the job file: No such file"));
+    assert!(message().ends_with("; check the path"));
+    let error = Job::load(&path, &Variables::default()).unwrap_err();
+    let cause = std::error::Error::source(&error).unwrap();
+    let cause = cause.downcast_ref::<std::io::Error>().unwrap();
+    assert_eq!(cause.kind(), std::io::ErrorKind::NotFound);
     fs::write(&path, b"\xff\xfea\0").unwrap();
     assert!(message().ends_with("save it as UTF-8"));
     fs::write(&path, " ".repeat((1 << 20) + 1)).unwrap();

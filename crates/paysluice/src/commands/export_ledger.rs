@@ -172,7 +172,7 @@ impl LedgerExport<'_> {
 
     async fn job(&self, rows: LedgerSource) -> Result<Job, Error> {
         let rows = Box::new(self.prepared(rows).await?);
-        Ok(Job::copy_styled(
+        Ok(Job::copy(
             rows,
             &self.out,
             &self.style,

@@ -4,7 +4,7 @@ use crate::{
     error::{Position, Result},
     syntax::{
         Kind,
-        cursor::{Cursor, left_by_editor},
+        cursor::{Cursor, editor_artifact},
     },
 };
 
@@ -17,7 +17,7 @@ fn is_space(c: char) -> bool {
 
 pub(super) fn is_bare(c: char, rest: &str) -> bool {
     let is_syntax = c == '\n' || is_space(c) || RESERVED.contains(c) || rest.starts_with("//");
-    !is_syntax && left_by_editor(c).is_none()
+    !is_syntax && editor_artifact(c).is_none()
 }
 
 pub(super) fn take_space<'a>(cursor: &mut Cursor<'a>) -> &'a str {
