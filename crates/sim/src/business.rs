@@ -6,10 +6,9 @@ use std::ops::Range;
 
 use serde_json::json;
 
+use crate::calendar::{DAY, HOUR};
 use crate::{Change, Mistake, StripeAccount};
 
-const HOUR: i64 = 3_600;
-const DAY: i64 = 24 * HOUR;
 /// A payment's money is available after this long, and its payout arrives a day later.
 const SETTLEMENT: i64 = 2 * DAY;
 /// No event ages out within two days, so what a read must return stays the same.

@@ -2,14 +2,11 @@
 
 use std::ops::Range;
 
-use jiff::civil::{DateTime, Weekday};
-use jiff::tz::Offset;
+use jiff::civil::Weekday;
 use jiff::{Timestamp, ToSpan};
 
+use crate::calendar::{DAY, HOUR, civil};
 use crate::random::Random;
-
-const HOUR: i64 = 3_600;
-const DAY: i64 = 24 * HOUR;
 
 /// The times of an account's records, in Unix seconds.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -262,9 +259,4 @@ fn overlap(one: &Range<i64>, other: &Range<i64>) -> Range<i64> {
 fn on_calendar(range: &Range<i64>) -> Range<i64> {
     let cut = |second: i64| second.clamp(0, Timestamp::MAX.as_second());
     cut(range.start)..cut(range.end)
-}
-
-/// The UTC date and time of a Unix second, or the calendar's end if it has none.
-pub(crate) fn civil(second: i64) -> DateTime {
-    Offset::UTC.to_datetime(Timestamp::from_second(second).unwrap_or(Timestamp::MAX))
 }

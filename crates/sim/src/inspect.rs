@@ -22,7 +22,7 @@ pub(crate) fn answer(sim: &Simulator, head: &Parts, body: &[u8]) -> Option<Inspe
     let page = uri.path().strip_prefix("/_sim/")?;
     let query = Form::parse(uri.query().unwrap_or_default().as_bytes());
     if head.method == Method::POST {
-        return Some(match steer::obey(sim, page, &query, body) {
+        return Some(match steer::run_command(sim, page, &query, body) {
             Ok(outcome) => Inspection::Reply(Reply::json(200, outcome.to_string())),
             Err(error) => refusal(400, &error.to_string()),
         });

@@ -25,6 +25,7 @@
 //! ```
 
 mod business;
+mod calendar;
 mod exchange;
 mod fault;
 mod history;

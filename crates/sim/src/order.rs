@@ -86,6 +86,7 @@ impl Person {
         Self::named_as(&BUYERS[number as usize % BUYERS.len()], number)
     }
 
+    /// A person with this buyer's name and address.
     pub(crate) fn named_as(buyer: &'static Buyer, number: u32) -> Self {
         Self { buyer, number }
     }

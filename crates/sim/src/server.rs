@@ -89,7 +89,7 @@ impl Simulator {
                 Ok((stream, _)) if stream.set_nodelay(true).is_ok() => {
                     connections.spawn(self.clone().serve(stream));
                 }
-                // A client that left at once, or no file descriptor to spare: both pass.
+                // The client left at once, or no file descriptor is free. Neither lasts.
                 _ => tokio::time::sleep(Duration::from_millis(10)).await,
             }
             while connections.try_join_next().is_some() {}
@@ -120,7 +120,7 @@ impl Simulator {
         }
         let accepted = head.headers.get(ACCEPT_ENCODING);
         let accepted = accepted.and_then(|codings| codings.to_str().ok());
-        let gzip = self.gzip() && accepted.is_some_and(|codings| codings.contains("gzip"));
+        let gzip = self.world.gzip && accepted.is_some_and(|codings| codings.contains("gzip"));
         match self.exchange(head, body).await {
             (_, Some(Fault::Reset)) => Err("reset by a fault".into()),
             (reply, fault) => self.encode(reply, gzip, fault),

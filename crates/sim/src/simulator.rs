@@ -10,17 +10,19 @@ use hyper::http::request::Parts;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
+use crate::calendar::after;
 use crate::exchange::{Call, Reply};
 use crate::paypal::{self, PayPal};
 use crate::random::Random;
-use crate::shop::Trade;
+use crate::shop::RunningShop;
 use crate::stripe::Stripe;
-use crate::throttle::after;
 use crate::{Fault, PayPalRow, Scenario};
 
 /// PayPal and Stripe behind one origin. Clones share all state.
 #[derive(Clone)]
-pub struct Simulator(pub(crate) Arc<World>);
+pub struct Simulator {
+    pub(crate) world: Arc<World>,
+}
 
 pub(crate) struct World {
     random: Random,
@@ -28,8 +30,8 @@ pub(crate) struct World {
     clock: Mutex<(Instant, Timestamp)>,
     latency: Duration,
     jitter: Duration,
-    gzip: bool,
-    trade: Option<Mutex<Trade>>,
+    pub(crate) gzip: bool,
+    shop: Option<Mutex<RunningShop>>,
     traffic: Mutex<Traffic>,
     pub(crate) stripe: Stripe,
     pub(crate) paypal: PayPal,
@@ -71,9 +73,9 @@ impl Simulator {
     /// Lays out the scenario's records and starts its clock.
     pub fn new(scenario: Scenario) -> Self {
         let random = Random::new(scenario.seed);
-        let open = |shop| Trade::new(shop, scenario.now.as_second(), random.named("shop"));
-        let sim = Self(Arc::new(World {
-            trade: scenario.shop.map(open).map(Mutex::new),
+        let open = |shop| RunningShop::new(shop, scenario.now.as_second(), random.named("shop"));
+        let world = Arc::new(World {
+            shop: scenario.shop.map(open).map(Mutex::new),
             stripe: Stripe::new(
                 &scenario.stripe,
                 scenario.now.as_second(),
@@ -93,59 +95,62 @@ impl Simulator {
                 outage: None,
                 log: scenario.record_requests.then(Vec::new),
             }),
-        }));
-        sim.present();
+        });
+        let sim = Self { world };
+        sim.catch_up();
         sim
     }
 
     /// The providers' time.
     pub fn now(&self) -> Timestamp {
-        let (instant, time) = *lock(&self.0.clock);
+        let (instant, time) = *lock(&self.world.clock);
         after(time, instant.elapsed())
     }
 
     /// Moves the providers' time on, without waiting and without moving tokio's clock.
     pub fn advance(&self, by: Duration) {
         {
-            let (_, time) = &mut *lock(&self.0.clock);
+            let (_, time) = &mut *lock(&self.world.clock);
             *time = after(*time, by);
         }
-        self.present();
+        self.catch_up();
     }
 
-    /// The providers' time, once the shop has done all that is due by then.
-    pub(crate) fn present(&self) -> Timestamp {
+    /// Lets the shop do all that is due, and returns the providers' time.
+    pub(crate) fn catch_up(&self) -> Timestamp {
         let now = self.now();
-        if let Some(trade) = &self.0.trade {
-            lock(trade).run_until(now.as_second(), self);
+        if let Some(shop) = &self.world.shop {
+            lock(shop).run_until(now.as_second(), self);
         }
         now
     }
 
     /// The counters so far.
     pub fn stats(&self) -> Stats {
-        lock(&self.0.traffic).stats
+        lock(&self.world.traffic).stats
     }
 
     /// Each request's path and query in order of arrival, if [`Scenario::record_requests`] is on.
     pub fn requests(&self) -> Vec<String> {
-        lock(&self.0.traffic).log.clone().unwrap_or_default()
+        lock(&self.world.traffic).log.clone().unwrap_or_default()
     }
 
     /// Makes one request go wrong. Requests count from 1 in order of arrival, across both
     /// providers and including those for tokens.
     pub fn fail(&self, request_number: u64, fault: Fault) {
-        lock(&self.0.traffic).faults.insert(request_number, fault);
+        lock(&self.world.traffic)
+            .faults
+            .insert(request_number, fault);
     }
 
     /// As [`Self::fail`], for that request and all later ones, until [`Self::recover`].
     pub fn fail_from(&self, request_number: u64, fault: Fault) {
-        lock(&self.0.traffic).outage = Some((request_number, fault));
+        lock(&self.world.traffic).outage = Some((request_number, fault));
     }
 
     /// Calls off every fault that is still to come.
     pub fn recover(&self) {
-        let mut traffic = lock(&self.0.traffic);
+        let mut traffic = lock(&self.world.traffic);
         traffic.faults.clear();
         traffic.outage = None;
     }
@@ -158,42 +163,38 @@ impl Simulator {
         start: i64,
         end_exclusive: i64,
     ) -> impl Iterator<Item = String> + Send + use<> {
-        self.0.paypal.rows(start..end_exclusive, false)
+        self.world.paypal.rows(start..end_exclusive, false)
     }
 
     /// Adds a row after all others of its second.
     pub fn add_paypal_row(&self, row: PayPalRow) {
-        self.0.paypal.add_row(row);
+        self.world.paypal.add_row(row);
     }
 
     /// The last second that PayPal has ready: its `last_refreshed_datetime`.
     pub fn paypal_horizon(&self) -> i64 {
-        self.0.paypal.horizon(self.now())
+        self.world.paypal.horizon(self.now())
     }
 
     /// Makes PayPal forget the token that it issued.
     pub fn revoke_tokens(&self) {
-        self.0.paypal.tokens.revoke();
+        self.world.paypal.tokens.revoke();
     }
 
     /// Makes PayPal answer every request with 429 for this long.
     pub fn block_paypal(&self, length: Duration) {
-        self.0.paypal.block_until(after(self.now(), length));
-    }
-
-    pub(crate) fn gzip(&self) -> bool {
-        self.0.gzip
+        self.world.paypal.block_until(after(self.now(), length));
     }
 
     /// Answers a request as of its arrival, and holds the reply back for the latency.
     pub(crate) async fn exchange(&self, head: Parts, body: Bytes) -> (Reply, Option<Fault>) {
-        let world = &*self.0;
+        let world = &*self.world;
         let flight = Flight::begin(&world.traffic, &head);
         let random = world.random.fork(flight.stats.requests());
         let call = Call {
             head,
             body,
-            now: self.present(),
+            now: self.catch_up(),
             random,
         };
         if flight.fault == Some(Fault::TokenExpiry) {
@@ -280,13 +281,11 @@ impl<'a> Flight<'a> {
         }
         let number = stats.requests();
         let outage = traffic.outage.filter(|(first, _)| *first <= number);
+        let fault = traffic.faults.remove(&number);
         Self {
             traffic: shared,
             endpoint,
-            fault: traffic
-                .faults
-                .remove(&number)
-                .or(outage.map(|(_, fault)| fault)),
+            fault: fault.or(outage.map(|(_, fault)| fault)),
             stats: *stats,
             stripe_in_flight: traffic.stripe_in_flight,
         }

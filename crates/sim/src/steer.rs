@@ -34,7 +34,7 @@ const MAX_INVOICES: usize = 300_000;
 const MAX_LONG_INVOICE_LINES: usize = 2_000_000;
 
 /// Carries out a command, and says what came of it.
-pub(crate) fn obey(
+pub(crate) fn run_command(
     sim: &Simulator,
     command: &str,
     query: &Form,
@@ -48,7 +48,7 @@ pub(crate) fn obey(
     let seconds = number(query, "seconds", MAX_SECONDS)?.unwrap_or(0);
     let resource = query.get("resource").unwrap_or("payment_intents");
     let (stripe, change) = (sim.stripe(), change(query, body)?);
-    let now = sim.present().as_second();
+    let now = sim.catch_up().as_second();
     let since = now - i64::from(seconds);
     let changed = match command {
         "advance" => {

@@ -1,5 +1,7 @@
 //! JSON text with holes, cut up once so that rendering a record is only appending.
 
+use crate::order::Order;
+
 /// Writes one hole's text for a record.
 pub(crate) type Fill<R> = fn(&R, &mut String);
 
@@ -7,10 +9,24 @@ pub(crate) struct Template<R> {
     pieces: Vec<(String, Fill<R>)>,
 }
 
-impl<R> Template<R> {
-    /// Cuts `text` at each `<name>`, which `holes` says how to fill.
+impl<R: AsRef<Order>> Template<R> {
+    /// The holes that every template has: the buyer and the goods.
+    #[rustfmt::skip]
+    const ORDER_HOLES: [(&'static str, Fill<R>); 8] = [
+        ("goods", |it, out| out.push_str(it.as_ref().goods)),
+        ("email", |it, out| it.as_ref().push_email(out)),
+        ("given_name", |it, out| out.push_str(it.as_ref().buyer.given_name)),
+        ("surname", |it, out| out.push_str(it.as_ref().buyer.surname)),
+        ("street", |it, out| out.push_str(it.as_ref().buyer.street)),
+        ("city", |it, out| out.push_str(it.as_ref().buyer.city)),
+        ("postal_code", |it, out| out.push_str(it.as_ref().buyer.postal_code)),
+        ("country", |it, out| out.push_str(it.as_ref().buyer.country)),
+    ];
+
+    /// Cuts `text` at each `<name>`, which must be one of `holes` or of [`Self::ORDER_HOLES`].
     pub(crate) fn new(text: &str, holes: &[(&str, Fill<R>)]) -> Self {
         let nothing: Fill<R> = |_, _| {};
+        let holes = [holes, &Self::ORDER_HOLES].concat();
         let pieces = text.split('>').map(|piece| {
             let (literal, name) = piece.split_once('<').unwrap_or((piece, ""));
             let hole = holes.iter().find(|(known, _)| *known == name);

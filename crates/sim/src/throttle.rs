@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use crate::calendar::after;
+
 /// The times of the requests that were admitted lately.
 #[derive(Default)]
 pub(crate) struct Throttle(VecDeque<Timestamp>);
@@ -20,8 +22,4 @@ impl Throttle {
         }
         admitted
     }
-}
-
-pub(crate) fn after(time: Timestamp, wait: Duration) -> Timestamp {
-    time.checked_add(wait).unwrap_or(Timestamp::MAX)
 }

@@ -8,12 +8,12 @@ use serde_json::{Value, json};
 use super::error::Refusal;
 use super::movement::money;
 use super::row::Renderer;
-use super::statement::{Chosen, Kind, Statement};
+use super::statement::{AddedRow, Kind, Statement};
 use super::{PayPal, RowBalances, TimeSpelling, time};
+use crate::calendar::DAY;
 use crate::exchange::Call;
 
 const PRIMARY_CURRENCY: &str = "USD";
-const DAY: i64 = 86_400;
 
 /// The account's money in one currency, in minor units. The total is the sum of both parts.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -77,7 +77,8 @@ impl Book {
 }
 
 impl Statement {
-    /// The balances within a second, once those of the first `postings` that lie in it are made.
+    /// The balances at a point within `second`. Of that second's postings, only those among the
+    /// book's first `postings` count.
     pub(super) fn balances(
         &self,
         renderer: &Renderer,
@@ -92,7 +93,7 @@ impl Statement {
             }
         }
         for &entry in &self.entries {
-            let is_drawn = !matches!(entry.kind, Kind::Chosen | Kind::Authorization);
+            let is_drawn = !matches!(entry.kind, Kind::Added | Kind::Authorization);
             if is_drawn && entry.time(self.booked_at) <= second {
                 let (currency, available) = renderer.net(entry);
                 let change = PayPalBalance {
@@ -106,7 +107,7 @@ impl Statement {
     }
 
     /// The `ending_balance` of a row, if it has one.
-    pub(super) fn balance_after(&self, renderer: &Renderer, row: &Chosen) -> Option<i64> {
+    pub(super) fn balance_after(&self, renderer: &Renderer, row: &AddedRow) -> Option<i64> {
         let booking = row.booking.as_ref()?;
         match self.row_balances {
             RowBalances::InOrderAdded => Some(booking.balance),
@@ -173,8 +174,8 @@ pub(super) fn report(paypal: &PayPal, call: &Call) -> Result<String, Refusal> {
     let report = json!({
         "balances": balances,
         "account_id": paypal.scenario.account_number,
-        "as_of_time": TimeSpelling::Zulu.echo(as_of),
-        "last_refresh_time": TimeSpelling::Zulu.echo(horizon),
+        "as_of_time": TimeSpelling::Zulu.outside_rows(as_of),
+        "last_refresh_time": TimeSpelling::Zulu.outside_rows(horizon),
     });
     Ok(report.to_string())
 }

@@ -1,4 +1,4 @@
-//! A test's hand on PayPal: writes, and the truth to compare a read with.
+//! How a test changes the PayPal account, and learns what a read of it must return.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::statement::Statement;
-use super::{Movement, PayPalBalance, Settlement};
+use super::{Movement, PayPal, PayPalBalance, Settlement};
 use crate::simulator::lock;
 use crate::{Mistake, Simulator};
 
@@ -31,7 +31,7 @@ impl PayPalAccount {
     /// Adds a row after all others of its second, and returns its `transaction_id`.
     pub fn add(&self, movement: Movement) -> String {
         let second = movement.at.unwrap_or_else(|| self.now());
-        self.write(|statement| statement.choose(movement, second))
+        self.write(|statement| statement.add_movement(movement, second))
     }
 
     /// Gives the latest row with this id a new status. With `S`, a row that moved no balance
@@ -79,17 +79,17 @@ impl PayPalAccount {
     /// Leaves the rows of these seconds out of the next `answers` pages whose window holds any, with
     /// status 200 and totals that agree. `0..i64::MAX` gives empty reports. It replaces an earlier call.
     pub fn omit(&self, seconds: Range<i64>, answers: u32) {
-        *lock(&self.0.0.paypal.omission) = (seconds, answers);
+        *lock(&self.provider().omission) = (seconds, answers);
     }
 
     /// Makes the next page's `last_refreshed_datetime` this many seconds too late, or too early.
     pub fn misstate_horizon(&self, seconds: i64) {
-        *lock(&self.0.0.paypal.horizon_error) = seconds;
+        *lock(&self.provider().horizon_error) = seconds;
     }
 
     /// Changes [`PayPalScenario::lag`](crate::PayPalScenario::lag). What was ready stays ready.
     pub fn set_lag(&self, lag: Duration) {
-        self.0.0.paypal.set_lag(lag, self.0.now());
+        self.provider().set_lag(lag, self.0.now());
     }
 
     /// Moves the balance now with no row, so that the two disagree.
@@ -104,13 +104,17 @@ impl PayPalAccount {
         start: i64,
         end_exclusive: i64,
     ) -> impl Iterator<Item = String> + Send + use<> {
-        self.0.0.paypal.rows(start..end_exclusive, true)
+        self.provider().rows(start..end_exclusive, true)
     }
 
     /// The money at the end of a second, by currency. A row counts from its
     /// [booking time](crate::PayPalScenario::booked_at).
     pub fn balances(&self, second: i64) -> BTreeMap<String, PayPalBalance> {
-        self.0.0.paypal.balances(second)
+        self.provider().balances(second)
+    }
+
+    fn provider(&self) -> &PayPal {
+        &self.0.world.paypal
     }
 
     fn now(&self) -> i64 {
@@ -118,7 +122,7 @@ impl PayPalAccount {
     }
 
     fn write<T>(&self, write: impl FnOnce(&mut Statement) -> T) -> T {
-        write(Arc::make_mut(&mut lock(&self.0.0.paypal.statement)))
+        write(Arc::make_mut(&mut lock(&self.provider().statement)))
     }
 }
 

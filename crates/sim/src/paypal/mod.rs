@@ -29,10 +29,11 @@ pub use self::scenario::{
 use self::statement::Statement;
 use self::token::Tokens;
 pub use self::token::{PAYPAL_CLIENT_ID, PAYPAL_CLIENT_SECRET};
+use crate::calendar::after;
 use crate::exchange::{Call, Reply};
 use crate::random::{HEX, Random};
 use crate::simulator::lock;
-use crate::throttle::{Throttle, after};
+use crate::throttle::Throttle;
 
 const REFRESH_SECONDS: i64 = 1_800;
 

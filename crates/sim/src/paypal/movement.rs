@@ -68,7 +68,7 @@ impl Movement {
     }
 
     /// Adds a fee that moves the balance of another currency.
-    pub fn fee_in(mut self, currency: &str, amount: i64) -> Self {
+    pub(crate) fn fee_in(mut self, currency: &str, amount: i64) -> Self {
         self.fee = Some((currency.into(), amount));
         self
     }

@@ -126,6 +126,12 @@ impl Row {
     }
 }
 
+impl AsRef<Order> for Row {
+    fn as_ref(&self) -> &Order {
+        &self.order
+    }
+}
+
 const HOLES: &[(&str, Fill<Row>)] = &[
     ("id", |row, out| {
         if row.numeric_id {
@@ -160,18 +166,6 @@ const HOLES: &[(&str, Fill<Row>)] = &[
     ("order", |row, out| {
         push_number(u64::from(row.entry.serial) + 100_000, out)
     }),
-    ("goods", |row, out| out.push_str(row.order.goods)),
-    ("email", |row, out| row.order.push_email(out)),
-    ("given_name", |row, out| {
-        out.push_str(row.order.buyer.given_name)
-    }),
-    ("surname", |row, out| out.push_str(row.order.buyer.surname)),
-    ("street", |row, out| out.push_str(row.order.buyer.street)),
-    ("city", |row, out| out.push_str(row.order.buyer.city)),
-    ("postal_code", |row, out| {
-        out.push_str(row.order.buyer.postal_code)
-    }),
-    ("country", |row, out| out.push_str(row.order.buyer.country)),
 ];
 
 /// A template for each of [`SECTIONS`].
@@ -215,7 +209,7 @@ impl Renderer {
             Kind::Sale => amount - fee,
             Kind::Refund => fee - amount,
             Kind::Withdrawal => -amount,
-            Kind::Authorization | Kind::Chosen => 0,
+            Kind::Authorization | Kind::Added => 0,
         };
         (row.currency, net)
     }
@@ -242,22 +236,22 @@ impl Renderer {
         balances: bool,
         out: &mut String,
     ) {
-        let chosen = statement.chosen(entry);
-        let serial = chosen.map_or(entry.serial, |it| it.payer);
+        let added = statement.added(entry);
+        let serial = added.map_or(entry.serial, |it| it.payer);
         let mut row = self.draw(Entry { serial, ..entry });
-        row.order = row.order.by(chosen.and_then(|it| it.person));
+        row.order = row.order.by(added.and_then(|it| it.person));
         let variant = match entry.kind {
             Kind::Sale => &self.sale,
             Kind::Refund => &self.refund,
             Kind::Authorization => &self.authorization,
-            Kind::Chosen if chosen.is_some_and(|it| it.movement.is_shipped()) => &self.shipment,
-            Kind::Chosen if chosen.is_some_and(|it| it.movement.has_payer()) => &self.refund,
-            Kind::Chosen | Kind::Withdrawal => &self.withdrawal,
+            Kind::Added if added.is_some_and(|it| it.movement.is_shipped()) => &self.shipment,
+            Kind::Added if added.is_some_and(|it| it.movement.has_payer()) => &self.refund,
+            Kind::Added | Kind::Withdrawal => &self.withdrawal,
         };
         let mut separator = '{';
         for section in (0..SECTIONS.len()).filter(|&section| sections.0[section]) {
             out.push(separator);
-            match chosen {
+            match added {
                 Some(it) if section == 0 => {
                     let balance = statement.balance_after(self, it).filter(|_| balances);
                     let info = it.movement.info(&it.id, entry, balance, self.spelling);

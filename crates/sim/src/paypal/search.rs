@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 use super::error::Refusal;
 use super::row::Sections;
 use super::{PayPal, time};
+use crate::calendar::DAY;
 use crate::exchange::{Call, Form};
 use crate::simulator::lock;
 
-const MAX_WINDOW_SECONDS: i64 = 31 * 86_400;
+const MAX_WINDOW_SECONDS: i64 = 31 * DAY;
 const ROW_BYTES: usize = 1_536;
 
 /// Real parameters that are refused, since ignoring them would return the wrong rows.
@@ -124,7 +125,7 @@ pub(super) fn page(paypal: &PayPal, call: &Call) -> Result<String, Refusal> {
     }
     let horizon = horizon.saturating_add(std::mem::take(&mut *lock(&paypal.horizon_error)));
     let [start, end, horizon] =
-        [search.start, end, horizon].map(|second| scenario.time_spelling.echo(second));
+        [search.start, end, horizon].map(|second| scenario.time_spelling.outside_rows(second));
     let (page, pages) = (search.page, total.div_ceil(search.page_size));
     let account = json!(scenario.account_number);
     let links = links(&query, page, pages);

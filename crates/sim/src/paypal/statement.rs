@@ -8,10 +8,9 @@ use jiff::Timestamp;
 use super::book::Book;
 use super::{FilterClock, Movement, PayPalRow, PayPalScenario, RowBalances, Settlement};
 use crate::History;
+use crate::calendar::DAY;
 use crate::order::Person;
 use crate::random::{BASE36, Random};
-
-const DAY: u64 = 86_400;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
@@ -21,18 +20,18 @@ pub(super) enum Kind {
     Withdrawal,
     /// Moves no balance.
     Authorization,
-    /// Its serial number is its place among the statement's [`Chosen`] rows.
-    Chosen,
+    /// A row that was added as a [`Movement`]. Its serial number is its position among those.
+    Added,
 }
 
 #[derive(Clone)]
-pub(super) struct Chosen {
+pub(super) struct AddedRow {
     pub(super) id: String,
     pub(super) movement: Movement,
     pub(super) booking: Option<Booking>,
-    /// The serial number that decides its payer: that of the first row of its story.
+    /// The serial number that decides its payer: that of the first row that it is related to.
     pub(super) payer: u32,
-    /// Who paid, if the first row of its story says so.
+    /// Who paid, if the first row that it is related to says so.
     pub(super) person: Option<Person>,
 }
 
@@ -71,7 +70,7 @@ pub(super) struct Statement {
     pub(super) row_balances: RowBalances,
     pub(super) entries: Vec<Entry>,
     pub(super) book: Book,
-    chosen: Vec<Chosen>,
+    added: Vec<AddedRow>,
     ids: Random,
 }
 
@@ -89,7 +88,7 @@ impl Statement {
             row_balances: scenario.row_balances,
             entries,
             book: Book::default(),
-            chosen: Vec::new(),
+            added: Vec::new(),
             ids: random.named("ids"),
         }
     }
@@ -101,8 +100,8 @@ impl Statement {
     }
 
     /// Adds a row under its own id, or else a new one.
-    pub(super) fn choose(&mut self, movement: Movement, second: i64) -> String {
-        let new_id = || self.ids.fork(self.chosen.len() as u64).text(BASE36, 17);
+    pub(super) fn add_movement(&mut self, movement: Movement, second: i64) -> String {
+        let new_id = || self.ids.fork(self.added.len() as u64).text(BASE36, 17);
         let id = movement.id.clone().unwrap_or_else(new_id);
         let updated = movement.updated.unwrap_or(second);
         self.append(id.clone(), movement, second, updated);
@@ -114,30 +113,30 @@ impl Statement {
         let (position, serial) = self.latest(id)?;
         self.entries.remove(position);
         self.unbook(serial);
-        self.chosen[serial].id.clear();
+        self.added[serial].id.clear();
         Some(())
     }
 
     /// Gives the latest row with this id other contents.
     pub(super) fn rewrite(&mut self, id: &str, movement: Movement) -> Option<()> {
         let (position, serial) = self.latest(id)?;
-        if !movement.moves_as(&self.chosen[serial].movement) {
+        if !movement.moves_as(&self.added[serial].movement) {
             self.unbook(serial);
-            self.chosen[serial].booking = self.post(&movement, self.entries[position]);
+            self.added[serial].booking = self.post(&movement, self.entries[position]);
         }
-        self.chosen[serial].movement = movement;
+        self.added[serial].movement = movement;
         Some(())
     }
 
     /// The place in the report, and the serial number, of the latest row with this id.
     fn latest(&self, id: &str) -> Option<(usize, usize)> {
-        let serial = self.chosen.iter().rposition(|chosen| chosen.id == id)?;
-        let is_it = |entry: &Entry| entry.kind == Kind::Chosen && entry.serial as usize == serial;
+        let serial = self.added.iter().rposition(|added| added.id == id)?;
+        let is_it = |entry: &Entry| entry.kind == Kind::Added && entry.serial as usize == serial;
         Some((self.entries.iter().rposition(is_it)?, serial))
     }
 
     fn unbook(&mut self, serial: usize) {
-        if let Some(booking) = self.chosen[serial].booking.take() {
+        if let Some(booking) = self.added[serial].booking.take() {
             self.book.cancel(booking.postings);
         }
     }
@@ -150,10 +149,10 @@ impl Statement {
         now: i64,
     ) -> Option<()> {
         let (position, serial) = self.latest(id)?;
-        let mut versions = self.chosen.iter().filter(|chosen| chosen.id == id);
-        let was_booked = versions.any(|chosen| chosen.movement.moves_balance);
+        let mut versions = self.added.iter().filter(|added| added.id == id);
+        let was_booked = versions.any(|added| added.movement.moves_balance);
         let books = !was_booked && status == 'S';
-        let before = self.chosen[serial].movement.clone();
+        let before = self.added[serial].movement.clone();
         let mut movement = before.clone().status(status);
         if how == Settlement::SecondRow {
             movement.moves_balance = books;
@@ -171,9 +170,9 @@ impl Statement {
             }
             if books {
                 movement.moves_balance = true;
-                self.chosen[serial].booking = self.post(&movement, entry);
+                self.added[serial].booking = self.post(&movement, entry);
             }
-            self.chosen[serial].movement = movement;
+            self.added[serial].movement = movement;
         }
         let undoes = |status| matches!(status, 'D' | 'V');
         if was_booked && undoes(status) && !undoes(before.status) {
@@ -182,25 +181,25 @@ impl Statement {
             reversal.fee = before
                 .fee
                 .map(|(currency, fee)| (currency, fee.saturating_neg()));
-            self.choose(reversal, now);
+            self.add_movement(reversal, now);
         }
         Some(())
     }
 
-    pub(super) fn chosen(&self, entry: Entry) -> Option<&Chosen> {
-        (entry.kind == Kind::Chosen).then(|| &self.chosen[entry.serial as usize])
+    pub(super) fn added(&self, entry: Entry) -> Option<&AddedRow> {
+        (entry.kind == Kind::Added).then(|| &self.added[entry.serial as usize])
     }
 
     pub(super) fn moves_balance(&self, entry: Entry) -> bool {
-        match self.chosen(entry) {
-            Some(chosen) => chosen.movement.moves_balance,
+        match self.added(entry) {
+            Some(added) => added.movement.moves_balance,
             None => entry.kind != Kind::Authorization,
         }
     }
 
     pub(super) fn has_surfaced(&self, entry: Entry, now: Timestamp) -> bool {
-        self.chosen(entry).is_none_or(|chosen| {
-            let late = chosen.movement.late.as_secs();
+        self.added(entry).is_none_or(|added| {
+            let late = added.movement.late.as_secs();
             entry.initiated.saturating_add_unsigned(late) <= now.as_second()
         })
     }
@@ -209,14 +208,15 @@ impl Statement {
         let entry = Entry {
             initiated,
             updated,
-            serial: self.chosen.len() as u32,
-            kind: Kind::Chosen,
+            serial: self.added.len() as u32,
+            kind: Kind::Added,
         };
         self.insert(entry);
         let booking = self.post(&movement, entry);
-        let is_related = |it: &&Chosen| it.id == id || Some(&it.id) == movement.reference.as_ref();
-        let related = self.chosen.iter().rfind(is_related);
-        self.chosen.push(Chosen {
+        let is_related =
+            |it: &&AddedRow| it.id == id || Some(&it.id) == movement.reference.as_ref();
+        let related = self.added.iter().rfind(is_related);
+        self.added.push(AddedRow {
             payer: related.map_or(entry.serial, |it| it.payer),
             person: related.map_or(movement.person, |it| it.person),
             id,
@@ -276,11 +276,11 @@ fn draw(history: &History, mut random: Random) -> Vec<Entry> {
     let mut entries: Vec<Entry> = Vec::with_capacity(times.len());
     for (initiated, serial) in times.into_iter().zip(0..=u32::MAX) {
         let delay = if times_may_move && random.one_in(20) {
-            DAY + random.below(9 * DAY)
+            DAY + random.below(9 * DAY as u64) as i64
         } else {
             0
         };
-        let updated = initiated.saturating_add_unsigned(delay).min(latest);
+        let updated = initiated.saturating_add(delay).min(latest);
         let fresh = |kind| Entry {
             initiated,
             updated,

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use jiff::{Timestamp, ToSpan};
 
 use super::TimeSpelling;
-use crate::history::civil;
+use crate::calendar::civil;
 
 /// The Unix second of a query's date, which needs seconds, an offset and at most milliseconds.
 pub(super) fn parse(text: &str) -> Option<i64> {
@@ -43,7 +43,7 @@ impl TimeSpelling {
     }
 
     /// A time outside the rows, where it is always UTC.
-    pub(super) fn echo(self, second: i64) -> String {
+    pub(super) fn outside_rows(self, second: i64) -> String {
         let mut text = String::new();
         match self {
             Self::Pacific => Self::Compact.push(second, &mut text),

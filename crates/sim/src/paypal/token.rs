@@ -10,10 +10,10 @@ use serde_json::json;
 
 use super::PayPalScenario;
 use super::error::Refusal;
+use crate::calendar::after;
 use crate::exchange::{Call, Form};
 use crate::random::{BASE62, Random};
 use crate::simulator::lock;
-use crate::throttle::after;
 
 /// The only PayPal client id that the simulator accepts.
 pub const PAYPAL_CLIENT_ID: &str = "mock-client";

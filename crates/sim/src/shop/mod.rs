@@ -1,4 +1,7 @@
 //! A made-up merchant who trades on both providers as the clock goes on.
+//!
+//! The shop works through an agenda of steps. A step writes to the providers and may plan later
+//! steps, as a sale plans its refund. Such a chain of steps is a *story*.
 
 mod paypal;
 mod stripe;
@@ -6,18 +9,16 @@ mod stripe;
 use std::collections::BTreeMap;
 use std::mem::{replace, swap};
 
-use crate::history::civil;
+use crate::calendar::{DAY, HOUR, civil};
 use crate::order::Person;
 use crate::random::Random;
 use crate::{History, Mistake, Shape, Simulator};
 
-const HOUR: i64 = 3_600;
-const DAY: i64 = 24 * HOUR;
-
 /// A shop's size and age. The scenario's seed decides the rest.
 ///
 /// Its sales lead to refunds, disputes, holds and conversions, and each month brings fees,
-/// purchases and payouts. On Stripe it also has subscribers and two connected accounts. It goes on at the same pace as time passes.
+/// purchases and payouts. On Stripe it also has subscribers and two connected accounts. It goes on
+/// at the same pace as time passes.
 ///
 /// ```
 /// use paysluice_sim::{Scenario, Shop, Simulator};
@@ -43,25 +44,25 @@ impl Shop {
     };
 }
 
-type Step = Box<dyn FnOnce(&mut Trade, &Simulator) -> Result<(), Mistake> + Send>;
+type Step = Box<dyn FnOnce(&mut RunningShop, &Simulator) -> Result<(), Mistake> + Send>;
 
-/// A shop at work.
-pub(crate) struct Trade {
-    shop: Shop,
-    /// That of the story that the current step belongs to.
+/// A shop's agenda, and what it remembers of its past.
+pub(crate) struct RunningShop {
+    size: Shop,
+    /// The generator of the current step. Side stories have one, and all other stories another.
     random: Random,
-    /// That of the other kind of story.
-    resting_random: Random,
+    /// The generator that the current step does not use.
+    other_random: Random,
     /// Whether the current step belongs to a side story.
-    is_aside: bool,
+    is_side_story: bool,
     /// How many people have bought from it since it was young.
     people: u32,
     /// The second of the step that is being taken.
     now: i64,
-    /// By second, then in the order of planning.
+    /// The steps to come, by second and then in the order of planning.
     agenda: BTreeMap<(i64, u64), Step>,
     planned: u64,
-    till: stripe::Till,
+    stripe: stripe::StripeState,
 }
 
 struct Sale {
@@ -86,23 +87,23 @@ const GOODS: [(&str, i64); 8] = [
     ("Espresso machine", 64_900),
 ];
 
-impl Trade {
-    pub(crate) fn new(shop: Shop, start: i64, random: Random) -> Self {
-        let mut trade = Self {
-            shop,
+impl RunningShop {
+    pub(crate) fn new(size: Shop, start: i64, random: Random) -> Self {
+        let mut shop = Self {
+            size,
             random,
-            resting_random: random.named("aside"),
-            is_aside: false,
+            other_random: random.named("aside"),
+            is_side_story: false,
             people: 0,
-            now: start - shop.seconds(),
+            now: start - size.seconds(),
             agenda: BTreeMap::new(),
             planned: 0,
-            till: stripe::Till::default(),
+            stripe: stripe::StripeState::default(),
         };
-        trade.after(0, stripe::open);
-        trade.plan_sales();
-        trade.plan_month();
-        trade
+        shop.after(0, stripe::open);
+        shop.plan_sales();
+        shop.plan_month();
+        shop
     }
 
     /// Takes every step that is due by `second`.
@@ -123,36 +124,36 @@ impl Trade {
     ) {
         self.planned += 1;
         let when = (self.now + seconds, self.planned);
-        let is_aside = self.is_aside;
-        let step = move |trade: &mut Self, sim: &Simulator| {
-            trade.set_aside(is_aside);
-            step(trade, sim)
+        let is_side_story = self.is_side_story;
+        let step = move |shop: &mut Self, sim: &Simulator| {
+            shop.switch_story(is_side_story);
+            step(shop, sim)
         };
         self.agenda.insert(when, Box::new(step));
     }
 
     /// Plans a side story. It and all that follows from it draw from a generator of their own, so
     /// that a seed gives the same sales however many side stories there are.
-    fn aside(
+    fn side_story(
         &mut self,
         seconds: i64,
         step: impl FnOnce(&mut Self, &Simulator) -> Result<(), Mistake> + Send + 'static,
     ) {
-        self.after(seconds, |trade, sim| {
-            trade.set_aside(true);
-            step(trade, sim)
+        self.after(seconds, |shop, sim| {
+            shop.switch_story(true);
+            step(shop, sim)
         });
     }
 
-    fn set_aside(&mut self, is_aside: bool) {
-        if replace(&mut self.is_aside, is_aside) != is_aside {
-            swap(&mut self.random, &mut self.resting_random);
+    fn switch_story(&mut self, is_side_story: bool) {
+        if replace(&mut self.is_side_story, is_side_story) != is_side_story {
+            swap(&mut self.random, &mut self.other_random);
         }
     }
 
     /// The number of one more buyer, once the shop tells its buyers apart.
     fn next_person(&mut self) -> Option<u32> {
-        (!self.till.is_young()).then(|| {
+        (!self.stripe.is_young()).then(|| {
             self.people += 1;
             self.people
         })
@@ -173,32 +174,30 @@ impl Trade {
     }
 
     fn plan_sales(&mut self) {
-        let period = self.now..self.now + self.shop.seconds();
-        let history = History::spread(self.shop.sales as usize, period, Shape::Seasonal);
+        let period = self.now..self.now + self.size.seconds();
+        let history = History::spread(self.size.sales as usize, period, Shape::Seasonal);
         for second in history.with_seed(self.random.next()).times() {
-            self.after(second - self.now, |trade, sim| {
-                match trade.random.one_in(3) {
-                    true => paypal::sell(trade, sim),
-                    false => stripe::sell(trade, sim),
-                }
+            self.after(second - self.now, |shop, sim| match shop.random.one_in(3) {
+                true => paypal::sell(shop, sim),
+                false => stripe::sell(shop, sim),
             });
         }
-        self.after(self.shop.seconds(), |trade, _| {
-            trade.plan_sales();
+        self.after(self.size.seconds(), |shop, _| {
+            shop.plan_sales();
             Ok(())
         });
     }
 
-    /// Plans the chores of the next month's first morning.
+    /// Plans the fees, purchases and payouts of the next month's first morning.
     fn plan_month(&mut self) {
         let today = civil(self.now);
         let days = i64::from(today.days_in_month() - today.day() + 1);
         let wait = days * DAY - self.now.rem_euclid(DAY) + 6 * HOUR;
-        self.after(wait, |trade, sim| {
-            let month = civil(trade.now).month();
-            trade.plan_month();
-            paypal::chores(trade, sim, month);
-            stripe::chores(trade, sim, month)
+        self.after(wait, |shop, sim| {
+            let month = civil(shop.now).month();
+            shop.plan_month();
+            paypal::start_month(shop, sim, month);
+            stripe::start_month(shop, sim, month)
         });
     }
 

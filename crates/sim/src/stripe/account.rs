@@ -8,16 +8,17 @@ use serde_json::{Map, Value, json};
 use super::catalog::{
     self, BALANCE_TRANSACTIONS, EVENTS, INVOICES, PAYMENT_INTENTS, PLANS, PRICES, RESOURCES,
 };
-use super::collection::{Collection, Key, Particulars, Record};
+use super::collection::{Collection, Key, MainFields, Record};
 use super::event::Write;
 use super::event_types::{UPCOMING, Verb};
 use super::payment_intent::PaymentIntents;
 use super::shape::Shape;
 use super::{Change, StripeScenario};
+use crate::calendar::DAY;
 use crate::random::Random;
 use crate::{History, Mistake};
 
-const SETTLEMENT_SECONDS: i64 = 2 * 86_400;
+const SETTLEMENT_SECONDS: i64 = 2 * DAY;
 
 /// Clones share every part that is not written to.
 #[derive(Clone)]
@@ -78,12 +79,12 @@ impl Account {
         quirks: Quirks,
         random: Random,
     ) -> Self {
-        let collections = RESOURCES.iter().enumerate().map(|(place, resource)| {
-            let created = match place {
+        let collections = RESOURCES.iter().enumerate().map(|(kind, resource)| {
+            let created = match kind {
                 PAYMENT_INTENTS => history.times(),
                 _ => Vec::new(),
             };
-            let reversed = place == EVENTS && quirks.events_reversed;
+            let reversed = kind == EVENTS && quirks.events_reversed;
             Arc::new(Collection::new(resource, random, created, reversed))
         });
         Self {
@@ -102,24 +103,24 @@ impl Account {
     }
 
     pub(super) fn object_id(&self, key: Key) -> String {
-        self.collections[key.place].ids.id(key.serial)
+        self.collections[key.kind].ids.id(key.serial)
     }
 
     /// An object that has not been deleted.
     pub(super) fn find(&self, resource: &str, id: &str) -> Result<Key, Mistake> {
-        let place = place(resource)?;
-        let collection = &self.collections[place];
+        let kind = kind_named(resource)?;
+        let collection = &self.collections[kind];
         match collection.serial(id) {
-            Some(serial) if !collection.is_deleted(serial) => Ok(Key { place, serial }),
+            Some(serial) if !collection.is_deleted(serial) => Ok(Key { kind, serial }),
             _ => Err(Mistake::Id(id.into())),
         }
     }
 
     /// The object, deleted or not, whose id this value is.
     pub(super) fn named_by(&self, id: &Value) -> Option<Key> {
-        let place = catalog::place_of_id(id.as_str()?)?;
-        let serial = self.collections[place].serial(id.as_str()?)?;
-        Some(Key { place, serial })
+        let kind = catalog::kind_of_id(id.as_str()?)?;
+        let serial = self.collections[kind].serial(id.as_str()?)?;
+        Some(Key { kind, serial })
     }
 
     pub(super) fn connected(self) -> Self {
@@ -130,9 +131,9 @@ impl Account {
     }
 
     pub(super) fn draw_payment_intent(&mut self, created: i64) -> String {
-        let place = PAYMENT_INTENTS;
-        let serial = self.collection(place).push(created, None);
-        self.object_id(Key { place, serial })
+        let kind = PAYMENT_INTENTS;
+        let serial = self.collection(kind).push(created, None);
+        self.object_id(Key { kind, serial })
     }
 
     /// Creates an object at each of `times`, all with one record.
@@ -142,22 +143,22 @@ impl Account {
         times: impl IntoIterator<Item = i64>,
         change: &Change,
     ) -> Result<Vec<String>, Mistake> {
-        let place = place(resource)?;
-        let mut record = Record::usual(&RESOURCES[place]);
+        let kind = kind_named(resource)?;
+        let mut record = Record::usual(&RESOURCES[kind]);
         record.late = change.late;
-        change.apply(&RESOURCES[place], &mut record, 0)?;
-        record.particulars = Particulars::of(&record.fields);
-        record.particulars.person = change.person;
-        match place {
+        change.apply(&RESOURCES[kind], &mut record, 0)?;
+        record.main_fields = MainFields::of(&record.fields);
+        record.main_fields.person = change.person;
+        match kind {
             PRICES => complete_price(&mut record.fields, ["unit_amount", "unit_amount_decimal"]),
             PLANS => complete_price(&mut record.fields, ["amount", "amount_decimal"]),
             _ => {}
         }
-        let net = (place == BALANCE_TRANSACTIONS).then(|| complete_movement(&mut record));
+        let net = (kind == BALANCE_TRANSACTIONS).then(|| complete_movement(&mut record));
         let record = Arc::new(record);
         let ids = times.into_iter().map(|created| {
-            let serial = self.collection(place).push(created, Some(record.clone()));
-            let key = Key { place, serial };
+            let serial = self.collection(kind).push(created, Some(record.clone()));
+            let key = Key { kind, serial };
             if let Some(net) = net {
                 let currency = record.fields["currency"].as_str().unwrap_or_default();
                 let booked = created.saturating_add(change.balance_late);
@@ -171,8 +172,8 @@ impl Account {
 
     /// Returns whether an event tells of it.
     pub(super) fn update(&mut self, key: Key, now: i64, change: &Change) -> Result<bool, Mistake> {
-        let (resource, time) = (&RESOURCES[key.place], change.at.unwrap_or(now));
-        let age = time.saturating_sub(self.collections[key.place].created[key.serial as usize]);
+        let (resource, time) = (&RESOURCES[key.kind], change.at.unwrap_or(now));
+        let age = time.saturating_sub(self.collections[key.kind].created[key.serial as usize]);
         let before = self.record(key);
         let change = change.or_revision(before.revision);
         let mut record = Record::clone(&before);
@@ -180,7 +181,7 @@ impl Account {
             record.fields.insert("updated".into(), time.into());
         }
         change.apply(resource, &mut record, age)?;
-        self.collection(key.place)
+        self.collection(key.kind)
             .store(key.serial, Arc::new(record));
         Ok(self.announce(&Write {
             before: Some(before),
@@ -190,8 +191,8 @@ impl Account {
 
     /// Returns whether an event tells of it.
     pub(super) fn delete(&mut self, key: Key, now: i64, change: &Change) -> Result<bool, Mistake> {
-        if !RESOURCES[key.place].deletable {
-            return Err(Mistake::Undeletable(RESOURCES[key.place].path));
+        if !RESOURCES[key.kind].deletable {
+            return Err(Mistake::Undeletable(RESOURCES[key.kind].path));
         }
         self.edit(key, |record| record.deleted = true);
         let time = change.at.unwrap_or(now);
@@ -214,11 +215,11 @@ impl Account {
 
     /// Makes an `invoice.upcoming`, whose invoice is in no list.
     pub(super) fn preview_invoice(&mut self, now: i64) {
-        let place = INVOICES;
-        let mut record = Record::usual(&RESOURCES[place]);
+        let kind = INVOICES;
+        let mut record = Record::usual(&RESOURCES[kind]);
         record.deleted = true;
-        let serial = self.collection(place).push(now, Some(Arc::new(record)));
-        let (key, change) = (Key { place, serial }, Change::new());
+        let serial = self.collection(kind).push(now, Some(Arc::new(record)));
+        let (key, change) = (Key { kind, serial }, Change::new());
         self.push_event(
             UPCOMING,
             None,
@@ -235,7 +236,7 @@ impl Account {
         *sum = sum.saturating_add(net);
     }
 
-    /// From the book, which later edits of balance transactions do not touch.
+    /// The balances come from the book, so a later edit of a balance transaction does not move them.
     pub(super) fn balances(&self, now: i64) -> BTreeMap<String, StripeBalance> {
         let mut balances = BTreeMap::new();
         for (currency, postings) in self.book.iter() {
@@ -252,7 +253,7 @@ impl Account {
         balances
     }
 
-    /// Ends a series of writes.
+    /// Puts new objects into their lists' order. Call it after a series of writes.
     pub(super) fn sort(&mut self) {
         for collection in &mut self.collections {
             if !collection.is_sorted() {
@@ -261,35 +262,35 @@ impl Account {
         }
     }
 
-    pub(super) fn peek(&self, key: Key) -> &Arc<Record> {
+    pub(super) fn record_ref(&self, key: Key) -> &Arc<Record> {
         static DRAWN: LazyLock<Arc<Record>> = LazyLock::new(|| {
             Arc::new(Record {
                 drawn: true,
                 ..Record::default()
             })
         });
-        let record = self.collections[key.place].records.get(&key.serial);
+        let record = self.collections[key.kind].records.get(&key.serial);
         record.unwrap_or(&DRAWN)
     }
 
     pub(super) fn record(&self, key: Key) -> Arc<Record> {
-        self.peek(key).clone()
+        self.record_ref(key).clone()
     }
 
-    pub(super) fn collection(&mut self, place: usize) -> &mut Collection {
-        Arc::make_mut(&mut self.collections[place])
+    pub(super) fn collection(&mut self, kind: usize) -> &mut Collection {
+        Arc::make_mut(&mut self.collections[kind])
     }
 
     /// Changes a copy of the record, which other objects and events may share.
     fn edit<T>(&mut self, key: Key, edit: impl FnOnce(&mut Record) -> T) -> T {
         let record = self.record(key);
-        let records = &mut self.collection(key.place).records;
+        let records = &mut self.collection(key.kind).records;
         edit(Arc::make_mut(records.entry(key.serial).or_insert(record)))
     }
 }
 
-pub(super) fn place(resource: &str) -> Result<usize, Mistake> {
-    catalog::place(resource).ok_or_else(|| Mistake::Resource(resource.into()))
+pub(super) fn kind_named(resource: &str) -> Result<usize, Mistake> {
+    catalog::kind_named(resource).ok_or_else(|| Mistake::Resource(resource.into()))
 }
 
 pub(super) fn available_on(record: &Record, created: i64) -> i64 {

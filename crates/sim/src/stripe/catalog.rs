@@ -1,4 +1,4 @@
-//! Stripe's lists, as data.
+//! Stripe's lists, as data. A resource's *kind* is its position in [`RESOURCES`].
 
 use crate::Mistake;
 
@@ -34,7 +34,7 @@ pub(super) struct Nested {
     pub(super) owner: Option<&'static str>,
 }
 
-/// When a parent holds the first entries of its list.
+/// In which replies a parent embeds the first entries of its list.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Shown {
     Always,
@@ -90,13 +90,13 @@ impl Nested {
     }
 }
 
-/// The place in [`RESOURCES`] of the resource whose ids start as this one does.
-pub(super) fn place_of_id(id: &str) -> Option<usize> {
+/// The kind of the resource whose ids start as this one does.
+pub(super) fn kind_of_id(id: &str) -> Option<usize> {
     RESOURCES.iter().rposition(|it| id.starts_with(it.prefix))
 }
 
-/// A resource's place in [`RESOURCES`], by its path, in which `_` may stand for `/`.
-pub(super) fn place(name: &str) -> Option<usize> {
+/// The kind of the resource with this path, in which `_` may stand for `/`.
+pub(super) fn kind_named(name: &str) -> Option<usize> {
     let same = |(ours, theirs)| ours == theirs || (ours, theirs) == (b'/', b'_');
     RESOURCES.iter().position(|resource| {
         resource.path.len() == name.len() && resource.path.bytes().zip(name.bytes()).all(same)

@@ -142,7 +142,7 @@ impl Change {
         self
     }
 
-    /// What an update does: as it is, unless it sets nothing.
+    /// The change itself, or if it sets nothing, one that sets `metadata.revision`.
     pub(super) fn or_revision(&self, revision: u32) -> Cow<'_, Self> {
         if self.fields.is_empty() && self.lists.is_empty() && self.payout.is_none() {
             let metadata = json!({ "revision": revision.to_string() });
@@ -208,7 +208,7 @@ impl ListChange {
 }
 
 impl Record {
-    /// That of a new object, before its first change.
+    /// The record of a new object, before its first change.
     pub(super) fn usual(resource: &StripeResource) -> Self {
         let mut record = Self::default();
         for list in resource.nested() {

@@ -18,7 +18,7 @@ pub(super) struct Record {
     /// Whether it began as a PaymentIntent of a history, not as its resource's typical object.
     pub(super) drawn: bool,
     pub(super) fields: Map<String, Value>,
-    pub(super) particulars: Particulars,
+    pub(super) main_fields: MainFields,
     pub(super) items: Vec<Item>,
     pub(super) revision: u32,
     /// Seconds from its creation until lists have it.
@@ -45,10 +45,10 @@ pub(super) struct Item {
     pub(super) shared_id: Option<u64>,
 }
 
-/// What a new object's other fields follow, as `amount_captured` follows `amount`, and a charge's
-/// `billing_details` its `customer`.
+/// The fields from which a new object's others are derived, as `amount_captured` is from `amount`,
+/// and a charge's `billing_details` from its `customer`.
 #[derive(Clone, Default)]
-pub(super) struct Particulars {
+pub(super) struct MainFields {
     pub(super) amount: Option<i64>,
     pub(super) currency: Option<String>,
     pub(super) customer: Option<String>,
@@ -76,7 +76,7 @@ impl Item {
     }
 }
 
-impl Particulars {
+impl MainFields {
     pub(super) fn of(fields: &Map<String, Value>) -> Self {
         let amounts = [
             "amount",
@@ -87,7 +87,7 @@ impl Particulars {
             "unit_amount",
         ];
         let text = |name| Some(fields.get(name)?.as_str()?.to_owned());
-        // It goes into JSON text as it is.
+        // The currency goes into JSON text unescaped.
         let is_plain = |code: &String| code.chars().all(char::is_alphanumeric);
         Self {
             amount: amounts.iter().find_map(|&name| fields.get(name)?.as_i64()),
@@ -98,10 +98,10 @@ impl Particulars {
     }
 }
 
-/// An object's place in its account.
+/// Identifies an object in its account, by its resource and its number among that resource's objects.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Key {
-    pub(super) place: usize,
+    pub(super) kind: usize,
     pub(super) serial: u32,
 }
 

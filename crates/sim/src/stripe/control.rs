@@ -1,4 +1,4 @@
-//! A test's hand on Stripe: writes, and the truth to compare a read with.
+//! How a test changes a Stripe account, and learns what a read of it must return.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::account::{Account, place};
+use super::account::{Account, kind_named};
 use super::catalog::{CUSTOMERS, PAYMENT_INTENTS, RESOURCES};
 use super::collection::Key;
 use super::json::Layout;
 use super::view::View;
-use super::{Change, ExpansionRefusal, Shared, StripeBalance};
+use super::{Change, ExpansionRefusal, SharedAccount, StripeBalance};
 use crate::order::Buyer;
 use crate::simulator::lock;
 use crate::{Mistake, Simulator};
@@ -38,7 +38,7 @@ use crate::{Mistake, Simulator};
 #[derive(Clone)]
 pub struct StripeAccount {
     sim: Simulator,
-    account: Shared,
+    account: SharedAccount,
 }
 
 impl StripeAccount {
@@ -117,8 +117,8 @@ impl StripeAccount {
         })
     }
 
-    /// Deletes an object, and returns whether an event tells of it. Only the circumstances of
-    /// `change` count.
+    /// Deletes an object, and returns whether an event tells of it. Of `change`, only its time
+    /// and its options for the event count.
     ///
     /// # Errors
     ///
@@ -135,7 +135,7 @@ impl StripeAccount {
     ///
     /// If there is no such connected account.
     pub fn leave_platform(&self, account_id: &str) -> Result<(), Mistake> {
-        let connected = self.sim.0.stripe.connected(account_id);
+        let connected = self.sim.world.stripe.connected(account_id);
         connected.ok_or_else(|| Mistake::Id(account_id.into()))?;
         self.write(|account| account.lose_account(account_id));
         Ok(())
@@ -181,7 +181,7 @@ impl StripeAccount {
     pub fn object(&self, resource: &str, id: &str) -> Result<Value, Mistake> {
         let account = lock(&self.account).clone();
         let view = View::new(&account, self.now());
-        let object = match view.usual(place(resource)?, id) {
+        let object = match view.usual(kind_named(resource)?, id) {
             Some(usual) => usual,
             None => view.object(account.find(resource, id)?),
         };
@@ -194,9 +194,9 @@ impl StripeAccount {
     ///
     /// If there is no such resource, object or nested list.
     pub fn item_ids(&self, resource: &str, id: &str, list: &str) -> Result<Vec<String>, Mistake> {
-        let list = RESOURCES[place(resource)?].list(list)?;
+        let list = RESOURCES[kind_named(resource)?].list(list)?;
         self.read(resource, id, |view, key| {
-            let entries = view.account.peek(key).entries(list);
+            let entries = view.account.record_ref(key).entries(list);
             entries.map(|item| view.entry_id(key, item)).collect()
         })
     }
@@ -216,9 +216,9 @@ impl StripeAccount {
     ///
     /// If there is no such resource or nested list.
     pub fn items(&self, resource: &str, list: &str) -> Result<Vec<(String, Value)>, Mistake> {
-        let nested = RESOURCES[place(resource)?].list(list)?;
+        let nested = RESOURCES[kind_named(resource)?].list(list)?;
         let lists = self.each(resource, |view, key| -> Vec<_> {
-            let (parent, record) = (view.account.object_id(key), view.account.peek(key));
+            let (parent, record) = (view.account.object_id(key), view.account.record_ref(key));
             let entry = |item| (parent.clone(), view.entry(key, record, item).into_value());
             record.entries(nested).map(entry).collect()
         })?;
@@ -258,16 +258,16 @@ impl StripeAccount {
         gte: Option<i64>,
         lt: Option<i64>,
     ) -> Result<impl Iterator<Item = String> + Send + use<>, Mistake> {
-        Ok(self.lines_at(place(resource)?, gte, lt))
+        Ok(self.lines_at(kind_named(resource)?, gte, lt))
     }
 
     fn lines_at(
         &self,
-        place: usize,
+        kind: usize,
         gte: Option<i64>,
         lt: Option<i64>,
     ) -> impl Iterator<Item = String> + Send + use<> {
-        self.scan(place, move |view, key| {
+        self.scan(kind, move |view, key| {
             let created = view.created(key);
             let wanted = gte.is_none_or(|gte| created >= gte) && lt.is_none_or(|lt| created < lt);
             wanted.then(|| {
@@ -290,22 +290,22 @@ impl StripeAccount {
     }
 
     fn each<T>(&self, resource: &str, map: impl Fn(View, Key) -> T) -> Result<Vec<T>, Mistake> {
-        Ok(self.scan(place(resource)?, map).collect())
+        Ok(self.scan(kind_named(resource)?, map).collect())
     }
 
     /// A plain scan, so that it can check the searches that paging relies on.
     fn scan<T, F: Fn(View, Key) -> T>(
         &self,
-        place: usize,
+        kind: usize,
         map: F,
     ) -> impl Iterator<Item = T> + use<T, F> {
         let now = self.now();
         let account = lock(&self.account).clone();
-        let positions = 0..account.collections[place].order.len();
+        let positions = 0..account.collections[kind].order.len();
         positions.rev().filter_map(move |position| {
             let view = View::new(&account, now);
-            let serial = account.collections[place].order[position];
-            let key = Key { place, serial };
+            let serial = account.collections[kind].order[position];
+            let key = Key { kind, serial };
             view.exists(key).then(|| map(view, key))
         })
     }
@@ -337,19 +337,19 @@ impl fmt::Debug for StripeAccount {
 impl Simulator {
     /// What a test key sees.
     pub fn stripe(&self) -> StripeAccount {
-        self.stripe_account(&self.0.stripe.own)
+        self.stripe_account(&self.world.stripe.own)
     }
 
     /// What a live key sees: the same, unless [`StripeScenario::live`](crate::StripeScenario::live)
     /// is set.
     pub fn stripe_live(&self) -> StripeAccount {
-        self.stripe_account(&self.0.stripe.live)
+        self.stripe_account(&self.world.stripe.live)
     }
 
     /// What `Stripe-Account` shows, if this id is that of an object of `accounts` or one of
     /// [`StripeScenario::connected_accounts`](crate::StripeScenario::connected_accounts).
     pub fn stripe_connected(&self, account: &str) -> Option<StripeAccount> {
-        Some(self.stripe_account(&self.0.stripe.connected(account)?))
+        Some(self.stripe_account(&self.world.stripe.connected(account)?))
     }
 
     /// What `Stripe-Account` shows for each object of the platform's `accounts`.
@@ -379,64 +379,70 @@ impl Simulator {
 
     /// Changes [`StripeScenario::background_requests`](crate::StripeScenario::background_requests).
     pub fn set_stripe_background_requests(&self, per_second: u32) {
-        lock(&self.0.stripe.gate).background_requests = per_second;
+        lock(&self.world.stripe.gate).background_requests = per_second;
     }
 
     /// Adds to or takes from [`StripeScenario::forbidden`](crate::StripeScenario::forbidden).
     pub fn forbid_stripe(&self, resource: &str, forbidden: bool) {
-        lock(&self.0.stripe.gate).forbid(resource, forbidden);
+        lock(&self.world.stripe.gate).forbid(resource, forbidden);
     }
 
     /// Answers every request for `path`, which follows `/v1/`, with this error until it is
     /// allowed. A path that ends in `?name=value` is refused only with that parameter.
     pub fn refuse_stripe_path(&self, path: &str, status: u16, code: Option<&str>) {
         let error = (status, code.map(String::from));
-        lock(&self.0.stripe.gate).refused.insert(path.into(), error);
+        lock(&self.world.stripe.gate)
+            .refused
+            .insert(path.into(), error);
     }
 
     /// Ends [`Self::refuse_stripe_path`] for a path, spelled as it was there.
     pub fn allow_stripe_path(&self, path: &str) {
-        lock(&self.0.stripe.gate).refused.remove(path);
+        lock(&self.world.stripe.gate).refused.remove(path);
     }
 
     /// Refuses every request with an `expand` path that has this field at any level, until it is
     /// allowed. The name must match whole: `discounts` is not `discount`.
     pub fn refuse_stripe_expansion(&self, field: &str, refusal: ExpansionRefusal) {
-        let mut gate = lock(&self.0.stripe.gate);
+        let mut gate = lock(&self.world.stripe.gate);
         gate.refused_expansions.insert(field.into(), refusal);
     }
 
     /// Ends [`Self::refuse_stripe_expansion`] for a field.
     pub fn allow_stripe_expansion(&self, field: &str) {
-        lock(&self.0.stripe.gate).refused_expansions.remove(field);
+        lock(&self.world.stripe.gate)
+            .refused_expansions
+            .remove(field);
     }
 
     /// Makes this key a 401 from now on.
     pub fn revoke_stripe_key(&self, key: &str) {
-        lock(&self.0.stripe.gate).revoked_keys.insert(key.into());
+        lock(&self.world.stripe.gate)
+            .revoked_keys
+            .insert(key.into());
     }
 
     /// Changes the version that replies name when a request names none.
     pub fn set_stripe_default_version(&self, version: &str) {
-        lock(&self.0.stripe.gate).default_version = version.into();
+        lock(&self.world.stripe.gate).default_version = version.into();
     }
 
     /// How many requests have named a connected account, refused ones included.
     pub fn stripe_connected_requests(&self) -> u64 {
-        lock(&self.0.stripe.gate).connected_requests
+        lock(&self.world.stripe.gate).connected_requests
     }
 
     /// The `Stripe-Version` of the latest request, if it had one.
     pub fn stripe_asked_version(&self) -> Option<String> {
-        lock(&self.0.stripe.gate).asked_version.clone()
+        lock(&self.world.stripe.gate).asked_version.clone()
     }
 
     /// The requests that passed the rate limits, by endpoint: `charges`, `charges/{}`.
     pub fn stripe_reads(&self) -> BTreeMap<String, u64> {
-        lock(&self.0.stripe.gate).reads.clone()
+        lock(&self.world.stripe.gate).reads.clone()
     }
 
-    fn stripe_account(&self, account: &Shared) -> StripeAccount {
+    fn stripe_account(&self, account: &SharedAccount) -> StripeAccount {
         StripeAccount {
             sim: self.clone(),
             account: account.clone(),

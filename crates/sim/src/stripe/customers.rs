@@ -5,10 +5,11 @@ use std::sync::Arc;
 use super::account::Account;
 use super::catalog::{CUSTOMERS, PAYMENT_INTENTS, RESOURCES};
 use super::collection::Record;
+use crate::calendar::DAY;
 use crate::random::Random;
 
 /// Over how long before the history its first customers come.
-const LEAD_SECONDS: i64 = 30 * 86_400;
+const LEAD_SECONDS: i64 = 30 * DAY;
 
 impl Account {
     /// Gives a new account customers. A tenth come before its history, or before `now` if it has

@@ -11,8 +11,9 @@ use super::collection::{Item, Key, Record};
 use super::event_types::{self, Carries, UPCOMING, Verb};
 use super::json::Json;
 use super::view::View;
+use crate::calendar::DAY;
 
-pub(super) const EVENT_LIFE_SECONDS: i64 = 30 * 86_400;
+pub(super) const EVENT_LIFE_SECONDS: i64 = 30 * DAY;
 const OLD_VERSION: &str = "2020-08-27";
 
 #[derive(Clone)]
@@ -57,7 +58,7 @@ impl Account {
         if write.change.silent {
             return false;
         }
-        let path = RESOURCES[write.key.place].path;
+        let path = RESOURCES[write.key.kind].path;
         let mut names = event_types::of_object(path, write.verb, &write.change.fields);
         let mut of_entries = Vec::new();
         let after = self.record(write.key);
@@ -170,7 +171,7 @@ impl<'a> View<'a> {
                 (then, names.chain(["metadata"]).collect())
             }
             None => {
-                let lists = RESOURCES[key.place].nested();
+                let lists = RESOURCES[key.kind].nested();
                 let lists =
                     lists.filter(|it| it.shown == Shown::Always && before.items != after.items);
                 let unset = before

@@ -363,7 +363,7 @@ impl When {
         match *self {
             Always => true,
             Status(status) => passes("status", &|value| value == status),
-            Is(name, text) => passes(name, &|value| super::list::says(value, text)),
+            Is(name, text) => passes(name, &|value| super::list::equals_text(value, text)),
             Sets(names) => names.iter().any(|&name| set.contains_key(name)),
             SetsOtherThan(names) => set.keys().any(|name| !names.contains(&name.as_str())),
             Fills(name) => passes(name, &|value| !value.is_null()),

@@ -80,16 +80,16 @@ impl<'a> View<'a> {
         if let Some(key) = self.account.named_by(id) {
             return Some(self.object_or_stub(key));
         }
-        let (id, place) = (id.as_str()?, catalog::place_of_id(id.as_str()?)?);
-        let usual = self.usual(place, id);
-        Some(usual.unwrap_or_else(|| self.sample(RESOURCES[place].object, id)))
+        let (id, kind) = (id.as_str()?, catalog::kind_of_id(id.as_str()?)?);
+        let usual = self.usual(kind, id);
+        Some(usual.unwrap_or_else(|| self.sample(RESOURCES[kind].object, id)))
     }
 
     pub(super) fn object_or_stub(&self, key: Key) -> Json<'a> {
-        if !self.account.collections[key.place].is_deleted(key.serial) {
+        if !self.account.collections[key.kind].is_deleted(key.serial) {
             return self.object(key);
         }
-        let (id, object) = (self.account.object_id(key), RESOURCES[key.place].object);
+        let (id, object) = (self.account.object_id(key), RESOURCES[key.kind].object);
         if object == "discount" {
             // An invoice still shows the terms of a discount that has ended.
             let mut discount = self.object(key);
@@ -105,7 +105,7 @@ impl<'a> View<'a> {
         let (id, object) = (id.as_str()?, object.as_str()?);
         if let Some([_, name, path]) = RELATED.into_iter().find(|row| row[..2] == [object, name]) {
             let query = Form(vec![(object.into(), id.into())]);
-            let (keys, has_more) = self.select(catalog::place(path)?, &query).ok()?;
+            let (keys, has_more) = self.select(catalog::kind_named(path)?, &query).ok()?;
             let data = keys.into_iter().map(|key| self.object(key)).collect();
             return Some((
                 name,
@@ -116,7 +116,10 @@ impl<'a> View<'a> {
         let mut lists = resource.nested();
         let list = lists.find(|list| list.name == name && list.shown == Shown::Expanded)?;
         let key = self.account.find(resource.path, id).ok()?;
-        Some((list.name, self.embedded(key, self.account.peek(key), list)))
+        Some((
+            list.name,
+            self.embedded(key, self.account.record_ref(key), list),
+        ))
     }
 }
 

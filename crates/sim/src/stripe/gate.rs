@@ -48,7 +48,11 @@ impl Gate {
             asked_version: None,
             reads: BTreeMap::new(),
             connected_requests: 0,
-            forbidden: scenario.forbidden.iter().map(|name| plain(name)).collect(),
+            forbidden: scenario
+                .forbidden
+                .iter()
+                .map(|name| with_underscores(name))
+                .collect(),
             refused: BTreeMap::new(),
             refused_expansions: HashMap::new(),
             permission_as_401: scenario.permission_as_401,
@@ -63,8 +67,8 @@ impl Gate {
 
     pub(crate) fn forbid(&mut self, resource: &str, forbidden: bool) {
         match forbidden {
-            true => self.forbidden.insert(plain(resource)),
-            false => self.forbidden.remove(&plain(resource)),
+            true => self.forbidden.insert(with_underscores(resource)),
+            false => self.forbidden.remove(&with_underscores(resource)),
         };
     }
 
@@ -79,7 +83,7 @@ impl Gate {
     }
 
     pub(super) fn authorize(&self, key: &str, resource: &str) -> Result<(), Refusal> {
-        if self.forbidden.contains(&plain(resource)) {
+        if self.forbidden.contains(&with_underscores(resource)) {
             Err(self.no_permission(key, resource))
         } else if resource.starts_with("issuing/") && !self.issuing {
             Err(Refusal::NoIssuing)
@@ -102,7 +106,7 @@ impl Gate {
     }
 
     fn no_permission(&self, key: &str, objects: &str) -> Refusal {
-        let (key, needed) = (key.into(), plain(objects.trim_end_matches('s')));
+        let (key, needed) = (key.into(), with_underscores(objects.trim_end_matches('s')));
         match self.permission_as_401 {
             true => Refusal::PermissionAs401 { key, needed },
             false => Refusal::Permission { key, needed },
@@ -155,6 +159,6 @@ impl Gate {
     }
 }
 
-fn plain(resource: &str) -> String {
+fn with_underscores(resource: &str) -> String {
     resource.replace('/', "_")
 }

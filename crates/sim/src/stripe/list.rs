@@ -27,9 +27,9 @@ const HIDING: [[&str; 3]; 5] = [
 ];
 
 impl<'a> View<'a> {
-    pub(super) fn page(&self, place: usize, query: &Form) -> Result<String, Refusal> {
+    pub(super) fn page(&self, kind: usize, query: &Form) -> Result<String, Refusal> {
         let paths = expand::paths(query, "data.")?;
-        let (keys, has_more) = self.select(place, query)?;
+        let (keys, has_more) = self.select(kind, query)?;
 
         let mut body = String::with_capacity(128 + keys.len() * OBJECT_BYTES);
         body.push_str("{\n  \"object\": \"list\",\n  \"data\": [");
@@ -47,7 +47,7 @@ impl<'a> View<'a> {
         if !keys.is_empty() {
             body.push_str("\n  ");
         }
-        let path = RESOURCES[place].path;
+        let path = RESOURCES[kind].path;
         body.push_str(&format!(
             "],\n  \"has_more\": {has_more},\n  \"url\": \"/v1/{path}\"\n}}\n"
         ));
@@ -63,7 +63,7 @@ impl<'a> View<'a> {
     ) -> Result<Json<'a>, Refusal> {
         let paths = expand::paths(query, "data.")?;
         let (limit, backwards) = paging(query)?;
-        let record = self.account.peek(key);
+        let record = self.account.record_ref(key);
         let items: Vec<_> = record.entries(list).collect();
         let mut rest = &items[..];
         for (name, value) in own_parameters(query).filter(|&(name, _)| Some(name) != by) {
@@ -90,11 +90,11 @@ impl<'a> View<'a> {
     }
 
     /// The page's objects, newest first, and whether more lie in the direction of the walk.
-    pub(super) fn select(&self, place: usize, query: &Form) -> Result<(Vec<Key>, bool), Refusal> {
-        let collection = &self.account.collections[place];
+    pub(super) fn select(&self, kind: usize, query: &Form) -> Result<(Vec<Key>, bool), Refusal> {
+        let collection = &self.account.collections[kind];
         let resource = collection.resource;
         let (limit, backwards) = paging(query)?;
-        let oldest = self.oldest(place);
+        let oldest = self.oldest(kind);
         let mut from = collection.count_while(|created| created < oldest);
         let mut to = collection.order.len();
         for (name, value) in own_parameters(query) {
@@ -102,10 +102,10 @@ impl<'a> View<'a> {
             let before = || bound().map(|bound| collection.count_while(|time| time < bound));
             let through = || bound().map(|bound| collection.count_while(|time| time <= bound));
             let cursor = || match collection.serial(value) {
-                Some(serial) if self.exists(Key { place, serial }) => {
+                Some(serial) if self.exists(Key { kind, serial }) => {
                     Ok(collection.position(serial))
                 }
-                Some(_) if place == EVENTS && !self.account.quirks.expired_cursor_has_code => {
+                Some(_) if kind == EVENTS && !self.account.quirks.expired_cursor_has_code => {
                     Err(Refusal::ExpiredCursor(value.into()))
                 }
                 _ => Err(Refusal::missing(name, value)),
@@ -113,9 +113,9 @@ impl<'a> View<'a> {
             match name {
                 "starting_after" => to = to.min(cursor()?),
                 "ending_before" => from = from.max(cursor()? + 1),
-                "created_after" if place == PAYMENT_RECORDS => from = from.max(through()?),
-                "created_before" if place == PAYMENT_RECORDS => to = to.min(before()?),
-                "status" if place == TAX_REGISTRATIONS => check_registration_status(value)?,
+                "created_after" if kind == PAYMENT_RECORDS => from = from.max(through()?),
+                "created_before" if kind == PAYMENT_RECORDS => to = to.min(before()?),
+                "status" if kind == TAX_REGISTRATIONS => check_registration_status(value)?,
                 _ if resource.filters.contains(&name) => {}
                 _ if !resource.filters_by_time => return Err(Refusal::unknown(name)),
                 "created" => (from, to) = (from.max(before()?), to.min(through()?)),
@@ -123,18 +123,18 @@ impl<'a> View<'a> {
                 "created[gt]" => from = from.max(through()?),
                 "created[lt]" => to = to.min(before()?),
                 "created[lte]" => to = to.min(through()?),
-                "payout" if place == BALANCE_TRANSACTIONS => {
+                "payout" if kind == BALANCE_TRANSACTIONS => {
                     self.check_payout(value)?;
                     let around = collection.around_payout(value);
                     (from, to) = (from.max(around.start), to.min(around.end));
                 }
-                "type" if place == EVENTS => {}
-                _ if place == EVENTS && name.starts_with("types[") => check_types(query)?,
+                "type" if kind == EVENTS => {}
+                _ if kind == EVENTS && name.starts_with("types[") => check_types(query)?,
                 _ => return Err(Refusal::unknown(name)),
             }
         }
         let serials = collection.order.get(from..to).unwrap_or_default().iter();
-        let keys = serials.map(|&serial| Key { place, serial });
+        let keys = serials.map(|&serial| Key { kind, serial });
         let keys = keys.filter(|&key| self.is_listed(key, query));
         let mut keys: Vec<Key> = match backwards {
             true => keys.take(limit + 1).collect(),
@@ -150,19 +150,19 @@ impl<'a> View<'a> {
 
     /// Whether an object has been neither deleted nor forgotten.
     pub(super) fn exists(&self, key: Key) -> bool {
-        !self.account.collections[key.place].is_deleted(key.serial)
-            && self.created(key) >= self.oldest(key.place)
+        !self.account.collections[key.kind].is_deleted(key.serial)
+            && self.created(key) >= self.oldest(key.kind)
     }
 
-    fn oldest(&self, place: usize) -> i64 {
-        match place {
+    fn oldest(&self, kind: usize) -> i64 {
+        match kind {
             EVENTS => self.now - EVENT_LIFE_SECONDS,
             _ => i64::MIN,
         }
     }
 
     fn is_listed(&self, key: Key, query: &Form) -> bool {
-        let collection = &self.account.collections[key.place];
+        let collection = &self.account.collections[key.kind];
         let surfaced = |record: &Record| {
             record.late == 0 || self.created(key).saturating_add(record.late) <= self.now
         };
@@ -171,14 +171,14 @@ impl<'a> View<'a> {
         });
         let matches = |&name: &&str| match (name, query.get(name)) {
             (_, None) | ("status", Some("all")) => true,
-            (_, Some(wanted)) => says(&self.filtered_field(key, name), wanted),
+            (_, Some(wanted)) => equals_text(&self.filtered_field(key, name), wanted),
         };
         shown && collection.resource.filters.iter().all(matches)
     }
 
     /// A credit balance transaction names no customer, so its grant's counts.
     fn filtered_field(&self, key: Key, name: &str) -> Value {
-        if key.place != CREDIT_BALANCE_TRANSACTIONS || name == "credit_grant" {
+        if key.kind != CREDIT_BALANCE_TRANSACTIONS || name == "credit_grant" {
             return self.field(key, name);
         }
         let grant = self.account.named_by(&self.field(key, "credit_grant"));
@@ -196,15 +196,13 @@ impl<'a> View<'a> {
     }
 }
 
-/// The tests that only a written object can fail.
+/// Applies the filters that only an object with a record can fail. A history's objects pass them all.
 fn is_wanted(key: Key, record: &Record, query: &Form) -> bool {
     let hidden = HIDING.iter().any(|&[path, name, hiding]| {
-        path == RESOURCES[key.place].path
+        let is_hiding = |value| equals_text(value, hiding);
+        path == RESOURCES[key.kind].path
             && query.get(name).is_none()
-            && record
-                .fields
-                .get(name)
-                .is_some_and(|value| says(value, hiding))
+            && record.fields.get(name).is_some_and(is_hiding)
     });
     let on_test_clock = record
         .fields
@@ -226,7 +224,8 @@ fn is_wanted(key: Key, record: &Record, query: &Form) -> bool {
         && of_type
 }
 
-pub(super) fn says(value: &Value, text: &str) -> bool {
+/// Whether a string or a boolean is what a query's text spells.
+pub(super) fn equals_text(value: &Value, text: &str) -> bool {
     value == text || text.parse().is_ok_and(|flag: bool| *value == flag)
 }
 
@@ -246,7 +245,7 @@ fn check_registration_status(status: &str) -> Result<(), Refusal> {
     Err(Refusal::parameter("status", "parameter_invalid", message))
 }
 
-/// Those that [`paging`] and [`expand::paths`] do not deal with.
+/// The parameters that [`paging`] and [`expand::paths`] do not deal with.
 fn own_parameters(query: &Form) -> impl Iterator<Item = (&str, &str)> {
     let all = query.0.iter().map(|(name, value)| (&**name, &**value));
     all.filter(|&(name, _)| name != "limit" && !name.starts_with("expand["))

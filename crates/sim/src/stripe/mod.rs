@@ -1,4 +1,4 @@
-//! Stripe: its accounts, and the way of a request to one of them.
+//! Stripe's accounts, and how a request is routed to one of them.
 
 mod account;
 mod catalog;
@@ -93,16 +93,16 @@ pub struct StripeScenario {
 }
 
 /// Readers keep a snapshot, so nothing is rendered under the lock.
-type Shared = Arc<Mutex<Arc<Account>>>;
+type SharedAccount = Arc<Mutex<Arc<Account>>>;
 
-fn share(account: Account) -> Shared {
+fn share(account: Account) -> SharedAccount {
     Arc::new(Mutex::new(Arc::new(account)))
 }
 
 pub(crate) struct Stripe {
-    own: Shared,
-    live: Shared,
-    connected: Mutex<HashMap<String, Shared>>,
+    own: SharedAccount,
+    live: SharedAccount,
+    connected: Mutex<HashMap<String, SharedAccount>>,
     random: Random,
     changing_links: bool,
     pub(crate) gate: Mutex<Gate>,
@@ -143,7 +143,7 @@ impl Stripe {
             Ok(body) => Reply::json(200, body),
             Err(refusal) => refusal.reply(),
         };
-        self.stamp(call, reply)
+        self.with_headers(call, reply)
     }
 
     /// The reply that Stripe would give with this status.
@@ -158,7 +158,7 @@ impl Stripe {
             429 => Refusal::Throttled("global-rate"),
             _ => Refusal::Other { status, code: None },
         };
-        self.stamp(call, refusal.reply())
+        self.with_headers(call, refusal.reply())
     }
 
     fn route(&self, call: &Call, in_flight: u64) -> Result<String, Refusal> {
@@ -217,7 +217,7 @@ impl Stripe {
     }
 
     /// An object of `accounts` gets data of its own when that is first asked for.
-    fn connected(&self, id: &str) -> Option<Shared> {
+    fn connected(&self, id: &str) -> Option<SharedAccount> {
         if let Some(account) = lock(&self.connected).get(id) {
             return Some(account.clone());
         }
@@ -228,15 +228,11 @@ impl Stripe {
         let (history, random) = (History::default(), self.random.named(id));
         let account = Account::new(id, platform.live, &history, platform.quirks, random);
         let mut connected = lock(&self.connected);
-        Some(
-            connected
-                .entry(id.into())
-                .or_insert(share(account.connected()))
-                .clone(),
-        )
+        let entry = connected.entry(id.into());
+        Some(entry.or_insert(share(account.connected())).clone())
     }
 
-    fn stamp(&self, call: &Call, reply: Reply) -> Reply {
+    fn with_headers(&self, call: &Call, reply: Reply) -> Reply {
         let id = format!("req_{}", call.random.text(BASE62, 14));
         let gate = lock(&self.gate);
         let version = call.header("stripe-version");

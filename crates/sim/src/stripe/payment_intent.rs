@@ -72,6 +72,12 @@ impl Intent {
     }
 }
 
+impl AsRef<Order> for Intent {
+    fn as_ref(&self) -> &Order {
+        &self.order
+    }
+}
+
 const HOLES: &[(&str, Fill<Intent>)] = &[
     ("id", |it, out| out.push_str(&it.id)),
     ("amount", |it, out| push_number(it.order.amount, out)),
@@ -127,18 +133,6 @@ const HOLES: &[(&str, Fill<Intent>)] = &[
     ("order", |it, out| {
         push_number(u64::from(it.serial) + 100_000, out)
     }),
-    ("goods", |it, out| out.push_str(it.order.goods)),
-    ("email", |it, out| it.order.push_email(out)),
-    ("given_name", |it, out| {
-        out.push_str(it.order.buyer.given_name)
-    }),
-    ("surname", |it, out| out.push_str(it.order.buyer.surname)),
-    ("street", |it, out| out.push_str(it.order.buyer.street)),
-    ("city", |it, out| out.push_str(it.order.buyer.city)),
-    ("postal_code", |it, out| {
-        out.push_str(it.order.buyer.postal_code)
-    }),
-    ("country", |it, out| out.push_str(it.order.buyer.country)),
 ];
 
 /// One structure of the object, in both layouts.

@@ -28,7 +28,7 @@ pub(super) enum Route<'a> {
 impl<'a> Route<'a> {
     pub(super) fn parse(path: &'a str) -> Option<Self> {
         let path = path.strip_prefix("/v1/")?;
-        let place = |path| {
+        let kind = |path| {
             RESOURCES
                 .iter()
                 .position(|it| it.is_served && it.path == path)
@@ -47,7 +47,7 @@ impl<'a> Route<'a> {
         };
         let object = || {
             let (list, id) = path.rsplit_once('/')?;
-            Some(Self::Object(place(list)?, id))
+            Some(Self::Object(kind(list)?, id))
         };
         let refunds = || {
             let id = path.strip_prefix("charges/")?.strip_suffix("/refunds")?;
@@ -56,7 +56,7 @@ impl<'a> Route<'a> {
         match path {
             "account" => Some(Self::Account),
             "balance" => Some(Self::Balance),
-            _ => place(path)
+            _ => kind(path)
                 .map(Self::List)
                 .or_else(object)
                 .or_else(refunds)
@@ -70,7 +70,7 @@ impl<'a> Route<'a> {
             Self::Account => "account",
             Self::Balance => "balance",
             Self::Refunds(_) => "charges",
-            Self::List(place) | Self::Object(place, _) => RESOURCES[place].path,
+            Self::List(kind) | Self::Object(kind, _) => RESOURCES[kind].path,
             Self::Nested(list, _) | Self::NestedBy(list, _) => list.parent,
         }
     }
@@ -110,7 +110,7 @@ impl<'a> Route<'a> {
                 .map_err(|_| Refusal::Gone(id.into()))
         };
         let object = match self {
-            Self::List(place) => return view.page(place, query),
+            Self::List(kind) => return view.page(kind, query),
             Self::Refunds(id) => {
                 let charge = view.account.find("charges", id);
                 charge.map_err(|_| Refusal::Gone(id.into()))?;
@@ -119,7 +119,7 @@ impl<'a> Route<'a> {
             }
             Self::Account => Json::of(own_account(view)),
             Self::Balance => Json::of(balance(view, live)),
-            Self::Object(place, id) => fetch(view, place, id, query)?,
+            Self::Object(kind, id) => fetch(view, kind, id, query)?,
             Self::Nested(list, id) => view.nested_page(parent(list, id)?, None, query)?,
             Self::NestedBy(list, by) => {
                 let message = format!("Missing required param: {by}.");
@@ -132,16 +132,16 @@ impl<'a> Route<'a> {
     }
 }
 
-fn fetch<'a>(view: View<'a>, place: usize, id: &str, query: &Form) -> Result<Json<'a>, Refusal> {
+fn fetch<'a>(view: View<'a>, kind: usize, id: &str, query: &Form) -> Result<Json<'a>, Refusal> {
     let mut names = query.0.iter().map(|(name, _)| name);
     if let Some(name) = names.find(|name| !name.starts_with("expand[")) {
         return Err(Refusal::unknown(name));
     }
-    let serial = view.account.collections[place].serial(id);
-    let key = serial.map(|serial| Key { place, serial });
-    let key = key.filter(|&key| view.exists(key) || RESOURCES[place].object == "customer");
+    let serial = view.account.collections[kind].serial(id);
+    let key = serial.map(|serial| Key { kind, serial });
+    let key = key.filter(|&key| view.exists(key) || RESOURCES[kind].object == "customer");
     let object = key.map(|key| view.object_or_stub(key));
-    let object = object.or_else(|| view.usual(place, id));
+    let object = object.or_else(|| view.usual(kind, id));
     let object = object.ok_or_else(|| Refusal::Gone(id.into()))?;
     view.expanded(object, &expand::paths(query, "")?)
 }

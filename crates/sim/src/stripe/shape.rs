@@ -4,7 +4,7 @@
 //!
 //! | Mark | Meaning |
 //! |---|---|
-//! | `"ch_<token>"` | A string with one of the [`HOLES`]. |
+//! | `"ch_<token>"` | A string with one of the [`HOLES`], or a part of the order such as `<email>`. |
 //! | `"=<amount>"` | The same without its quotes: a number or a boolean. |
 //! | `"*tiers": …` | A field that is absent until it is expanded. |
 //! | `{ "@": "price", … }` | Another shape, with these fields in place of its own. |
@@ -14,6 +14,7 @@ use std::sync::LazyLock;
 
 use serde_json::{Map, Value};
 
+use crate::calendar::DAY;
 use crate::order::Order;
 use crate::random::{BASE36, BASE62, Random};
 use crate::template::{Fill, Template, push_number};
@@ -53,8 +54,14 @@ pub(super) struct Filling {
     pub(super) currency: String,
     pub(super) order: Order,
     pub(super) random: Random,
-    /// Decides the links that open for anyone.
+    /// The generator for public links such as `receipt_url`.
     pub(super) links: Random,
+}
+
+impl AsRef<Order> for Filling {
+    fn as_ref(&self) -> &Order {
+        &self.order
+    }
 }
 
 const HOLES: &[(&str, Fill<Filling>)] = &[
@@ -65,31 +72,19 @@ const HOLES: &[(&str, Fill<Filling>)] = &[
     }),
     ("created", |it, out| push_number(it.created, out)),
     ("later", |it, out| {
-        push_number(it.created.saturating_add(86_400), out)
+        push_number(it.created.saturating_add(DAY), out)
     }),
     ("next_month", |it, out| {
-        push_number(it.created.saturating_add(30 * 86_400), out)
+        push_number(it.created.saturating_add(30 * DAY), out)
     }),
     ("amount", |it, out| push_number(it.amount, out)),
     ("negative", |it, out| {
         push_number(it.amount.saturating_abs().saturating_neg(), out)
     }),
     ("currency", |it, out| out.push_str(&it.currency)),
-    ("goods", |it, out| out.push_str(it.order.goods)),
-    ("email", |it, out| it.order.push_email(out)),
     ("name", |it, out| {
         out.extend([it.order.buyer.given_name, " ", it.order.buyer.surname])
     }),
-    ("given_name", |it, out| {
-        out.push_str(it.order.buyer.given_name)
-    }),
-    ("surname", |it, out| out.push_str(it.order.buyer.surname)),
-    ("street", |it, out| out.push_str(it.order.buyer.street)),
-    ("city", |it, out| out.push_str(it.order.buyer.city)),
-    ("postal_code", |it, out| {
-        out.push_str(it.order.buyer.postal_code)
-    }),
-    ("country", |it, out| out.push_str(it.order.buyer.country)),
     ("brand", |it, out| out.push_str(it.order.card_brand())),
     ("secret", |it, out| {
         out.extend([&it.id, "_secret_"]);

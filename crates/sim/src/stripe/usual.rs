@@ -21,8 +21,8 @@ const USUAL: [[&str; 3]; 3] = [
 ];
 
 impl<'a> View<'a> {
-    pub(super) fn usual(&self, place: usize, id: &str) -> Option<Json<'a>> {
-        let wanted = [RESOURCES[place].path, id];
+    pub(super) fn usual(&self, kind: usize, id: &str) -> Option<Json<'a>> {
+        let wanted = [RESOURCES[kind].path, id];
         let [_, _, shape] = USUAL.into_iter().find(|row| row[..2] == wanted)?;
         Some(self.sample(shape, id))
     }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::account::{Account, available_on};
 use super::catalog::{BALANCE_TRANSACTIONS, Nested, PRICES, RESOURCES, Shown};
-use super::collection::{Item, Key, Particulars, Record};
+use super::collection::{Item, Key, MainFields, Record};
 use super::json::{Json, Layout};
 use super::shape::{Filling, Shape};
 use crate::order::{Buyer, Order};
@@ -50,7 +50,7 @@ const RECURRING: [&str; 4] = ["interval", "interval_count", "meter", "usage_type
 pub(super) struct View<'a> {
     pub(super) account: &'a Account,
     pub(super) now: i64,
-    /// Decides the links that open for anyone, if they differ from read to read.
+    /// The generator for public links such as `receipt_url`, if they differ from read to read.
     pub(super) links: Option<Random>,
     /// The embedded objects that are seen as they were at an event.
     pub(super) frozen: &'a [(Key, Arc<Record>)],
@@ -67,7 +67,7 @@ impl<'a> View<'a> {
     }
 
     pub(super) fn write(&self, key: Key, layout: Layout, out: &mut String) {
-        match self.account.collections[key.place].record(key.serial) {
+        match self.account.collections[key.kind].record(key.serial) {
             // An object of a history comes from one template, which is what keeps big lists fast.
             None => self.write_drawn(key, layout, out),
             Some(record) => self.render(key, record).write(layout, out),
@@ -80,13 +80,13 @@ impl<'a> View<'a> {
 
     /// One field, without rendering the object if it has been set.
     pub(super) fn field(&self, key: Key, name: &str) -> Value {
-        let set = self.account.peek(key).fields.get(name).cloned();
+        let set = self.account.record_ref(key).fields.get(name).cloned();
         set.unwrap_or_else(|| self.object(key).field(name))
     }
 
     /// The typical object of a kind.
     pub(super) fn sample(&self, object: &str, id: &str) -> Json<'a> {
-        let filling = self.filling(id.into(), 0, &Particulars::default());
+        let filling = self.filling(id.into(), 0, &MainFields::default());
         Json::shaped(Shape::of(object), filling)
     }
 
@@ -100,26 +100,21 @@ impl<'a> View<'a> {
     /// An entry of a nested list of the object that has this key and this record.
     pub(super) fn entry(&self, key: Key, parent: &Record, item: &'a Item) -> Json<'a> {
         let (list, parent_id) = (item.list, self.account.object_id(key));
-        let mut particulars = Particulars::of(&item.fields);
-        particulars.currency = particulars.currency.or(parent.particulars.currency.clone());
-        particulars.person = parent.particulars.person;
-        particulars.customer = parent
-            .particulars
-            .customer
-            .clone()
-            .or(Some(parent_id.clone()));
-        if item.is_usual() && particulars.amount.is_none() {
-            particulars.amount = Some(
-                self.filling(parent_id.clone(), 0, &parent.particulars)
-                    .amount,
-            );
+        let mut main_fields = MainFields::of(&item.fields);
+        main_fields.currency = main_fields.currency.or(parent.main_fields.currency.clone());
+        main_fields.person = parent.main_fields.person;
+        let customer = parent.main_fields.customer.as_ref().unwrap_or(&parent_id);
+        main_fields.customer = Some(customer.clone());
+        if item.is_usual() && main_fields.amount.is_none() {
+            let of_parent = self.filling(parent_id.clone(), 0, &parent.main_fields);
+            main_fields.amount = Some(of_parent.amount);
         }
         let own_id = self.numbered_id(key, list, list.prefix, item.number);
         let created = self.created(key).saturating_add(item.age);
         let filling = Filling {
             id: self.entry_id(key, item),
             parent: parent_id.clone(),
-            ..self.filling(own_id, created, &particulars)
+            ..self.filling(own_id, created, &main_fields)
         };
         let mut entry = Json::shaped(Shape::of(list.object), filling);
         if let Some(owner) = list.owner {
@@ -127,10 +122,8 @@ impl<'a> View<'a> {
         }
         self.overlay(&mut entry, &item.fields);
         if item.edits > 0 {
-            entry.set(
-                "metadata",
-                Json::of(json!({ "revision": item.edits.to_string() })),
-            );
+            let metadata = json!({ "revision": item.edits.to_string() });
+            entry.set("metadata", Json::of(metadata));
         }
         if list.object == "subscription_item"
             && let Some(plan) = item.fields.get("price").and_then(|price| self.plan(price))
@@ -150,17 +143,17 @@ impl<'a> View<'a> {
     }
 
     pub(super) fn render(&self, key: Key, record: &'a Record) -> Json<'a> {
-        let (resource, created) = (&RESOURCES[key.place], self.created(key));
+        let (resource, created) = (&RESOURCES[key.kind], self.created(key));
         let mut object = if record.drawn {
             let mut text = String::new();
             self.write_drawn(key, Layout::Compact, &mut text);
             Json::of(serde_json::from_str::<Value>(&text).unwrap_or_default())
         } else {
             let id = self.account.object_id(key);
-            let filling = self.filling(id, created, &record.particulars);
+            let filling = self.filling(id, created, &record.main_fields);
             Json::shaped(Shape::of(resource.object), filling)
         };
-        if key.place == BALANCE_TRANSACTIONS {
+        if key.kind == BALANCE_TRANSACTIONS {
             let available_on = available_on(record, created);
             let status = match available_on <= self.now {
                 true => "available",
@@ -182,12 +175,12 @@ impl<'a> View<'a> {
     }
 
     pub(super) fn created(&self, key: Key) -> i64 {
-        self.account.collections[key.place].created[key.serial as usize]
+        self.account.collections[key.kind].created[key.serial as usize]
     }
 
     fn record(&self, key: Key) -> &'a Record {
         let frozen = self.frozen.iter().find(|(known, _)| *known == key);
-        frozen.map_or_else(|| self.account.peek(key), |(_, record)| record)
+        frozen.map_or_else(|| self.account.record_ref(key), |(_, record)| record)
     }
 
     fn overlay(&self, object: &mut Json<'a>, fields: &'a Map<String, Value>) {
@@ -217,7 +210,7 @@ impl<'a> View<'a> {
         let key = self
             .account
             .named_by(price)
-            .filter(|&key| key.place == PRICES && self.is_leaf(key))?;
+            .filter(|&key| key.kind == PRICES && self.is_leaf(key))?;
         let price = self.object(key);
         let mut plan = self.sample("plan", &self.account.object_id(key));
         for (name, own) in PLAN {
@@ -237,11 +230,11 @@ impl<'a> View<'a> {
         format!("{prefix}{}", random.fork(number).text(BASE62, 24))
     }
 
-    fn filling(&self, id: String, created: i64, particulars: &Particulars) -> Filling {
+    fn filling(&self, id: String, created: i64, main_fields: &MainFields) -> Filling {
         let mut random = self.account.random.named(&id);
         let links = self.links.unwrap_or(random.fork(0));
         let mut order = Order::draw(&mut random, 2);
-        if let Some(customer) = &particulars.customer {
+        if let Some(customer) = &main_fields.customer {
             order.buyer = self.account.buyer(customer);
         }
         Filling {
@@ -249,9 +242,9 @@ impl<'a> View<'a> {
             parent: String::new(),
             created,
             live: self.account.live,
-            amount: particulars.amount.unwrap_or(order.amount as i64),
-            currency: particulars.currency.as_deref().unwrap_or("usd").into(),
-            order: order.by(particulars.person),
+            amount: main_fields.amount.unwrap_or(order.amount as i64),
+            currency: main_fields.currency.as_deref().unwrap_or("usd").into(),
+            order: order.by(main_fields.person),
             random,
             links,
         }

@@ -3,9 +3,11 @@
 use serde_json::{Value, json};
 
 use super::{Party, money};
-use crate::shop::{DAY, Trade};
+use crate::calendar::DAY;
+use crate::shop::RunningShop;
 use crate::{Change, Mistake, Simulator};
 
+/// A balance transaction that no automatic payout has taken yet.
 pub(super) struct Unpaid {
     pub(super) id: String,
     pub(super) party: Party,
@@ -14,7 +16,7 @@ pub(super) struct Unpaid {
     pub(super) available_on: i64,
 }
 
-/// A balance transaction to be.
+/// A balance transaction that is about to be booked.
 #[derive(Clone, Default)]
 pub(super) struct Entry {
     pub(super) party: Party,
@@ -60,12 +62,12 @@ impl Entry {
         }
     }
 
-    pub(super) fn book(&self, trade: &mut Trade, sim: &Simulator) -> Result<String, Mistake> {
+    pub(super) fn book(&self, shop: &mut RunningShop, sim: &Simulator) -> Result<String, Mistake> {
         let [category, kind] = self.kind;
-        let created = self.dated.unwrap_or(trade.now);
+        let created = self.dated.unwrap_or(shop.now);
         let available_on = created + if self.is_pending { 2 * DAY } else { 0 };
         let fee = self.stripe_fee + self.application_fee;
-        let mut row = money(trade, &self.currency, self.amount)
+        let mut row = money(shop, &self.currency, self.amount)
             .at(created)
             .set("fee", fee)
             .set("reporting_category", category)
@@ -79,9 +81,9 @@ impl Entry {
         if self.application_fee != 0 {
             row = row.set("fee_details", self.fee_details());
         }
-        let account = self.party.account(trade, sim);
+        let account = self.party.account(shop, sim);
         let id = account.create("balance_transactions", row)?;
-        trade.till.unpaid.push(Unpaid {
+        shop.stripe.unpaid.push(Unpaid {
             id: id.clone(),
             party: self.party,
             currency: self.currency.clone(),
@@ -96,10 +98,10 @@ impl Entry {
         &mut self,
         resource: &str,
         source: Change,
-        trade: &mut Trade,
+        shop: &mut RunningShop,
         sim: &Simulator,
     ) -> Result<String, Mistake> {
-        let (account, row) = (self.party.account(trade, sim), self.book(trade, sim)?);
+        let (account, row) = (self.party.account(shop, sim), self.book(shop, sim)?);
         let id = account.create(resource, source.set("balance_transaction", &*row))?;
         let link = Change::new().set("source", &*id);
         account.update("balance_transactions", &row, link)?;
@@ -113,10 +115,10 @@ impl Entry {
         &self,
         [resource, id, list]: [&str; 3],
         parent: Change,
-        trade: &mut Trade,
+        shop: &mut RunningShop,
         sim: &Simulator,
     ) -> Result<String, Mistake> {
-        let (account, row) = (self.party.account(trade, sim), self.book(trade, sim)?);
+        let (account, row) = (self.party.account(shop, sim), self.book(shop, sim)?);
         let change = parent
             .set_item(list, 0, "amount", self.amount.abs())
             .set_item(list, 0, "balance_transaction", &*row);

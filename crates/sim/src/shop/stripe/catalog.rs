@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{now, percent_of};
-use crate::shop::Trade;
+use crate::shop::RunningShop;
 use crate::{Change, Mistake, Simulator};
 
 /// What either of the opening coupons takes off.
@@ -101,24 +101,24 @@ pub(super) struct TaxRate {
 }
 
 impl Catalog {
-    pub(super) fn create(trade: &Trade, sim: &Simulator) -> Result<Self, Mistake> {
+    pub(super) fn create(shop: &RunningShop, sim: &Simulator) -> Result<Self, Mistake> {
         let stripe = sim.stripe();
-        let coupon = Off::default().set_in(now(trade));
+        let coupon = Off::default().set_in(now(shop));
         let sale_coupon = stripe.create("coupons", coupon.clone().set("name", "Welcome"))?;
         let repeating = coupon
             .set("name", "First months")
             .set("duration", "repeating")
             .set("duration_in_months", DISCOUNT_MONTHS);
-        let code = now(trade)
+        let code = now(shop)
             .set("code", "WELCOME10")
             .set("promotion", coupon_source(&sale_coupon));
         let taxes = [("US", 7), ("DE", 19), ("FR", 20), ("GB", 20), ("IE", 23)];
         let tax_rates =
-            taxes.map(|(country, percent)| TaxRate::create(country, percent, trade, sim));
+            taxes.map(|(country, percent)| TaxRate::create(country, percent, shop, sim));
         Ok(Self {
-            club: Price::create("Coffee club", Scheme::Flat, trade, sim)?,
-            wholesale: Price::create("Wholesale beans", Scheme::Graduated, trade, sim)?,
-            labels: Price::create("Printed labels", Scheme::QuarterCent, trade, sim)?,
+            club: Price::create("Coffee club", Scheme::Flat, shop, sim)?,
+            wholesale: Price::create("Wholesale beans", Scheme::Graduated, shop, sim)?,
+            labels: Price::create("Printed labels", Scheme::QuarterCent, shop, sim)?,
             promotion_code: stripe.create("promotion_codes", code)?,
             sale_coupon,
             subscriber_coupon: Coupon {
@@ -136,13 +136,13 @@ impl Price {
     pub(super) fn create(
         name: &'static str,
         scheme: Scheme,
-        trade: &Trade,
+        shop: &RunningShop,
         sim: &Simulator,
     ) -> Result<Self, Mistake> {
         let stripe = sim.stripe();
-        let product = stripe.create("products", now(trade).set("name", name))?;
-        let price = Self::of_product(name, product, scheme, trade, sim)?;
-        let default = now(trade).set("default_price", &*price.id);
+        let product = stripe.create("products", now(shop).set("name", name))?;
+        let price = Self::of_product(name, product, scheme, shop, sim)?;
+        let default = now(shop).set("default_price", &*price.id);
         stripe.update("products", &price.product, default)?;
         Ok(price)
     }
@@ -151,7 +151,7 @@ impl Price {
         name: &'static str,
         product: String,
         scheme: Scheme,
-        trade: &Trade,
+        shop: &RunningShop,
         sim: &Simulator,
     ) -> Result<Self, Mistake> {
         let interval = if scheme == Scheme::Yearly {
@@ -163,7 +163,7 @@ impl Price {
             "interval": interval, "interval_count": 1, "meter": null, "trial_period_days": null,
             "usage_type": "licensed",
         });
-        let price = now(trade)
+        let price = now(shop)
             .set("product", &*product)
             .set("recurring", recurring)
             .set("tax_behavior", "exclusive");
@@ -215,14 +215,14 @@ impl TaxRate {
     fn create(
         country: &'static str,
         percent: u8,
-        trade: &Trade,
+        shop: &RunningShop,
         sim: &Simulator,
     ) -> Result<Self, Mistake> {
         let (name, kind) = match country {
             "US" => ("Sales tax", "sales_tax"),
             _ => ("VAT", "vat"),
         };
-        let rate = now(trade)
+        let rate = now(shop)
             .set("country", country)
             .set("jurisdiction", country)
             .set("display_name", name)
@@ -242,14 +242,14 @@ pub(super) fn redeem(
     coupon: &str,
     promotion_code: Option<&str>,
     discount: Change,
-    trade: &Trade,
+    shop: &RunningShop,
     sim: &Simulator,
 ) -> Result<String, Mistake> {
     let stripe = sim.stripe();
     let code = promotion_code.map(|id| ("promotion_codes", id));
     for (resource, id) in code.into_iter().chain([("coupons", coupon)]) {
         let times = stripe.object(resource, id)?["times_redeemed"].as_i64();
-        let counted = now(trade).set("times_redeemed", times.unwrap_or_default() + 1);
+        let counted = now(shop).set("times_redeemed", times.unwrap_or_default() + 1);
         stripe.update(resource, id, counted)?;
     }
     let discount = discount

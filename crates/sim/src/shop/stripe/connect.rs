@@ -6,7 +6,7 @@ use super::book::Entry;
 use super::payment::{Charge, Payment};
 use super::refund::refunded;
 use super::{Party, money, now, percent_of};
-use crate::shop::Trade;
+use crate::shop::RunningShop;
 use crate::{Change, Mistake, Simulator};
 
 /// The same as an application fee's typical `application`.
@@ -29,15 +29,15 @@ struct Transfer {
     received: Entry,
 }
 
-pub(super) fn onboard(trade: &mut Trade, sim: &Simulator) -> Result<(), Mistake> {
+pub(super) fn onboard(shop: &mut RunningShop, sim: &Simulator) -> Result<(), Mistake> {
     let stripe = sim.stripe();
-    let roaster = stripe.create("accounts", now(trade).items("persons", 1))?;
-    let standard = now(trade)
+    let roaster = stripe.create("accounts", now(shop).items("persons", 1))?;
+    let standard = now(shop)
         .set("type", "standard")
         .set("controller", json!({ "type": "account" }));
     let potter = stripe.create("accounts", standard)?;
     stripe.release_control(&potter)?;
-    trade.till.sellers = [(Party::Roaster, roaster), (Party::Potter, potter)].into();
+    shop.stripe.sellers = [(Party::Roaster, roaster), (Party::Potter, potter)].into();
     Ok(())
 }
 
@@ -46,9 +46,9 @@ pub(super) fn application_fee(payment: &Payment) -> i64 {
 }
 
 /// Adds to a PaymentIntent or a charge what says that it is a seller's.
-pub(super) fn mark(change: Change, payment: &Payment, trade: &Trade) -> Change {
+pub(super) fn with_seller_fields(change: Change, payment: &Payment, shop: &RunningShop) -> Change {
     let with_fee = |change: Change| change.set("application_fee_amount", application_fee(payment));
-    let destination = trade.till.sellers.get(&payment.seller);
+    let destination = shop.stripe.sellers.get(&payment.seller);
     match payment.seller {
         Party::Shop => change,
         Party::Potter => with_fee(change).set("application", APPLICATION),
@@ -60,25 +60,29 @@ pub(super) fn mark(change: Change, payment: &Payment, trade: &Trade) -> Change {
 }
 
 /// A transfer that no charge pays for.
-pub(super) fn send_bonus(amount: i64, trade: &mut Trade, sim: &Simulator) -> Result<(), Mistake> {
-    Transfer::send(amount, None, trade, sim).map(drop)
+pub(super) fn send_bonus(
+    amount: i64,
+    shop: &mut RunningShop,
+    sim: &Simulator,
+) -> Result<(), Mistake> {
+    Transfer::send(amount, None, shop, sim).map(drop)
 }
 
 impl Share {
     pub(super) fn take(
         charge: &Charge,
-        trade: &mut Trade,
+        shop: &mut RunningShop,
         sim: &Simulator,
     ) -> Result<Self, Mistake> {
         let payment = &charge.intent.payment;
         let transfer = match payment.seller {
-            Party::Roaster => Some(Transfer::send(payment.amount, Some(charge), trade, sim)?),
+            Party::Roaster => Some(Transfer::send(payment.amount, Some(charge), shop, sim)?),
             _ => None,
         };
         let sellers_charge = transfer.as_ref().map_or(&charge.id, |it| &it.payment_id);
         let amount = application_fee(payment);
-        let object = money(trade, "usd", amount)
-            .set("account", trade.till.sellers.get(&payment.seller).cloned())
+        let object = money(shop, "usd", amount)
+            .set("account", shop.stripe.sellers.get(&payment.seller).cloned())
             .set("charge", sellers_charge.as_str())
             .set(
                 "fee_source",
@@ -91,9 +95,9 @@ impl Share {
         let kind = ["platform_earning", "application_fee"];
         let mut fee = Entry::new(kind, "usd", amount, "Application fee");
         fee.is_pending = true;
-        let fee_id = fee.book_with("application_fees", object, trade, sim)?;
+        let fee_id = fee.book_with("application_fees", object, shop, sim)?;
         if let Some(transfer) = &transfer {
-            let (roaster, link) = (Party::Roaster.account(trade, sim), now(trade));
+            let (roaster, link) = (Party::Roaster.account(shop, sim), now(shop));
             let link = link.set("application_fee", &*fee_id);
             roaster.update("charges", &transfer.payment_id, link)?;
         }
@@ -116,16 +120,16 @@ impl Share {
     pub(super) fn give_back(
         &self,
         refund: &str,
-        trade: &mut Trade,
+        shop: &mut RunningShop,
         sim: &Simulator,
     ) -> Result<(), Mistake> {
         let kind = ["platform_earning_refund", "application_fee_refund"];
-        let fee = refunded(self.fee.amount, trade).items("refunds", 1);
+        let fee = refunded(self.fee.amount, shop).items("refunds", 1);
         let list = ["application_fees", &self.fee_id, "refunds"];
         let back = self.fee.undone(kind, "Application fee refund");
-        back.book_in_list(list, fee, trade, sim)?;
+        back.book_in_list(list, fee, shop, sim)?;
         match &self.transfer {
-            Some(transfer) => transfer.reverse(refund, trade, sim),
+            Some(transfer) => transfer.reverse(refund, shop, sim),
             None => Ok(()),
         }
     }
@@ -135,7 +139,7 @@ impl Transfer {
     fn send(
         amount: i64,
         source: Option<&Charge>,
-        trade: &mut Trade,
+        shop: &mut RunningShop,
         sim: &Simulator,
     ) -> Result<Self, Mistake> {
         let fee = source.map(|charge| application_fee(&charge.intent.payment));
@@ -152,23 +156,23 @@ impl Transfer {
         };
         let mut sent = Entry::new(["transfer"; 2], "usd", -amount, "Roaster's share");
         sent.is_pending = source.is_some();
-        let transfer = money(trade, "usd", amount)
+        let transfer = money(shop, "usd", amount)
             .set(
                 "destination",
-                trade.till.sellers.get(&Party::Roaster).cloned(),
+                shop.stripe.sellers.get(&Party::Roaster).cloned(),
             )
             .set("source_transaction", source.map(|charge| &*charge.id));
-        let id = sent.book_with("transfers", transfer, trade, sim)?;
+        let id = sent.book_with("transfers", transfer, shop, sim)?;
         let details = json!({ "stripe_account": {}, "type": "stripe_account" });
-        let payment = money(trade, "usd", amount)
+        let payment = money(shop, "usd", amount)
             .by(source.and_then(|charge| charge.intent.payment.person))
             .set("application", APPLICATION)
             .set("application_fee_amount", fee)
             .set("description", received.description)
             .set("payment_method_details", details)
             .set("source_transfer", &*id);
-        let payment_id = received.book_with("charges", payment, trade, sim)?;
-        let link = now(trade).set("destination_payment", &*payment_id);
+        let payment_id = received.book_with("charges", payment, shop, sim)?;
+        let link = now(shop).set("destination_payment", &*payment_id);
         sim.stripe().update("transfers", &id, link)?;
         Ok(Self {
             id,
@@ -181,17 +185,17 @@ impl Transfer {
     fn reverse(
         &self,
         source_refund: &str,
-        trade: &mut Trade,
+        shop: &mut RunningShop,
         sim: &Simulator,
     ) -> Result<(), Mistake> {
-        let (amount, roaster) = (self.received.amount, Party::Roaster.account(trade, sim));
-        roaster.update("charges", &self.payment_id, refunded(amount, trade))?;
+        let (amount, roaster) = (self.received.amount, Party::Roaster.account(shop, sim));
+        roaster.update("charges", &self.payment_id, refunded(amount, shop))?;
         let mut returned = self.received.undone(["refund", "payment_refund"], "Refund");
         returned.application_fee = -self.received.application_fee;
-        let refund = money(trade, "usd", amount).set("charge", &*self.payment_id);
-        let refund = returned.book_with("refunds", refund, trade, sim)?;
+        let refund = money(shop, "usd", amount).set("charge", &*self.payment_id);
+        let refund = returned.book_with("refunds", refund, shop, sim)?;
 
-        let transfer = now(trade)
+        let transfer = now(shop)
             .set("amount_reversed", amount)
             .set("reversed", true)
             .items("reversals", 1)
@@ -200,7 +204,7 @@ impl Transfer {
         let kind = ["transfer_reversal", "transfer_refund"];
         let back = self.sent.undone(kind, "Transfer reversed");
         let list = ["transfers", &self.id, "reversals"];
-        let reversal = back.book_in_list(list, transfer, trade, sim)?;
+        let reversal = back.book_in_list(list, transfer, shop, sim)?;
 
         // Stripe makes all of these at once, so the refunds are not updated to name the reversal.
         let naming = |field| Change::new().set(field, &*reversal).silent();

@@ -3,32 +3,33 @@
 use serde_json::{Value, json};
 
 use super::now;
-use crate::shop::{DAY, Trade};
+use crate::calendar::DAY;
+use crate::shop::RunningShop;
 use crate::{Mistake, Simulator};
 
 const CENTS: i64 = 1_000;
 const LIFE: i64 = 45 * DAY;
 
 /// Gives the newest customer credit.
-pub(super) fn grant(trade: &mut Trade, sim: &Simulator) -> Result<(), Mistake> {
-    let Some(customer) = trade.till.customers.last() else {
+pub(super) fn grant(shop: &mut RunningShop, sim: &Simulator) -> Result<(), Mistake> {
+    let Some(customer) = shop.stripe.customers.last() else {
         return Ok(());
     };
     let amount = json!({ "monetary": { "currency": "usd", "value": CENTS }, "type": "monetary" });
-    let grant = now(trade)
+    let grant = now(shop)
         .set("amount", amount.clone())
         .set("category", "promotional")
         .set("customer", &*customer.id)
-        .set("expires_at", trade.now + LIFE)
+        .set("expires_at", shop.now + LIFE)
         .set("name", "Welcome credit");
     let grant = sim.stripe().create("billing/credit_grants", grant)?;
     let credit = json!({
         "amount": amount, "credits_application_invoice_voided": null, "type": "credits_granted",
     });
-    book(&grant, "credit", credit, trade, sim)?;
-    trade.after(LIFE, move |trade, sim| {
+    book(&grant, "credit", credit, shop, sim)?;
+    shop.after(LIFE, move |shop, sim| {
         let debit = json!({ "amount": amount, "credits_applied": null, "type": "credits_expired" });
-        book(&grant, "debit", debit, trade, sim)
+        book(&grant, "debit", debit, shop, sim)
     });
     Ok(())
 }
@@ -37,10 +38,10 @@ fn book(
     grant: &str,
     side: &str,
     details: Value,
-    trade: &Trade,
+    shop: &RunningShop,
     sim: &Simulator,
 ) -> Result<(), Mistake> {
-    let row = now(trade)
+    let row = now(shop)
         .set("credit_grant", grant)
         .set("type", side)
         .set("credit", Value::Null)

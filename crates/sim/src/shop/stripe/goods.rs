@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::now;
 use super::payment::Payment;
-use crate::shop::Trade;
+use crate::shop::RunningShop;
 use crate::{Mistake, Simulator};
 
 /// Every so many sessions, one has an inline price.
@@ -24,18 +24,18 @@ pub(super) struct Goods {
 pub(super) fn price(
     payment: &Payment,
     unit_amount: i64,
-    trade: &mut Trade,
+    shop: &mut RunningShop,
     sim: &Simulator,
 ) -> Result<Option<String>, Mistake> {
-    if trade.till.is_young() {
+    if shop.stripe.is_young() {
         return Ok(None);
     }
     let (stripe, name) = (sim.stripe(), payment.description);
-    let product = now(trade).set("name", name);
-    let price = now(trade)
+    let product = now(shop).set("name", name);
+    let price = now(shop)
         .set("currency", &*payment.currency)
         .set("unit_amount", unit_amount);
-    let goods = &mut trade.till.goods;
+    let goods = &mut shop.stripe.goods;
     goods.sessions += 1;
     if goods.sessions.is_multiple_of(INLINE_EVERY) {
         return stripe.create_inline_price(product, price).map(Some);

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use super::payment::{Intent, Payment};
 use super::subscription::{Discount, Item, Subscription};
 use super::{now, percent_of};
-use crate::shop::{DAY, HOUR, Trade};
+use crate::calendar::{DAY, HOUR};
+use crate::shop::RunningShop;
 use crate::{Change, Mistake, Simulator};
 
 const LINES: &str = "lines";
@@ -34,10 +35,10 @@ struct Open {
 /// Invoices the subscription's current cycle.
 pub(super) fn draft(
     subscription: &Subscription,
-    trade: &mut Trade,
+    shop: &mut RunningShop,
     sim: &Simulator,
 ) -> Result<(), Mistake> {
-    let (mut invoice, mut sums) = (now(trade), Sums::default());
+    let (mut invoice, mut sums) = (now(shop), Sums::default());
     invoice = invoice.items(LINES, subscription.items.len());
     for (index, item) in subscription.items.iter().enumerate() {
         let own = Sums::of(item, subscription);
@@ -62,7 +63,7 @@ pub(super) fn draft(
         .by(subscription.customer.person)
         .set("status", "draft")
         .set("status_transitions", transitions(None, None))
-        .set("automatically_finalizes_at", trade.now + wait)
+        .set("automatically_finalizes_at", shop.now + wait)
         .set("billing_reason", reason)
         .set("customer", &*subscription.customer.id)
         .set("parent", parent)
@@ -86,12 +87,12 @@ pub(super) fn draft(
         invoice = invoice.set(field, Value::Null);
     }
     let id = sim.stripe().create("invoices", invoice)?;
-    let latest = now(trade).set("latest_invoice", &*id);
+    let latest = now(shop).set("latest_invoice", &*id);
     sim.stripe()
         .update("subscriptions", &subscription.id, latest)?;
     let subscription = subscription.clone();
-    trade.after(wait, move |trade, sim| {
-        finalize(id, total, subscription, trade, sim)
+    shop.after(wait, move |shop, sim| {
+        finalize(id, total, subscription, shop, sim)
     });
     Ok(())
 }
@@ -134,25 +135,25 @@ fn finalize(
     id: String,
     total: i64,
     subscription: Subscription,
-    trade: &mut Trade,
+    shop: &mut RunningShop,
     sim: &Simulator,
 ) -> Result<(), Mistake> {
     let (stripe, customer, sequence) =
         (sim.stripe(), &subscription.customer, subscription.cycle + 1);
     let open = LINKS
         .into_iter()
-        .fold(now(trade), Change::unset)
+        .fold(now(shop), Change::unset)
         .set("status", "open")
-        .set("status_transitions", transitions(Some(trade.now), None))
+        .set("status_transitions", transitions(Some(shop.now), None))
         .set("automatically_finalizes_at", Value::Null)
-        .set("effective_at", trade.now)
+        .set("effective_at", shop.now)
         .set("ending_balance", 0)
         .set(
             "number",
             format!("{}-{sequence:04}", customer.invoice_prefix),
         );
     stripe.update("invoices", &id, open)?;
-    let numbered = now(trade).set("next_invoice_sequence", sequence + 1);
+    let numbered = now(shop).set("next_invoice_sequence", sequence + 1);
     stripe.update("customers", &customer.id, numbered)?;
 
     let payment = Payment {
@@ -168,8 +169,8 @@ fn finalize(
         payment_method: Some(subscription.payment_method.clone()),
         ..Payment::default()
     };
-    let intent = payment.intend(trade, sim)?;
-    let payment = now(trade)
+    let intent = payment.create_intent(shop, sim)?;
+    let payment = now(shop)
         .set("invoice", &*id)
         .set("amount_requested", total)
         .set(
@@ -181,51 +182,56 @@ fn finalize(
         subscription,
         payment: stripe.create("invoice_payments", payment)?,
         intent,
-        finalized_at: trade.now,
+        finalized_at: shop.now,
     };
-    match invoice.subscription.cycle > 0 && trade.random.one_in(10) {
-        true => invoice.fail(trade, sim),
-        false => invoice.pay(1, trade, sim),
+    match invoice.subscription.cycle > 0 && shop.random.one_in(10) {
+        true => invoice.fail(shop, sim),
+        false => invoice.pay(1, shop, sim),
     }
 }
 
 impl Open {
-    fn fail(self, trade: &mut Trade, sim: &Simulator) -> Result<(), Mistake> {
-        self.intent.decline(trade, sim)?;
-        let failed = attempt(1, trade).set("next_payment_attempt", trade.now + RETRY);
+    fn fail(self, shop: &mut RunningShop, sim: &Simulator) -> Result<(), Mistake> {
+        self.intent.decline(shop, sim)?;
+        let failed = attempt(1, shop).set("next_payment_attempt", shop.now + RETRY);
         sim.stripe().update("invoices", &self.id, failed)?;
-        self.set_overdue(true, trade, sim)?;
-        trade.after(RETRY, |trade, sim| {
-            self.set_overdue(false, trade, sim)?;
-            self.pay(2, trade, sim)
+        self.set_overdue(true, shop, sim)?;
+        shop.after(RETRY, |shop, sim| {
+            self.set_overdue(false, shop, sim)?;
+            self.pay(2, shop, sim)
         });
         Ok(())
     }
 
-    fn set_overdue(&self, is_overdue: bool, trade: &Trade, sim: &Simulator) -> Result<(), Mistake> {
+    fn set_overdue(
+        &self,
+        is_overdue: bool,
+        shop: &RunningShop,
+        sim: &Simulator,
+    ) -> Result<(), Mistake> {
         let (stripe, subscription) = (sim.stripe(), &self.subscription);
-        let delinquent = now(trade).set("delinquent", is_overdue);
+        let delinquent = now(shop).set("delinquent", is_overdue);
         stripe.update("customers", &subscription.customer.id, delinquent)?;
-        let status = now(trade).set("status", if is_overdue { "past_due" } else { "active" });
+        let status = now(shop).set("status", if is_overdue { "past_due" } else { "active" });
         stripe
             .update("subscriptions", &subscription.id, status)
             .map(drop)
     }
 
-    fn pay(self, attempts: u8, trade: &mut Trade, sim: &Simulator) -> Result<(), Mistake> {
+    fn pay(self, attempts: u8, shop: &mut RunningShop, sim: &Simulator) -> Result<(), Mistake> {
         let (stripe, total) = (sim.stripe(), self.intent.payment.amount);
-        self.intent.succeed(trade, sim)?;
+        self.intent.succeed(shop, sim)?;
         let paid = |change: Change| change.set("status", "paid").set("amount_paid", total);
-        let times = json!({ "canceled_at": null, "paid_at": trade.now });
-        let payment = paid(now(trade)).set("status_transitions", times);
+        let times = json!({ "canceled_at": null, "paid_at": shop.now });
+        let payment = paid(now(shop)).set("status_transitions", times);
         stripe.update("invoice_payments", &self.payment, payment)?;
-        let invoice = paid(attempt(attempts, trade))
+        let invoice = paid(attempt(attempts, shop))
             .set("amount_remaining", 0)
             .set("auto_advance", false)
             .set("next_payment_attempt", Value::Null)
             .set(
                 "status_transitions",
-                transitions(Some(self.finalized_at), Some(trade.now)),
+                transitions(Some(self.finalized_at), Some(shop.now)),
             );
         stripe.update("invoices", &self.id, invoice).map(drop)
     }
@@ -275,10 +281,8 @@ impl Sums {
     }
 }
 
-fn attempt(count: u8, trade: &Trade) -> Change {
-    now(trade)
-        .set("attempted", true)
-        .set("attempt_count", count)
+fn attempt(count: u8, shop: &RunningShop) -> Change {
+    now(shop).set("attempted", true).set("attempt_count", count)
 }
 
 fn transitions(finalized_at: Option<i64>, paid_at: Option<i64>) -> Value {

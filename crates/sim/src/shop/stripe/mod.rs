@@ -5,11 +5,11 @@
 
 mod book;
 mod catalog;
-mod chores;
 mod connect;
 mod credit;
 mod goods;
 mod invoice;
+mod month_start;
 mod offer;
 mod paperwork;
 mod payment;
@@ -22,11 +22,11 @@ use std::collections::HashMap;
 
 use self::book::Unpaid;
 use self::catalog::{Catalog, TaxRate};
-pub(super) use self::chores::chores;
 use self::goods::Goods;
+pub(super) use self::month_start::start_month;
 use self::offer::Offer;
 pub(super) use self::sale::sell;
-use super::Trade;
+use super::RunningShop;
 use crate::order::Person;
 use crate::random::Random;
 use crate::{Change, Mistake, Simulator, StripeAccount};
@@ -36,7 +36,7 @@ const FIRST_ORDERS: u32 = 16;
 
 /// What the shop has to remember of Stripe.
 #[derive(Default)]
-pub(super) struct Till {
+pub(super) struct StripeState {
     catalog: Catalog,
     goods: Goods,
     /// Empty until the first customer takes one up.
@@ -66,19 +66,19 @@ struct Customer {
     id: String,
     person: Option<Person>,
     invoice_prefix: String,
-    /// That of its country, if the shop collects tax there.
+    /// The rate of its country, if the shop collects tax there.
     tax_rate: Option<TaxRate>,
 }
 
 /// Sets up the account on the shop's first day.
-pub(super) fn open(trade: &mut Trade, sim: &Simulator) -> Result<(), Mistake> {
-    trade.till.catalog = Catalog::create(trade, sim)?;
-    paperwork::register_for_tax(trade, sim)?;
-    payout::plan_month_end(trade);
-    connect::onboard(trade, sim)
+pub(super) fn open(shop: &mut RunningShop, sim: &Simulator) -> Result<(), Mistake> {
+    shop.stripe.catalog = Catalog::create(shop, sim)?;
+    paperwork::register_for_tax(shop, sim)?;
+    payout::plan_month_end(shop);
+    connect::onboard(shop, sim)
 }
 
-impl Till {
+impl StripeState {
     /// A young shop has only the opening catalog, and its buyers share a few emails. Stored copies
     /// of small shops are compared with it, so its records must stay as they are.
     pub(super) fn is_young(&self) -> bool {
@@ -93,20 +93,20 @@ impl Till {
 }
 
 impl Party {
-    fn account(self, trade: &Trade, sim: &Simulator) -> StripeAccount {
-        let id = trade.till.sellers.get(&self);
+    fn account(self, shop: &RunningShop, sim: &Simulator) -> StripeAccount {
+        let id = shop.stripe.sellers.get(&self);
         let connected = id.and_then(|id| sim.stripe_connected(id));
         connected.unwrap_or_else(|| sim.stripe())
     }
 }
 
 impl Customer {
-    fn create(trade: &mut Trade, sim: &Simulator) -> Result<Self, Mistake> {
-        let number = trade.next_person();
+    fn create(shop: &mut RunningShop, sim: &Simulator) -> Result<Self, Mistake> {
+        let number = shop.next_person();
         let person = number.map(|number| Person::named_as(sim.stripe().next_buyer(), number));
-        let id = sim.stripe().create("customers", now(trade).by(person))?;
+        let id = sim.stripe().create("customers", now(shop).by(person))?;
         let object = sim.stripe().object("customers", &id)?;
-        let mut rates = trade.till.catalog.tax_rates.iter();
+        let mut rates = shop.stripe.catalog.tax_rates.iter();
         let tax_rate = rates.find(|rate| object["address"]["country"] == rate.country);
         Ok(Self {
             id,
@@ -117,12 +117,13 @@ impl Customer {
     }
 }
 
-fn now(trade: &Trade) -> Change {
-    Change::new().at(trade.now)
+/// An empty change, dated at the shop's current step.
+fn now(shop: &RunningShop) -> Change {
+    Change::new().at(shop.now)
 }
 
-fn money(trade: &Trade, currency: &str, amount: i64) -> Change {
-    now(trade).set("currency", currency).set("amount", amount)
+fn money(shop: &RunningShop, currency: &str, amount: i64) -> Change {
+    now(shop).set("currency", currency).set("amount", amount)
 }
 
 /// A share of an amount, rounded down to what Stripe can charge in that currency.

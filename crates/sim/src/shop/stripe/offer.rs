@@ -3,7 +3,8 @@
 use super::catalog::{Coupon, Off, Price, Scheme};
 use super::subscription::{self, Terms};
 use super::{Customer, now};
-use crate::shop::{DAY, Trade};
+use crate::calendar::DAY;
+use crate::shop::RunningShop;
 use crate::{Mistake, Simulator};
 
 /// Every so many new customers, one takes up an offer.
@@ -16,33 +17,33 @@ pub(super) struct Offer {
 }
 
 /// Tells the newest customer of the offers, which are taken up in turn.
-pub(super) fn propose(customer: &Customer, trade: &mut Trade) {
-    let count = trade.till.customers.len();
-    if trade.till.is_young() || !count.is_multiple_of(TAKEN_EVERY) {
+pub(super) fn propose(customer: &Customer, shop: &mut RunningShop) {
+    let count = shop.stripe.customers.len();
+    if shop.stripe.is_young() || !count.is_multiple_of(TAKEN_EVERY) {
         return;
     }
     let customer = customer.clone();
-    trade.aside(DAY, move |trade, sim| {
-        if trade.till.offers.is_empty() {
-            trade.till.offers = create(trade, sim)?;
+    shop.side_story(DAY, move |shop, sim| {
+        if shop.stripe.offers.is_empty() {
+            shop.stripe.offers = create(shop, sim)?;
         }
-        let offers = &trade.till.offers;
+        let offers = &shop.stripe.offers;
         let Offer { price, coupon } = offers[count / TAKEN_EVERY % offers.len()].clone();
         let quantity = match price.scheme {
-            Scheme::Volume => trade.between(2, 12),
+            Scheme::Volume => shop.between(2, 12),
             _ => 1,
         };
         let prices = vec![(price, quantity)];
-        subscription::subscribe(customer, Terms { prices, coupon }, trade, sim)
+        subscription::subscribe(customer, Terms { prices, coupon }, shop, sim)
     });
 }
 
-fn create(trade: &Trade, sim: &Simulator) -> Result<Vec<Offer>, Mistake> {
-    let club = &trade.till.catalog.club;
-    let yearly = Price::of_product(club.name, club.product.clone(), Scheme::Yearly, trade, sim)?;
-    let office = Price::create("Office beans", Scheme::Volume, trade, sim)?;
+fn create(shop: &RunningShop, sim: &Simulator) -> Result<Vec<Offer>, Mistake> {
+    let club = &shop.stripe.catalog.club;
+    let yearly = Price::of_product(club.name, club.product.clone(), Scheme::Yearly, shop, sim)?;
+    let office = Price::create("Office beans", Scheme::Volume, shop, sim)?;
     let lasting = |name, off: Off, is_for_item| {
-        let coupon = off.set_in(now(trade).set("name", name).set("duration", "forever"));
+        let coupon = off.set_in(now(shop).set("name", name).set("duration", "forever"));
         let id = sim.stripe().create("coupons", coupon)?;
         Ok(Some(Coupon {
             id,

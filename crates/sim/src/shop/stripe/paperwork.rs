@@ -3,18 +3,19 @@
 use serde_json::json;
 
 use super::now;
-use crate::shop::{DAY, Trade};
+use crate::calendar::DAY;
+use crate::shop::RunningShop;
 use crate::{Mistake, Simulator};
 
 const LIST: &str = "tax/registrations";
 /// Long enough for a registration to stay scheduled in any test.
 const CENTURY: i64 = 36_525 * DAY;
 
-pub(super) fn register_for_tax(trade: &mut Trade, sim: &Simulator) -> Result<(), Mistake> {
+pub(super) fn register_for_tax(shop: &mut RunningShop, sim: &Simulator) -> Result<(), Mistake> {
     let standard =
         json!({ "standard": { "place_of_supply_scheme": "standard" }, "type": "standard" });
     let registration = |country: &str, options| {
-        now(trade).set("country", country).set(
+        now(shop).set("country", country).set(
             "country_options",
             json!({ country.to_lowercase(): options }),
         )
@@ -27,21 +28,21 @@ pub(super) fn register_for_tax(trade: &mut Trade, sim: &Simulator) -> Result<(),
     }
     let planned = registration("NL", standard.clone())
         .set("status", "scheduled")
-        .set("active_from", trade.now + CENTURY);
+        .set("active_from", shop.now + CENTURY);
     stripe.create(LIST, planned)?;
-    let brief = registration("AT", standard).set("expires_at", trade.now + 30 * DAY);
+    let brief = registration("AT", standard).set("expires_at", shop.now + 30 * DAY);
     let brief = stripe.create(LIST, brief)?;
-    trade.after(30 * DAY, move |trade, sim| {
-        let expired = now(trade).set("status", "expired");
+    shop.after(30 * DAY, move |shop, sim| {
+        let expired = now(shop).set("status", "expired");
         sim.stripe().update(LIST, &brief, expired).map(drop)
     });
     Ok(())
 }
 
 /// The newest customer pays by bank transfer, which moves no money at Stripe.
-pub(super) fn report_payment(trade: &mut Trade, sim: &Simulator) -> Result<(), Mistake> {
-    let cents = trade.between(200, 900) * 100;
-    let Some(customer) = trade.till.customers.last() else {
+pub(super) fn report_payment(shop: &mut RunningShop, sim: &Simulator) -> Result<(), Mistake> {
+    let cents = shop.between(200, 900) * 100;
+    let Some(customer) = shop.stripe.customers.last() else {
         return Ok(());
     };
     let stripe = sim.stripe();
@@ -49,7 +50,7 @@ pub(super) fn report_payment(trade: &mut Trade, sim: &Simulator) -> Result<(), M
     let details = json!({
         "customer": customer.id, "email": known["email"], "name": known["name"], "phone": null,
     });
-    let mut record = now(trade)
+    let mut record = now(shop)
         .by(customer.person)
         .set("customer_details", details)
         .set("customer_presence", "off_session")

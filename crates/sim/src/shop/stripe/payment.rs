@@ -1,12 +1,13 @@
-//! A PaymentIntent's way: its failed charges, the one that succeeds, and that one's capture.
+//! The life of a PaymentIntent: its failed charges, the one that succeeds, and that one's capture.
 
 use serde_json::{Value, json};
 
 use super::book::Entry;
 use super::connect::{self, Share};
 use super::{Party, money, now, refund};
+use crate::calendar::HOUR;
 use crate::order::Person;
-use crate::shop::{HOUR, Trade, in_dollars};
+use crate::shop::{RunningShop, in_dollars};
 use crate::{Change, Mistake, Simulator};
 
 /// `failure_code`, the outcome's `reason`, and the message.
@@ -56,13 +57,17 @@ pub(super) struct Charge {
 }
 
 impl Payment {
-    pub(super) fn intend(self, trade: &mut Trade, sim: &Simulator) -> Result<Intent, Mistake> {
-        let is_captured_later = self.seller != Party::Shop || trade.random.one_in(3);
-        let mut intent = self.fields(trade);
+    pub(super) fn create_intent(
+        self,
+        shop: &mut RunningShop,
+        sim: &Simulator,
+    ) -> Result<Intent, Mistake> {
+        let is_captured_later = self.seller != Party::Shop || shop.random.one_in(3);
+        let mut intent = self.fields(shop);
         if !is_captured_later {
             intent = intent.set("capture_method", "automatic");
         }
-        let account = self.merchant().account(trade, sim);
+        let account = self.merchant().account(shop, sim);
         Ok(Intent {
             id: account.create("payment_intents", intent)?,
             payment: self,
@@ -79,8 +84,8 @@ impl Payment {
     }
 
     /// What a PaymentIntent and its charges have alike.
-    fn fields(&self, trade: &Trade) -> Change {
-        let mut change = money(trade, &self.currency, self.amount)
+    fn fields(&self, shop: &RunningShop) -> Change {
+        let mut change = money(shop, &self.currency, self.amount)
             .by(self.person)
             .set("customer", self.customer.as_deref())
             .set("description", self.description);
@@ -90,7 +95,7 @@ impl Payment {
         if let Some(order) = &self.order_id {
             change = change.set("metadata", json!({ "order_id": order }));
         }
-        connect::mark(change, self, trade)
+        connect::with_seller_fields(change, self, shop)
     }
 
     fn entry(&self) -> Entry {
@@ -114,10 +119,10 @@ impl Payment {
 }
 
 impl Intent {
-    pub(super) fn decline(&self, trade: &mut Trade, sim: &Simulator) -> Result<(), Mistake> {
-        let &[code, reason, message] = trade.random.pick(&DECLINES);
+    pub(super) fn decline(&self, shop: &mut RunningShop, sim: &Simulator) -> Result<(), Mistake> {
+        let &[code, reason, message] = shop.random.pick(&DECLINES);
         let charge = self
-            .charge(trade)
+            .charge(shop)
             .set("status", "failed")
             .set("paid", false)
             .set("captured", false)
@@ -126,7 +131,7 @@ impl Intent {
             .set("failure_code", code)
             .set("failure_message", message)
             .set("outcome", outcome(reason));
-        let account = self.payment.merchant().account(trade, sim);
+        let account = self.payment.merchant().account(shop, sim);
         let charge = account.create("charges", charge)?;
         let decline_code = if reason == BLOCKED {
             "fraudulent"
@@ -137,7 +142,7 @@ impl Intent {
             "charge": charge, "code": code, "decline_code": decline_code, "message": message,
             "type": "card_error",
         });
-        let failed = now(trade)
+        let failed = now(shop)
             .set("status", "requires_payment_method")
             .set("latest_charge", charge)
             .set("last_payment_error", error);
@@ -146,20 +151,20 @@ impl Intent {
             .map(drop)
     }
 
-    pub(super) fn succeed(self, trade: &mut Trade, sim: &Simulator) -> Result<(), Mistake> {
-        let account = self.payment.merchant().account(trade, sim);
-        let (mut entry, charge) = (self.payment.entry(), self.charge(trade));
+    pub(super) fn succeed(self, shop: &mut RunningShop, sim: &Simulator) -> Result<(), Mistake> {
+        let account = self.payment.merchant().account(shop, sim);
+        let (mut entry, charge) = (self.payment.entry(), self.charge(shop));
         let id = match self.is_captured_later {
             true => account.create("charges", charge)?,
-            false => entry.book_with("charges", charge, trade, sim)?,
+            false => entry.book_with("charges", charge, shop, sim)?,
         };
-        let paid = now(trade)
+        let paid = now(shop)
             .set("status", "succeeded")
             .set("amount_received", self.payment.amount)
             .set("latest_charge", &*id)
             .set("last_payment_error", Value::Null);
         account.update("payment_intents", &self.id, paid)?;
-        (entry.source, entry.dated) = (Some(id.clone()), Some(trade.now));
+        (entry.source, entry.dated) = (Some(id.clone()), Some(shop.now));
         let charge = Charge {
             id,
             intent: self,
@@ -167,30 +172,30 @@ impl Intent {
             share: None,
         };
         if charge.intent.is_captured_later {
-            let wait = trade.between(1, HOUR);
-            trade.after(wait, |trade, sim| charge.capture(trade, sim));
+            let wait = shop.between(1, HOUR);
+            shop.after(wait, |shop, sim| charge.capture(shop, sim));
         } else {
-            refund::plan(charge, trade);
+            refund::plan(charge, shop);
         }
         Ok(())
     }
 
-    fn charge(&self, trade: &Trade) -> Change {
-        self.payment.fields(trade).set("payment_intent", &*self.id)
+    fn charge(&self, shop: &RunningShop) -> Change {
+        self.payment.fields(shop).set("payment_intent", &*self.id)
     }
 }
 
 impl Charge {
-    fn capture(mut self, trade: &mut Trade, sim: &Simulator) -> Result<(), Mistake> {
-        let mut captured = now(trade).set("balance_transaction", self.entry.book(trade, sim)?);
+    fn capture(mut self, shop: &mut RunningShop, sim: &Simulator) -> Result<(), Mistake> {
+        let mut captured = now(shop).set("balance_transaction", self.entry.book(shop, sim)?);
         if self.intent.payment.seller != Party::Shop {
-            let share = Share::take(&self, trade, sim)?;
+            let share = Share::take(&self, shop, sim)?;
             captured = share.name_in(captured);
             self.share = Some(share);
         }
-        let account = self.entry.party.account(trade, sim);
+        let account = self.entry.party.account(shop, sim);
         account.update("charges", &self.id, captured)?;
-        refund::plan(self, trade);
+        refund::plan(self, shop);
         Ok(())
     }
 }

@@ -5,16 +5,17 @@ use serde_json::{Value, json};
 use super::catalog::{PERCENT_OFF, redeem};
 use super::payment::{Intent, Payment};
 use super::{Customer, Party, goods, now, offer, percent_of, subscription};
-use crate::shop::{DAY, Trade};
+use crate::calendar::DAY;
+use crate::shop::RunningShop;
 use crate::{Change, Mistake, Simulator};
 
 const FIRST_ORDER: u32 = 1_000;
 const LINES: &str = "line_items";
 
-pub(in crate::shop) fn sell(trade: &mut Trade, sim: &Simulator) -> Result<(), Mistake> {
-    let sale = trade.draw_sale("KWD");
-    let seller = match (sale.currency, trade.random.below(20)) {
-        ("USD", 0 | 1) => return subscription::start(trade, sim),
+pub(in crate::shop) fn sell(shop: &mut RunningShop, sim: &Simulator) -> Result<(), Mistake> {
+    let sale = shop.draw_sale("KWD");
+    let seller = match (sale.currency, shop.random.below(20)) {
+        ("USD", 0 | 1) => return subscription::start(shop, sim),
         ("USD", 2 | 3) => Party::Roaster,
         ("USD", 4) => Party::Potter,
         _ => Party::Shop,
@@ -25,54 +26,54 @@ pub(in crate::shop) fn sell(trade: &mut Trade, sim: &Simulator) -> Result<(), Mi
         amount: sale.amount,
         flat_fee: sale.flat_fee,
         description: sale.goods,
-        order_id: Some(next_order_id(trade)),
+        order_id: Some(next_order_id(shop)),
         ..Payment::default()
     };
     if payment.merchant() == Party::Shop {
-        let customer = pick_customer(trade, sim)?;
+        let customer = pick_customer(shop, sim)?;
         payment.customer = Some(customer.id.clone());
         payment.person = customer.person;
-        if seller == Party::Shop && trade.random.one_in(3) {
-            return check_out(payment, sale.quantity, &customer, trade, sim);
+        if seller == Party::Shop && shop.random.one_in(3) {
+            return check_out(payment, sale.quantity, &customer, shop, sim);
         }
     } else {
-        payment.person = trade.stranger();
+        payment.person = shop.stranger();
     }
-    let intent = payment.intend(trade, sim)?;
-    pay(intent, trade, sim, |_, _| Ok(()))
+    let intent = payment.create_intent(shop, sim)?;
+    pay(intent, shop, sim, |_, _| Ok(()))
 }
 
-fn next_order_id(trade: &mut Trade) -> String {
-    trade.till.orders += 1;
-    (FIRST_ORDER + trade.till.orders).to_string()
+fn next_order_id(shop: &mut RunningShop) -> String {
+    shop.stripe.orders += 1;
+    (FIRST_ORDER + shop.stripe.orders).to_string()
 }
 
-fn pick_customer(trade: &mut Trade, sim: &Simulator) -> Result<Customer, Mistake> {
-    if trade.till.customers.is_empty() || trade.random.one_in(4) {
-        let customer = Customer::create(trade, sim)?;
-        trade.till.customers.push(customer.clone());
-        offer::propose(&customer, trade);
+fn pick_customer(shop: &mut RunningShop, sim: &Simulator) -> Result<Customer, Mistake> {
+    if shop.stripe.customers.is_empty() || shop.random.one_in(4) {
+        let customer = Customer::create(shop, sim)?;
+        shop.stripe.customers.push(customer.clone());
+        offer::propose(&customer, shop);
         return Ok(customer);
     }
-    let index = trade.random.below(trade.till.customers.len() as u64);
-    Ok(trade.till.customers[index as usize].clone())
+    let index = shop.random.below(shop.stripe.customers.len() as u64);
+    Ok(shop.stripe.customers[index as usize].clone())
 }
 
 /// The buyer pays, perhaps at a second attempt, and `then` follows.
 fn pay(
     intent: Intent,
-    trade: &mut Trade,
+    shop: &mut RunningShop,
     sim: &Simulator,
-    then: impl FnOnce(&mut Trade, &Simulator) -> Result<(), Mistake> + Send + 'static,
+    then: impl FnOnce(&mut RunningShop, &Simulator) -> Result<(), Mistake> + Send + 'static,
 ) -> Result<(), Mistake> {
     let mut wait = 0;
-    if trade.random.one_in(12) {
-        intent.decline(trade, sim)?;
-        wait = trade.between(20, 600);
+    if shop.random.one_in(12) {
+        intent.decline(shop, sim)?;
+        wait = shop.between(20, 600);
     }
-    trade.after(wait, |trade, sim| {
-        intent.succeed(trade, sim)?;
-        then(trade, sim)
+    shop.after(wait, |shop, sim| {
+        intent.succeed(shop, sim)?;
+        then(shop, sim)
     });
     Ok(())
 }
@@ -81,29 +82,29 @@ fn check_out(
     mut payment: Payment,
     quantity: i64,
     customer: &Customer,
-    trade: &mut Trade,
+    shop: &mut RunningShop,
     sim: &Simulator,
 ) -> Result<(), Mistake> {
-    if trade.random.one_in(5) {
-        let order_id = Some(next_order_id(trade));
+    if shop.random.one_in(5) {
+        let order_id = Some(next_order_id(shop));
         let mut cart = Payment {
             order_id,
             ..payment.clone()
         };
-        let abandoned = open_session(&mut cart, quantity, customer, false, trade, sim)?;
-        trade.after(DAY, move |trade, sim| {
-            close_session(&abandoned, now(trade).set("status", "expired"), sim)
+        let abandoned = open_session(&mut cart, quantity, customer, false, shop, sim)?;
+        shop.after(DAY, move |shop, sim| {
+            close_session(&abandoned, now(shop).set("status", "expired"), sim)
         });
     }
-    let has_code = trade.random.one_in(8);
-    let session = open_session(&mut payment, quantity, customer, has_code, trade, sim)?;
-    let wait = trade.between(30, 300);
-    trade.after(wait, move |trade, sim| {
-        let intent = payment.intend(trade, sim)?;
-        let link = now(trade).set("payment_intent", &*intent.id);
+    let has_code = shop.random.one_in(8);
+    let session = open_session(&mut payment, quantity, customer, has_code, shop, sim)?;
+    let wait = shop.between(30, 300);
+    shop.after(wait, move |shop, sim| {
+        let intent = payment.create_intent(shop, sim)?;
+        let link = now(shop).set("payment_intent", &*intent.id);
         sim.stripe().update("checkout/sessions", &session, link)?;
-        pay(intent, trade, sim, move |trade, sim| {
-            let complete = now(trade).set("status", "complete");
+        pay(intent, shop, sim, move |shop, sim| {
+            let complete = now(shop).set("status", "complete");
             close_session(&session, complete.set("payment_status", "paid"), sim)
         })
     });
@@ -116,11 +117,11 @@ fn open_session(
     quantity: i64,
     customer: &Customer,
     has_code: bool,
-    trade: &mut Trade,
+    shop: &mut RunningShop,
     sim: &Simulator,
 ) -> Result<String, Mistake> {
     let (stripe, subtotal) = (sim.stripe(), payment.amount);
-    let price = goods::price(payment, subtotal / quantity, trade, sim)?;
+    let price = goods::price(payment, subtotal / quantity, shop, sim)?;
     let share = |amount, percent| percent_of(amount, percent, &payment.currency);
     let discount = share(subtotal, if has_code { PERCENT_OFF } else { 0 });
     let taxable = subtotal - discount;
@@ -130,7 +131,7 @@ fn open_session(
         .map_or(0, |rate| share(taxable, rate.percent));
     payment.amount = taxable + tax;
     let totals = json!({ "amount_discount": discount, "amount_shipping": 0, "amount_tax": tax });
-    let mut session = now(trade)
+    let mut session = now(shop)
         .by(customer.person)
         .set("currency", &*payment.currency)
         .set("customer", &*customer.id)
@@ -157,7 +158,7 @@ fn open_session(
     }
     let id = stripe.create("checkout/sessions", session)?;
     if has_code {
-        apply_code(&id, customer, discount, trade, sim)?;
+        apply_code(&id, customer, discount, shop, sim)?;
     }
     Ok(id)
 }
@@ -166,17 +167,17 @@ fn apply_code(
     session: &str,
     customer: &Customer,
     amount: i64,
-    trade: &Trade,
+    shop: &RunningShop,
     sim: &Simulator,
 ) -> Result<(), Mistake> {
-    let (stripe, catalog) = (sim.stripe(), &trade.till.catalog);
+    let (stripe, catalog) = (sim.stripe(), &shop.stripe.catalog);
     let (coupon, code) = (&catalog.sale_coupon, &catalog.promotion_code);
-    let discount = now(trade)
+    let discount = now(shop)
         .set("checkout_session", session)
         .set("customer", &*customer.id);
-    let discount = redeem(coupon, Some(code), discount, trade, sim)?;
+    let discount = redeem(coupon, Some(code), discount, shop, sim)?;
     let applied = json!([{ "amount": amount, "discount": stripe.object("discounts", &discount)? }]);
-    let change = now(trade)
+    let change = now(shop)
         .set(
             "discounts",
             json!([{ "coupon": coupon, "promotion_code": code }]),

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::catalog::{Coupon, Price, redeem};
 use super::{Customer, invoice, now};
-use crate::history::civil;
-use crate::shop::Trade;
+use crate::calendar::civil;
+use crate::shop::RunningShop;
 use crate::{Mistake, Simulator};
 
 const ITEMS: &str = "items";
@@ -21,7 +21,7 @@ pub(super) struct Subscription {
     /// How many times it has been renewed.
     pub(super) cycle: i64,
     start: i64,
-    /// How long a cycle is.
+    /// How many months a cycle lasts.
     months: i64,
 }
 
@@ -33,7 +33,7 @@ pub(super) struct Discount {
 
 /// What a customer subscribes to.
 pub(super) struct Terms {
-    /// With the quantity of each. All have one interval.
+    /// Each price with its quantity. All have the same interval.
     pub(super) prices: Vec<(Price, i64)>,
     pub(super) coupon: Option<Coupon>,
 }
@@ -46,21 +46,21 @@ pub(super) struct Item {
 }
 
 /// A new customer subscribes.
-pub(super) fn start(trade: &mut Trade, sim: &Simulator) -> Result<(), Mistake> {
-    let (customer, prices) = (Customer::create(trade, sim)?, choose_prices(trade));
-    let coupon = &trade.till.catalog.subscriber_coupon;
-    let coupon = trade.random.one_in(3).then(|| coupon.clone());
-    subscribe(customer, Terms { prices, coupon }, trade, sim)
+pub(super) fn start(shop: &mut RunningShop, sim: &Simulator) -> Result<(), Mistake> {
+    let (customer, prices) = (Customer::create(shop, sim)?, choose_prices(shop));
+    let coupon = &shop.stripe.catalog.subscriber_coupon;
+    let coupon = shop.random.one_in(3).then(|| coupon.clone());
+    subscribe(customer, Terms { prices, coupon }, shop, sim)
 }
 
 pub(super) fn subscribe(
     customer: Customer,
     Terms { prices, coupon }: Terms,
-    trade: &mut Trade,
+    shop: &mut RunningShop,
     sim: &Simulator,
 ) -> Result<(), Mistake> {
     let stripe = sim.stripe();
-    let card = now(trade).items("payment_methods", 1);
+    let card = now(shop).items("payment_methods", 1);
     stripe.update("customers", &customer.id, card)?;
     let payment_method = stripe
         .item_ids("customers", &customer.id, "payment_methods")?
@@ -68,7 +68,7 @@ pub(super) fn subscribe(
 
     let months = prices.first().map_or(1, |(price, _)| price.scheme.months());
     let tax_rates: Value = customer.tax_rate.iter().map(|rate| &*rate.id).collect();
-    let mut change = now(trade)
+    let mut change = now(shop)
         .set("customer", &*customer.id)
         .set("default_payment_method", &*payment_method)
         .set("default_tax_rates", tax_rates)
@@ -81,7 +81,7 @@ pub(super) fn subscribe(
                 ITEMS,
                 index,
                 "current_period_end",
-                months_after(trade.now, months),
+                months_after(shop.now, months),
             );
     }
     let id = stripe.create("subscriptions", change)?;
@@ -98,19 +98,19 @@ pub(super) fn subscribe(
         items: items.collect(),
         discount: None,
         cycle: 0,
-        start: trade.now,
+        start: shop.now,
         months,
     };
     if let Some(coupon) = coupon {
-        subscription.grant_discount(coupon, trade, sim)?;
+        subscription.grant_discount(coupon, shop, sim)?;
     }
-    subscription.bill(trade, sim)
+    subscription.bill(shop, sim)
 }
 
-/// With the quantity of each.
-fn choose_prices(trade: &mut Trade) -> Vec<(Price, i64)> {
-    let (is_wholesale, bags) = (trade.random.one_in(3), trade.between(2, 12));
-    let catalog = &trade.till.catalog;
+/// Draws a new subscriber's prices, each with its quantity.
+fn choose_prices(shop: &mut RunningShop) -> Vec<(Price, i64)> {
+    let (is_wholesale, bags) = (shop.random.one_in(3), shop.between(2, 12));
+    let catalog = &shop.stripe.catalog;
     match is_wholesale {
         true => vec![
             (catalog.wholesale.clone(), bags),
@@ -138,19 +138,19 @@ impl Subscription {
     fn grant_discount(
         &mut self,
         coupon: Coupon,
-        trade: &Trade,
+        shop: &RunningShop,
         sim: &Simulator,
     ) -> Result<(), Mistake> {
         let item = self.items.first().filter(|_| coupon.is_for_item);
-        let discount = now(trade)
+        let discount = now(shop)
             .set("customer", &*self.customer.id)
             .set("subscription", &*self.id)
             .set("subscription_item", item.map(|item| &*item.id))
             .set("end", coupon.cycles.map(|cycles| self.boundary(cycles)));
-        let id = redeem(&coupon.id, None, discount, trade, sim)?;
+        let id = redeem(&coupon.id, None, discount, shop, sim)?;
         let discounted = match item {
-            Some(_) => now(trade).set_item(ITEMS, 0, "discounts", [&*id]),
-            None => now(trade).set("discounts", [&*id]),
+            Some(_) => now(shop).set_item(ITEMS, 0, "discounts", [&*id]),
+            None => now(shop).set("discounts", [&*id]),
         };
         sim.stripe().update("subscriptions", &self.id, discounted)?;
         self.discount = Some(Discount { id, coupon });
@@ -158,29 +158,29 @@ impl Subscription {
     }
 
     /// Invoices the cycle that begins now, and plans its end.
-    fn bill(self, trade: &mut Trade, sim: &Simulator) -> Result<(), Mistake> {
-        invoice::draft(&self, trade, sim)?;
-        let wait = self.boundary(self.cycle + 1) - trade.now;
-        trade.after(wait, |trade, sim| match trade.random.one_in(8) {
-            true => self.cancel(trade, sim),
-            false => self.renew(trade, sim),
+    fn bill(self, shop: &mut RunningShop, sim: &Simulator) -> Result<(), Mistake> {
+        invoice::draft(&self, shop, sim)?;
+        let wait = self.boundary(self.cycle + 1) - shop.now;
+        shop.after(wait, |shop, sim| match shop.random.one_in(8) {
+            true => self.cancel(shop, sim),
+            false => self.renew(shop, sim),
         });
         Ok(())
     }
 
-    fn renew(mut self, trade: &mut Trade, sim: &Simulator) -> Result<(), Mistake> {
+    fn renew(mut self, shop: &mut RunningShop, sim: &Simulator) -> Result<(), Mistake> {
         self.cycle += 1;
-        let mut change = now(trade);
+        let mut change = now(shop);
         if let Some(discount) = self
             .discount
             .take_if(|it| it.coupon.cycles == Some(self.cycle))
         {
-            sim.stripe().delete("discounts", &discount.id, now(trade))?;
+            sim.stripe().delete("discounts", &discount.id, now(shop))?;
             change = change.set("discounts", json!([]));
         }
         for index in 0..self.items.len() {
             change = change
-                .set_item(ITEMS, index, "current_period_start", trade.now)
+                .set_item(ITEMS, index, "current_period_start", shop.now)
                 .set_item(
                     ITEMS,
                     index,
@@ -189,18 +189,18 @@ impl Subscription {
                 );
         }
         sim.stripe().update("subscriptions", &self.id, change)?;
-        self.bill(trade, sim)
+        self.bill(shop, sim)
     }
 
-    fn cancel(self, trade: &Trade, sim: &Simulator) -> Result<(), Mistake> {
+    fn cancel(self, shop: &RunningShop, sim: &Simulator) -> Result<(), Mistake> {
         let details = json!({
             "comment": null, "feedback": "unused", "feedback_option": null,
             "reason": "cancellation_requested",
         });
-        let canceled = now(trade)
+        let canceled = now(shop)
             .set("status", "canceled")
-            .set("canceled_at", trade.now)
-            .set("ended_at", trade.now)
+            .set("canceled_at", shop.now)
+            .set("ended_at", shop.now)
             .set("cancellation_details", details);
         sim.stripe()
             .update("subscriptions", &self.id, canceled)
