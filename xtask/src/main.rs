@@ -11,7 +11,6 @@ mod mysql;
 mod pgbouncer;
 mod postgres;
 mod python;
-mod release;
 mod s3;
 mod servers;
 mod shell;

@@ -47,11 +47,11 @@ const PLAIN_LISTS: [&str; 10] = [
 ];
 
 /// What the simulator holds.
-struct Shape {
+struct Contents {
     name: &'static str,
     /// PaymentIntents that stand alone.
     history: u32,
-    steering: Vec<String>,
+    sim_setup: Vec<String>,
 }
 
 pub(super) fn cases(options: &Options) -> Vec<Case> {
@@ -69,26 +69,26 @@ pub(super) fn cases(options: &Options) -> Vec<Case> {
             "stripe/create?resource={resource}&count={count}&seconds={HISTORY_SECONDS}&silent=true"
         )
     };
-    let subscriptions = Shape {
+    let subscriptions = Contents {
         name: "subscription business",
         history: 0,
-        steering: business([30_000, 600, 10_000, 500, 30_000], 25),
+        sim_setup: business([30_000, 600, 10_000, 500, 30_000], 25),
     };
     let others = [
-        Shape {
+        Contents {
             name: "one huge list",
             history: options.scaled(120_000),
-            steering: business([100, 2, 30, 5, 100], 25),
+            sim_setup: business([100, 2, 30, 5, 100], 25),
         },
-        Shape {
+        Contents {
             name: "small payouts and long invoices",
             history: 0,
-            steering: business([5_000, 500, 1_000, 1_000, 1_000], 120),
+            sim_setup: business([5_000, 500, 1_000, 1_000, 1_000], 120),
         },
-        Shape {
+        Contents {
             name: "ten plain lists",
             history: 0,
-            steering: PLAIN_LISTS.map(plain).into(),
+            sim_setup: PLAIN_LISTS.map(plain).into(),
         },
     ];
     let mut cases = vec![
@@ -96,11 +96,11 @@ pub(super) fn cases(options: &Options) -> Vec<Case> {
         first_sync(&subscriptions, SQLITE, DEFAULT_RATE),
         first_sync(&subscriptions, POSTGRES, QUIET_HOUR_RATE),
     ];
-    cases.extend(others.map(|shape| first_sync(&shape, POSTGRES, DEFAULT_RATE)));
+    cases.extend(others.map(|contents| first_sync(&contents, POSTGRES, DEFAULT_RATE)));
     cases
 }
 
-fn first_sync(shape: &Shape, (label, database): (&str, &str), rate: u32) -> Case {
+fn first_sync(contents: &Contents, (label, database): (&str, &str), rate: u32) -> Case {
     let (flags, of_ceiling) = match rate {
         DEFAULT_RATE => (String::new(), 1.15),
         _ => (
@@ -109,13 +109,13 @@ fn first_sync(shape: &Shape, (label, database): (&str, &str), rate: u32) -> Case
         ),
     };
     let case = Case {
-        steering: [shape.steering.clone(), Vec::new()],
+        sim_setup: contents.sim_setup.clone(),
         account_rate: Some(rate),
         ..Case::whole_stripe_sync(&flags, database)
     };
-    let slow = slow_sim(shape.history, "even");
+    let slow = slow_sim(contents.history, "even");
     let sim = format!("{slow} --stripe-account-rate-limit 100");
-    case.named(format!("{}, {label}, {rate} a second", shape.name), &sim)
+    case.named(format!("{}, {label}, {rate} a second", contents.name), &sim)
         .expecting([
             Target::AtMost(WallOverCeiling, of_ceiling),
             Target::AtMost(RequestsOverLeast, 1.1),

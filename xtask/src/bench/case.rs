@@ -38,12 +38,12 @@ pub(super) struct Case {
     pub(super) sim: String,
     /// The arguments of a run of paysluice that comes first and is not measured.
     pub(super) preparation: Option<String>,
-    /// What the simulator is told before the preparation and after it: paths below `/_sim/`, each
-    /// perhaps followed by a space and a body.
-    pub(super) steering: [Vec<String>; 2],
-    /// What the simulator is told before a follow-up.
-    pub(super) orders: Vec<String>,
-    /// With these, the program runs once after each of these orders, and the runs are summed.
+    /// The commands that give the simulator its records. Each is a path below `/_sim/`, perhaps
+    /// followed by a space and a body.
+    pub(super) sim_setup: Vec<String>,
+    /// Commands for the simulator after the preparation, or before a follow-up.
+    pub(super) sim_changes: Vec<String>,
+    /// If there are any, the program runs once after each of these commands, and the runs are summed.
     pub(super) before_each_run: Vec<String>,
     pub(super) program: Program,
     pub(super) arguments: String,
@@ -131,6 +131,24 @@ impl Case {
             output: format!("{database} paypal_transactions"),
             provider: "paypal",
             ..Self::default()
+        }
+    }
+
+    pub(super) fn paypal_export(file: &str) -> Self {
+        Self {
+            arguments: format!("export paypal {} --out {file}", paypal::flags(DAYS)),
+            output: file.to_owned(),
+            provider: "paypal",
+            ..Self::default()
+        }
+    }
+
+    /// The same case, run by the binary that `--baseline` names.
+    pub(super) fn on_baseline(&self) -> Self {
+        Self {
+            name: format!("{}, baseline", self.name),
+            program: Program::Baseline,
+            ..self.clone()
         }
     }
 

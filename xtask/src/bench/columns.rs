@@ -2,10 +2,8 @@
 
 use super::{
     Options,
-    case::{Case, DATABASES, JSON_FILE, NO_LIMIT, Program, SQLITE, UNPACED},
+    case::{Case, DATABASES, JSON_FILE, NO_LIMIT, SQLITE, UNPACED},
     figure::Figure::{Cpu, Memory},
-    paypal,
-    sim::DAYS,
     target::Target,
 };
 
@@ -19,16 +17,10 @@ pub(super) fn cases(options: &Options) -> Vec<Case> {
     let rows = options.scaled(200_000);
     let stripe = format!("{NO_LIMIT} --stripe-objects {rows}");
     let paypal = format!("--paypal-rows {rows}");
-    let paypal_export = Case {
-        arguments: format!("export paypal {} --out out.jsonl", paypal::flags(DAYS)),
-        output: "out.jsonl".to_owned(),
-        provider: "paypal",
-        ..Case::default()
-    };
     let mut runs = vec![
         Case::export(Some(UNPACED), "out.jsonl").named("Stripe: export jsonl", &stripe),
         Case::export(Some(UNPACED), "out.parquet").named("Stripe: export parquet", &stripe),
-        paypal_export.named("PayPal: export jsonl", &paypal),
+        Case::paypal_export("out.jsonl").named("PayPal: export jsonl", &paypal),
         Case::paypal_sync(SQLITE.1).named("PayPal: sync, SQLite", &paypal),
     ];
     runs.extend(DATABASES.map(|(label, database)| {
@@ -42,24 +34,16 @@ pub(super) fn cases(options: &Options) -> Vec<Case> {
             arguments: format!("{} --personal-data hash", run.arguments),
             ..run.clone()
         };
-        cases.extend(options.baseline.as_ref().map(|_| baseline(&run)));
+        cases.extend(options.baseline.as_ref().map(|_| run.on_baseline()));
         cases.extend([at_most(run.clone(), 1.3, &run), at_most(hashing, 1.6, &run)]);
     }
     let job = Case::job(UNPACED, "", JSON_FILE, "out").named("Stripe: run", &stripe);
-    cases.extend(options.baseline.as_ref().map(|_| baseline(&job)));
+    cases.extend(options.baseline.as_ref().map(|_| job.on_baseline()));
     cases.push(at_most(job.clone(), 1.0, &job));
     cases
 }
 
-fn baseline(run: &Case) -> Case {
-    Case {
-        name: format!("{}, baseline", run.name),
-        program: Program::Baseline,
-        ..run.clone()
-    }
-}
-
 fn at_most(case: Case, times: f64, run: &Case) -> Case {
-    let of_baseline = Target::WithinCase(Cpu, times, baseline(run).name);
+    let of_baseline = Target::WithinCase(Cpu, times, run.on_baseline().name);
     case.expecting([of_baseline, Target::AtMost(Memory, MOST_MEGABYTES)])
 }

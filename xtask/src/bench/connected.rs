@@ -49,7 +49,7 @@ fn platform((label, database): (&str, &str), accounts: u32, fewest: u32) -> Case
         ),
     ];
     Case {
-        steering: [sellers, Vec::new()],
+        sim_setup: sellers,
         follow_ups: vec![
             hourly("idle sync", 1).expecting([Target::AtMost(RequestsPerAccount, 1.0)]),
             hourly("idle day", 24).expecting([Target::AtMost(FurtherRequestsPerAccount, 10.0)]),

@@ -23,10 +23,7 @@ pub(super) fn cases(options: &Options) -> Vec<Case> {
     let sizes = SIZES.map(|size| options.scaled(size));
     let export = Case {
         name: "export paypal".to_owned(),
-        arguments: format!("export paypal {} --out out.parquet", paypal::flags(DAYS)),
-        output: "out.parquet".to_owned(),
-        provider: "paypal",
-        ..Case::default()
+        ..Case::paypal_export("out.parquet")
     };
     let syncs = DATABASES
         .into_iter()

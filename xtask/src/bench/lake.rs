@@ -52,7 +52,7 @@ fn synced((label, database): (&str, &str), rows: u32, first_target: Target) -> C
     // An hour of a shop that has made these payments in three years.
     let payments = rows.div_ceil(3 * 365 * 24);
     let an_hour = |(old_payments, status): (u32, &str)| {
-        let orders = vec![
+        let sim_changes = vec![
             AN_HOUR.to_owned(),
             // Stripe has an event only for a change of status.
             format!(
@@ -62,7 +62,7 @@ fn synced((label, database): (&str, &str), rows: u32, first_target: Target) -> C
             "advance?seconds=60".to_owned(),
         ];
         let sync = Case {
-            orders,
+            sim_changes,
             ..Case::unchecked(sync.arguments.clone())
         };
         let changes = format!("{payments} new and {old_payments} old");

@@ -33,7 +33,7 @@ use self::{
     measure::Measure,
     programs::Programs,
     table::Table,
-    trial::{Oracles, Trial},
+    trial::{ExpectedDigests, Trial},
 };
 
 #[derive(clap::Args)]
@@ -162,7 +162,7 @@ pub(crate) fn run(options: &Options) -> Result<ExitCode> {
 
 /// Tells whether every case succeeded.
 fn print_table(programs: &Programs, cases: &[Case], columns: &[Figure], jobs: usize) -> bool {
-    let mut oracles = Oracles::default();
+    let mut digests = ExpectedDigests::default();
     let mut table = Table::start(cases, columns);
     // Checks are heavy, so they wait until nothing is being timed.
     for wave in cases.chunks(jobs) {
@@ -170,10 +170,10 @@ fn print_table(programs: &Programs, cases: &[Case], columns: &[Figure], jobs: us
             match outcome {
                 Ok((trial, measure)) => {
                     let mut checked =
-                        |case, measure| trial.check(case, &mut oracles).map(|()| measure);
+                        |case, measure| trial.check(case, &mut digests).map(|()| measure);
                     table.add(case, checked(case, measure));
                     for next in &case.follow_ups {
-                        table.add(next, trial.measure(next).and_then(|it| checked(next, it)));
+                        table.add(next, trial.follow_up(next).and_then(|it| checked(next, it)));
                     }
                 }
                 Err(error) => table.add(case, Err(error)),

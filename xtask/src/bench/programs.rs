@@ -2,10 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::case::Program;
-use crate::{python, release, shell::root};
+use crate::{
+    python,
+    shell::{cargo, root, target},
+};
 
 pub(super) struct Programs {
     pub(super) binary: PathBuf,
@@ -42,6 +45,12 @@ impl Programs {
 
 /// Two builds, so that the examples' dev-dependencies add no features to the binary.
 fn build() -> Result<PathBuf> {
-    release::build("--package paysluice-stripe --package paysluice-paypal --examples")?;
-    release::binary()
+    let examples = "--package paysluice-stripe --package paysluice-paypal --examples";
+    for selection in [examples, "--package paysluice"] {
+        let mut cargo = cargo();
+        cargo.args(["build", "--release", "--locked"]);
+        let status = cargo.args(selection.split(' ')).status()?;
+        ensure!(status.success(), "the release build failed");
+    }
+    Ok(target().join("release/paysluice"))
 }

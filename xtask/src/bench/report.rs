@@ -2,7 +2,7 @@
 
 use super::{
     Options,
-    case::{Case, DATABASES, NO_LIMIT, Program, UNPACED},
+    case::{Case, DATABASES, NO_LIMIT, UNPACED},
     figure::Figure::{Memory, Wall},
     sim::{days_ago, rfc3339},
     target::Target,
@@ -33,11 +33,7 @@ pub(super) fn cases(options: &Options) -> Vec<Case> {
             &format!("{NO_LIMIT} --stripe-account-rate-limit 0 --shop {sales} --days 365"),
         );
         for sync in [paypal, stripe] {
-            let baseline = Case {
-                name: format!("{}, baseline", sync.name),
-                program: Program::Baseline,
-                ..sync.clone()
-            };
+            let baseline = sync.on_baseline();
             let sync = sync.expecting([Target::WithinCase(Wall, 1.1, baseline.name.clone())]);
             cases.extend(options.baseline.as_ref().map(|_| baseline));
             cases.push(Case {

@@ -65,14 +65,14 @@ impl Sim {
         })
     }
 
-    pub(super) fn steer(&self, orders: &[String]) -> Result<()> {
-        orders
+    pub(super) fn steer(&self, commands: &[String]) -> Result<()> {
+        commands
             .iter()
-            .try_for_each(|order| self.ask("POST", order).map(drop))
+            .try_for_each(|command| self.ask("POST", command).map(drop))
     }
 
-    fn ask(&self, method: &str, order: &str) -> Result<String> {
-        let (path, body) = order.split_once(' ').unwrap_or((order, ""));
+    fn ask(&self, method: &str, command: &str) -> Result<String> {
+        let (path, body) = command.split_once(' ').unwrap_or((command, ""));
         ask(&self.url, method, &format!("/_sim/{path}"), body)
     }
 

@@ -52,7 +52,8 @@ fn abandoned(idle: Case, count: u32) -> Case {
         r#"stripe/create?resource=payment_intents&count={count}&seconds=400000 {{"status":"requires_payment_method"}}"#
     );
     Case {
-        steering: [vec![create, AN_HOUR.into()], vec![AN_HOUR.into()]],
+        sim_setup: vec![create, AN_HOUR.into()],
+        sim_changes: vec![AN_HOUR.into()],
         ..idle
     }
 }
@@ -74,7 +75,8 @@ fn renewals(idle: Case, count: u32) -> Case {
     ];
     let pages = f64::from(count) * 4.0 / 100.0;
     Case {
-        steering: [vec![subscribe, AN_HOUR.into()], renew],
+        sim_setup: vec![subscribe, AN_HOUR.into()],
+        sim_changes: renew,
         preparation: Some(arguments.clone()),
         arguments,
         targets: vec![Target::AtMost(Requests, 1.1 * pages + 20.0)],

@@ -15,7 +15,7 @@ use super::{
 use crate::{postgres::Postgres, python, s3::S3, shell::output};
 
 /// Digests of the simulator's records, by its flags and the kind of digest.
-pub(super) type Oracles = HashMap<(String, String), String>;
+pub(super) type ExpectedDigests = HashMap<(String, String), String>;
 
 /// Dropping it stops the servers and removes all output.
 pub(super) struct Trial<'a> {
@@ -47,12 +47,11 @@ impl<'a> Trial<'a> {
             workload: None,
         };
         fs::write(trial.folder.path().join("job.conf"), trial.fill(&case.job))?;
-        let [before, after] = &case.steering;
-        trial.sim.steer(before)?;
+        trial.sim.steer(&case.sim_setup)?;
         if let Some(arguments) = &case.preparation {
             output(&mut trial.command(Program::Paysluice, arguments))?;
         }
-        trial.sim.steer(after)?;
+        trial.sim.steer(&case.sim_changes)?;
         trial.workload = case
             .is_whole_account
             .then(|| Workload::of(&trial.sim, case.account_rate))
@@ -60,9 +59,13 @@ impl<'a> Trial<'a> {
         Ok(trial)
     }
 
-    /// Runs the trial's case, or one of its follow-ups.
+    /// Makes a follow-up's changes in the simulator, and runs it.
+    pub(super) fn follow_up(&self, case: &Case) -> Result<Measure> {
+        self.sim.steer(&case.sim_changes)?;
+        self.measure(case)
+    }
+
     pub(super) fn measure(&self, case: &Case) -> Result<Measure> {
-        self.sim.steer(&case.orders)?;
         let (traffic, sim_cpu) = (self.sim.traffic()?, self.sim.server.cpu_seconds()?);
         let postgres_cpu = self.postgres_cpu_seconds()?;
         let mut rounds: Vec<_> = case.before_each_run.iter().map(slice::from_ref).collect();
@@ -70,8 +73,8 @@ impl<'a> Trial<'a> {
             rounds.push(&[]);
         }
         let mut usage = Usage::default();
-        for orders in &rounds {
-            self.sim.steer(orders)?;
+        for commands in &rounds {
+            self.sim.steer(commands)?;
             let mut timer = self.command(case.program, &case.arguments);
             usage = usage.and(Usage::take(&mut timer, self.folder.path(), case.stall)?);
         }
@@ -89,7 +92,7 @@ impl<'a> Trial<'a> {
     }
 
     /// Fails unless the output holds the simulator's records, each as often as the simulator does.
-    pub(super) fn check(&self, case: &Case, oracles: &mut Oracles) -> Result<()> {
+    pub(super) fn check(&self, case: &Case, digests: &mut ExpectedDigests) -> Result<()> {
         if case.output.is_empty() {
             return Ok(());
         }
@@ -108,10 +111,10 @@ impl<'a> Trial<'a> {
             output(&mut self.command(Program::Script("digest.py"), &arguments))
         };
         let key = (self.case.sim.clone(), format!("{kind} {provider}"));
-        if !oracles.contains_key(&key) {
-            oracles.insert(key.clone(), digest(&format!("{{sim}}/_sim/{provider}"))?);
+        if !digests.contains_key(&key) {
+            digests.insert(key.clone(), digest(&format!("{{sim}}/_sim/{provider}"))?);
         }
-        let (expected, found) = (&oracles[&key], digest(&case.output)?);
+        let (expected, found) = (&digests[&key], digest(&case.output)?);
         ensure!(found == *expected, "expected {expected}, found {found}");
         Ok(())
     }
