@@ -87,6 +87,10 @@ fn each_of_a_shops_automatic_payouts_is_explained_by_its_rows() {
             withdrawal["id"].as_str().unwrap()
         );
         run(&sandbox, &db, &command).fails(1, &["no particular rows"]);
+        let table = run(&sandbox, &db, "report --by payout").succeeds().stdout;
+        let mut lines = table.lines();
+        let line = lines.find(|it| it.contains(" withdrawal ")).unwrap();
+        assert!(line.contains("nothing to match"), "{line}");
         let unknown =
             run(&sandbox, &db, "export ledger --payout sk_hush").fails(1, &["--by payout"]);
         assert!(!unknown.stderr.contains("hush"));

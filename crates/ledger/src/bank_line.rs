@@ -7,10 +7,10 @@ use paysluice_schema::Decimal;
 
 use crate::{Category, Movement, closed::hash_of};
 
-/// MT940 has room for no more.
+/// MT940's bank reference has room for no more letters.
 const ID_LETTERS: usize = 16;
 
-/// What tells a bookkeeper what a row was. `Debug` shows none of it.
+/// The texts by which a bookkeeper recognises a row. `Debug` shows none of it.
 #[derive(Clone, Default, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub struct Particulars {
@@ -46,13 +46,13 @@ pub struct BankLine {
     pub id: String,
     /// When the balance moved.
     pub booked_at: Timestamp,
-    /// That of its row.
+    /// The category of its row.
     pub category: Category,
     /// Whether it is the row's fee.
     pub is_fee: bool,
     /// Signed by its effect on the balance.
     pub amount: Decimal,
-    /// Those of its row.
+    /// The texts of its row.
     pub particulars: Particulars,
 }
 
@@ -90,8 +90,8 @@ impl BankLine {
 }
 
 impl BookedRow {
-    /// It leaves out the fee, which PayPal may add when a payment clears. Users' books hold the ids
-    /// that are made of it, so it must never change.
+    /// The hash from which line ids are made. It leaves out the fee, which PayPal may add when a
+    /// payment clears. Users' books hold those ids, so it must never change.
     fn identity(&self) -> u128 {
         let (row, source_id) = (&self.movement, self.particulars.source_id.as_deref());
         hash_of(&[

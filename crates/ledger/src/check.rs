@@ -1,3 +1,5 @@
+//! The result of reconciling one book, and its wording.
+
 use std::fmt;
 
 use jiff::Timestamp;
@@ -26,13 +28,13 @@ pub enum Outcome {
         until: Timestamp,
     },
     /// From `since` to `until`, the provider's balance rose `by` more than the ledger's net.
-    /// It is the earliest such stretch.
+    /// If several intervals differ, this is the earliest.
     Differs {
         by: Decimal,
         since: Option<Timestamp>,
         until: Timestamp,
     },
-    /// Neither can be said.
+    /// The stored balances prove neither.
     Unchecked(Obstacle),
 }
 
@@ -48,7 +50,7 @@ pub enum Obstacle {
     OutsideReadings,
     /// The newest balance is off by this much, which rows that are not listed yet may explain.
     Unsettled(Decimal),
-    /// The rows add up only if the balance lacks some from just before it was read, or might.
+    /// Too many rows came just before the balance was read to tell which of them it includes.
     Busy,
     /// Only the payments balance is compared.
     SideBalance,
@@ -79,9 +81,9 @@ impl Check {
 
     /// The book's name, with its account's id if there are several.
     pub fn subject(&self) -> String {
-        match self.owner.to_string() {
-            id if id.is_empty() => self.book.to_string(),
-            id => format!("{} of{id}", self.book),
+        match self.owner.shown_id() {
+            Some(id) => format!("{} of {id}", self.book),
+            None => self.book.to_string(),
         }
     }
 
@@ -92,9 +94,7 @@ impl Check {
 
     /// As [`Self::verdict`], with the times as `show` writes them.
     pub fn verdict_with(&self, show: &dyn Fn(Timestamp) -> String) -> String {
-        let Book {
-            provider, currency, ..
-        } = self.book;
+        let (provider, currency) = (self.book.provider, self.book.currency);
         let start =
             |since: Option<Timestamp>| since.map_or_else(|| "the account's start".to_owned(), show);
         match self.outcome {
@@ -114,12 +114,8 @@ impl Check {
 }
 
 impl Obstacle {
-    fn reason(
-        self,
-        Book {
-            provider, currency, ..
-        }: Book,
-    ) -> String {
+    fn reason(self, book: Book) -> String {
+        let (provider, currency) = (book.provider, book.currency);
         let more_balances = match provider {
             Provider::PayPal => "sync again later, with a --since before the range",
             // Stripe tells no past balance, so a later one proves nothing about earlier times.

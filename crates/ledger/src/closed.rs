@@ -103,13 +103,18 @@ pub struct BalanceChange {
     pub now: Balances,
 }
 
-/// Stands for some rows in any order, so that a closed month is checked without reading its stored
-/// rows. Closes keep it, so what goes into it must never change.
+/// A hash of some rows in any order, by which a closed month is checked without reading its stored
+/// rows. Closes store it, so what goes into it must never change.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Fingerprint(pub u128);
 
 impl Fingerprint {
-    /// Adds what a [`ClosedRow`] has.
+    /// Adds a row that a close keeps.
+    pub fn add_closed(&mut self, row: &ClosedRow) {
+        self.add(&row.movement, row.source_id.as_deref(), row.code.as_deref());
+    }
+
+    /// As [`Self::add_closed`], for a row whose texts are borrowed.
     pub fn add(&mut self, row: &Movement, source_id: Option<&str>, code: Option<&str>) {
         self.0 = self.0.wrapping_add(hash_of(&[
             source_id.unwrap_or_default().as_bytes(),
@@ -124,7 +129,7 @@ impl Fingerprint {
     }
 }
 
-/// The same on every machine and in every release.
+/// A hash that is the same on every machine and in every release.
 pub(crate) fn hash_of(parts: &[&[u8]]) -> u128 {
     XxHash3_128::oneshot(&parts.join(&0))
 }

@@ -15,22 +15,24 @@ pub(crate) struct Rule {
     codes: &'static [&'static str],
     money_in: Category,
     money_out: Category,
-    #[cfg(test)]
+    #[cfg_attr(
+        not(test),
+        expect(dead_code, reason = "only the generated page shows it")
+    )]
     meaning: &'static str,
 }
 
 const fn by_sign(
     money_in: Category,
     money_out: Category,
-    _meaning: &'static str,
+    meaning: &'static str,
     codes: &'static [&'static str],
 ) -> Rule {
     Rule {
         codes,
         money_in,
         money_out,
-        #[cfg(test)]
-        meaning: _meaning,
+        meaning,
     }
 }
 

@@ -24,16 +24,16 @@ pub struct Backlog {
 /// The times for which the ledger holds all of a provider's rows.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Coverage {
-    /// Whose rows.
+pub struct AccountCoverage {
+    /// The provider that the rows are from.
     pub provider: Provider,
     /// Which of that provider's accounts.
     pub owner: Owner,
-    /// In order. [`Timestamp::MIN`] is the account's first day.
+    /// The covered times, in order. [`Timestamp::MIN`] is the account's first day.
     pub covered: Vec<Range<Timestamp>>,
-    /// The parts of those in which the provider may still list rows late.
+    /// The covered times in which the provider may still list rows late.
     pub unsettled: Vec<Range<Timestamp>>,
-    /// The parts in which the balance has moved although the provider has listed no row.
+    /// The covered times in which the balance has moved although the provider has listed no row.
     pub unexplained: Vec<Range<Timestamp>>,
     /// Whether a sync has not come as far as it set out to.
     pub is_unfinished: bool,
@@ -42,7 +42,7 @@ pub struct Coverage {
     pub falls_short: bool,
 }
 
-impl Coverage {
+impl AccountCoverage {
     pub(crate) fn new(
         provider: Provider,
         covered: Vec<Range<Timestamp>>,
@@ -76,9 +76,9 @@ impl Coverage {
         self.owner.has_left && (self.is_unfinished || self.covered.is_empty())
     }
 
-    /// Notes covered times whose rows must be missing.
-    pub fn lacks_rows_in(&mut self, times: &Range<Timestamp>, periods: &Periods) {
-        // A balance is that at the end of its second, so the stretch's ends may lie in other periods.
+    /// Records that the balance moved in these covered times, although they have no row.
+    pub fn add_unexplained(&mut self, times: &Range<Timestamp>, periods: &Periods) {
+        // A balance is that at the end of its second, so the ends of `times` may lie in other periods.
         let inside =
             times.start.checked_add(SECOND).unwrap_or(times.start)..earlier(times.end, SECOND);
         if !overlap(&inside, &periods.range()).is_empty() {

@@ -3,7 +3,7 @@ use std::fmt;
 use jiff::Timestamp;
 use paysluice_schema::{Currency, Decimal, DecimalError};
 
-use crate::{Balance, Category, Provider};
+use crate::{BalanceType, Category, Provider};
 
 /// One balance in one currency: the only thing within which amounts are added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -11,7 +11,7 @@ pub struct Book {
     /// Who holds it.
     pub provider: Provider,
     /// Which of the account's balances it is.
-    pub balance: Balance,
+    pub balance: BalanceType,
     /// Its currency.
     pub currency: Currency,
 }
@@ -28,7 +28,7 @@ impl fmt::Display for Book {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.provider, self.currency)?;
         match self.balance {
-            Balance::Payments => Ok(()),
+            BalanceType::Payments => Ok(()),
             side => write!(f, " ({} balance)", side.name()),
         }
     }
@@ -39,12 +39,12 @@ impl fmt::Display for Book {
 pub struct Movement {
     /// The balance that moved.
     pub book: Book,
-    /// When.
+    /// When the movement began.
     pub occurred_at: Timestamp,
     /// When the provider last changed its record, if that was later. The balance may have moved
     /// only then, as with a bank debit that cleared.
     pub changed_at: Option<Timestamp>,
-    /// What for.
+    /// What the movement was for.
     pub category: Category,
     /// The amount before the fee.
     pub gross: Decimal,

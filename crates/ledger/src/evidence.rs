@@ -1,3 +1,5 @@
+//! The providers' own balances, and how far they may lag behind the rows.
+
 use std::{
     collections::BTreeMap,
     ops::{Range, RangeInclusive},
@@ -10,7 +12,7 @@ use paysluice_stripe::Resource;
 use crate::{Provider, window::earlier};
 
 /// How long a movement usually takes, at most, to reach the balance.
-const MOMENT: SignedDuration = SignedDuration::from_secs(5);
+const USUAL_BALANCE_DELAY: SignedDuration = SignedDuration::from_secs(5);
 
 /// What a provider's part of the ledger is checked against.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,8 +27,8 @@ pub struct Evidence {
 }
 
 impl Evidence {
-    /// Leaves out what the readings from `time` on do not need in order to be compared, each with
-    /// the one before. Gives the time from which rows still matter, unless all do.
+    /// Keeps only what is needed to compare each reading from `time` on with the one before it.
+    /// Returns the time from which rows still matter, or `None` if all do.
     pub fn narrow_to(&mut self, time: Timestamp) -> Option<Timestamp> {
         let base = self.readings.iter().rposition(|it| it.at < time)?;
         let since = earlier(
@@ -42,9 +44,9 @@ impl Evidence {
     }
 
     /// The covered range with whose rows a reading can be compared, and its position.
-    pub(crate) fn stretch_of(&self, reading: &Reading) -> Option<(usize, &Range<Timestamp>)> {
-        let mut stretches = self.covered.iter().enumerate();
-        stretches.find(|(_, covered)| covered.contains(&reading.certain_before))
+    pub(crate) fn covered_range_of(&self, reading: &Reading) -> Option<(usize, &Range<Timestamp>)> {
+        let mut ranges = self.covered.iter().enumerate();
+        ranges.find(|(_, covered)| covered.contains(&reading.certain_before))
     }
 }
 
@@ -61,8 +63,8 @@ pub struct Reading {
     pub totals: BTreeMap<Currency, Decimal>,
     /// What PayPal withheld, where it said.
     pub withheld: BTreeMap<Currency, Decimal>,
-    /// Whether the ledger led here from the reading before when this one was stored. If so, rows
-    /// that the provider lists late cannot explain a difference.
+    /// Whether the rows added up from the previous reading to this one when it was stored. If so,
+    /// rows that the provider lists late cannot explain a later difference.
     pub confirmed: bool,
 }
 
@@ -75,7 +77,7 @@ impl Reading {
     ) -> Self {
         Self {
             at: *during.end(),
-            certain_before: earlier(*during.start(), provider.doubt()),
+            certain_before: earlier(*during.start(), provider.longest_balance_delay()),
             amounts: amounts.into_iter().collect(),
             totals: BTreeMap::new(),
             withheld: BTreeMap::new(),
@@ -85,8 +87,10 @@ impl Reading {
 
     /// Earlier movements are expected in it, though they are certain only before `certain_before`.
     pub(crate) fn expected_before(&self, provider: Provider) -> Timestamp {
-        let asked_at = self.certain_before.checked_add(provider.doubt());
-        let expected = asked_at.and_then(|time| time.checked_sub(MOMENT));
+        let asked_at = self
+            .certain_before
+            .checked_add(provider.longest_balance_delay());
+        let expected = asked_at.and_then(|time| time.checked_sub(USUAL_BALANCE_DELAY));
         expected
             .unwrap_or(self.certain_before)
             .max(self.certain_before)
@@ -102,7 +106,8 @@ impl Reading {
         self.totals.get(&currency).copied().or(unlisted)
     }
 
-    /// The total less what is withheld, which no cut-off holds back. Without those, the amount.
+    /// The total less what is withheld, since neither stops at a cut-off. If the reading lacks them,
+    /// its amount.
     pub(crate) fn not_withheld(&self, currency: Currency) -> Result<Decimal, DecimalError> {
         match self.totals.get(&currency).zip(self.withheld.get(&currency)) {
             Some((total, &withheld)) => total.checked_sub(withheld),
@@ -113,7 +118,7 @@ impl Reading {
 
 impl Provider {
     /// How long after its own time a row may first be in a balance.
-    fn doubt(self) -> SignedDuration {
+    fn longest_balance_delay(self) -> SignedDuration {
         match self {
             Self::PayPal => SignedDuration::ZERO,
             // Nothing says that a row reaches the balance sooner than it reaches the list.

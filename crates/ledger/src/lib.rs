@@ -1,9 +1,16 @@
 //! One exact ledger over PayPal and Stripe: its rows, their sums, and whether those add up to the
 //! providers' own balances. Nothing here does I/O.
 //!
-//! An [`Entry`] is one movement of a balance. A [`Tally`] takes movements in any order, keeps only
-//! sums, and ends in a [`Statement`]. Currencies are never added together or converted, and a book is
-//! called reconciled only if it leads from one known balance to another, to the last digit.
+//! A [`Tally`] takes rows in any order, keeps only sums, and ends in a [`Statement`]. Currencies are
+//! never added together or converted.
+//!
+//! | Word | Meaning |
+//! |---|---|
+//! | [`Entry`] | One row of the ledger. Its [`Movement`] is the part that sums need. |
+//! | [`Book`] | One balance of an account, in one currency. |
+//! | [`Reading`] | The provider's own balances at one time. |
+//! | Covered | The times for which the ledger holds every row. |
+//! | Reconciled | One reading plus a book's rows equals the next reading, to the last digit. |
 //!
 //! ```
 //! use paysluice_ledger::{Entry, Evidence, Parser, Periods, Provider, Reading, Tally, Timestamp};
@@ -39,8 +46,7 @@
 //! ```
 
 mod bank_line;
-mod booking;
-mod chain;
+mod book_sums;
 mod check;
 mod closed;
 mod codes;
@@ -48,34 +54,31 @@ mod coverage;
 mod entry;
 mod error;
 mod evidence;
-mod findings;
 mod names;
-mod openings;
 mod owner;
 mod payout;
 mod paypal;
 mod periods;
 mod reconcile;
-mod sheet;
 mod statement;
 mod stripe;
 mod tally;
-mod trail;
 mod window;
 
 pub use bank_line::{BankLine, BookedRow, Particulars};
-pub use booking::Bookings;
 pub use check::{Check, Obstacle, Outcome};
 pub use closed::{BalanceChange, ClosedMonth, ClosedRow, Fingerprint, RowChange};
-pub use coverage::{Backlog, Coverage};
+pub use coverage::{AccountCoverage, Backlog};
 pub use entry::{Book, Entry, Movement};
 pub use error::Error;
 pub use evidence::{Evidence, Reading};
 pub use jiff::Timestamp;
-pub use names::{Balance, By, Category, Provider};
+pub use names::{BalanceType, By, Category, Provider};
 pub use owner::Owner;
 pub use payout::{Explanation, Payout, PayoutKind, PayoutRow};
 pub use paysluice_json::Parser;
 pub use periods::Periods;
-pub use statement::{Balances, Basis, BookStatement, Line, ProviderBalance, Statement, Sums};
+pub use statement::{
+    Balances, Basis, BookStatement, Bookings, Line, ProviderBalance, Statement, Sums,
+};
 pub use tally::{Audit, Tally};

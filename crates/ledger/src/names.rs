@@ -74,7 +74,7 @@ words! {
 
 words! {
     /// Which of an account's balances moved. Only Stripe has several.
-    Balance {
+    BalanceType {
         /// The one that payments go to.
         Payments = "payments",
         /// The funds behind issued cards.

@@ -1,4 +1,4 @@
-use std::fmt;
+use crate::Provider;
 
 /// The account that a part of a statement is about.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -15,12 +15,17 @@ pub struct Owner {
     pub is_asked_for: bool,
 }
 
-/// What follows the provider's name in a sentence: nothing, or a space and the id.
-impl fmt::Display for Owner {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.id.as_ref().filter(|_| self.is_one_of_several) {
-            Some(id) => write!(f, " {}", id.escape_debug()),
-            None => Ok(()),
+impl Owner {
+    /// The account as a message names it: `Stripe`, or `Stripe acct_123` if there are several.
+    pub fn name(&self, provider: Provider) -> String {
+        match self.shown_id() {
+            Some(id) => format!("{provider} {id}"),
+            None => provider.to_string(),
         }
+    }
+
+    pub(crate) fn shown_id(&self) -> Option<String> {
+        let id = self.id.as_ref().filter(|_| self.is_one_of_several)?;
+        Some(id.escape_debug().to_string())
     }
 }

@@ -59,9 +59,9 @@ pub enum Explanation {
     AddsUp,
     /// It is this much more than they are.
     Differs(Decimal),
-    /// The provider names no rows for a payout of its kind.
-    HasNoRows,
-    /// The provider has not named its rows, or may not be asked for them.
+    /// It is a manual payout or a withdrawal: a sum that is made of no particular rows.
+    NothingToMatch,
+    /// The provider has not named its rows yet, or the key may not read them.
     NotLinked,
     /// Some of its rows are from times that are not synced.
     RowsNotSynced,
@@ -124,14 +124,15 @@ impl Payout {
             });
             payouts[position].returned = Some((row.booked_at, row.movement.gross));
         }
-        payouts.sort_by_key(|payout| payout.sent_at.or(payout.returned_at()));
+        // Unlike `sort_by_key`, this makes no second copy of these large values.
+        payouts.sort_by_cached_key(|payout| payout.sent_at.or(payout.returned_at()));
         payouts
     }
 
     fn new(row: &PayoutRow, sent_at: Option<Timestamp>, amount: Decimal) -> Self {
         let (kind, explanation) = match row.movement.book.provider {
             Provider::Stripe => (PayoutKind::Unknown, Explanation::NotLinked),
-            Provider::PayPal => (PayoutKind::Withdrawal, Explanation::HasNoRows),
+            Provider::PayPal => (PayoutKind::Withdrawal, Explanation::NothingToMatch),
         };
         Self {
             owner: Owner::default(),
@@ -148,9 +149,9 @@ impl Payout {
         }
     }
 
-    /// Takes in that someone asked for it.
+    /// Records that it is a manual payout, which has no rows to match.
     pub fn mark_manual(&mut self) {
-        (self.kind, self.explanation) = (PayoutKind::Manual, Explanation::HasNoRows);
+        (self.kind, self.explanation) = (PayoutKind::Manual, Explanation::NothingToMatch);
     }
 
     /// Compares it with the rows that the provider names for it.
@@ -187,21 +188,18 @@ impl Payout {
 
     /// Whether it was sent, came back or was due at the bank in the range.
     pub fn is_within(&self, periods: &Periods) -> bool {
-        self.is_on_its_way_in(periods)
-            || self
-                .returned_at()
-                .is_some_and(|time| periods.range().contains(&time))
+        let is_in_range = |time| periods.range().contains(&time);
+        self.is_sent_or_due_in(periods) || self.returned_at().is_some_and(is_in_range)
     }
 
     /// Whether it was sent or due at the bank in the range.
-    pub fn is_on_its_way_in(&self, periods: &Periods) -> bool {
-        let due = self
-            .arrival
-            .and_then(|day| periods.zone.to_timestamp(day.into()).ok());
-        self.sent_at
-            .into_iter()
-            .chain(due)
-            .any(|time| periods.range().contains(&time))
+    pub fn is_sent_or_due_in(&self, periods: &Periods) -> bool {
+        let midnight = |day: Date| periods.zone.to_timestamp(day.into()).ok();
+        let times = [self.sent_at, self.arrival.and_then(midnight)];
+        times
+            .iter()
+            .flatten()
+            .any(|time| periods.range().contains(time))
     }
 }
 
@@ -210,7 +208,7 @@ impl BookStatement {
     ///
     /// # Errors
     /// If a sum is beyond DECIMAL(38,9).
-    pub fn note_transit(&mut self, payouts: &[Payout], periods: &Periods) -> Result<(), Error> {
+    pub fn set_in_transit(&mut self, payouts: &[Payout], periods: &Periods) -> Result<(), Error> {
         let book = self.check.book;
         // PayPal does not tell when a withdrawal arrives.
         if book.provider == Provider::PayPal {

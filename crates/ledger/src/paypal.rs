@@ -5,7 +5,7 @@ use paysluice_json::Parser;
 use paysluice_paypal::Transaction;
 use paysluice_schema::{Currency, Decimal};
 
-use crate::{Balance, Book, Category, Entry, Error, Movement, Provider};
+use crate::{BalanceType, Book, Category, Entry, Error, Movement, Provider};
 
 impl Entry {
     /// Books one of PayPal's balance-affecting records, whatever its status.
@@ -36,7 +36,7 @@ impl Entry {
             movement: Movement {
                 book: Book {
                     provider: Provider::PayPal,
-                    balance: Balance::Payments,
+                    balance: BalanceType::Payments,
                     currency,
                 },
                 occurred_at,

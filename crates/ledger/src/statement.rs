@@ -1,10 +1,15 @@
-use std::ops::Range;
+//! What a tally ends in: each book's sums by period, and how far they can be trusted.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    ops::Range,
+};
 
 use jiff::Timestamp;
 use paysluice_schema::{Decimal, DecimalError};
 
 use crate::{
-    Book, Bookings, Category, Check, ClosedMonth, Coverage, Movement, Owner, Payout, Periods,
+    AccountCoverage, Book, Category, Check, ClosedMonth, Movement, Owner, Payout, Periods,
 };
 
 /// The ledger's sums, and how far they can be trusted.
@@ -14,13 +19,13 @@ pub struct Statement {
     /// What was asked for.
     pub periods: Periods,
     /// What the ledger holds of each account.
-    pub coverage: Vec<Coverage>,
+    pub coverage: Vec<AccountCoverage>,
     /// One for each provider, account and currency, in that order.
     pub books: Vec<BookStatement>,
     /// To which time each row was taken to belong.
     pub bookings: Bookings,
-    /// Each book's balances over each [watched](crate::Tally::watch) range, where those are known.
-    /// They are of one account, so [`Self::append`] leaves them out.
+    /// Each book's known balances over each [watched](crate::Tally::watch) range. They do not say whose
+    /// they are, so [`Self::append`] leaves them out.
     pub watched: Vec<(Range<Timestamp>, Book, Balances)>,
     /// Payouts that were sent, due or returned in the range, by account and time. At least those that
     /// differ are there.
@@ -47,7 +52,7 @@ impl Statement {
     }
 
     /// Adds the sums and the coverage of one more account.
-    pub fn append(&mut self, other: Self, owner: &Owner) {
+    pub fn append(&mut self, mut other: Self, owner: &Owner) {
         for mut coverage in other.coverage {
             coverage.owner = owner.clone();
             // No sync can bring any more of its rows, so it must not fail every report of the others.
@@ -59,9 +64,14 @@ impl Statement {
             book.check.owner = owner.clone();
             self.books.push(book);
         }
-        for mut payout in other.payouts {
+        for payout in &mut other.payouts {
             payout.owner = owner.clone();
-            self.payouts.push(payout);
+        }
+        // There can be tens of thousands, and a copy would double their memory.
+        if self.payouts.is_empty() {
+            self.payouts = other.payouts;
+        } else {
+            self.payouts.extend(other.payouts);
         }
         for mut month in other.closed_months {
             month.owner = owner.clone();
@@ -75,7 +85,7 @@ impl Statement {
     }
 }
 
-/// A book's balance before and after some times.
+/// A book's balance at the start and at the end of a range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub struct Balances {
@@ -87,7 +97,7 @@ pub struct Balances {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ProviderBalance {
-    /// Its time.
+    /// When the provider had this balance.
     pub at: Timestamp,
     /// What the provider said.
     pub amount: Decimal,
@@ -138,14 +148,14 @@ pub struct Line {
     pub withheld: Option<Decimal>,
 }
 
-/// What a line's balances rest on.
+/// How far a line's opening and closing balances can be trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Basis {
-    /// The ledger leads from a known balance, through these, to another of the provider's.
+    /// They lie between two known balances, and the rows add up from one to the other.
     Confirmed,
-    /// They were worked out from a known balance, and at least one has nothing to vouch for it.
+    /// They were worked out from a known balance, and no second balance confirms both.
     Derived,
-    /// There are none.
+    /// No balance is known to work them out from.
     Unknown,
 }
 
@@ -172,17 +182,10 @@ impl Sums {
     /// All that the provider charged, as hundredths of a percent of the sales, to the nearest.
     /// `None` without sales.
     pub fn fee_basis_points(&self) -> Option<i128> {
-        let cost = -self
-            .fees
-            .checked_add(self.gross(Category::Fee))
-            .ok()?
-            .unscaled();
+        let all_fees = self.fees.checked_add(self.gross(Category::Fee)).ok()?;
         let sales = Some(self.gross(Category::Sale).unscaled()).filter(|&sales| sales > 0)?;
-        Some(
-            cost.checked_mul(10_000)?
-                .checked_add(sales / 2)?
-                .div_euclid(sales),
-        )
+        let scaled = all_fees.unscaled().checked_mul(-10_000)?;
+        Some(scaled.checked_add(sales / 2)?.div_euclid(sales))
     }
 
     /// The part of the category `payout` that went to the bank. It is negative.
@@ -205,5 +208,25 @@ impl Sums {
         self.fees = self.fees.checked_add(row.fee)?;
         self.net = self.net.checked_add(row.net()?)?;
         Ok(())
+    }
+}
+
+/// The times by which a [`Statement`] sorted rows into its range and periods.
+#[derive(Clone, Debug, Default)]
+pub struct Bookings(HashMap<(Movement, Option<Decimal>), VecDeque<Timestamp>>);
+
+impl Bookings {
+    /// The time that decides this row's period. Equal rows may have different ones, so ask once for
+    /// each, in the order in which the tally got them.
+    pub fn take(&mut self, row: &Movement, ending_balance: Option<Decimal>) -> Timestamp {
+        let times = self.0.get_mut(&(*row, ending_balance));
+        times
+            .and_then(VecDeque::pop_front)
+            .unwrap_or(row.occurred_at)
+    }
+
+    pub(crate) fn add(&mut self, row: &Movement, ending_balance: Option<Decimal>, at: Timestamp) {
+        let times = self.0.entry((*row, ending_balance)).or_default();
+        times.push_back(at);
     }
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use paysluice_json::{Field, Kind, Parser, Value};
 use paysluice_schema::{Currency, Decimal};
 
-use crate::{Balance, Book, Category, Entry, Error, Movement, Provider};
+use crate::{BalanceType, Book, Category, Entry, Error, Movement, Provider};
 
 impl Entry {
     /// Books the JSON of one of Stripe's balance transactions.
@@ -51,9 +51,11 @@ impl Entry {
         };
         let gross = units(amount.required()?)?;
         let code = code.optional_text()?;
-        let balance = balance.optional_text()?.map_or(Balance::Payments, |name| {
-            Balance::named(&name).unwrap_or(Balance::Other)
-        });
+        let balance = balance
+            .optional_text()?
+            .map_or(BalanceType::Payments, |name| {
+                BalanceType::named(&name).unwrap_or(BalanceType::Other)
+            });
         let movement = Movement {
             book: Book {
                 provider: Provider::Stripe,
@@ -130,7 +132,7 @@ mod tests {
         )
         .unwrap();
         assert_eq!(entry.movement.category, Category::Other);
-        assert_eq!(entry.movement.book.balance, Balance::Other);
+        assert_eq!(entry.movement.book.balance, BalanceType::Other);
         assert_eq!(entry.code.as_deref(), Some("novel"));
         assert_eq!(entry.reference.as_deref(), Some("ch_1"));
         assert!(!format!("{entry:?}").contains("Ada"));

@@ -4,22 +4,20 @@ use jiff::Timestamp;
 use paysluice_schema::Decimal;
 
 use crate::{
-    Backlog, Balance, Book, BookStatement, Category, Check, Coverage, Error, Evidence, Movement,
-    Obstacle, Outcome, Periods, Provider, Statement,
-    findings::Findings,
-    reconcile::Reconciler,
-    sheet::{Known, Sheet},
+    AccountCoverage, Backlog, BalanceType, Book, BookStatement, Category, Check, Error, Evidence,
+    Movement, Obstacle, Outcome, Periods, Provider, Statement,
+    book_sums::{BookSums, CheckedBook},
+    reconcile::{Findings, Reconciler},
     window::Window,
 };
 
-/// Sums the ledger in one pass. Its memory follows the periods and readings and the rows close to
-/// them, not all rows.
+/// Sums the ledger in one pass. It keeps the sums, and only those rows whose time is in doubt.
 #[derive(Debug)]
 pub struct Tally {
     calendar: Calendar,
     evidence: [Evidence; Provider::ALL.len()],
     backlogs: BTreeMap<Provider, Backlog>,
-    books: BTreeMap<Book, (Reconciler, Sheet)>,
+    books: BTreeMap<Book, (Reconciler, BookSums)>,
 }
 
 /// How a provider's rows and readings fit together, in every currency.
@@ -29,7 +27,7 @@ pub struct Audit {
     /// For each reading, whether the rows lead to it from the one before. See
     /// [`Reading::confirmed`](crate::Reading::confirmed).
     pub confirmed: Vec<bool>,
-    /// From each reading to a later one that differs from it. They may overlap.
+    /// The times between two readings that the rows do not add up to. They may overlap.
     pub differing: Vec<Range<Timestamp>>,
 }
 
@@ -49,14 +47,11 @@ impl Tally {
         // A balance with no row behind it must be checked too.
         let mut books = BTreeMap::new();
         for own in &evidence {
-            for &currency in own
-                .readings
-                .iter()
-                .flat_map(|reading| reading.amounts.keys())
-            {
+            let currencies = own.readings.iter().flat_map(|it| it.amounts.keys());
+            for &currency in currencies {
                 let book = Book {
                     provider: own.provider,
-                    balance: Balance::Payments,
+                    balance: BalanceType::Payments,
                     currency,
                 };
                 books.entry(book).or_insert_with(|| new_book(own));
@@ -76,12 +71,12 @@ impl Tally {
     }
 
     /// Says that the ledger is meant to hold this provider's rows, and which it may still lack.
-    pub fn expect(&mut self, provider: Provider, backlog: Backlog) {
+    pub fn set_backlog(&mut self, provider: Provider, backlog: Backlog) {
         self.backlogs.insert(provider, backlog);
     }
 
-    /// Has the statement tell the balances of a further range, which may lie anywhere, and on which
-    /// side of its ends each row belongs. Call it before any row is added.
+    /// Asks for the balances of one more range, which may lie anywhere, in [`Statement::watched`].
+    /// Call it before any row is added.
     pub fn watch(&mut self, times: Range<Timestamp>) {
         let Calendar { watched, edges, .. } = &mut self.calendar;
         edges.extend([times.start, times.end]);
@@ -110,10 +105,11 @@ impl Tally {
     ) -> Result<(), Error> {
         let evidence = &self.evidence[row.book.provider as usize];
         let book = self.books.entry(row.book);
-        let (reconciler, sheet) = book.or_insert_with(|| new_book(evidence));
+        let (reconciler, book_sums) = book.or_insert_with(|| new_book(evidence));
         let straddles = self.calendar.divides(Window::of(row), evidence)?;
         if !reconciler.add(evidence, row, ending_balance, straddles)? {
-            self.calendar.book(sheet, row, row.occurred_at, evidence)?;
+            self.calendar
+                .book(book_sums, row, row.occurred_at, evidence)?;
         }
         Ok(())
     }
@@ -130,34 +126,34 @@ impl Tally {
             let mut is_held =
                 backlog.is_some() || !evidence.covered.is_empty() || !evidence.readings.is_empty();
             let (covered, backlog) = (evidence.covered.clone(), backlog.unwrap_or_default());
-            let coverage = Coverage::new(provider, covered, backlog, &periods);
+            let coverage = AccountCoverage::new(provider, covered, backlog, &periods);
 
             let own = self.books.extract_if(.., |it, _| it.provider == provider);
-            for (book, (reconciler, mut sheet)) in own {
+            for (book, (reconciler, mut book_sums)) in own {
                 let mut reconciled = reconciler.finish(evidence, book.currency)?;
                 for (number, (row, ending_balance)) in reconciled.rows.iter().enumerate() {
                     let time = reconciled.placement.time(number, row);
-                    self.calendar.book(&mut sheet, row, time, evidence)?;
+                    self.calendar.book(&mut book_sums, row, time, evidence)?;
                     statement.bookings.add(row, *ending_balance, time);
                 }
                 let mut outcome = reconciled.findings.outcome(&periods.range());
-                if book.balance != Balance::Payments {
+                if book.balance != BalanceType::Payments {
                     reconciled.findings = Findings::default();
                     outcome = Outcome::Unchecked(Obstacle::SideBalance);
                 }
                 let findings = &reconciled.findings;
                 for times in &self.calendar.watched {
-                    if let Some(balances) = sheet.balances(times, &coverage, findings)? {
+                    if let Some(balances) = book_sums.balances(times, &coverage, findings)? {
                         statement.watched.push((times.clone(), book, balances));
                     }
                 }
-                let known = Known {
+                let checked = CheckedBook {
                     currency: book.currency,
                     evidence,
                     coverage: &coverage,
                     reconciled: &reconciled,
                 };
-                if let Some((lines, total)) = sheet.finish(&periods, &known)? {
+                if let Some((lines, total)) = book_sums.finish(&periods, &checked)? {
                     is_held = true;
                     statement.books.push(BookStatement {
                         check: Check {
@@ -188,7 +184,7 @@ impl Tally {
             differing: Vec::new(),
         };
         for (book, (reconciler, _)) in self.books {
-            if (book.provider, book.balance) == (provider, Balance::Payments) {
+            if (book.provider, book.balance) == (provider, BalanceType::Payments) {
                 let findings = reconciler.finish(evidence, book.currency)?.findings;
                 for (so_far, reading) in audit.confirmed.iter_mut().zip(&evidence.readings) {
                     *so_far &= findings.reaches(reading);
@@ -200,8 +196,8 @@ impl Tally {
     }
 }
 
-fn new_book(evidence: &Evidence) -> (Reconciler, Sheet) {
-    (Reconciler::new(evidence), Sheet::default())
+fn new_book(evidence: &Evidence) -> (Reconciler, BookSums) {
+    (Reconciler::new(evidence), BookSums::default())
 }
 
 /// Sorts times into periods.
@@ -211,12 +207,12 @@ struct Calendar {
     /// The period of the last row, which is usually that of the next.
     current: Range<Timestamp>,
     watched: Vec<Range<Timestamp>>,
-    /// The starts and ends of those, in order.
+    /// The starts and ends of the watched ranges, in order.
     edges: Vec<Timestamp>,
 }
 
 impl Calendar {
-    /// The period that holds `time`, or all that lies on its side of the range.
+    /// The period that holds `time`. All times before the range count as one period, as do all after it.
     fn around(&mut self, time: Timestamp) -> Result<Range<Timestamp>, Error> {
         let range = self.periods.range();
         if time < range.start {
@@ -249,26 +245,26 @@ impl Calendar {
 
     fn book(
         &mut self,
-        sheet: &mut Sheet,
+        book_sums: &mut BookSums,
         row: &Movement,
         time: Timestamp,
         evidence: &Evidence,
     ) -> Result<(), Error> {
         if let Some(edge) = self.edge_after(time) {
-            sheet.net_by_edge.add(edge, row.net()?)?;
+            book_sums.net_by_edge.add(edge, row.net()?)?;
         }
         if row.category == Category::Hold {
             let readings = &evidence.readings;
             if let Some(reading) = readings.get(readings.partition_point(|it| it.at < time)) {
-                sheet.holds_by_reading.add(reading.at, row.gross)?;
+                book_sums.holds_by_reading.add(reading.at, row.gross)?;
             }
         }
         let range = self.periods.range();
         if time < range.start {
-            sheet.add_earlier(row)?;
+            book_sums.add_earlier(row)?;
         } else if time < range.end {
             let is_covered = evidence.covered.iter().any(|it| it.contains(&time));
-            sheet.add(row, self.around(time)?.start, is_covered)?;
+            book_sums.add(row, self.around(time)?.start, is_covered)?;
         }
         Ok(())
     }

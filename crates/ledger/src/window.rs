@@ -1,10 +1,12 @@
+//! The span of time in which a row may have moved the balance.
+
 use jiff::{SignedDuration, Timestamp};
 use paysluice_schema::{Decimal, DecimalError};
 
 use crate::{Category, Movement};
 
 pub(crate) const SECOND: SignedDuration = SignedDuration::from_secs(1);
-/// A row that changed this soon after it began has its place in the order of the others.
+/// A row that changed this soon after it began is taken to have moved the balance in its listed order.
 const BRIEF: SignedDuration = SignedDuration::from_mins(1);
 
 /// The first and the last second in which a row may have moved the balance.
@@ -19,8 +21,9 @@ impl Window {
         Self {
             earliest: row.occurred_at,
             latest: row
-                .occurred_at
-                .max(row.changed_at.unwrap_or(Timestamp::MIN)),
+                .changed_at
+                .unwrap_or(Timestamp::MIN)
+                .max(row.occurred_at),
         }
     }
 
@@ -50,8 +53,8 @@ impl Window {
         }
     }
 
-    /// Takes in that the balance at `time` has the row, or lacks it. The row is taken to have moved
-    /// the balance in that very second only if the window starts or ends there.
+    /// Narrows it, given that the balance at `time` has the row or lacks it. The row is taken to have
+    /// moved the balance in that very second only if the window starts or ends there.
     pub(crate) fn narrow(&mut self, time: Timestamp, is_included: bool) {
         if is_included && time < self.latest {
             self.latest = earlier(time, SECOND).max(self.earliest);
@@ -61,7 +64,7 @@ impl Window {
     }
 }
 
-/// A row, as far as balances see it.
+/// The part of a row that the comparison with balances needs.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Posting {
     pub(crate) window: Window,

@@ -5,7 +5,6 @@ mod balances;
 mod booking;
 mod closes;
 pub(crate) mod details;
-mod differences;
 mod export;
 mod extent;
 mod payouts;
@@ -18,10 +17,12 @@ mod summing;
 use paysluice_store::TableDef;
 
 pub(crate) use self::{
-    balances::{evidence, forget_balances, note_balances, refused_balance},
+    balances::{
+        Differs, differing_stretches, evidence, find_differences, forget_balances, note_balances,
+        refused_balance,
+    },
     booking::{Booking, entry_rows, forget_account, with_source_ids},
     closes::{closed_stamp, warn_of_changes},
-    differences::{Differs, differing_stretches, find_differences},
     extent::{Booked, NoRowsBefore, booked, known_times, save_unbooked, unbooked},
     read::audit,
     rows::{LEDGER, of_provider, table},
@@ -30,12 +31,12 @@ pub(crate) use self::{
 pub use self::{
     closes::Closer,
     export::LedgerSource,
-    summing::{Books, Inquiry, reconcile, statement, statement_of},
+    summing::{Books, Inquiry, reconcile, statement},
 };
 
 pub(crate) const BALANCES: &str = "_balances";
 
-/// The tables that every format has.
+/// The tables of the books that format 1 has too.
 pub(crate) fn tables() -> [TableDef; 3] {
     [table(), booking::payout_members(), balances::table()]
 }
@@ -46,7 +47,7 @@ pub(crate) fn all_tables() -> impl Iterator<Item = TableDef> {
     tables().into_iter().chain(others).chain(closes::tables())
 }
 
-/// What must exist before rows are booked by their ids.
+/// The tables that must exist before rows are booked by their ids.
 pub(crate) fn tables_with_payouts() -> [TableDef; 2] {
     [table(), booking::payout_members()]
 }

@@ -46,15 +46,15 @@ pub(crate) async fn upgrade(address: &Address) -> Result<(), Error> {
         let mut saved = positions(&archive, scope.provider).await?;
         upgrade.steps.extend(ledger::steps(&archive, scope).await?);
         match scope.provider {
-            Provider::PayPal => upgrade
-                .steps
-                .extend(paypal::move_rows(&archive, &mut saved).await?),
+            Provider::PayPal => {
+                let moves = paypal::move_rows(&archive, &mut saved).await?;
+                upgrade.steps.extend(moves);
+            }
             Provider::Stripe => {
                 upgrade.scope = scope.account.clone();
                 upgrade.steps.extend(stripe::steps(&archive, scope).await?);
-                saved.extend(stripe::seek_children_of_older_parents(
-                    saved.iter().cloned().collect(),
-                )?);
+                let so_far = saved.iter().cloned().collect();
+                saved.extend(stripe::seek_children_of_older_parents(so_far)?);
             }
         }
         changes.extend(positions::save(scope, saved)?);
@@ -110,16 +110,12 @@ pub(crate) async fn positions(
     };
     for table in layout(provider).tables() {
         if state.contains_key(&format!("{}.covered", table.name())) {
-            saved.push(SavedPosition::new(
-                table.name(),
-                Some(&progress(&state, table.name())?),
-            )?);
+            let progress = progress(&state, table.name())?;
+            saved.push(SavedPosition::new(table.name(), Some(&progress))?);
         }
     }
-    saved.push(SavedPosition::new(
-        LEDGER,
-        Some(&Booked(booked(&state, provider)?)),
-    )?);
+    let booked = Booked(booked(&state, provider)?);
+    saved.push(SavedPosition::new(LEDGER, Some(&booked))?);
     Ok(saved)
 }
 
@@ -133,7 +129,7 @@ fn progress(state: &State, table: &str) -> Result<TableProgress, Error> {
 fn booked(state: &State, provider: Provider) -> Result<Coverage, Error> {
     let source = layout(provider).ledger_source();
     let covered = progress(state, &source)?.covered;
-    // The earliest databases do not track it.
+    // The earliest databases do not track what is booked apart from what is covered.
     if !state.contains_key(&format!("{source}.booked")) {
         return Ok(covered);
     }
@@ -169,7 +165,7 @@ fn time(state: &State, key: &str) -> Result<Option<Timestamp>, Error> {
     value(state, key, |text| text.parse().ok())
 }
 
-/// ISO 8601 intervals, with spaces between them.
+/// Reads ISO 8601 intervals, with spaces between them.
 fn times(state: &State, key: &str) -> Result<Coverage, Error> {
     let range = |text: &str| {
         let (start, end) = text.split_once('/')?;

@@ -68,7 +68,7 @@ mod text;
 mod verification;
 mod verifying;
 
-pub use books::{Books, Closer, Inquiry, LedgerSource, reconcile, statement, statement_of};
+pub use books::{Books, Closer, Inquiry, LedgerSource, reconcile, statement};
 pub use coverage::Coverage;
 pub(crate) use destination::{Change, Destination};
 pub use error::{Error, Problem};

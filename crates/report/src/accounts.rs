@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use paysluice_ledger::{BookStatement, Coverage, Outcome, Statement};
+use paysluice_ledger::{AccountCoverage, BookStatement, Outcome, Statement};
 
 use crate::words::{Clock, describe_coverage};
 
-/// No lines if each provider has one account.
+/// Counts the accounts by their state, and names those that differ or are not fully synced.
+/// It has no lines if each provider has one account.
 pub(crate) fn summary(statement: &Statement, clock: &Clock) -> Vec<String> {
     let coverage = &statement.coverage;
     if coverage.len() < 2 || !coverage.iter().any(|it| it.owner.is_one_of_several) {
@@ -22,7 +23,7 @@ pub(crate) fn summary(statement: &Statement, clock: &Clock) -> Vec<String> {
     let differing = accounts_where(|it| matches!(it, Outcome::Differs { .. }));
     let unchecked = accounts_where(|it| matches!(it, Outcome::Unchecked(_)));
     let with_rows = accounts_where(|_| true);
-    let state = |own: &Coverage| match (own.provider, &own.owner.id) {
+    let state = |own: &AccountCoverage| match (own.provider, &own.owner.id) {
         account if differing.contains(&account) => "with a difference",
         _ if own.falls_short => "not fully synced",
         _ if own.owner.has_left => "gone from the platform",
@@ -42,17 +43,11 @@ pub(crate) fn summary(statement: &Statement, clock: &Clock) -> Vec<String> {
         coverage.len(),
         counts.join(", ")
     )];
-    lines.extend(
-        checks()
-            .filter(|check| check.differs())
-            .map(|check| format!("{}: {}", check.subject(), clock.verdict(check))),
-    );
-    lines.extend(
-        coverage
-            .iter()
-            .filter(|it| it.falls_short)
-            .map(|it| describe_coverage(it, clock)),
-    );
+    for check in checks().filter(|check| check.differs()) {
+        lines.push(format!("{}: {}", check.subject(), clock.verdict(check)));
+    }
+    let short = coverage.iter().filter(|it| it.falls_short);
+    lines.extend(short.map(|it| describe_coverage(it, clock)));
     lines
 }
 

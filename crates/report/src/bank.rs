@@ -10,7 +10,7 @@ use futures_util::{StreamExt, TryStreamExt, future, stream, stream::BoxStream};
 use jiff::{Timestamp, civil::Date};
 use paysluice_flow::{Error, ErrorKind, Event, Events, Source, Traffic};
 use paysluice_ledger::{
-    Balance, BankLine, Basis, BookStatement, Category, Check, Particulars, Periods, Statement,
+    BalanceType, BankLine, Basis, BookStatement, Category, Check, Particulars, Periods, Statement,
 };
 use paysluice_schema::{Batch, Column, Decimal, Field, Schema, Type};
 use paysluice_sinks::{FileType, FormatOptions};
@@ -115,7 +115,7 @@ impl Account {
         })
     }
 
-    /// With no commas.
+    /// An amount with the book's decimal places, and no commas between thousands.
     fn amount(&self, amount: Decimal) -> String {
         words::money(amount, self.places).replace(',', "")
     }
@@ -130,6 +130,11 @@ impl Account {
             return Err(Error::failed(message));
         }
         Ok(code)
+    }
+
+    /// The provider's name in capitals, where a format wants a bank's.
+    fn bank(&self) -> String {
+        self.check.book.provider.name().to_uppercase()
     }
 
     /// The end of the account's id, in at most `letters` letters and digits.
@@ -151,9 +156,10 @@ impl Account {
         })
     }
 
-    /// Any line but a payment's names the provider, so that it is not matched with the payer.
+    /// The payer for a payment's line. Any other line names the provider, so that accounting software
+    /// does not match it with the payer.
     fn payee(&self, line: &BankLine) -> String {
-        let payer = trade(line).and_then(|it| it.counterparty.as_deref());
+        let payer = payment_particulars(line).and_then(|it| it.counterparty.as_deref());
         let payer = payer.map(one_line).filter(|name| !name.is_empty());
         payer.unwrap_or_else(|| self.check.book.provider.to_string())
     }
@@ -165,7 +171,7 @@ impl Account {
             .reference
             .as_ref()
             .filter(|_| line.category == Category::Payout);
-        let numbers = trade(line).map(|it| [&it.invoice_number, &it.order_id]);
+        let numbers = payment_particulars(line).map(|it| [&it.invoice_number, &it.order_id]);
         let numbers = numbers.into_iter().flatten().flatten();
         let ids = numbers.chain(payout).chain(&own.source_id);
         let mut parts = vec![self.kind(line)];
@@ -175,23 +181,21 @@ impl Account {
     }
 }
 
-/// The particulars of a line that pays an invoice or takes a payment back. With them, software would
-/// take a fee, a conversion or a released hold for a further payment.
-fn trade(line: &BankLine) -> Option<&Particulars> {
+/// The particulars, but only for a line that pays an invoice or takes a payment back. Given those of
+/// a fee, a conversion or a released hold, accounting software would take it for a further payment.
+fn payment_particulars(line: &BankLine) -> Option<&Particulars> {
     (!line.is_fee && line.category.is_trade()).then_some(&line.particulars)
 }
 
-/// That of a fee's line would be the payment's.
+/// A fee's line has none, since its row's description is about the payment.
 fn description(line: &BankLine) -> Option<&String> {
-    line.particulars
-        .description
-        .as_ref()
-        .filter(|_| !line.is_fee)
+    let description = line.particulars.description.as_ref();
+    description.filter(|_| !line.is_fee)
 }
 
 /// The invoice's number, or else the order's.
 fn document_number(line: &BankLine) -> Option<String> {
-    let own = trade(line)?;
+    let own = payment_particulars(line)?;
     let number = own.invoice_number.as_deref().or(own.order_id.as_deref());
     number.map(one_line).filter(|number| !number.is_empty())
 }
@@ -217,7 +221,7 @@ pub struct BankStatements {
 }
 
 impl BankStatements {
-    /// One for each of the statement's books but Stripe's side balances, which have no known balance.
+    /// Makes a statement for each book, except Stripe's side balances, whose amounts are not known.
     /// `lines_of` gives a book's lines, some at a time.
     ///
     /// # Errors
@@ -230,11 +234,11 @@ impl BankStatements {
         + Sync
         + 'static,
     ) -> Result<Self, Error> {
-        let is_payments = |book: &&BookStatement| book.check.book.balance == Balance::Payments;
+        let is_payments = |book: &&BookStatement| book.check.book.balance == BalanceType::Payments;
         let (books, others): (Vec<_>, Vec<_>) = statement.books.iter().partition(is_payments);
         if books.is_empty() {
-            let message =
-                "the ledger has no balance in this range, so there is no statement to write";
+            let message = "the ledger has no balance in this range, so there is no statement to write; \
+                 `paysluice status` shows which times are synced";
             return Err(Error::failed(message));
         }
         let mut accounts = Vec::new();
@@ -269,7 +273,8 @@ impl BankStatements {
         })
     }
 
-    /// It fails at its end unless the opening and the lines add up to the closing.
+    /// One account's statement. The stream ends in an error unless the opening and the lines add up
+    /// to the closing.
     fn text_of(&self, account: Account) -> Text {
         let (syntax, lines) = (self.format.syntax(), (self.lines_of)(&account.check));
         let start = stream::once(future::ready(syntax.start(&account)));

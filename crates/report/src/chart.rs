@@ -7,7 +7,7 @@ use paysluice_schema::Decimal;
 
 use crate::{html::escape, words};
 
-/// The most labels under a chart: what a telephone has room for.
+/// The most labels under a chart, which is what a phone's screen has room for.
 const LABELS: usize = 4;
 
 /// Each series' class and name.
@@ -33,21 +33,15 @@ pub(crate) fn render(book: &BookStatement, places: usize) -> Option<String> {
     // Geometry only: dropping the low digits keeps the products below in range.
     let height = |amount: Decimal| amount.unscaled() / 1_000_000;
     let reach = |side: fn(i128, i128) -> i128| {
-        let stack = |line| {
-            series(line)
-                .map(|amount| side(height(amount), 0).abs())
-                .iter()
-                .sum::<i128>()
-        };
+        let part = |amount| side(height(amount), 0).abs();
+        let stack = |line| series(line).into_iter().map(part).sum::<i128>();
         book.lines.iter().map(stack).max().unwrap_or(0)
     };
     let (above, below) = (reach(i128::max), reach(i128::min));
-    let tall = Some(above + below).filter(|&tall| tall > 0)?;
-    let (start, end) = (
-        book.lines.first()?.times.start,
-        book.lines.last()?.times.end,
-    );
-    let wide = i128::from(end.duration_since(start).as_secs().max(1));
+    let full_height = Some(above + below).filter(|&full_height| full_height > 0)?;
+    let start = book.lines.first()?.times.start;
+    let end = book.lines.last()?.times.end;
+    let full_width = i128::from(end.duration_since(start).as_secs().max(1));
 
     let mut bars = String::new();
     let mut next_label = 0;
@@ -69,20 +63,20 @@ pub(crate) fn render(book: &BookStatement, places: usize) -> Option<String> {
             };
             boxes += &format!(
                 r#"<i class="{class}" style="bottom:{};height:{}"></i>"#,
-                share(base, tall),
-                share(size.abs(), tall)
+                share(base, full_height),
+                share(size.abs(), full_height)
             );
         }
         // A label at the right edge would stick out.
-        if (next_label..=wide * 4 / 5).contains(&from) {
-            next_label = from + wide * 9 / 10 / LABELS as i128;
+        if (next_label..=full_width * 4 / 5).contains(&from) {
+            next_label = from + full_width * 9 / 10 / LABELS as i128;
             boxes += &format!("<span>{}</span>", escape(&line.label));
         }
         bars += &format!(
             r#"<div class="bar{}" style="left:{};width:{}" title="{}">{boxes}</div>"#,
             if line.partial { " partial" } else { "" },
-            share(from, wide),
-            share(to - from, wide),
+            share(from, full_width),
+            share(to - from, full_width),
             escape(&title),
         );
     }
@@ -93,7 +87,7 @@ pub(crate) fn render(book: &BookStatement, places: usize) -> Option<String> {
         .max()?;
     Some(format!(
         r#"<div class="chart" role="img" aria-label="Sales, refunds and fees; the table below has the figures"><hr style="bottom:{}"><small>Highest sales: {} {}</small>{bars}</div>"#,
-        share(below, tall),
+        share(below, full_height),
         words::money(best, places),
         book.check.book.currency,
     ))

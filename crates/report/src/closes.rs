@@ -8,15 +8,13 @@ use crate::words::{self, Clock};
 
 /// A sentence for each close of a month in which nothing has changed.
 pub(crate) fn unchanged(statement: &Statement, clock: &Clock) -> Vec<String> {
-    let (changed, mut closes) = (changed_months(statement), BTreeMap::<_, usize>::new());
-    for month in statement
-        .closed_months
-        .iter()
-        .filter(|it| !changed.contains(&*it.month))
-    {
-        *closes
-            .entry((&month.month, month.closed_at, &month.zone))
-            .or_default() += 1;
+    let changed = changed_months(statement);
+    let mut closes = BTreeMap::<_, usize>::new();
+    for month in &statement.closed_months {
+        if !changed.contains(&*month.month) {
+            let close = (&month.month, month.closed_at, &month.zone);
+            *closes.entry(close).or_default() += 1;
+        }
     }
     let sentence = |((month, closed_at, zone), accounts)| {
         let whose = match accounts < statement.coverage.len() {
@@ -36,11 +34,10 @@ pub(crate) fn changes(statement: &Statement, clock: &Clock) -> Vec<(String, Vec<
     let changed = statement.closed_months.iter().filter(|it| it.has_changed());
     let describe = |month: &ClosedMonth| {
         let heading = format!(
-            "{} in {} has changed at {}{} since it was closed at {}:",
+            "{} in {} has changed at {} since it was closed at {}:",
             month.month,
             month.zone,
-            month.provider,
-            month.owner,
+            month.owner.name(month.provider),
             clock.show(month.closed_at)
         );
         (heading, change_lines(month, &statement.periods))
@@ -67,17 +64,10 @@ fn change_lines(month: &ClosedMonth, periods: &Periods) -> Vec<String> {
         }
     }
     for change in &month.rows {
-        let id = change
-            .row()
-            .source_id
-            .as_deref()
-            .unwrap_or("a row with no id");
-        let mut line = format!(
-            "{}: {}, {}",
-            change.name(),
-            id.escape_debug(),
-            describe(change.row(), periods)
-        );
+        let row = change.row();
+        let id = row.source_id.as_deref().unwrap_or("a row with no id");
+        let described = describe(row, periods);
+        let mut line = format!("{}: {}, {described}", change.name(), id.escape_debug());
         if let RowChange::Changed { was, .. } = change {
             line += &format!("; was {}", describe(was, periods));
         }
@@ -92,8 +82,8 @@ fn change_lines(month: &ClosedMonth, periods: &Periods) -> Vec<String> {
 }
 
 fn describe(ClosedRow { movement: row, .. }: &ClosedRow, periods: &Periods) -> String {
-    let [gross, fee] = [row.gross, row.fee]
-        .map(|it| words::money(it, words::places_for(row.book, [row.gross, row.fee])));
+    let places = words::places_for(row.book, [row.gross, row.fee]);
+    let [gross, fee] = [row.gross, row.fee].map(|it| words::money(it, places));
     let (category, date) = (row.category.name(), periods.date(row.occurred_at));
     format!(
         "{category} of {gross} {} on {date}, fee {fee}",

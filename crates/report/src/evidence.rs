@@ -1,5 +1,7 @@
 //! What lets a reader trust a report, or see how far it goes.
 
+use std::collections::BTreeSet;
+
 use paysluice_ledger::{BookStatement, Owner, Provider, Statement};
 
 use crate::{
@@ -24,13 +26,15 @@ pub(crate) fn account(owner: &Owner) -> String {
 }
 
 pub(crate) fn has_test_data(statement: &Statement) -> bool {
-    statement
-        .coverage
-        .iter()
-        .any(|it| it.owner.is_live == Some(false))
+    test_accounts(statement) > 0
 }
 
-pub(crate) fn origin(statement: &Statement, clock: &Clock) -> String {
+fn test_accounts(statement: &Statement) -> usize {
+    let owners = statement.coverage.iter().map(|it| &it.owner);
+    owners.filter(|it| it.is_live == Some(false)).count()
+}
+
+fn origin(statement: &Statement, clock: &Clock) -> String {
     format!(
         "Made at {} by paysluice {VERSION}, from {} of the ledger.",
         clock.show(statement.made_at),
@@ -38,14 +42,11 @@ pub(crate) fn origin(statement: &Statement, clock: &Clock) -> String {
     )
 }
 
-/// Of many accounts it gives only the number, since each section names its own.
-pub(crate) fn accounts(statement: &Statement) -> Option<String> {
+/// Names the accounts, or only counts them if there are many, since each section names its own.
+fn accounts(statement: &Statement) -> Option<String> {
     let all = &statement.coverage;
     if all.len() > MOST_ACCOUNTS_DESCRIBED {
-        let tests = all
-            .iter()
-            .filter(|it| it.owner.is_live == Some(false))
-            .count();
+        let tests = test_accounts(statement);
         return Some(format!(
             "Accounts: {}, of which {tests} have test data.",
             all.len()
@@ -60,10 +61,8 @@ pub(crate) fn accounts(statement: &Statement) -> Option<String> {
 
 /// The number of the book's rows, and the provider's own balance beside the ledger's.
 pub(crate) fn of_book(book: &BookStatement, clock: &Clock) -> String {
-    let (provider, rows) = (
-        book.check.book.provider,
-        words::counted(book.total.sums.rows, "row"),
-    );
+    let provider = book.check.book.provider;
+    let rows = words::counted(book.total.sums.rows, "row");
     let Some(own) = book.provider_balance else {
         return format!("{rows}. No balance of {provider}'s can be compared with them.");
     };
@@ -92,23 +91,12 @@ pub(crate) fn what_reconciled_proves(provider: Provider) -> &'static str {
     }
 }
 
-/// That, for each provider in the statement.
-pub(crate) fn proofs(statement: &Statement) -> Vec<String> {
-    let is_held = |provider: &Provider| {
-        statement
-            .books
-            .iter()
-            .any(|it| it.check.book.provider == *provider)
-    };
-    let held = Provider::ALL.into_iter().filter(is_held);
-    held.map(|it| what_reconciled_proves(it).to_owned())
-        .collect()
-}
-
 /// The sentences that end a report.
 pub(crate) fn footnotes(statement: &Statement, clock: &Clock) -> Vec<String> {
     let mut notes = words::coverage(statement, clock);
-    notes.extend(proofs(statement));
+    let providers = BTreeSet::from_iter(statement.books.iter().map(|it| it.check.book.provider));
+    let proofs = providers.into_iter().map(what_reconciled_proves);
+    notes.extend(proofs.map(str::to_owned));
     notes.extend(accounts(statement));
     notes.push(origin(statement, clock));
     notes

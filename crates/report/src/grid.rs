@@ -17,7 +17,7 @@ pub(crate) struct Grid {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Figure {
     Opening,
-    /// Of the category `payout`, only what was sent.
+    /// A category's gross. For `payout` it is only what was sent, since returns have their own figure.
     Gross(Category),
     PayoutsReturned,
     Fees,
@@ -27,7 +27,7 @@ pub(crate) enum Figure {
 }
 
 impl Figure {
-    /// Those that any of these lines needs, in order.
+    /// The figures to show for these lines, in order.
     pub(crate) fn needed<'a>(lines: impl Iterator<Item = &'a Line> + Clone) -> Vec<Self> {
         let mut all = vec![Self::Opening];
         for category in Category::ALL {
@@ -56,7 +56,7 @@ impl Figure {
         }
     }
 
-    /// With no provider, it must fit both.
+    /// Without a provider, the heading fits a column that has both providers' amounts.
     pub(crate) fn heading(self, provider: Option<Provider>) -> &'static str {
         match self {
             Self::Opening => "opening",
@@ -83,7 +83,7 @@ impl Figure {
     }
 }
 
-/// The category's own name would be read as sales tax.
+/// The heading of the category `tax`, whose own name would be read as sales tax.
 pub(crate) fn tax_name(provider: Option<Provider>) -> &'static str {
     match provider {
         Some(Provider::Stripe) => "tax on fees",

@@ -1,3 +1,5 @@
+//! The report as one page, which runs no script and loads nothing.
+
 use std::fmt::Display;
 
 use paysluice_ledger::{Basis, BookStatement, Category, Outcome, Statement};
@@ -25,17 +27,11 @@ pub(crate) fn render(statement: &Statement, layout: Layout) -> String {
         clock: Clock::plain(&statement.periods),
     };
     let (books, clock) = (accounts::books_in_order(statement), &page.clock);
-    let cards = String::from_iter(
-        books
-            .iter()
-            .enumerate()
-            .map(|(index, book)| card(index, book)),
-    );
-    let sections = books
-        .iter()
-        .enumerate()
-        .map(|(index, book)| page.section(index, book));
-    let sections = String::from_iter(sections);
+    let (mut cards, mut sections) = (String::new(), String::new());
+    for (index, book) in books.into_iter().enumerate() {
+        cards += &card(index, book);
+        sections += &page.section(index, book);
+    }
     let kind = if layout.by_payout {
         "Payouts"
     } else {
@@ -50,18 +46,12 @@ pub(crate) fn render(statement: &Statement, layout: Layout) -> String {
     } else {
         ""
     };
-    let scope = escape(words::scope(statement, layout.by_payout, clock));
-    let summary = each(
-        "p",
-        accounts::summary(statement, clock)
-            .iter()
-            .chain(&closes::unchanged(statement, clock)),
-    );
-    let (alerts, marks) = (
-        page.alerts(),
-        each("p", page.marks()).replace(words::DERIVED, DERIVED),
-    );
-    let evidence = each("p", evidence::footnotes(statement, clock));
+    let scope = escape(words::scope(statement, layout, clock));
+    let mut summary = elements("p", accounts::summary(statement, clock));
+    summary += &elements("p", closes::unchanged(statement, clock));
+    let alerts = page.alerts();
+    let legend = elements("p", page.legend()).replace(words::DERIVED, DERIVED);
+    let evidence = elements("p", evidence::footnotes(statement, clock));
     format!(
         r#"<!doctype html>
 <html lang="en">
@@ -79,7 +69,7 @@ pub(crate) fn render(statement: &Statement, layout: Layout) -> String {
 {cards}</nav>
 <main>
 {sections}</main>
-<footer>{marks}<h2>Evidence</h2>{evidence}</footer>
+<footer>{legend}<h2>Evidence</h2>{evidence}</footer>
 </body>
 </html>
 "#
@@ -94,9 +84,10 @@ struct Page<'a> {
 
 impl Page<'_> {
     fn alerts(&self) -> String {
-        let mut alerts = each("p", payouts::differences(self.statement));
+        let mut alerts = elements("p", payouts::differences(self.statement));
         for (heading, changes) in closes::changes(self.statement, &self.clock) {
-            alerts += &format!("<p>{}</p><ul>{}</ul>", escape(heading), each("li", changes));
+            let items = elements("li", changes);
+            alerts += &format!("<p>{}</p><ul>{items}</ul>", escape(heading));
         }
         match alerts.is_empty() {
             true => alerts,
@@ -104,20 +95,20 @@ impl Page<'_> {
         }
     }
 
-    fn marks(&self) -> Vec<String> {
-        let mut marks = words::marks(self.statement);
-        marks.push(
+    fn legend(&self) -> Vec<String> {
+        let mut legend = words::legend(self.statement);
+        legend.push(
             "The fee rate is all fees, on payments and billed apart, as a share of sales."
                 .to_owned(),
         );
-        marks
+        legend
     }
 
     fn section(&self, index: usize, book: &BookStatement) -> String {
         let mut parts = match (self.layout.by_payout, book.lines.len()) {
             (true, _) => String::new(),
             (false, 1) => statement_of_one_period(book),
-            (false, _) => figure(book) + &table(&Grid::of(book), "periods"),
+            (false, _) => chart_with_legend(book) + &table(&Grid::of(book), "periods"),
         };
         match payouts::grid(self.statement, book) {
             Some(grid) if self.layout.by_payout => parts += &table(&grid, "payouts"),
@@ -155,19 +146,12 @@ fn card(index: usize, book: &BookStatement) -> String {
         let amount = amount.filter(|&it| it != Decimal::ZERO);
         facts.extend(amount.map(|it| (name, words::money(it, places))));
     }
+    let gross = |category| total.sums.gross(category);
+    let fee_rate = words::fee_rate(book).unwrap_or_else(|| "no sales".to_owned());
     facts.extend([
-        (
-            "Sales",
-            words::money(total.sums.gross(Category::Sale), places),
-        ),
-        (
-            "Paid out",
-            words::money(-total.sums.gross(Category::Payout), places),
-        ),
-        (
-            "Fee rate",
-            words::fee_rate(book).unwrap_or_else(|| "no sales".to_owned()),
-        ),
+        ("Sales", words::money(gross(Category::Sale), places)),
+        ("Paid out", words::money(-gross(Category::Payout), places)),
+        ("Fee rate", fee_rate),
     ]);
     let facts = facts
         .iter()
@@ -176,7 +160,7 @@ fn card(index: usize, book: &BookStatement) -> String {
         "<a href=\"#book-{index}\"><h2>{}</h2><b class=\"{class}\">{state}</b>\
          <dl><dt>Closing balance</dt><dd>{}</dd>{}</dl></a>\n",
         escape(book.check.subject()),
-        legible(&Figure::Closing.show(total, places)),
+        cell_html(&Figure::Closing.show(total, places)),
         String::from_iter(facts),
     )
 }
@@ -189,7 +173,7 @@ fn statement_of_one_period(book: &BookStatement) -> String {
             "<tr{}><th>{}</th><td>{}</td></tr>\n",
             class_of(heading),
             words::capitalized(heading),
-            legible(cell)
+            cell_html(cell)
         )
     };
     let rows = String::from_iter(header.iter().zip(rows.iter().flatten()).map(row));
@@ -203,7 +187,7 @@ fn class_of(heading: &str) -> &'static str {
     }
 }
 
-fn figure(book: &BookStatement) -> String {
+fn chart_with_legend(book: &BookStatement) -> String {
     let legend =
         chart::SERIES.map(|(class, name)| format!(r#"<li><i class="{class}"></i>{name}</li>"#));
     let chart = chart::render(book, grid::places(book));
@@ -222,7 +206,7 @@ fn table(grid: &Grid, class: &str) -> String {
         let heading = words::capitalized(grid.header[column]);
         format!(
             r#"<{tag}{class} data-heading="{heading}">{}</{tag}>"#,
-            legible(text)
+            cell_html(text)
         )
     };
     let header = grid.header.iter().enumerate();
@@ -244,12 +228,13 @@ fn table(grid: &Grid, class: &str) -> String {
     )
 }
 
-fn legible(cell: &str) -> String {
+/// Escapes a cell's text, and gives a derived balance the page's own mark.
+fn cell_html(cell: &str) -> String {
     escape(cell).replace(words::DERIVED, DERIVED)
 }
 
 /// Each text in an element of its own.
-fn each(tag: &str, texts: impl IntoIterator<Item = impl Display>) -> String {
+fn elements(tag: &str, texts: impl IntoIterator<Item = impl Display>) -> String {
     texts
         .into_iter()
         .map(|text| format!("<{tag}>{}</{tag}>", escape(text)))

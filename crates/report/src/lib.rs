@@ -1,43 +1,45 @@
 //! Renders a [`Statement`] of the ledger for people and for programs.
 //!
-//! A statement holds sums, times, ids and fixed words only, so no payer's text reaches a report.
-//! Only a [`BankFormat`], which lists the rows for accounting software, has names.
+//! A statement holds only sums, times, ids and fixed words, so no payer's text reaches a report.
+//! Names appear only in a [`BankFormat`], which lists the rows for accounting software.
+//!
+//! `paysluice_mirror::statement` gives the statement of a synced database. This one is of a single
+//! Stripe payment and the balance after it:
 //!
 //! ```
+//! use paysluice_ledger::{Entry, Evidence, Parser, Periods, Provider, Reading, Tally, Timestamp};
 //! use paysluice_report::{Format, require_sound};
-//! # use paysluice_mirror::{Address, Client, Database, Mirror};
-//! # use paysluice_sim::{Movement, Simulator};
 //!
-//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! # let simulator = Simulator::new(Default::default());
-//! # simulator.paypal().add(Movement::new("T0006", "EUR", 199_950).at(1_767_225_600));
-//! # let (server, folder) = (simulator.listen(0).await?, tempfile::tempdir()?);
-//! # let mut config = paysluice_paypal::Config::new("mock-client", "mock-secret")?;
-//! # config.mock_mode(true)?.api_base_url(&server.url())?;
-//! # let client = Client::PayPal(paysluice_paypal::Client::new(config));
-//! # let address = Address::new(Database::file(folder.path().join("shop.db")), None, String::new())?;
-//! # Mirror::open(&address, client).await?.sync(&Default::default(), &Default::default()).await?;
-//! // `address` is that of a database which `paysluice-mirror` has synced.
-//! let statement = paysluice_mirror::statement(&address, Default::default()).await?;
+//! let now: Timestamp = "2026-02-01T12:00:00Z".parse()?;
+//! let balance = ("EUR".parse()?, "1969.25".parse()?);
+//! let evidence = Evidence {
+//!     provider: Provider::Stripe,
+//!     covered: vec![Timestamp::MIN..now],
+//!     readings: vec![Reading::new(Provider::Stripe, now..=now, [balance])],
+//! };
+//! let payment = r#"{"id": "txn_1", "created": 1767225600, "reporting_category": "charge",
+//!                   "currency": "eur", "amount": 199950, "fee": 3025}"#;
+//! let mut tally = Tally::new(Periods::default(), vec![evidence]);
+//! tally.add(&Entry::from_stripe(&mut Parser::default(), None, payment)?.movement)?;
+//! let statement = tally.finish()?;
 //!
 //! let table = Format::Table.render(&statement)?;
-//! print!("{table}");
-//! assert!(table.contains("PayPal EUR: reconciled") && table.contains("1,999.50"));
+//! assert!(table.contains("Stripe EUR: reconciled") && table.contains("1,999.50"));
 //! require_sound(&statement)?;
-//! # Ok(()) }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 mod accounts;
 mod bank;
 mod chart;
 mod closes;
-mod data;
+mod csv_json;
 mod evidence;
 mod grid;
 mod html;
 mod payouts;
+mod require;
 mod table;
-mod verdict;
 mod words;
 mod workbook;
 
@@ -47,7 +49,7 @@ use paysluice_ledger::Statement;
 
 pub use self::{
     bank::{BankFormat, BankStatements},
-    verdict::{EARLIER_START, require_covered, require_explained, require_sound},
+    require::{EARLIER_START, require_covered, require_explained, require_sound},
     workbook::sheets,
 };
 
@@ -58,6 +60,17 @@ pub struct Layout {
     pub by_payout: bool,
     /// Whether CSV has `;` between fields, a decimal comma and a byte order mark.
     pub decimal_comma: bool,
+}
+
+impl Layout {
+    /// What each line stands for, as `--by` spells it.
+    fn by(self, statement: &Statement) -> &'static str {
+        if self.by_payout {
+            "payout"
+        } else {
+            statement.periods.by.name()
+        }
+    }
 }
 
 /// A way to show a statement.
@@ -114,8 +127,8 @@ impl Format {
     pub fn render_as(self, statement: &Statement, layout: Layout) -> io::Result<String> {
         match self {
             Self::Table => Ok(table::render(statement, layout)),
-            Self::Csv => data::csv(statement, layout),
-            Self::Json => data::json(statement, layout),
+            Self::Csv => csv_json::csv(statement, layout),
+            Self::Json => csv_json::json(statement, layout),
             Self::Html => Ok(html::render(statement, layout)),
         }
     }

@@ -1,5 +1,8 @@
 //! Payouts for people: a line for each, and another for its return.
 
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
 use paysluice_ledger::{BookStatement, Category, Explanation, Payout, Periods, Statement};
 use paysluice_schema::Decimal;
 use paysluice_sinks::Cell;
@@ -24,32 +27,25 @@ pub(crate) fn parts(payout: &Payout) -> Option<[Decimal; 5]> {
     Some([sales, refunds, disputes, fees, other.ok()?])
 }
 
-/// How its rows stand to it, in a few words.
-pub(crate) fn check(payout: &Payout) -> String {
+/// Whether its rows add up to it, in a few words.
+fn check(payout: &Payout) -> String {
     match payout.explanation {
         Explanation::AddsUp => "adds up".to_owned(),
         Explanation::Differs(by) => format!("differs by {by}"),
-        Explanation::HasNoRows => "has no rows".to_owned(),
+        Explanation::NothingToMatch => "nothing to match".to_owned(),
         Explanation::RowsNotSynced => "has rows that are not synced".to_owned(),
         _ => "rows not named yet".to_owned(),
     }
 }
 
 pub(crate) fn difference(payout: &Payout) -> Option<String> {
-    let Payout {
-        book,
-        owner,
-        amount,
-        sums,
-        ..
-    } = payout;
+    let by = payout.difference()?;
+    let (amount, currency) = (payout.amount, payout.book.currency);
     Some(format!(
-        "{}{owner}'s payout {} differs by {} {currency}: it is {amount} {currency}, and its rows add up to {}",
-        book.provider,
-        payout.id.as_deref().unwrap_or_default().escape_debug(),
-        payout.difference()?,
-        sums.net,
-        currency = book.currency,
+        "{}'s payout {} differs by {by} {currency}: it is {amount} {currency}, and its rows add up to {}",
+        payout.owner.name(payout.book.provider),
+        shown_id(payout),
+        payout.sums.net,
     ))
 }
 
@@ -57,80 +53,95 @@ pub(crate) fn differences(statement: &Statement) -> Vec<String> {
     statement.payouts.iter().filter_map(difference).collect()
 }
 
-pub(crate) fn of_book<'a>(statement: &'a Statement, book: &BookStatement) -> Vec<&'a Payout> {
-    let is_own = |it: &&Payout| it.book == book.check.book && it.owner.id == book.check.owner.id;
-    statement.payouts.iter().filter(is_own).collect()
+fn shown_id(payout: &Payout) -> String {
+    let id = payout.id.as_deref().unwrap_or_default();
+    id.escape_debug().to_string()
 }
 
-pub(crate) fn places(book: &BookStatement, payouts: &[&Payout]) -> usize {
-    let amounts = payouts
-        .iter()
-        .flat_map(|it| parts(it).into_iter().flatten().chain([it.amount]));
-    words::places_for(book.check.book, amounts)
+/// One line of the list: a payout on its way to the bank, or its return.
+#[derive(Clone, Copy)]
+struct PayoutLine<'a> {
+    payout: &'a Payout,
+    time: Timestamp,
+    is_return: bool,
+    to_bank: Decimal,
 }
 
-/// The cells under [`HEADER`] of all that was sent, due or returned in the range, by time.
-pub(crate) fn lines(payouts: &[&Payout], periods: &Periods, places: usize) -> Vec<Vec<Cell>> {
-    let (amount, text) = (
-        |it| Cell::Amount(it, places),
-        |it: &str| Cell::Text(it.to_owned()),
-    );
-    let mut lines = Vec::new();
-    for payout in payouts {
-        let start = |time, kind| {
-            let id = payout
-                .id
-                .as_deref()
-                .unwrap_or_default()
-                .escape_debug()
-                .to_string();
-            let status = payout.status().escape_debug().to_string();
-            let mut cells = Vec::with_capacity(HEADER.len());
-            cells.extend([
-                Cell::Date(periods.date(time)),
-                Cell::Text(id),
-                text(kind),
-                Cell::Text(status),
-            ]);
-            cells
+impl PayoutLine<'_> {
+    fn cells(self, periods: &Periods, places: usize) -> Vec<Cell> {
+        let payout = self.payout;
+        let amount = |it| Cell::Amount(it, places);
+        let kind = if self.is_return {
+            "return"
+        } else {
+            payout.kind.name()
         };
-        if let Some(time) = payout.sent_at.filter(|_| payout.is_on_its_way_in(periods)) {
-            let mut cells = start(time, payout.kind.name());
-            cells.extend([
-                payout.arrival.map_or(Cell::Empty, Cell::Date),
-                Cell::Text(check(payout)),
-            ]);
+        let mut cells = vec![
+            Cell::Date(periods.date(self.time)),
+            Cell::Text(shown_id(payout)),
+            Cell::Text(kind.to_owned()),
+            Cell::Text(payout.status().escape_debug().to_string()),
+        ];
+        if !self.is_return {
+            cells.push(payout.arrival.map_or(Cell::Empty, Cell::Date));
+            cells.push(Cell::Text(check(payout)));
             if let Some(parts) = parts(payout) {
                 cells.push(Cell::Count(payout.sums.rows));
                 cells.extend(parts.map(amount));
             }
-            lines.push((time, cells, payout.amount));
         }
-        if let Some((time, returned)) = payout
-            .returned
-            .filter(|(time, _)| periods.range().contains(time))
+        cells.resize(HEADER.len() - 1, Cell::Empty);
+        cells.push(amount(self.to_bank));
+        cells
+    }
+}
+
+/// The cells under [`HEADER`] for all of a book that was sent, due or returned in the range, by time.
+/// They are made one line at a time, since a book can have tens of thousands.
+pub(crate) fn lines(
+    statement: &Statement,
+    book: &BookStatement,
+) -> impl Iterator<Item = Vec<Cell>> + Clone {
+    let periods = &statement.periods;
+    let is_own = |it: &&Payout| it.book == book.check.book && it.owner.id == book.check.owner.id;
+    let payouts = statement.payouts.iter().filter(is_own);
+    let amounts = |it: &Payout| parts(it).into_iter().flatten().chain([it.amount]);
+    let places = words::places_for(book.check.book, payouts.clone().flat_map(amounts));
+
+    let mut lines = Vec::new();
+    for payout in payouts {
+        let line = |time, is_return, to_bank| PayoutLine {
+            payout,
+            time,
+            is_return,
+            to_bank,
+        };
+        if let Some(time) = payout.sent_at
+            && payout.is_sent_or_due_in(periods)
         {
-            lines.push((time, start(time, "return"), -returned));
+            lines.push(line(time, false, payout.amount));
+        }
+        if let Some((time, returned)) = payout.returned
+            && periods.range().contains(&time)
+        {
+            lines.push(line(time, true, -returned));
         }
     }
-    lines.sort_by_key(|(time, ..)| *time);
-    let filled = |(_, mut cells, to_bank): (_, Vec<Cell>, _)| {
-        cells.resize(HEADER.len() - 1, Cell::Empty);
-        cells.push(amount(to_bank));
-        cells
-    };
-    lines.into_iter().map(filled).collect()
+    lines.sort_by_key(|line| line.time);
+    lines
+        .into_iter()
+        .map(move |line| line.cells(periods, places))
 }
 
 /// One book's payouts, without the columns that are empty or zero throughout. `None` if it has none.
 pub(crate) fn grid(statement: &Statement, book: &BookStatement) -> Option<Grid> {
-    let payouts = of_book(statement, book);
-    let places = places(book, &payouts);
-    let lines = lines(&payouts, &statement.periods, places);
-    let is_blank = |cell: &Cell| matches!(cell, Cell::Empty | Cell::Amount(Decimal::ZERO, _));
-    let columns =
-        (0..HEADER.len()).filter(|&column| !lines.iter().all(|line| is_blank(&line[column])));
-    let columns = Vec::from_iter(columns);
+    let lines = lines(statement, book);
+    let mut columns = BTreeSet::new();
+    for line in lines.clone() {
+        let is_blank =
+            |column: usize| matches!(line[column], Cell::Empty | Cell::Amount(Decimal::ZERO, _));
+        columns.extend((0..HEADER.len()).filter(|&column| !is_blank(column)));
+    }
     let show = |cell: &Cell| match cell {
         Cell::Amount(amount, places) => words::money(*amount, *places),
         Cell::Count(count) => count.to_string(),
@@ -138,10 +149,10 @@ pub(crate) fn grid(statement: &Statement, book: &BookStatement) -> Option<Grid> 
         Cell::Text(text) => text.clone(),
         Cell::Time(_) | Cell::Empty => String::new(),
     };
-    let row = |line: &Vec<Cell>| columns.iter().map(|&column| show(&line[column])).collect();
-    (!lines.is_empty()).then(|| Grid {
+    let row = |line: Vec<Cell>| columns.iter().map(|&column| show(&line[column])).collect();
+    (!columns.is_empty()).then(|| Grid {
         header: columns.iter().map(|&column| HEADER[column]).collect(),
-        rows: lines.iter().map(row).collect(),
-        text_columns: columns.partition_point(|&column| column < TEXT_COLUMNS),
+        rows: lines.map(row).collect(),
+        text_columns: columns.range(..TEXT_COLUMNS).count(),
     })
 }

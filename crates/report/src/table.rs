@@ -1,3 +1,5 @@
+//! The report as aligned text for a terminal.
+
 use paysluice_ledger::{BookStatement, Statement};
 
 use crate::{
@@ -10,7 +12,7 @@ use crate::{
 pub(crate) fn render(statement: &Statement, layout: Layout) -> String {
     let clock = &Clock::exact(&statement.periods);
     let mut paragraphs = vec![
-        vec![words::scope(statement, layout.by_payout, clock)],
+        vec![words::scope(statement, layout, clock)],
         accounts::summary(statement, clock),
         payouts::differences(statement),
         closes::unchanged(statement, clock),
@@ -22,12 +24,12 @@ pub(crate) fn render(statement: &Statement, layout: Layout) -> String {
     for book in accounts::books_in_order(statement) {
         paragraphs.push(section(statement, book, layout, clock));
     }
-    let marks = if layout.by_payout {
+    let legend = if layout.by_payout {
         Vec::new()
     } else {
-        words::marks(statement)
+        words::legend(statement)
     };
-    paragraphs.push([marks, evidence::footnotes(statement, clock)].concat());
+    paragraphs.push([legend, evidence::footnotes(statement, clock)].concat());
     paragraphs.retain(|lines| !lines.is_empty());
     let texts = paragraphs.iter().map(|lines| lines.join("\n") + "\n");
     Vec::from_iter(texts).join("\n")
@@ -39,11 +41,8 @@ fn section(
     layout: Layout,
     clock: &Clock,
 ) -> Vec<String> {
-    let mut lines = vec![format!(
-        "{}: {}",
-        book.check.subject(),
-        clock.verdict(&book.check)
-    )];
+    let check = &book.check;
+    let mut lines = vec![format!("{}: {}", check.subject(), clock.verdict(check))];
     if layout.by_payout {
         let grid = payouts::grid(statement, book);
         lines.extend(grid.map_or_else(|| vec!["No payouts.".to_owned()], |grid| aligned(&grid)));
@@ -56,22 +55,16 @@ fn section(
 }
 
 fn aligned(grid: &Grid) -> Vec<String> {
-    let (header, widths) = (
-        Vec::from_iter(grid.header.iter().map(ToString::to_string)),
-        grid.widths(),
-    );
-    let line = |row: &Vec<String>| {
-        let padded =
-            row.iter()
-                .zip(&widths)
-                .enumerate()
-                .map(
-                    |(column, (cell, &width))| match column < grid.text_columns {
-                        true => format!("{cell:<width$}"),
-                        false => format!("{cell:>width$}"),
-                    },
-                );
-        Vec::from_iter(padded).join("  ")
+    let header = Vec::from_iter(grid.header.iter().map(ToString::to_string));
+    let widths = grid.widths();
+    let pad = |(column, cell): (usize, &String)| {
+        let width = widths[column];
+        if column < grid.text_columns {
+            format!("{cell:<width$}")
+        } else {
+            format!("{cell:>width$}")
+        }
     };
+    let line = |row: &Vec<String>| Vec::from_iter(row.iter().enumerate().map(pad)).join("  ");
     [&header].into_iter().chain(&grid.rows).map(line).collect()
 }

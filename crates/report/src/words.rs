@@ -1,24 +1,27 @@
-//! Numbers and sentences that the table and the page share.
+//! Numbers and sentences that the table, the page and the workbook share.
 
 use jiff::{Timestamp, tz::TimeZone};
-use paysluice_ledger::{Basis, Book, Check, Coverage, Periods, Statement};
+use paysluice_ledger::{AccountCoverage, Basis, Book, BookStatement, Check, Periods, Statement};
 use paysluice_schema::Decimal;
 
+use crate::Layout;
+
+/// The mark after a period that is only partly covered.
 pub(crate) const PARTIAL: &str = "*";
+/// The mark before a balance that is not confirmed.
 pub(crate) const DERIVED: &str = "~";
 
-/// With more accounts, the summary names those whose coverage matters.
+/// With more accounts than this, a report describes only those that need attention.
 pub(crate) const MOST_ACCOUNTS_DESCRIBED: usize = 10;
 
 /// The decimal places that an amount needs.
-pub(crate) fn places(amount: Decimal) -> usize {
-    amount
-        .to_string()
-        .split_once('.')
-        .map_or(0, |(_, fraction)| fraction.len())
+fn places(amount: Decimal) -> usize {
+    let plain = amount.to_string();
+    let (_, fraction) = plain.split_once('.').unwrap_or_default();
+    fraction.len()
 }
 
-/// With commas between thousands, and at least `places` decimal places. Nothing is rounded.
+/// An amount with commas between thousands, and at least `places` decimal places. Nothing is rounded.
 pub(crate) fn money(amount: Decimal, places: usize) -> String {
     let plain = amount.to_string();
     let (whole, fraction) = plain.split_once('.').unwrap_or((&plain, ""));
@@ -39,11 +42,9 @@ pub(crate) fn percent(basis_points: i128) -> Option<Decimal> {
 }
 
 /// The fee rate of a book's total, as in `3.10%`.
-pub(crate) fn fee_rate(book: &paysluice_ledger::BookStatement) -> Option<String> {
-    Some(format!(
-        "{}%",
-        money(percent(book.total.sums.fee_basis_points()?)?, 2)
-    ))
+pub(crate) fn fee_rate(book: &BookStatement) -> Option<String> {
+    let rate = percent(book.total.sums.fee_basis_points()?)?;
+    Some(format!("{}%", money(rate, 2)))
 }
 
 /// The decimal places for a column of these amounts of one book.
@@ -56,28 +57,21 @@ pub(crate) fn places_for(book: Book, amounts: impl IntoIterator<Item = Decimal>)
 
 pub(crate) fn counted(count: u64, noun: &str) -> String {
     let number = Decimal::from_minor_units(count.into(), 0).unwrap_or_default();
-    format!(
-        "{} {noun}{}",
-        money(number, 0),
-        if count == 1 { "" } else { "s" }
-    )
+    let plural = if count == 1 { "" } else { "s" };
+    format!("{} {noun}{plural}", money(number, 0))
 }
 
 pub(crate) fn capitalized(text: &str) -> String {
     let mut letters = text.chars();
-    letters
-        .next()
-        .into_iter()
-        .flat_map(char::to_uppercase)
-        .chain(letters)
-        .collect()
+    let first = letters.next().into_iter().flat_map(char::to_uppercase);
+    first.chain(letters).collect()
 }
 
 /// Writes times in a report's zone.
 #[derive(Clone)]
 pub(crate) struct Clock {
     zone: TimeZone,
-    /// Whether a time may be passed to a flag as it stands.
+    /// Whether times are in RFC 3339, so that they can be pasted into `--since`.
     is_exact: bool,
 }
 
@@ -134,14 +128,9 @@ pub(crate) fn month_name(periods: &Periods) -> Option<String> {
 }
 
 /// What the report is about.
-pub(crate) fn scope(statement: &Statement, by_payout: bool, clock: &Clock) -> String {
+pub(crate) fn scope(statement: &Statement, layout: Layout, clock: &Clock) -> String {
     let periods = &statement.periods;
-    let by = if by_payout {
-        "payout"
-    } else {
-        periods.by.name()
-    };
-    let mut text = format!("By {by} in {}", periods.zone_name());
+    let mut text = format!("By {} in {}", layout.by(statement), periods.zone_name());
     if let Some(since) = periods.since {
         text += &format!(", from {}", clock.bound(since));
     }
@@ -152,7 +141,7 @@ pub(crate) fn scope(statement: &Statement, by_payout: bool, clock: &Clock) -> St
 }
 
 /// The times for which the ledger holds all of an account's rows.
-pub(crate) fn describe_coverage(coverage: &Coverage, clock: &Clock) -> String {
+pub(crate) fn describe_coverage(coverage: &AccountCoverage, clock: &Clock) -> String {
     let ranges: Vec<_> = coverage
         .covered
         .iter()
@@ -163,11 +152,11 @@ pub(crate) fn describe_coverage(coverage: &Coverage, clock: &Clock) -> String {
             start => format!("from {} to {}", clock.show(start), clock.show(range.end)),
         })
         .collect();
-    let provider = format!("{}{}", coverage.provider, coverage.owner);
+    let account = coverage.owner.name(coverage.provider);
     if ranges.is_empty() {
-        return format!("{provider} is not fully synced for any time.");
+        return format!("{account} is not fully synced for any time.");
     }
-    let mut text = format!("{provider} is synced {}.", ranges.join(" and "));
+    let mut text = format!("{account} is synced {}.", ranges.join(" and "));
     if coverage.owner.has_left {
         let when = if coverage.is_cut_short() {
             " before its first sync had finished"
@@ -188,7 +177,7 @@ pub(crate) fn describe_coverage(coverage: &Coverage, clock: &Clock) -> String {
     }
     for times in &coverage.unsettled {
         text += &format!(
-            " {provider} may still list rows from {} on.",
+            " {account} may still list rows from {} on.",
             clock.show(times.start)
         );
     }
@@ -196,13 +185,9 @@ pub(crate) fn describe_coverage(coverage: &Coverage, clock: &Clock) -> String {
 }
 
 /// What the marks in the statement's grids mean.
-pub(crate) fn marks(statement: &Statement) -> Vec<String> {
-    let lines = || {
-        statement
-            .books
-            .iter()
-            .flat_map(|book| book.lines.iter().chain([&book.total]))
-    };
+pub(crate) fn legend(statement: &Statement) -> Vec<String> {
+    let books = || statement.books.iter();
+    let lines = || books().flat_map(|book| book.lines.iter().chain([&book.total]));
     let mut notes = Vec::new();
     if statement.books.is_empty() {
         notes.push("The ledger has no rows for this range.".to_owned());

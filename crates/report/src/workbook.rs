@@ -1,11 +1,15 @@
 //! The sheets of a report's workbook.
 
-use paysluice_ledger::{Balance, Basis, Book, BookStatement, Category, Line, Outcome, Statement};
+use std::collections::BTreeSet;
+
+use paysluice_ledger::{
+    BalanceType, Basis, Book, BookStatement, Category, Line, Outcome, Statement,
+};
 use paysluice_schema::Decimal;
 use paysluice_sinks::{Cell, Sheet, SheetRow};
 
 use crate::{
-    accounts, closes, evidence,
+    Layout, accounts, closes, evidence,
     grid::{self, Figure},
     payouts,
     words::{self, Clock},
@@ -41,7 +45,11 @@ impl Workbook<'_> {
         let mut title = name.to_owned();
         title.extend(words::month_name(&self.statement.periods).map(|month| format!(", {month}")));
         title.extend(evidence::has_test_data(self.statement).then_some(" (test data)"));
-        let scope = words::scope(self.statement, by_payout, &self.clock);
+        let layout = Layout {
+            by_payout,
+            ..Layout::default()
+        };
+        let scope = words::scope(self.statement, layout, &self.clock);
         let headings = BOOK_COLUMNS
             .iter()
             .chain(headings)
@@ -62,15 +70,10 @@ impl Workbook<'_> {
 
     fn summary(&self) -> Vec<SheetRow> {
         let figures = Figure::needed(self.books.iter().flat_map(|book| grid::shown_lines(book)));
-        let with_tax = self
-            .books
-            .iter()
-            .filter(|book| has_tax(book))
-            .map(|it| it.check.book.provider);
-        let taxing = with_tax
-            .clone()
-            .next()
-            .filter(|&first| with_tax.clone().all(|it| it == first));
+        // The tax column has a provider's own name for it, if only that provider has any.
+        let with_tax = self.books.iter().filter(|book| has_tax(book));
+        let providers = BTreeSet::from_iter(with_tax.map(|it| it.check.book.provider));
+        let taxing = providers.first().copied().filter(|_| providers.len() == 1);
         let mut headings = vec!["period"];
         headings.extend(figures.iter().map(|figure| figure.heading(taxing)));
         headings.extend(["rows", "check"]);
@@ -95,7 +98,7 @@ impl Workbook<'_> {
             }
         }
         rows.push(SheetRow::Blank);
-        let mut notes = words::marks(self.statement);
+        let mut notes = words::legend(self.statement);
         notes.retain(|note| !note.starts_with(words::DERIVED));
         notes.extend(closes::unchanged(self.statement, &self.clock));
         rows.extend(notes.into_iter().map(SheetRow::Note));
@@ -105,9 +108,7 @@ impl Workbook<'_> {
     fn payouts(&self) -> Vec<SheetRow> {
         let mut rows = self.top("Payouts", true, &payouts::HEADER);
         for book in &self.books {
-            let own = payouts::of_book(self.statement, book);
-            let places = payouts::places(book, &own);
-            for line in payouts::lines(&own, &self.statement.periods, places) {
+            for line in payouts::lines(self.statement, book) {
                 rows.push(SheetRow::Cells([book_cells(book), line].concat()));
             }
         }
@@ -127,13 +128,10 @@ impl Workbook<'_> {
         let mut rows = self.top("Evidence", false, &headings);
         for book in &self.books {
             let (own, places) = (book.provider_balance, grid::places(book));
+            let mode = evidence::mode(&book.check.owner).unwrap_or_default();
             let mut cells = book_cells(book);
             cells.extend([
-                Cell::Text(
-                    evidence::mode(&book.check.owner)
-                        .unwrap_or_default()
-                        .to_owned(),
-                ),
+                Cell::Text(mode.to_owned()),
                 Cell::Count(book.total.sums.rows),
                 own.map_or(Cell::Empty, |it| Cell::Time(it.at)),
                 amount(own.map(|it| it.amount), places),
@@ -143,11 +141,8 @@ impl Workbook<'_> {
             rows.push(SheetRow::Cells(cells));
         }
         rows.push(SheetRow::Blank);
-        rows.extend(
-            payouts::differences(statement)
-                .into_iter()
-                .map(SheetRow::Alert),
-        );
+        let differences = payouts::differences(statement);
+        rows.extend(differences.into_iter().map(SheetRow::Alert));
         for (heading, changes) in closes::changes(statement, clock) {
             rows.push(SheetRow::Alert(heading));
             rows.extend(changes.into_iter().map(SheetRow::Note));
@@ -175,7 +170,7 @@ fn book_cells(book: &BookStatement) -> Vec<Cell> {
         currency,
     } = book.check.book;
     let currency = match balance {
-        Balance::Payments => currency.to_string(),
+        BalanceType::Payments => currency.to_string(),
         side => format!("{currency} ({})", side.name()),
     };
     let account = book.check.owner.id.clone().unwrap_or_default();

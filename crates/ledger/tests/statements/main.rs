@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use jiff::tz::TimeZone;
 use paysluice_ledger::{
-    Balance, Basis, Book, BookStatement, By, Category, Evidence, Movement, Obstacle, Outcome,
+    BalanceType, Basis, Book, BookStatement, By, Category, Evidence, Movement, Obstacle, Outcome,
     Periods, Provider, Reading, Statement, Tally, Timestamp,
 };
 use paysluice_schema::Decimal;
@@ -55,7 +55,7 @@ impl Ledger {
         self.rows.push(Movement {
             book: Book {
                 provider,
-                balance: Balance::Payments,
+                balance: BalanceType::Payments,
                 currency,
             },
             occurred_at: at(time),
@@ -314,7 +314,7 @@ fn a_side_balance_is_a_book_of_its_own() {
     let ledger = Ledger::stripe_until("03-01")
         .sale("01-10", "10")
         .sale("01-11", "7")
-        .last_row(|row| row.book.balance = Balance::Issuing)
+        .last_row(|row| row.book.balance = BalanceType::Issuing)
         .reading("02-01", "10");
     let outcomes: Vec<_> = ledger
         .statement()

@@ -165,7 +165,7 @@ fn an_open_end_reaches_as_far_as_a_sync_set_out_to_read() {
             ..Backlog::default()
         };
         let mut tally = Tally::new(ledger.periods, vec![ledger.evidence]);
-        tally.expect(Provider::PayPal, backlog);
+        tally.set_backlog(Provider::PayPal, backlog);
         tally.finish().unwrap().coverage[0].falls_short
     };
     let (none, since, until) = ([None, None], [Some("03-01"), None], [None, Some("03-01")]);

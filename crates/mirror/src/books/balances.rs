@@ -1,24 +1,28 @@
-//! The table of the providers' own balances.
+//! The table of the providers' own balances, and the times in which the rows do not add up to them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap},
+    ops::Range,
+};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use paysluice_ledger::{Evidence, Reading};
 use paysluice_schema::{Batch, Column, Currency, Decimal, Field, Schema, Type, Value};
 use paysluice_store::{Archive, Filter, Select, TableDef};
+use serde::{Deserialize, Serialize};
 
 use super::{
-    BALANCES, Differs, known_times, read,
+    BALANCES, LEDGER, known_times, read,
     rows::{self, of_provider},
 };
 use crate::{
     Change, Coverage, Destination, Error,
     accounts::Scope,
-    positions::Positions,
+    positions::{Position, Positions},
     select::{all_cells, instant, owned_text},
 };
 
-/// One row for each reading and currency; one with no currency for a reading that has none.
+/// One row for each reading and currency. A reading with no balances gets one row with no currency.
 pub(super) fn table() -> TableDef {
     let fields = [
         Field::required("provider", Type::Text),
@@ -46,9 +50,8 @@ pub(crate) async fn evidence(
     let (archive, provider) = (&destination.archive, destination.scope.provider);
     let known = known_times(provider, positions)?;
     let mut covered = known.ranges().to_vec();
-    if let Some(first) = covered
-        .first_mut()
-        .filter(|first| first.start <= Coverage::BEGINNING)
+    if let Some(first) = covered.first_mut()
+        && first.start <= Coverage::BEGINNING
     {
         first.start = Timestamp::MIN;
     }
@@ -74,7 +77,7 @@ pub(crate) async fn evidence(
             let reading = readings
                 .entry(at)
                 .or_insert_with(|| Reading::new(provider, at..=at, []));
-            // No row is taken to be on time that the provider may list later.
+            // The stored time may be too late for how long this release lets a row lag.
             reading.certain_before = reading.certain_before.min(certain_before);
             reading.confirmed = confirmed == Value::Bool(true);
             if let Value::Text(currency) = currency {
@@ -93,8 +96,8 @@ pub(crate) async fn evidence(
     })
 }
 
-/// The time by which each account that has balances from `since` on has its first.
-pub(super) async fn next_readings(
+/// The latest of the accounts' first readings from `since` on.
+pub(super) async fn time_of_next_readings(
     archive: &Archive,
     since: Timestamp,
 ) -> Result<Option<Timestamp>, Error> {
@@ -102,13 +105,9 @@ pub(super) async fn next_readings(
         return Ok(None);
     }
     let later = Select::new(&table(), Filter::all().since("as_of", since));
-    let later = archive
-        .select(
-            later
-                .columns(&["as_of", "provider", "account"])
-                .descending("as_of"),
-        )
-        .await?;
+    let later = later.columns(&["as_of", "provider", "account"]);
+    // Newest first, so that each account's oldest is the one that stays in the map.
+    let later = archive.select(later.descending("as_of")).await?;
     let first = |[at, provider, account]: [Value<'_>; 3]| {
         Some(([provider, account].map(owned_text), instant(at)?))
     };
@@ -212,4 +211,34 @@ fn batch(scope: &Scope, readings: &[Reading]) -> Result<Batch, Error> {
         Column::Text(vec![scope.id().map(str::to_owned); rows.len()]),
     ];
     Ok(Batch::new(table().schema().clone(), columns)?)
+}
+
+/// Whether the last comparison of the rows with the balances found a difference.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Differs(pub(crate) bool);
+
+impl Position for Differs {
+    const NAME: &'static str = "differs";
+}
+
+/// The times between two stored balances that the rows do not add up to. It reads no row unless
+/// a sync saw a difference when it last stored or checked the balances.
+pub(crate) async fn differing_stretches(destination: &Destination) -> Result<Coverage, Error> {
+    let Differs(differs) = destination.positions().await?.or_default(BALANCES)?;
+    if !differs || !destination.archive.has_table(LEDGER).await? {
+        return Ok(Coverage::default());
+    }
+    find_differences(destination).await
+}
+
+/// As [`differing_stretches`], but always reads all of the account's rows.
+pub(crate) async fn find_differences(destination: &Destination) -> Result<Coverage, Error> {
+    let evidence = evidence(destination, &destination.positions().await?).await?;
+    let differing = read::audit(destination, evidence, None).await?.differing;
+    // A balance includes the rows of its own second.
+    let with_end = |times: Range<Timestamp>| {
+        let end = times.end.checked_add(SignedDuration::from_secs(1));
+        times.start.max(Coverage::BEGINNING)..end.unwrap_or(times.end)
+    };
+    Ok(differing.into_iter().map(with_end).collect())
 }

@@ -12,11 +12,11 @@ use crate::{Change, Destination, Error, select::all_cells};
 
 /// What a follower has learnt of an account's money.
 pub(crate) enum Booking {
-    /// Each of these is all that its `source_id` moves.
+    /// These entries replace all rows with the same `source_id`.
     Current(Vec<Entry>),
     /// The provider no longer has the records with these ids.
     Deleted(Vec<String>),
-    /// These are all the rows of some cells, for a provider whose records have no key.
+    /// These rows replace all rows of the cells. PayPal's records have no key to replace them by.
     Cells {
         cells: Vec<Timestamp>,
         rows: Vec<Batch>,
@@ -57,14 +57,15 @@ impl Booking {
     }
 }
 
-/// Each record's payout, kept apart so that a row which is booked later, or again, gets its own.
+/// Each record's payout. It is a table of its own, so that a row which is booked later, or again,
+/// still gets its `payout_id`.
 pub(super) fn payout_members() -> TableDef {
     let fields = ["source_id", "payout_id"].map(|name| Field::required(name, Type::Text));
     let table = TableDef::new("_payout_members", Schema::new(fields));
     table.key(&["source_id"]).scoped_by("account_id")
 }
 
-/// The payouts that named a record before the one in [`payout_members`] did. Those have failed.
+/// The failed payouts that named a record before the payout in [`payout_members`] did.
 pub(super) fn earlier_payouts() -> TableDef {
     let table = TableDef::new("_earlier_payouts", payout_members().schema().clone());
     table
@@ -95,10 +96,8 @@ pub(crate) async fn forget_account(destination: &Destination) -> Result<Vec<Chan
     let mut changes = Vec::new();
     for table in [rows::table(), balances::table()] {
         if destination.archive.has_table(table.name()).await? {
-            changes.push(Change::remove(
-                table,
-                rows::of_provider(destination.scope.provider),
-            ));
+            let own = rows::of_provider(destination.scope.provider);
+            changes.push(Change::remove(table, own));
         }
     }
     Ok(changes)
@@ -125,19 +124,19 @@ async fn link(
 ) -> Result<Vec<store::Change>, Error> {
     // The rows of a payout that failed may be paid out again by a later one, and either may be
     // linked first.
-    let mut elsewhere = payouts_of(destination, ids.clone()).await?;
-    elsewhere.retain(|_, other| other != payout);
+    let mut earlier = payouts_of(destination, ids.clone()).await?;
+    earlier.retain(|_, other| other != payout);
     if has_failed {
-        ids.retain(|id| !elsewhere.contains_key(id));
-        elsewhere.values_mut().for_each(|it| payout.clone_into(it));
+        ids.retain(|id| !earlier.contains_key(id));
+        earlier.values_mut().for_each(|it| payout.clone_into(it));
     }
-    if !elsewhere.is_empty() {
+    if !earlier.is_empty() {
         destination.create(&[earlier_payouts()]).await?;
     }
     let own_rows = with_source_ids(destination, &ids);
     let members = ids.into_iter().map(|id| (id, payout.to_owned()));
     Ok(vec![
-        save_links(earlier_payouts(), elsewhere)?,
+        save_links(earlier_payouts(), earlier)?,
         save_links(payout_members(), members)?,
         store::Change::set(&rows::table(), own_rows, "payout_id", Value::Text(payout)),
     ])

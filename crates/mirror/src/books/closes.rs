@@ -1,21 +1,21 @@
 //! Closed months as they are stored. Nothing here is ever changed or removed: closing again adds a close.
 
+mod check;
 mod closer;
-mod watch;
 
 use std::{collections::BTreeMap, ops::Range};
 
 use jiff::Timestamp;
 use paysluice_ledger::{
-    Balance, Balances, Book, BookStatement, Category, ClosedRow, Fingerprint, Movement,
+    BalanceType, Balances, Book, BookStatement, Category, ClosedRow, Fingerprint, Movement,
 };
 use paysluice_schema::{Batch, Column, Decimal, Field, Schema, Type, Value};
 use paysluice_store::{Archive, Change, Filter, Select, TableDef};
 use serde::{Deserialize, Serialize};
 
+pub(super) use self::check::ClosedMonthCheck;
+pub(crate) use self::check::{closed_stamp, warn_of_changes};
 pub use self::closer::Closer;
-pub(super) use self::watch::MonthWatch;
-pub(crate) use self::watch::{closed_stamp, warn_of_changes};
 use crate::{
     Error, Provider,
     accounts::Scope,
@@ -29,7 +29,7 @@ pub(super) fn tables() -> [TableDef; 2] {
     [closes_table(), rows_table()]
 }
 
-/// One row for each close and account. They commit after the close's rows, and so make it count.
+/// One row for each close and account. They are committed last, so a close that was cut short has none.
 fn closes_table() -> TableDef {
     let fields = [
         Field::required(NUMBER, Type::Int),
@@ -73,7 +73,7 @@ pub(super) struct Close {
     zone: String,
     times: Range<Timestamp>,
     closed_at: Timestamp,
-    /// If so, an account that came later is taken to have had no rows.
+    /// If it is of all accounts, one that joins later is taken to have had no rows in the month.
     is_of_all_accounts: bool,
     accounts: BTreeMap<Scope, ClosedAccount>,
 }
@@ -194,6 +194,8 @@ impl Close {
         let same_text = |text: &str| Column::Text(vec![Some(text.to_owned()); count]);
         let same_time = |time| Column::Timestamp(vec![Some(time); count]);
         let (scopes, closed) = (|| self.accounts.keys(), || self.accounts.values());
+        let providers = scopes().map(|it| Some(it.provider.name().to_owned()));
+        let fingerprints = closed().map(|it| Some(format!("{:032x}", it.fingerprint.0)));
         let figures = closed().map(|it| serde_json::to_string(&it.figures).map(Some));
         let columns = [
             Column::Int(vec![Some(self.number); count]),
@@ -203,17 +205,9 @@ impl Close {
             same_time(self.times.end),
             same_time(self.closed_at),
             Column::Bool(vec![Some(self.is_of_all_accounts); count]),
-            Column::Text(
-                scopes()
-                    .map(|it| Some(it.provider.name().to_owned()))
-                    .collect(),
-            ),
+            Column::Text(providers.collect()),
             Column::Text(scopes().map(|it| it.id().map(str::to_owned)).collect()),
-            Column::Text(
-                closed()
-                    .map(|it| Some(format!("{:032x}", it.fingerprint.0)))
-                    .collect(),
-            ),
+            Column::Text(fingerprints.collect()),
             Column::Json(figures.collect::<Result<_, _>>()?),
             same_text(env!("CARGO_PKG_VERSION")),
         ];
@@ -247,7 +241,7 @@ fn stored_row(cells: [Value<'_>; 11]) -> Option<ClosedRow> {
     };
     let book = Book {
         provider: Provider::named(text(provider)?)?,
-        balance: Balance::named(text(balance)?)?,
+        balance: BalanceType::named(text(balance)?)?,
         currency: text(currency)?.parse().ok()?,
     };
     let category = Category::named(text(category)?)?;

@@ -44,12 +44,12 @@ pub(crate) struct Details {
     pub(crate) sales_tax: Option<Decimal>,
     pub(crate) fee_tax: Option<Decimal>,
     pub(crate) payout_arrival: Option<Date>,
-    /// This id and the next are kept so that the row is found when their objects change.
+    /// This and `invoice` are stored only so that the row can be found when those objects change.
     pub(crate) payment_intent: Option<String>,
     pub(crate) invoice: Option<String>,
 }
 
-/// A row of the ledger, as far as it leads to other records.
+/// The columns of a ledger row that lead to other records.
 pub(crate) struct LedgerRow<'a> {
     pub(crate) movement: Movement,
     pub(crate) source_id: Option<&'a str>,
@@ -59,7 +59,7 @@ pub(crate) struct LedgerRow<'a> {
 }
 
 impl LedgerRow<'_> {
-    /// An amount of any sign, with that of this row.
+    /// Gives an amount the sign of this row's gross.
     pub(crate) fn signed(&self, amount: Decimal) -> Decimal {
         let size = amount.max(-amount);
         if self.movement.gross < Decimal::ZERO {
@@ -81,11 +81,12 @@ pub(crate) struct PayoutRecord {
 /// A table from which details are taken.
 pub(crate) struct SourceTable {
     pub(crate) table: TableDef,
-    /// Each of its columns that leads to the rows which depend on it, and their column with the same value.
+    /// Pairs of a column of this table and a column of the details. When a record changes, the
+    /// details with the same value in such a pair are worked out again.
     pub(crate) links: &'static [(&'static str, &'static str)],
 }
 
-/// A provider's way from a row of the ledger to its other records. It sends nothing.
+/// Finds the details of a provider's ledger rows in its stored records. It sends no request.
 #[async_trait]
 pub(crate) trait DetailFinder: Sync {
     fn sources(&self) -> Vec<SourceTable>;
@@ -93,7 +94,7 @@ pub(crate) trait DetailFinder: Sync {
     /// Each column that may be personal, and the fields of a record from which it may come.
     fn personal_columns(&self) -> &'static [(&'static str, &'static [&'static str])];
 
-    /// One for each row. All rows are of the lookup's account.
+    /// The details of each row, in order. All rows must be of the lookup's account.
     async fn details(&self, lookup: &Lookup, rows: &[LedgerRow<'_>])
     -> Result<Vec<Details>, Error>;
 
@@ -121,11 +122,7 @@ fn define_table() -> TableDef {
     let ledger = rows::table();
     let (public, hidden) = ledger.schema().fields().split_at(public_columns(&ledger));
     let own = columns(&[]).map(|(name, column)| Field::nullable(name, column.ty()));
-    let fields = public
-        .iter()
-        .cloned()
-        .chain(own)
-        .chain(hidden.iter().cloned());
+    let fields = [public, &own, hidden].concat();
     let table = TableDef::new(DETAILS, ledger.schema().with_fields(fields))
         .described(
             "Each row of the ledger once, with its payment's customer, invoice, order and tax.",
@@ -154,12 +151,8 @@ fn public_columns(ledger: &TableDef) -> usize {
 
 fn columns(details: &[Details]) -> [(&'static str, Column); 13] {
     let texts = |get: fn(&Details) -> Option<&str>| {
-        Column::Text(
-            details
-                .iter()
-                .map(|it| get(it).map(str::to_owned))
-                .collect(),
-        )
+        let owned = |it| get(it).map(str::to_owned);
+        Column::Text(details.iter().map(owned).collect())
     };
     let amounts =
         |get: fn(&Details) -> Option<Decimal>| Column::Decimal(details.iter().map(get).collect());
@@ -190,7 +183,7 @@ pub(super) async fn join(lookup: &Lookup, ledger_rows: &Batch) -> Result<Batch, 
     let keys = rows::columns(ledger_rows, rows::movement_and(&others))?;
     let mut by_account = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
     for row in 0..keys.len() {
-        // A damaged row keeps its place, and the sums name it.
+        // A damaged row gets empty details here. It is `report` that fails for it.
         let Some((movement, _)) = rows::movement(&keys, row) else {
             continue;
         };
@@ -223,15 +216,11 @@ pub(super) async fn join(lookup: &Lookup, ledger_rows: &Batch) -> Result<Batch, 
         .columns()
         .split_at(public_columns(&rows::table()));
     let own = columns(&details).map(|(_, column)| column.into());
-    let all = public
-        .iter()
-        .cloned()
-        .chain(own)
-        .chain(hidden.iter().cloned());
+    let all = [public, &own, hidden].concat();
     Ok(Batch::new(table().schema().clone(), all)?)
 }
 
-/// The rows with what is left of their personal details, if they have such columns.
+/// Hashes or drops the personal details in these rows, if they have such columns.
 pub(super) fn scrub(rows: &Batch, scrubber: &Scrubber) -> Result<Batch, Error> {
     let mut scrubbed = rows.clone();
     if scrubber.keeps_all() {

@@ -6,7 +6,7 @@ use futures_util::{StreamExt, TryStreamExt, future, stream, stream::BoxStream};
 use jiff::{Timestamp, tz::TimeZone};
 use paysluice_flow::{Event, Events, Source, Traffic};
 use paysluice_ledger::{
-    Balance, BankLine, BookedRow, Check, Coverage, Particulars, Periods, Statement,
+    AccountCoverage, BalanceType, BankLine, BookedRow, Check, Particulars, Periods, Statement,
 };
 use paysluice_privacy::Scrubber;
 use paysluice_schema::{Batch, Column, Currency, Field, Schema, Type, Value};
@@ -16,7 +16,7 @@ use super::{
     LEDGER,
     details::{self, Lookup},
     differing_stretches,
-    read::{self, Ledger},
+    read::{self, LedgerSnapshot, scope_of},
     row_reader::{DetailsFrom, RowReader, Slice, TimedRows},
     rows,
 };
@@ -37,9 +37,9 @@ pub struct LedgerSource {
     reader: RowReader,
     scopes: Vec<Scope>,
     schema: Schema,
-    coverage: Vec<Coverage>,
+    coverage: Vec<AccountCoverage>,
     scrubber: Scrubber,
-    /// That of `booked_on`.
+    /// The time zone of the column `booked_on`.
     zone: TimeZone,
 }
 
@@ -61,37 +61,38 @@ impl LedgerSource {
         account: Option<&str>,
         periods: Periods,
     ) -> Result<Self, Error> {
-        let ledger = Ledger::open(address, account).await?;
+        let ledger = LedgerSnapshot::open(address, account).await?;
         let (mut statement, mut bookings) = (Statement::empty(periods.clone()), HashMap::new());
         for account in &ledger.chosen {
-            let (destination, mut tally) = ledger.empty_tally(account, periods.clone()).await?;
+            let (destination, mut tally) = ledger.start_tally(account, periods.clone()).await?;
             if has_rows_across_ends(&destination, &periods).await? {
                 read::add_rows_since(&destination, None, &mut tally, &[], |_| Ok(())).await?;
             }
             let mut own = tally.finish()?;
-            bookings.insert(
-                account.scope.account.clone(),
-                std::mem::take(&mut own.bookings),
-            );
+            let own_bookings = std::mem::take(&mut own.bookings);
+            bookings.insert(account.scope.account.clone(), own_bookings);
             for times in unexplained_times(&destination).await? {
-                own.coverage
-                    .iter_mut()
-                    .for_each(|it| it.lacks_rows_in(&times, &periods));
+                for coverage in &mut own.coverage {
+                    coverage.add_unexplained(&times, &periods);
+                }
             }
             statement.append(own, &ledger.owner(account));
         }
         for own in statement.coverage.iter().filter(|it| it.is_cut_short()) {
             tracing::warn!(
-                "{}{} left its platform before all of its rows were synced, so some are missing",
-                own.provider,
-                own.owner
+                "{} left its platform before all of its rows were synced, so some are missing",
+                own.owner.name(own.provider)
             );
         }
         let reader = RowReader::new(&ledger, periods.range(), bookings);
         Ok(Self::new(&ledger, reader, statement.coverage))
     }
 
-    pub(super) fn new(ledger: &Ledger, reader: RowReader, coverage: Vec<Coverage>) -> Self {
+    pub(super) fn new(
+        ledger: &LedgerSnapshot,
+        reader: RowReader,
+        coverage: Vec<AccountCoverage>,
+    ) -> Self {
         Self {
             reader,
             scopes: accounts::scopes(&ledger.chosen),
@@ -102,7 +103,7 @@ impl LedgerSource {
         }
     }
 
-    /// Has it give only the rows in this currency, if one is given.
+    /// Keeps only the rows in this currency, if one is given.
     #[must_use]
     pub fn in_currency(mut self, currency: Option<Currency>) -> Self {
         if let Some(currency) = currency {
@@ -135,7 +136,7 @@ impl LedgerSource {
         })
     }
 
-    /// Has it hash or drop the descriptions, names and order ids, as far as the database has not.
+    /// Hashes or drops the descriptions, names and order ids, as far as the database has not.
     ///
     /// # Errors
     /// If the database fails, or the hash key is missing or is not the database's.
@@ -145,18 +146,15 @@ impl LedgerSource {
     }
 
     /// What the ledger holds of each account, and whether that is all of the range.
-    pub fn coverage(&self) -> &[Coverage] {
+    pub fn coverage(&self) -> &[AccountCoverage] {
         &self.coverage
     }
 
     /// One book's rows as the lines of a bank statement, some at a time.
     pub fn bank_lines(&self, of: &Check) -> BoxStream<'static, Result<Vec<BankLine>, Error>> {
-        let scope = Scope {
-            provider: of.book.provider,
-            account: of.owner.id.clone().unwrap_or_default(),
-        };
+        let scope = scope_of(of.book.provider, &of.owner);
         let balance = match of.book.balance {
-            Balance::Payments => Value::Null,
+            BalanceType::Payments => Value::Null,
             side => Value::Text(side.name()),
         };
         let source = self.clone().in_currency(Some(of.book.currency));
@@ -249,7 +247,8 @@ fn public_schema(table: &TableDef, last: Option<Field>) -> Schema {
     table.schema().with_fields(public.cloned().chain(last))
 }
 
-/// Only the balances tell whether a row that began on one side of an end belongs to the range.
+/// Whether a row began before an end of the range and changed after it. Only the balances tell on
+/// which side such a row belongs, and those need all rows to be summed.
 async fn has_rows_across_ends(destination: &Destination, periods: &Periods) -> Result<bool, Error> {
     for end in periods.since.into_iter().chain(periods.until) {
         let across = rows::straddling(rows::of_provider(destination.scope.provider), end);

@@ -1,4 +1,5 @@
-//! How far an account's ledger has come. That is as far as its source has, unless someone dropped it.
+//! The times that an account's ledger covers. They are those of the provider's own table, its
+//! *source*, unless someone has dropped the ledger.
 
 use jiff::Timestamp;
 use paysluice_ledger::{Backlog, Evidence};
@@ -28,9 +29,8 @@ impl Position for NoRowsBefore {
 }
 
 fn covered_by_source(provider: Provider, positions: &Positions) -> Result<Coverage, Error> {
-    Ok(positions
-        .progress(&layout(provider).ledger_source())?
-        .covered)
+    let source = layout(provider).ledger_source();
+    Ok(positions.progress(&source)?.covered)
 }
 
 /// The times for which the ledger holds all of the account's rows.

@@ -20,19 +20,19 @@ use crate::{
     select::{owned_text, text},
 };
 
-/// Gathers what it needs from one pass over the account's rows.
-pub(super) struct PayoutWatch {
+/// Sums the rows of each payout during the pass that sums the account's ledger.
+pub(super) struct PayoutCheck {
     /// Whether the statement gets all of its range's payouts, or only those that differ.
     lists_all: bool,
     /// The times whose payouts matter.
     wanted: Range<Timestamp>,
-    /// By the payout's id.
+    /// The sums of the rows that each payout took, by the payout's id.
     paid_out: HashMap<String, Sums>,
-    /// When there are rows of the category `payout`. They are few, and are read again with their ids.
+    /// The seconds that have rows of the category `payout`. Only those are read again with their ids.
     seconds: BTreeSet<Timestamp>,
 }
 
-impl PayoutWatch {
+impl PayoutCheck {
     pub(super) fn new(provider: Provider, periods: &Periods, lists_all: bool) -> Self {
         let wanted = match layout(provider).detail_finder().explains_payouts() {
             // One from before the range may be in transit in it.
@@ -61,14 +61,12 @@ impl PayoutWatch {
     }
 
     fn add_to(&mut self, payout_id: &str, row: &Movement) -> Result<(), Error> {
-        match self.paid_out.get_mut(payout_id) {
-            Some(sums) => Ok(sums.add(row)?),
-            None => Ok(self
-                .paid_out
-                .entry(payout_id.to_owned())
-                .or_default()
-                .add(row)?),
-        }
+        // `entry` alone would copy the id for every row.
+        let sums = match self.paid_out.get_mut(payout_id) {
+            Some(sums) => sums,
+            None => self.paid_out.entry(payout_id.to_owned()).or_default(),
+        };
+        Ok(sums.add(row)?)
     }
 
     /// Gives the account's statement its payouts, and what is in transit.
@@ -80,10 +78,32 @@ impl PayoutWatch {
     ) -> Result<(), Error> {
         let mut payouts = Payout::from_rows(self.read_payout_rows(destination, statement).await?);
         self.add_rows_paid_again(destination).await?;
+        for some in payouts.chunks_mut(SLICE_ROWS) {
+            self.explain(some, destination.scope.provider, lookup)
+                .await?;
+        }
+        for book in &mut statement.books {
+            book.set_in_transit(&payouts, &statement.periods)?;
+        }
+        payouts.retain(|payout| payout.is_within(&statement.periods));
+        look_for_missing_rows(destination, statement, &mut payouts).await?;
+        payouts.retain(|payout| self.lists_all || payout.difference().is_some());
+        payouts.shrink_to_fit();
+        statement.payouts = payouts;
+        Ok(())
+    }
+
+    /// Adds to each payout what its own record says, and compares it with its rows.
+    async fn explain(
+        &self,
+        payouts: &mut [Payout],
+        provider: Provider,
+        lookup: &Lookup,
+    ) -> Result<(), Error> {
         let ids = Vec::from_iter(payouts.iter().filter_map(|it| it.id.as_deref()));
-        let finder = layout(destination.scope.provider).detail_finder();
+        let finder = layout(provider).detail_finder();
         let mut records = finder.payouts(lookup, &ids).await?;
-        for payout in &mut payouts {
+        for payout in payouts {
             let id = payout.id.clone().unwrap_or_default();
             let record = records.remove(&id).unwrap_or_default();
             (payout.arrival, payout.stated_status) = (record.arrival, record.status);
@@ -94,13 +114,6 @@ impl PayoutWatch {
                 (None, None) => {}
             }
         }
-        for book in &mut statement.books {
-            book.note_transit(&payouts, &statement.periods)?;
-        }
-        payouts.retain(|payout| payout.is_within(&statement.periods));
-        look_for_missing_rows(destination, statement, &mut payouts).await?;
-        payouts.retain(|payout| self.lists_all || payout.difference().is_some());
-        statement.payouts = payouts;
         Ok(())
     }
 
@@ -146,9 +159,8 @@ impl PayoutWatch {
         for some in links.chunks(SLICE_ROWS) {
             let found = linked_rows(destination, some).await?;
             for (source_id, payout_id) in some {
-                if let Some(row) = found
-                    .get(source_id)
-                    .filter(|it| !it.is_own_row_of(payout_id))
+                if let Some(row) = found.get(source_id)
+                    && !row.is_own_row_of(payout_id)
                 {
                     self.add_to(payout_id, &row.movement)?;
                 }
@@ -158,24 +170,25 @@ impl PayoutWatch {
     }
 }
 
-/// Asks the stored links about the payouts that are not explained, since the ledger may lack their
-/// rows for a good reason, or have lost them.
+/// Looks up which rows the provider named for each payout that does not add up. A named row that the
+/// ledger lacks is a difference, unless it may be from a time that is not synced.
 async fn look_for_missing_rows(
     destination: &Destination,
     statement: &Statement,
     payouts: &mut [Payout],
 ) -> Result<(), Error> {
-    let is_open = |it: &&mut Payout| {
+    let is_unexplained = |it: &&mut Payout| {
         matches!(
             it.explanation,
             Explanation::Differs(_) | Explanation::NotLinked
         )
     };
-    let open = Vec::from_iter(payouts.iter_mut().filter(is_open));
-    if open.is_empty() {
+    let unexplained = Vec::from_iter(payouts.iter_mut().filter(is_unexplained));
+    if unexplained.is_empty() {
         return Ok(());
     }
-    let named = Filter::all().one_of_texts("payout_id", open.iter().filter_map(|it| it.id.clone()));
+    let ids = unexplained.iter().filter_map(|it| it.id.clone());
+    let named = Filter::all().one_of_texts("payout_id", ids);
     let mut links = booking::links(destination, &booking::payout_members(), named.clone()).await?;
     links.extend(booking::links(destination, &booking::earlier_payouts(), named).await?);
     let (mut with_rows, mut with_missing_rows) = (BTreeSet::new(), BTreeSet::new());
@@ -190,7 +203,7 @@ async fn look_for_missing_rows(
             with_rows.insert(payout_id);
         }
     }
-    for payout in open {
+    for payout in unexplained {
         let Some(id) = payout.id.clone().filter(|id| with_rows.contains(id)) else {
             continue;
         };
@@ -227,13 +240,11 @@ async fn linked_rows(
         let (movement, _) = rows::movement(batch, row)?;
         let [source_id, reference] = rows::after_movement(batch, row);
         let reference = owned_text(reference);
-        Some((
-            text(source_id)?.to_owned(),
-            LinkedRow {
-                movement,
-                reference,
-            },
-        ))
+        let linked = LinkedRow {
+            movement,
+            reference,
+        };
+        Some((text(source_id)?.to_owned(), linked))
     };
     let mut found = HashMap::new();
     for batch in destination.archive.select(select).await? {

@@ -2,29 +2,31 @@
 
 use futures_util::TryStreamExt;
 use jiff::Timestamp;
-use paysluice_ledger::{Audit, Evidence, Movement, Owner, Periods, Tally};
+use paysluice_ledger::{Audit, Evidence, Movement, Owner, Periods, Provider, Tally};
 use paysluice_schema::Decimal;
 use paysluice_store::{Address, Archive, Select};
 
 use super::{LEDGER, balances, extent, rows};
 use crate::{
     Destination, Error,
-    accounts::{self, KnownAccount},
+    accounts::{self, KnownAccount, Scope},
     format_1,
     provider::{layout, owns},
     select::{between, text},
 };
 
-/// One moment of a database that has a ledger.
-pub(super) struct Ledger {
+/// A database that has a ledger, as it was at one moment.
+pub(super) struct LedgerSnapshot {
     pub(super) archive: Archive,
     tables: Vec<String>,
     pub(super) accounts: Vec<KnownAccount>,
+    /// The accounts that were asked for.
     pub(super) chosen: Vec<KnownAccount>,
+    /// Whether one account was asked for by its id.
     pub(super) is_narrowed: bool,
 }
 
-impl Ledger {
+impl LedgerSnapshot {
     pub(super) async fn open(address: &Address, account: Option<&str>) -> Result<Self, Error> {
         let archive = Archive::snapshot(address).await?;
         let tables = archive.tables().await?;
@@ -55,7 +57,7 @@ impl Ledger {
         }
     }
 
-    pub(super) async fn empty_tally(
+    pub(super) async fn start_tally(
         &self,
         account: &KnownAccount,
         periods: Periods,
@@ -66,10 +68,16 @@ impl Ledger {
         let backlog = extent::backlog(&evidence, &positions)?;
         let mut tally = Tally::new(periods, vec![evidence]);
         if self.tables.iter().any(|table| owns(provider, table)) {
-            tally.expect(provider, backlog);
+            tally.set_backlog(provider, backlog);
         }
         Ok((destination, tally))
     }
+}
+
+/// The scope of the account that [`LedgerSnapshot::owner`] described.
+pub(super) fn scope_of(provider: Provider, owner: &Owner) -> Scope {
+    let account = owner.id.clone().unwrap_or_default();
+    Scope { provider, account }
 }
 
 /// Compares an account's readings with its rows: all, or those that moved the balance from `since` on.
@@ -92,41 +100,32 @@ pub(super) struct SummedRow<'a> {
     pub(super) further: [Option<&'a str>; 2],
 }
 
-/// Adds the account's rows that may have moved the balance from `since` on, shows each to `also`
-/// with up to two `further` columns, and counts them.
+/// Adds to the tally the account's rows that may have moved the balance from `since` on, and returns
+/// their number. `visit` sees each row, with up to two `further` columns.
 pub(super) async fn add_rows_since(
     destination: &Destination,
     since: Option<Timestamp>,
     tally: &mut Tally,
     further: &[&str],
-    mut also: impl FnMut(SummedRow<'_>) -> Result<(), Error>,
+    mut visit: impl FnMut(SummedRow<'_>) -> Result<(), Error>,
 ) -> Result<u64, Error> {
     let provider = destination.scope.provider;
     let movements = |filter| {
         let columns = rows::movement_and(&[&["code"], further].concat());
         Select::new(&rows::table(), filter).columns(&columns)
     };
-    let mut selects = vec![movements(between(
-        rows::of_provider(provider),
-        "occurred_at",
-        since,
-        None,
-    ))];
+    let own = rows::of_provider(provider);
+    let mut select = movements(between(own.clone(), "occurred_at", since, None));
+    let mut begun_before = None;
     if layout(provider).rows_change_time() {
-        let in_order = |select| {
-            ["occurred_at", "_cell", "_position"]
-                .into_iter()
-                .fold(select, Select::ascending)
-        };
-        let begun_before =
-            since.map(|since| movements(rows::straddling(rows::of_provider(provider), since)));
-        selects = begun_before
-            .into_iter()
-            .chain(selects.into_iter().map(in_order))
-            .collect();
+        select = select
+            .ascending("occurred_at")
+            .ascending("_cell")
+            .ascending("_position");
+        begun_before = since.map(|since| movements(rows::straddling(own, since)));
     }
     let mut count = 0;
-    for select in selects {
+    for select in begun_before.into_iter().chain([select]) {
         let mut batches = format_1::scan_ledger(&destination.archive, select);
         while let Some(batch) = batches.try_next().await? {
             count += batch.len() as u64;
@@ -135,7 +134,7 @@ pub(super) async fn add_rows_since(
                     rows::movement(&batch, row).ok_or_else(rows::damaged)?;
                 tally.add_in_order(&movement, ending_balance)?;
                 let [code, further @ ..] = rows::after_movement::<3>(&batch, row).map(text);
-                also(SummedRow {
+                visit(SummedRow {
                     movement,
                     ending_balance,
                     code,

@@ -10,7 +10,7 @@ use paysluice_store::{Archive, Filter, Select};
 
 use super::{
     details::{self, Lookup},
-    read::Ledger,
+    read::LedgerSnapshot,
     rows,
     slices::{Span, TimeSlices},
 };
@@ -28,7 +28,7 @@ pub(super) struct RowReader {
     pub(super) range: Range<Timestamp>,
     pub(super) details: DetailsFrom,
     filter: Filter,
-    /// By account.
+    /// The booking times of the rows whose period was in doubt, by account.
     bookings: HashMap<String, Bookings>,
     payout: Option<PayoutRows>,
 }
@@ -37,7 +37,7 @@ pub(super) struct RowReader {
 pub(super) enum DetailsFrom {
     Nowhere,
     Table,
-    /// The table is behind, as it is while a sync runs.
+    /// They are worked out from the records, since the table is behind while a sync runs.
     Records(Lookup),
 }
 
@@ -88,9 +88,9 @@ impl TimedRows {
 }
 
 impl RowReader {
-    /// It reads the ledger's chosen accounts.
+    /// A reader of the snapshot's chosen accounts.
     pub(super) fn new(
-        ledger: &Ledger,
+        ledger: &LedgerSnapshot,
         range: Range<Timestamp>,
         bookings: HashMap<String, Bookings>,
     ) -> Self {
@@ -143,16 +143,13 @@ impl RowReader {
         stream::try_unfold(start, next).boxed()
     }
 
-    /// The seconds before the range that have rows which may have moved the balance within it.
+    /// All rows of those seconds before the range in which some row began that changed within it.
     async fn begun_before(&mut self, start: Timestamp) -> Result<Slice, Error> {
         let across = Select::new(&rows::table(), rows::straddling(self.filter.clone(), start));
-        let seconds = self
-            .archive
-            .select(across.columns(&["occurred_at"]))
-            .await?;
-        let batches = self
-            .read(rows::in_seconds(self.filter.clone(), times(&seconds)))
-            .await?;
+        let across = across.columns(&["occurred_at"]);
+        let seconds = self.archive.select(across).await?;
+        let filter = rows::in_seconds(self.filter.clone(), times(&seconds));
+        let batches = self.read(filter).await?;
         self.timed(batches, Some(start))
     }
 
@@ -162,20 +159,17 @@ impl RowReader {
             let batches = self.read(filter).await?;
             return self.timed(batches, span.until);
         };
-        let mut batches = self
-            .read(filter.clone().is("payout_id", Value::Text(id)))
-            .await?;
+        let named = filter.clone().is("payout_id", Value::Text(id));
+        let mut batches = self.read(named).await?;
         if !paid_again.is_empty() {
-            batches.extend(
-                self.read(filter.one_of_texts("source_id", paid_again))
-                    .await?,
-            );
+            let paid_again = filter.one_of_texts("source_id", paid_again);
+            batches.extend(self.read(paid_again).await?);
         }
+        // Stripe lists a payout's own row among those that it paid out.
         let without_its_own = |batch: &Batch| {
             let references = texts_of(batch, "reference");
-            batch.take(&Vec::from_iter(
-                (0..batch.len()).filter(|&row| references(row) != Some(id)),
-            ))
+            let others = (0..batch.len()).filter(|&row| references(row) != Some(id));
+            batch.take(&Vec::from_iter(others))
         };
         let batches = batches.iter().map(without_its_own).collect();
         self.timed(batches, span.until)
@@ -183,10 +177,8 @@ impl RowReader {
 
     async fn read(&self, filter: Filter) -> Result<Vec<Batch>, Error> {
         if let DetailsFrom::Table = self.details {
-            return Ok(self
-                .archive
-                .select(rows::in_order(&details::table(), filter))
-                .await?);
+            let select = rows::in_order(&details::table(), filter);
+            return Ok(self.archive.select(select).await?);
         }
         let select = rows::in_order(&rows::table(), filter);
         let mut batches = format_1::select_ledger(&self.archive, select).await?;

@@ -1,7 +1,7 @@
 //! Ledger entries as the rows of a table, and back.
 
 use jiff::Timestamp;
-use paysluice_ledger::{Balance, Book, Category, Entry, Movement, Provider};
+use paysluice_ledger::{BalanceType, Book, Category, Entry, Movement, Provider};
 use paysluice_schema::{Batch, Column, Decimal, DecimalError, Field, Schema, Type, Value};
 use paysluice_store::{Filter, Select, TableDef};
 
@@ -13,7 +13,7 @@ use crate::{
 /// The table that every provider writes to.
 pub(crate) const LEDGER: &str = "ledger";
 
-/// What [`movement`] reads.
+/// The columns that [`movement`] reads, in its order.
 pub(crate) const MOVEMENT: [&str; 10] = [
     "provider",
     "_balance",
@@ -45,6 +45,7 @@ pub(crate) fn table() -> TableDef {
         // Null for the payments balance.
         Field::nullable("_balance", Type::Text),
         Field::nullable("_changed_at", Type::Timestamp),
+        // The hour of PayPal's report that the row was read from. Null for Stripe.
         Field::nullable("_cell", Type::Timestamp),
         // PayPal's order within the cell.
         Field::nullable("_position", Type::Int),
@@ -64,7 +65,7 @@ pub(crate) fn table() -> TableDef {
         .stamped("occurred_at")
 }
 
-/// A provider's rows, here or among the balances.
+/// Selects a provider's rows, in the ledger or in any other table with a `provider` column.
 pub(crate) fn of_provider(provider: Provider) -> Filter {
     Filter::all().is("provider", Value::Text(provider.name()))
 }
@@ -111,12 +112,8 @@ pub(crate) fn batch<'a>(
     cell: Option<Timestamp>,
 ) -> Result<Batch, Error> {
     let text = |get: &dyn Fn(&'a Entry) -> Option<&'a str>| {
-        Column::Text(
-            entries
-                .iter()
-                .map(|entry| get(entry).map(str::to_owned))
-                .collect(),
-        )
+        let owned = |entry| get(entry).map(str::to_owned);
+        Column::Text(entries.iter().map(owned).collect())
     };
     let movements = || entries.iter().map(|entry| entry.movement);
     let nets = movements()
@@ -138,7 +135,7 @@ pub(crate) fn batch<'a>(
         text(&payout_of),
         text(&|entry| entry.description.as_deref()),
         text(&|entry| match entry.movement.book.balance {
-            Balance::Payments => None,
+            BalanceType::Payments => None,
             side => Some(side.name()),
         }),
         Column::Timestamp(movements().map(|row| row.changed_at).collect()),
@@ -195,8 +192,8 @@ pub(crate) fn movement(batch: &Batch, row: usize) -> Option<(Movement, Option<De
         book: Book {
             provider: Provider::named(provider)?,
             balance: match balance {
-                Value::Text(name) => Balance::named(name)?,
-                _ => Balance::Payments,
+                Value::Text(name) => BalanceType::named(name)?,
+                _ => BalanceType::Payments,
             },
             currency: currency.parse().ok()?,
         },

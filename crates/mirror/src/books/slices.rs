@@ -26,7 +26,8 @@ impl Span {
     }
 }
 
-/// The slices of a span leave none of its times out, so they also serve tables with other rows.
+/// Cuts a span into slices by the ledger's rows. The slices leave no time out, so they can also be
+/// used to walk a table that has other rows, such as the details.
 pub(super) struct TimeSlices {
     rest: Option<Span>,
 }

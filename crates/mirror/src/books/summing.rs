@@ -10,17 +10,14 @@ use paysluice_store::{Address, Archive, Filter};
 
 use super::{
     LEDGER, LedgerSource, booking,
-    closes::{self, Close, MonthWatch},
+    closes::{self, Close, ClosedMonthCheck},
     details::Lookup,
-    payouts::PayoutWatch,
-    read::{self, Ledger},
+    payouts::PayoutCheck,
+    read::{self, LedgerSnapshot, scope_of},
     row_reader::RowReader,
     rows,
 };
-use crate::{
-    Destination, Error, VerifyOptions,
-    accounts::{KnownAccount, Scope},
-};
+use crate::{Destination, Error, VerifyOptions, accounts::KnownAccount};
 
 /// Which part of the books is wanted.
 #[derive(Clone, Debug, Default)]
@@ -35,13 +32,13 @@ pub struct Inquiry {
     pub lists_payouts: bool,
 }
 
-/// One moment of a database's ledger, summed. An SQLite file takes no commit until this is dropped,
-/// with every source that it has given.
+/// The sums of a database's ledger as it was at one moment. An SQLite file takes no commit until this
+/// is dropped, along with every [`LedgerSource`] that it gave.
 pub struct Books {
-    pub(super) ledger: Ledger,
+    pub(super) ledger: LedgerSnapshot,
     pub(super) statement: Statement,
     currency: Option<Currency>,
-    /// By account.
+    /// The booking times of the rows whose period was in doubt, by account.
     bookings: HashMap<String, Bookings>,
 }
 
@@ -52,7 +49,7 @@ impl Books {
     /// If the database fails, has no ledger, lacks the account or the currency, or holds a row that
     /// no sync can have written.
     pub async fn open(address: &Address, inquiry: Inquiry) -> Result<Self, Error> {
-        let ledger = Ledger::open(address, inquiry.account.as_deref()).await?;
+        let ledger = LedgerSnapshot::open(address, inquiry.account.as_deref()).await?;
         let mut books = Self::sum(ledger, inquiry.periods, inquiry.lists_payouts).await?;
         if let Some(currency) = inquiry.currency {
             books.narrow_to(currency)?;
@@ -61,7 +58,7 @@ impl Books {
     }
 
     pub(super) async fn sum(
-        ledger: Ledger,
+        ledger: LedgerSnapshot,
         periods: Periods,
         lists_payouts: bool,
     ) -> Result<Self, Error> {
@@ -70,14 +67,12 @@ impl Books {
         let (mut statement, mut bookings) = (Statement::empty(periods.clone()), HashMap::new());
         let mut summed = 0;
         for account in &ledger.chosen {
-            let payouts = PayoutWatch::new(account.scope.provider, &periods, lists_payouts);
+            let payouts = PayoutCheck::new(account.scope.provider, &periods, lists_payouts);
             let (mut own, rows) =
                 sum_account(&ledger, account, &periods, payouts, &closes, &lookup).await?;
             summed += rows;
-            bookings.insert(
-                account.scope.account.clone(),
-                std::mem::take(&mut own.bookings),
-            );
+            let own_bookings = std::mem::take(&mut own.bookings);
+            bookings.insert(account.scope.account.clone(), own_bookings);
             statement.append(own, &ledger.owner(account));
         }
         // A row of no known account would be in no sum.
@@ -103,7 +98,7 @@ impl Books {
         held.dedup();
         if books.is_empty() && !held.is_empty() {
             let message = format!(
-                "the ledger has no balance in {currency}, only in {}",
+                "the ledger has no balance in {currency}, only in {}; choose a currency that it has",
                 held.join(", ")
             );
             return Err(Error::new(ErrorKind::InvalidJob, message));
@@ -116,7 +111,7 @@ impl Books {
         &self.statement
     }
 
-    /// The sums, with the database let go.
+    /// Gives the sums and releases the database.
     pub fn into_statement(self) -> Statement {
         self.statement
     }
@@ -134,10 +129,7 @@ impl Books {
     /// If the database fails.
     pub async fn rows_of(&self, payout: &Payout) -> Result<LedgerSource, Error> {
         let id = payout.id.as_deref().unwrap_or_default();
-        let scope = Scope {
-            provider: payout.book.provider,
-            account: payout.owner.id.clone().unwrap_or_default(),
-        };
+        let scope = scope_of(payout.book.provider, &payout.owner);
         let destination = Destination::new(&self.ledger.archive, &scope);
         let named = Filter::all().is("payout_id", Value::Text(id));
         let paid_again = booking::links(&destination, &booking::earlier_payouts(), named).await?;
@@ -147,11 +139,8 @@ impl Books {
     }
 
     pub(super) fn reader(&self) -> RowReader {
-        RowReader::new(
-            &self.ledger,
-            self.statement.periods.range(),
-            self.bookings.clone(),
-        )
+        let range = self.statement.periods.range();
+        RowReader::new(&self.ledger, range, self.bookings.clone())
     }
 }
 
@@ -163,16 +152,16 @@ impl fmt::Debug for Books {
 
 /// One account's statement, and the number of all its rows.
 async fn sum_account(
-    ledger: &Ledger,
+    ledger: &LedgerSnapshot,
     account: &KnownAccount,
     periods: &Periods,
-    mut payouts: PayoutWatch,
+    mut payouts: PayoutCheck,
     closes: &[Close],
     lookup: &Lookup,
 ) -> Result<(Statement, u64), Error> {
-    let (destination, mut tally) = ledger.empty_tally(account, periods.clone()).await?;
-    let mut months = MonthWatch::start(closes, &account.scope, periods, &mut tally);
-    // Each column costs a tenth of the time, so the ids are read only for closed months.
+    let (destination, mut tally) = ledger.start_tally(account, periods.clone()).await?;
+    let mut months = ClosedMonthCheck::start(closes, &account.scope, periods, &mut tally);
+    // Each further column slows the pass by a tenth, so the ids are read only if a month is closed.
     let further: &[_] = match months.is_empty() {
         true => &["payout_id"],
         false => &["payout_id", "source_id"],
@@ -198,19 +187,7 @@ async fn sum_account(
 /// # Errors
 /// If the database fails, has no ledger, or holds a row that no sync can have written.
 pub async fn statement(address: &Address, periods: Periods) -> Result<Statement, Error> {
-    statement_of(address, None, periods).await
-}
-
-/// As [`statement`], but only of the account with this id, if one is given.
-///
-/// # Errors
-/// Also if the database does not hold that account.
-pub async fn statement_of(
-    address: &Address,
-    account: Option<&str>,
-    periods: Periods,
-) -> Result<Statement, Error> {
-    let ledger = Ledger::open(address, account).await?;
+    let ledger = LedgerSnapshot::open(address, None).await?;
     Ok(Books::sum(ledger, periods, false).await?.statement)
 }
 
@@ -231,6 +208,7 @@ pub async fn reconcile(
     reconcile_but(address, &options, &[]).await
 }
 
+/// As [`reconcile`], for the options' range and account, without the accounts that are `left_out`.
 pub(crate) async fn reconcile_but(
     address: &Address,
     options: &VerifyOptions,
@@ -239,7 +217,7 @@ pub(crate) async fn reconcile_but(
     if !Archive::read(address).await?.has_table(LEDGER).await? {
         return Ok(Vec::new());
     }
-    let mut ledger = Ledger::open(address, options.account.as_deref()).await?;
+    let mut ledger = LedgerSnapshot::open(address, options.account.as_deref()).await?;
     ledger
         .chosen
         .retain(|own| left_out.iter().all(|it| it.scope != own.scope));

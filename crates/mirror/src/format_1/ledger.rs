@@ -15,23 +15,19 @@ use crate::{
     books::{self, BALANCES, LEDGER, rows},
     paypal::TRANSACTIONS,
     records::with_columns,
-    select::{all_cells, cells, instant, texts, times},
+    select::{all_cells, cells, instant, owned_text, texts, times},
 };
 
 /// How many of PayPal's cells are in memory at a time.
-const CELLS: usize = 24;
+const CELLS_PER_STEP: usize = 24;
 
 /// The steps that bring one provider's rows and balances up to date.
 pub(super) async fn steps(archive: &Archive, scope: &Scope) -> Result<Vec<UpgradeStep>, Error> {
     let (account, mut changes) = (scope.id().map_or(Value::Null, Value::Text), Vec::new());
     for table in books::tables() {
         if [LEDGER, BALANCES].contains(&table.name()) && archive.has_table(table.name()).await? {
-            changes.push(Change::set(
-                &table,
-                rows::of_provider(scope.provider),
-                "account",
-                account,
-            ));
+            let own = rows::of_provider(scope.provider);
+            changes.push(Change::set(&table, own, "account", account));
         }
     }
     let mut steps = vec![UpgradeStep::changing(changes)];
@@ -95,7 +91,7 @@ fn recategorize(batch: &Batch) -> Result<Batch, Error> {
     with_columns(batch, [("category", categories)])
 }
 
-/// Stripe's categories do not depend on the sign.
+/// Gives Stripe's rows their categories. These do not depend on the sign, so one update a code does it.
 async fn stripe_changes(archive: &Archive) -> Result<Vec<Change>, Error> {
     let (table, other) = (rows::table(), Value::Text(Category::Other.name()));
     let unknown = || rows::of_provider(Provider::Stripe).is("category", other);
@@ -116,9 +112,9 @@ async fn paypal_steps(archive: &Archive) -> Result<Vec<UpgradeStep>, Error> {
     let step = |some: &[Timestamp]| {
         let filter = rows::in_cells(some);
         let mut reads = vec![Select::new(&rows::table(), filter.clone())];
-        reads.extend(has_records.then(|| Records::select(filter.clone())));
+        reads.extend(has_records.then(|| RecordPlaces::select(filter.clone())));
         UpgradeStep::rewriting(reads, move |read| {
-            let records = Records::of(read.get(1).map_or(&[], Vec::as_slice));
+            let records = RecordPlaces::of(read.get(1).map_or(&[], Vec::as_slice));
             let stored = read.first().into_iter().flatten().map(recategorize);
             let rows = stored
                 .collect::<Result<Vec<_>, _>>()
@@ -130,7 +126,7 @@ async fn paypal_steps(archive: &Archive) -> Result<Vec<UpgradeStep>, Error> {
             }])
         })
     };
-    Ok(all.chunks(CELLS).map(step).collect())
+    Ok(all.chunks(CELLS_PER_STEP).map(step).collect())
 }
 
 /// What a row of the ledger shares with its record: the cell, the id and the movement.
@@ -138,9 +134,9 @@ type Identity = (Timestamp, Option<String>, Movement);
 
 /// The place in its cell and the ending balance of each of some stored PayPal records.
 #[derive(Default)]
-struct Records(HashMap<Identity, VecDeque<(usize, Option<Decimal>)>>);
+struct RecordPlaces(HashMap<Identity, VecDeque<(usize, Option<Decimal>)>>);
 
-impl Records {
+impl RecordPlaces {
     fn select(filter: Filter) -> Select {
         let fields = [
             Field::required("_cell", Type::Timestamp),
@@ -168,7 +164,7 @@ impl Records {
         records
     }
 
-    /// A record that moved no balance can be the twin of one that did, and has no ending balance.
+    /// Of equal records it prefers one with an ending balance, since the others may have moved no balance.
     fn take(&mut self, identity: &Identity) -> Option<(usize, Option<Decimal>)> {
         let alike = self.0.get_mut(identity)?;
         let moving = alike.iter().position(|(_, balance)| balance.is_some());
@@ -184,17 +180,12 @@ impl Records {
             for row in 0..batch.len() {
                 let [cell, id] = cells(&names, row);
                 let cell = instant(cell).unwrap_or_default();
-                let id = match id {
-                    Value::Text(id) => Some(id.to_owned()),
-                    _ => None,
-                };
+                let id = owned_text(id);
                 let movement = rows::movement(&movements, row);
                 let found = movement.and_then(|(movement, _)| self.take(&(cell, id, movement)));
                 let (place, balance) = found.unwrap_or((usize::MAX, None));
-                places
-                    .entry(cell)
-                    .or_default()
-                    .push((place, balances.len()));
+                let of_cell = places.entry(cell).or_default();
+                of_cell.push((place, balances.len()));
                 balances.push(balance);
             }
         }

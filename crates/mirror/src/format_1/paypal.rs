@@ -1,7 +1,7 @@
 //! PayPal's position and cells in format 1.
 //!
-//! There, a row whose two times are close is in the cell of its update time. Read again by today's
-//! rule, one of its two cells would double it and the other lose it, so the upgrade moves it.
+//! Format 1 keeps a row whose two times are close in the cell of its update time, and format 2 in that
+//! of its initiation time. Reading those cells again would double or lose it, so the upgrade moves it.
 
 use futures_util::TryStreamExt;
 use jiff::{SignedDuration, Timestamp};
@@ -20,17 +20,15 @@ use crate::{
         table,
     },
     positions::{ACCOUNT, Positions, SavedPosition},
-    select::cells,
+    select::{cells, owned_text},
 };
 
 const UPDATED: &str = "transaction_updated_date";
 
 pub(super) fn positions(state: &State) -> Result<Vec<SavedPosition>, Error> {
     let key = |name| format!("{TRANSACTIONS}.{name}");
-    let (last_ready, digests) = (
-        time(state, &key("last_ready"))?,
-        json(state, &key("digests"))?,
-    );
+    let last_ready = time(state, &key("last_ready"))?;
+    let digests = json(state, &key("digests"))?;
     let reads = time(state, &key("first_ready"))?.map(|first_ready| Reads {
         digests: digests.unwrap_or_default(),
         first_ready,
@@ -38,13 +36,11 @@ pub(super) fn positions(state: &State) -> Result<Vec<SavedPosition>, Error> {
         swept_day: day_number(last_ready.unwrap_or(first_ready)),
         ..Reads::default()
     });
+    let settled = Settled(times(state, "ledger.paypal_settled")?);
     Ok(vec![
         SavedPosition::new(TRANSACTIONS, reads.as_ref())?,
         SavedPosition::new(ACCOUNT, time(state, &key("since"))?.map(Since).as_ref())?,
-        SavedPosition::new(
-            LEDGER,
-            Some(&Settled(times(state, "ledger.paypal_settled")?)),
-        )?,
+        SavedPosition::new(LEDGER, Some(&settled))?,
     ])
 }
 
@@ -74,20 +70,15 @@ pub(super) async fn move_rows(
         changes.extend(has_ledger.then_some(in_ledger));
     }
     let Settled(settled) = positions.or_default(LEDGER)?;
-    saved.push(SavedPosition::new(
-        LEDGER,
-        Some(&Settled(settled.without(&due))),
-    )?);
+    let settled = Settled(settled.without(&due));
+    saved.push(SavedPosition::new(LEDGER, Some(&settled))?);
     Ok((!changes.is_empty()).then(|| UpgradeStep::changing(changes)))
 }
 
 /// The ids of the rows that an upgrade would move.
 pub(crate) async fn misplaced_ids(archive: &Archive) -> Result<Vec<String>, Error> {
-    Ok(misplaced(archive)
-        .await?
-        .into_iter()
-        .filter_map(|row| row.id)
-        .collect())
+    let rows = misplaced(archive).await?;
+    Ok(rows.into_iter().filter_map(|row| row.id).collect())
 }
 
 async fn misplaced(archive: &Archive) -> Result<Vec<Misplaced>, Error> {
@@ -114,10 +105,7 @@ impl Misplaced {
         else {
             return None;
         };
-        let id = match id {
-            Value::Text(id) => Some(id.to_owned()),
-            _ => None,
-        };
+        let id = owned_text(id);
         let right = Cell::of_close_times(initiated, updated)?;
         (right.start() != cell).then_some(Self {
             id,

@@ -107,7 +107,8 @@ fn list_position(old: OldList) -> ListPosition {
     }
 }
 
-/// In format 1 a nested list covers its parents' seconds. Only the other parents are left to read.
+/// In format 1, a nested list's coverage is in its parents' times. This has the next sync read the
+/// children of the parents outside that coverage.
 pub(super) fn seek_children_of_older_parents(
     positions: Positions,
 ) -> Result<Vec<SavedPosition>, Error> {
@@ -127,12 +128,8 @@ pub(super) fn seek_children_of_older_parents(
                 group.position.to_list.add_all(&unread);
             }
         }
-        saved.extend(
-            group
-                .checkpoint()?
-                .into_iter()
-                .filter_map(Change::into_position),
-        );
+        let changes = group.checkpoint()?;
+        saved.extend(changes.into_iter().filter_map(Change::into_position));
     }
     Ok(saved)
 }
@@ -187,11 +184,6 @@ fn without_gaps(list: Resource, rows: &Batch) -> Result<Batch, Error> {
         times.push(instant(created).or(parsed.as_ref().and_then(|it| it.created)));
         amounts.push(amount(stored_amount).or(parsed.and_then(|it| it.amount)));
     }
-    with_columns(
-        rows,
-        [
-            ("created", Column::Timestamp(times)),
-            ("amount", Column::Decimal(amounts)),
-        ],
-    )
+    let (times, amounts) = (Column::Timestamp(times), Column::Decimal(amounts));
+    with_columns(rows, [("created", times), ("amount", amounts)])
 }

@@ -13,7 +13,7 @@ use paysluice_store::{self as store, Address, Archive, Filter, Select};
 
 use super::{
     AllLocks, PrivacyOptions,
-    erasures::{self, Erasures, Meaning, UNSEARCHED_SINCE},
+    erasures::{self, Erasures, MarkKind, UNSEARCHED_SINCE},
     guard::lock,
     search::Search,
     setting::{Settings, purge_if_due, purge_later},
@@ -26,8 +26,9 @@ use crate::{
     select::times,
 };
 
-/// How much older than a record those may be that it leads to, as a payment method is than its charge.
-const LEAD: SignedDuration = SignedDuration::from_hours(7 * 24);
+/// A record can lead to older ones, as a charge does to its payment method. The search for those
+/// starts this long before the record.
+const LOOK_BACK: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 /// Someone to erase. `Debug` does not show who.
 #[derive(Clone)]
@@ -38,7 +39,7 @@ pub enum Person {
     Email(String),
 }
 
-/// Drops the personal data in these people's rows, in all accounts, and has every later sync do the
+/// Drops the personal data in these people's rows, in all accounts, and makes every later sync do the
 /// same. Amounts and ids stay. Tells how many rows of each table have changed.
 ///
 /// # Errors
@@ -63,8 +64,8 @@ pub async fn erase(
     let mut marks = Vec::new();
     for person in people {
         match person {
-            Person::Customer(id) => erasures.add(Meaning::Id, id.trim(), &mut marks),
-            Person::Email(email) => erasures.add(Meaning::Email, email, &mut marks),
+            Person::Customer(id) => erasures.add(MarkKind::Id, id.trim(), &mut marks),
+            Person::Email(email) => erasures.add(MarkKind::Email, email, &mut marks),
         }
     }
     let salt = erasures.save_salt();
@@ -98,10 +99,8 @@ pub async fn erase(
     archive.commit(found.changes).await?;
     let before = archive.latest_stamp().await?;
     refresh(archive, &scopes).await?;
-    if let Some(rows) = count_changed(archive, before)
-        .await?
-        .filter(|&rows| rows > 0)
-    {
+    let rows = count_changed_details(archive, before).await?;
+    if rows > 0 {
         found.rows.insert(DETAILS.to_owned(), rows);
     }
     purge_if_due(archive).await?;
@@ -116,13 +115,13 @@ pub async fn erase(
     Ok(found.rows)
 }
 
-/// How many rows of the details were written after this stamp, if the database has details.
-async fn count_changed(archive: &Archive, after: Option<Timestamp>) -> Result<Option<u64>, Error> {
+/// How many rows of the details were written after this stamp.
+async fn count_changed_details(archive: &Archive, after: Option<Timestamp>) -> Result<u64, Error> {
     if !archive.has_table(DETAILS).await? {
-        return Ok(None);
+        return Ok(0);
     }
     let changed = Filter::all().stamped_after("_synced_at", after.unwrap_or_default());
-    Ok(Some(archive.count(DETAILS, changed).await?))
+    Ok(archive.count(DETAILS, changed).await?)
 }
 
 /// Erases the rows that were stored before the record came that ties them to an erased person.
@@ -135,6 +134,7 @@ pub(crate) async fn finish_erasing(
     let Some(erasures) = &destination.guard.rules.erasures else {
         return Ok(());
     };
+    // An empty commit stores the marks that the guard still holds.
     destination.commit(Vec::new()).await?;
     let unsearched = Filter::all().not_null(UNSEARCHED_SINCE);
     let oldest = Select::new(&table, unsearched.clone()).columns(&[UNSEARCHED_SINCE]);
@@ -142,7 +142,7 @@ pub(crate) async fn finish_erasing(
     let since = match times(&archive.select(oldest.distinct()).await?).min() {
         _ if details.searched_erasures != generation => None,
         Some(oldest) if oldest <= Coverage::BEGINNING => None,
-        Some(oldest) => oldest.checked_sub(LEAD).ok(),
+        Some(oldest) => oldest.checked_sub(LOOK_BACK).ok(),
         None => return Ok(()),
     };
     let search = Search {
@@ -156,12 +156,8 @@ pub(crate) async fn finish_erasing(
         found.changes.extend(mark_scrubbed([&destination.scope])?);
     }
     found.changes.extend(erasures::save(found.new_marks, None)?);
-    found.changes.push(store::Change::set(
-        &table,
-        unsearched,
-        UNSEARCHED_SINCE,
-        Value::Null,
-    ));
+    let searched = store::Change::set(&table, unsearched, UNSEARCHED_SINCE, Value::Null);
+    found.changes.push(searched);
     archive.commit(found.changes).await?;
     details.searched_erasures = generation;
     Ok(())

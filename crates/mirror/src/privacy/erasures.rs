@@ -16,7 +16,7 @@ use crate::{Error, select::texts};
 
 const SALT: &str = "personal_data.salt";
 
-/// Gets a new value with marks for which every account must search all its rows.
+/// This key gets a new value whenever a mark is added for which every account must search all its rows.
 const GENERATION: &str = "personal_data.generation";
 
 /// The column that says from when on stored rows may be tied to a mark and not yet erased.
@@ -48,7 +48,7 @@ pub(crate) struct Ties {
 
 /// What a mark stands for.
 #[derive(Clone, Copy)]
-pub(super) enum Meaning {
+pub(super) enum MarkKind {
     Id,
     Email,
     /// An erased customer's email. It does not count in other customers' records, since a shop may
@@ -106,7 +106,7 @@ pub(super) fn new_generation() -> (String, store::Change) {
 }
 
 impl Erasures {
-    /// Those of the database, if it has erased anyone. `archive` must not be scoped.
+    /// Loads the database's erasures, if it has erased anyone. `archive` must not be scoped.
     pub(super) async fn load(
         archive: &Archive,
         state: &State,
@@ -147,58 +147,51 @@ impl Erasures {
         store::Change::state(SALT, &self.salt)
     }
 
-    fn mark(&self, meaning: Meaning, text: &str) -> String {
-        let mut mark = match meaning {
-            Meaning::Id => self.salted.hash_exactly(&format!("id {text}")),
-            Meaning::Email => self.salted.hash(&format!("email {}", text.trim())),
-            Meaning::GuestEmail => self.salted.hash(&format!("guest {}", text.trim())),
+    fn mark(&self, kind: MarkKind, text: &str) -> String {
+        let mut mark = match kind {
+            MarkKind::Id => self.salted.hash_exactly(&format!("id {text}")),
+            MarkKind::Email => self.salted.hash(&format!("email {}", text.trim())),
+            MarkKind::GuestEmail => self.salted.hash(&format!("guest {}", text.trim())),
         };
         mark.truncate(MARK_LENGTH);
         mark
     }
 
-    /// An email has a second spelling where the database hashes.
+    /// The forms in which a text may be stored: as it is, and for an email also as its hash.
     fn spellings<'a>(
         &self,
-        meaning: Meaning,
+        kind: MarkKind,
         text: &'a str,
     ) -> impl Iterator<Item = Cow<'a, str>> + use<'a> {
-        let is_email = !matches!(meaning, Meaning::Id) && text.contains('@');
-        let hash = self
-            .hash_key
-            .as_ref()
-            .filter(|_| is_email)
-            .map(|key| key.hash(text));
-        [Cow::Borrowed(text)]
-            .into_iter()
-            .chain(hash.map(Cow::Owned))
+        let is_email = !matches!(kind, MarkKind::Id) && text.contains('@');
+        let key = self.hash_key.as_ref().filter(|_| is_email);
+        let hashed = key.map(|key| Cow::Owned(key.hash(text)));
+        [Cow::Borrowed(text)].into_iter().chain(hashed)
     }
 
-    pub(super) fn has(&self, meaning: Meaning, text: &str) -> bool {
-        let mut spellings = self.spellings(meaning, text);
-        spellings.any(|it| self.marks.contains(&self.mark(meaning, &it)))
+    fn has(&self, kind: MarkKind, text: &str) -> bool {
+        let mut spellings = self.spellings(kind, text);
+        spellings.any(|it| self.marks.contains(&self.mark(kind, &it)))
     }
 
-    /// Puts the marks that are new into `learnt`.
-    pub(super) fn add(&mut self, meaning: Meaning, text: &str, learnt: &mut Vec<Mark>) {
-        for spelling in self
-            .spellings(meaning, text)
-            .filter(|it| !it.trim().is_empty())
-        {
-            let hash = self.mark(meaning, &spelling);
+    /// Marks an id or an email as erased, and appends the marks that were not known to `new_marks`.
+    pub(super) fn add(&mut self, kind: MarkKind, text: &str, new_marks: &mut Vec<Mark>) {
+        let spellings = self.spellings(kind, text);
+        for spelling in spellings.filter(|it| !it.trim().is_empty()) {
+            let hash = self.mark(kind, &spelling);
             if self.marks.insert(hash.clone()) {
-                let is_email = !matches!(meaning, Meaning::Id);
-                learnt.push(Mark { hash, is_email });
+                let is_email = !matches!(kind, MarkKind::Id);
+                new_marks.push(Mark { hash, is_email });
             }
         }
     }
 
-    /// Whether the record is to lose its personal data. If it is the person's, this takes in its marks.
+    /// Whether the record is to lose its personal data. If it is the person's, its ids are marked too.
     pub(super) fn learn_from(
         &mut self,
         record: Json<'_>,
         ties: &Ties,
-        learnt: &mut Vec<Mark>,
+        new_marks: &mut Vec<Mark>,
     ) -> bool {
         let mention = self.mention(record, false, ties);
         let names_nobody_else =
@@ -209,33 +202,34 @@ impl Erasures {
             // Someone else's record that speaks of the person loses its text, but leads nowhere.
             return mention != Mention::None;
         }
-        for id in ties
-            .owned
-            .iter()
-            .chain(ties.payer.iter().filter(|_| has_email))
-        {
-            self.add(Meaning::Id, id, learnt);
+        let payer = ties.payer.iter().filter(|_| has_email);
+        for id in ties.owned.iter().chain(payer) {
+            self.add(MarkKind::Id, id, new_marks);
         }
         if let Some(email) = &ties.customer_email {
-            self.add(Meaning::GuestEmail, email, learnt);
+            self.add(MarkKind::GuestEmail, email, new_marks);
         }
         true
     }
 
-    /// What [`Self::learn_from`] would tell.
-    pub(super) fn covers(&self, record: Json<'_>, ties: &Ties) -> bool {
+    /// The same answer as [`Self::learn_from`], without adding marks.
+    pub(super) fn should_erase(&self, record: Json<'_>, ties: &Ties) -> bool {
         self.is_owner_erased(ties) || self.mention(record, false, ties) != Mention::None
     }
 
     /// Whether a row of the ledger is to lose its description.
-    pub(super) fn covers_entry(&self, source_id: Option<&str>, description: &str) -> bool {
-        source_id.is_some_and(|id| self.has(Meaning::Id, id))
+    pub(super) fn should_erase_description(
+        &self,
+        source_id: Option<&str>,
+        description: &str,
+    ) -> bool {
+        source_id.is_some_and(|id| self.has(MarkKind::Id, id))
             || self.is_named_in(description, &Ties::default())
     }
 
     fn is_owner_erased(&self, ties: &Ties) -> bool {
         let mut ids = ties.owners.iter().chain(&ties.payer);
-        ids.any(|id| self.has(Meaning::Id, id))
+        ids.any(|id| self.has(MarkKind::Id, id))
     }
 
     fn mention(&self, value: Json<'_>, is_email_field: bool, ties: &Ties) -> Mention {
@@ -268,8 +262,8 @@ impl Erasures {
 
     fn is_named_in(&self, text: &str, ties: &Ties) -> bool {
         let is_erased = |email: &str| {
-            self.has(Meaning::Email, email)
-                || !ties.has_customer && self.has(Meaning::GuestEmail, email)
+            self.has(MarkKind::Email, email)
+                || !ties.has_customer && self.has(MarkKind::GuestEmail, email)
         };
         if text.contains('@') {
             is_erased(text) || emails_in(text).any(is_erased)
@@ -306,7 +300,7 @@ mod tests {
     #[test]
     fn an_email_is_found_in_running_text_and_not_in_a_longer_one() {
         let mut erasures = Erasures::none(None);
-        erasures.add(Meaning::Email, " O'Neil+1@Example.com", &mut Vec::new());
+        erasures.add(MarkKind::Email, " O'Neil+1@Example.com", &mut Vec::new());
         for (text, expected) in [
             ("o'neil+1@example.com", true),
             ("Paid by <O'NEIL+1@example.com>.", true),

@@ -1,4 +1,4 @@
-//! What every record passes on its way from a provider to the database.
+//! Applies the setting and the erasures to each record on its way to the database.
 
 use std::{
     mem,
@@ -37,7 +37,7 @@ impl Rules {
         let mut state = archive.state().await?;
         let mut settings = Settings::of(&state, options)?;
         if settings.stored != settings.wanted {
-            // Another provider's run may be doing the same. It makes its tables after that.
+            // Another provider's run may be saving a setting too. It creates its tables only afterwards.
             if stored_records(archive, &Provider::ALL).await?.is_empty() {
                 archive.commit(vec![settings.save()?]).await?;
             }
@@ -60,12 +60,12 @@ impl Rules {
 #[derive(Default)]
 pub(crate) struct Guard {
     pub(super) rules: Rules,
-    unsaved: Mutex<Unsaved>,
+    unsaved: Mutex<UnsavedMarks>,
 }
 
 /// The marks that have been learnt since the last commit.
 #[derive(Default)]
-struct Unsaved {
+struct UnsavedMarks {
     parser: Parser,
     marks: Vec<Mark>,
     /// When the oldest row that they may lead to was created, roughly.
@@ -80,7 +80,7 @@ impl Guard {
         }
     }
 
-    /// For all records but those that are [erased](Self::is_erased).
+    /// The scrubber for all records but those that are [erased](Self::is_erased).
     pub(crate) fn scrubber(&self) -> &Scrubber {
         &self.rules.scrubber
     }
@@ -95,7 +95,7 @@ impl Guard {
         let Some(erasures) = &self.rules.erasures else {
             return false;
         };
-        let Unsaved {
+        let UnsavedMarks {
             parser,
             marks,
             since,
@@ -114,8 +114,8 @@ impl Guard {
         is_erased
     }
 
-    /// Rows for the ledger, made of records as the provider sent them, with what is left of their
-    /// descriptions. The records must have been through [`Self::is_erased`].
+    /// Scrubs and erases the descriptions of new ledger rows. Their records must have been through
+    /// [`Self::is_erased`], which marks the ids of an erased person's.
     pub(crate) fn ledger_rows(&self, rows: &Batch) -> Result<Batch, Error> {
         match &self.rules.erasures {
             Some(erasures) => {
@@ -139,15 +139,10 @@ pub(super) fn erase_descriptions(rows: &Batch, erasures: &Erasures) -> Result<Ba
     let (ids, descriptions) = (texts_of(rows, "source_id"), texts_of(rows, "description"));
     let left = |row| {
         let description = descriptions(row)?;
-        (!erasures.covers_entry(ids(row), description)).then(|| description.to_owned())
+        (!erasures.should_erase_description(ids(row), description)).then(|| description.to_owned())
     };
-    with_columns(
-        rows,
-        [(
-            "description",
-            Column::Text((0..rows.len()).map(left).collect()),
-        )],
-    )
+    let left = Column::Text((0..rows.len()).map(left).collect());
+    with_columns(rows, [("description", left)])
 }
 
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -33,7 +33,7 @@ impl PrivacyOptions {
     /// # Errors
     /// If the hash key is missing, or fields are exempted although all is kept.
     pub fn scrubber(&self) -> Result<Scrubber, Error> {
-        self.scrubber_of(self.over(&Setting::default())?)
+        self.scrubber_of(self.applied_to(&Setting::default())?)
     }
 
     /// Tells ahead of a run whether they fit the database, if there is one yet.
@@ -41,9 +41,8 @@ impl PrivacyOptions {
     /// # Errors
     /// As [`Self::scrubber`], and if the database hashes under another key or cannot be read.
     pub async fn check(&self, address: &Address) -> Result<(), Error> {
-        needs_change(Archive::find(address).await?.as_ref(), self)
-            .await
-            .map(drop)
+        let archive = Archive::find(address).await?;
+        needs_change(archive.as_ref(), self).await.map(drop)
     }
 
     /// Whether they ask for a setting, and do not just take the database's.
@@ -51,17 +50,14 @@ impl PrivacyOptions {
         self.personal_data.is_some() || self.kept_fields.is_some()
     }
 
-    /// The setting that results where this one holds.
-    pub(super) fn over(&self, stored: &Setting) -> Result<Setting, Error> {
+    /// The setting that these options give a database whose own is `stored`.
+    pub(super) fn applied_to(&self, stored: &Setting) -> Result<Setting, Error> {
         let personal_data = self.personal_data.unwrap_or(stored.personal_data);
         if personal_data != PersonalData::Keep {
+            let kept_fields = self.kept_fields.as_ref().unwrap_or(&stored.kept_fields);
             return Ok(Setting {
                 personal_data,
-                kept_fields: self
-                    .kept_fields
-                    .as_ref()
-                    .unwrap_or(&stored.kept_fields)
-                    .clone(),
+                kept_fields: kept_fields.clone(),
             });
         }
         if self.kept_fields.as_ref().is_some_and(|it| !it.is_empty()) {

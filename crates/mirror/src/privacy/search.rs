@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use paysluice_json::Parser;
 use paysluice_privacy::Scrubber;
 use paysluice_schema::Batch;
-use paysluice_store::{self as store, Archive, Filter, Select};
+use paysluice_store::{self as store, Archive, Filter, Select, TableDef};
 
 use super::{
     erasures::{Erasures, Mark},
@@ -37,61 +37,57 @@ pub(super) struct Search<'a> {
 }
 
 #[derive(Default)]
-pub(super) struct Found {
+pub(super) struct Matches {
     /// How many rows of each table still have personal data of theirs.
     pub(super) rows: BTreeMap<String, u64>,
     pub(super) new_marks: Vec<Mark>,
-    /// What takes that data out.
+    /// The changes that take that data out.
     pub(super) changes: Vec<store::Change>,
 }
 
+impl Matches {
+    fn add(&mut self, table: TableDef, count: u64, rewrite: store::Rewrite) {
+        if count > 0 {
+            self.rows.insert(table.name().to_owned(), count);
+            self.changes.push(store::Change::Rewrite { table, rewrite });
+        }
+    }
+}
+
 impl Search<'_> {
-    pub(super) async fn run(&self) -> Result<Found, Error> {
+    pub(super) async fn run(&self) -> Result<Matches, Error> {
         let tables = stored_records(self.archive, self.providers).await?;
-        let (mut found, mut counts) = (Found::default(), vec![0; tables.len()]);
+        let (mut found, mut counts) = (Matches::default(), vec![0; tables.len()]);
         // A mark may lead to rows that were searched before it was known, so the search goes round
         // until it has been through all tables with no new one.
-        let mut quiet = 0;
+        let mut tables_with_no_new_mark = 0;
         for at in (0..tables.len()).cycle() {
             let known = found.new_marks.len();
             counts[at] = self.count(tables[at], &mut found.new_marks).await?;
-            quiet = if found.new_marks.len() == known {
-                quiet + 1
+            tables_with_no_new_mark = if found.new_marks.len() == known {
+                tables_with_no_new_mark + 1
             } else {
                 0
             };
-            if quiet == tables.len() {
+            if tables_with_no_new_mark == tables.len() {
                 break;
             }
         }
-        for (records, count) in tables
-            .into_iter()
-            .zip(counts)
-            .filter(|(_, count)| *count > 0)
-        {
-            let (table, erasures) = (records.table(), self.erasures.clone());
-            found.rows.insert(table.name().to_owned(), count);
+        for (records, count) in tables.into_iter().zip(counts) {
+            let erasures = self.erasures.clone();
             let rewrite = as_rewrite(move |rows| erase_records(records, rows, &lock(&erasures)));
-            found
-                .changes
-                .push(store::Change::Rewrite { table, rewrite });
+            found.add(records.table(), count, rewrite);
         }
-        let count = self.count_in_ledger().await?;
-        if count > 0 {
-            let (table, erasures) = (books::table(), self.erasures.clone());
-            found.rows.insert(LEDGER.to_owned(), count);
-            let rewrite = as_rewrite(move |rows| erase_descriptions(rows, &lock(&erasures)));
-            found
-                .changes
-                .push(store::Change::Rewrite { table, rewrite });
-        }
+        let erasures = self.erasures.clone();
+        let rewrite = as_rewrite(move |rows| erase_descriptions(rows, &lock(&erasures)));
+        found.add(books::table(), self.count_in_ledger().await?, rewrite);
         if !found.changes.is_empty() {
             found.changes.push(purge_later());
         }
         Ok(found)
     }
 
-    async fn count(&self, records: &dyn Records, learnt: &mut Vec<Mark>) -> Result<u64, Error> {
+    async fn count(&self, records: &dyn Records, new_marks: &mut Vec<Mark>) -> Result<u64, Error> {
         let (table, dropping) = (records.table(), Scrubber::dropping_all());
         let mut columns = vec![CONTENT];
         columns.extend(table.schema().position(PARENT).map(|_| PARENT));
@@ -105,7 +101,7 @@ impl Search<'_> {
             let mut erasures = lock(self.erasures);
             for row in 0..rows.len() {
                 if let Some(record) = contents(row).and_then(|it| parser.parse(it.as_bytes()).ok())
-                    && erasures.learn_from(record, &records.ties(record, parents(row)), learnt)
+                    && erasures.learn_from(record, &records.ties(record, parents(row)), new_marks)
                     && records.scrub(record, &dropping).into_json() != record.json()
                 {
                     count += 1;
@@ -119,20 +115,15 @@ impl Search<'_> {
         if !self.archive.has_table(LEDGER).await? {
             return Ok(0);
         }
-        let described = between(
-            Filter::all().not_null("description"),
-            "occurred_at",
-            self.since,
-            None,
-        );
+        let described = Filter::all().not_null("description");
+        let described = between(described, "occurred_at", self.since, None);
         let select = Select::new(&books::table(), described).columns(&["source_id", "description"]);
         let (mut batches, mut count) = (self.archive.scan(select), 0);
         while let Some(rows) = batches.try_next().await? {
             let left = erase_descriptions(&rows, &lock(self.erasures))?;
             let descriptions = texts_of(&left, "description");
-            count += (0..rows.len())
-                .filter(|&row| descriptions(row).is_none())
-                .count() as u64;
+            let erased = (0..rows.len()).filter(|&row| descriptions(row).is_none());
+            count += erased.count() as u64;
         }
         Ok(count)
     }
@@ -142,6 +133,6 @@ fn erase_records(records: &dyn Records, rows: &Batch, erasures: &Erasures) -> Re
     let (parents, dropping) = (texts_of(rows, PARENT), Scrubber::dropping_all());
     rewrite(records, rows, |row, record| {
         let ties = records.ties(record?, parents(row));
-        erasures.covers(record?, &ties).then_some(&dropping)
+        erasures.should_erase(record?, &ties).then_some(&dropping)
     })
 }

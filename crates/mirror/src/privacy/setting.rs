@@ -24,7 +24,7 @@ const KEY: &str = "personal_data";
 const PURGE_DUE: &str = "personal_data.purge_due";
 
 #[derive(Default, Serialize, Deserialize)]
-struct Remembered {
+struct StoredSetting {
     personal_data: String,
     kept_fields: BTreeSet<String>,
     key_fingerprint: Option<String>,
@@ -35,7 +35,7 @@ struct Remembered {
 pub(super) struct Settings {
     pub(super) stored: Setting,
     pub(super) wanted: Setting,
-    /// For records as the provider sends them.
+    /// The scrubber for records as the provider sends them.
     pub(super) scrubber: Scrubber,
     /// A looser setting leaves the hashes in the rows that the provider no longer serves.
     has_ever_hashed: bool,
@@ -45,7 +45,7 @@ impl Settings {
     /// Fails unless the hash key is at hand where it is needed, and is the database's.
     pub(super) fn of(state: &State, options: &PrivacyOptions) -> Result<Self, Error> {
         let (stored, remembered) = remembered(state)?;
-        let wanted = options.over(&stored)?;
+        let wanted = options.applied_to(&stored)?;
         let scrubber = options.scrubber_of(wanted.clone())?;
         if let Some((known, key)) = remembered.key_fingerprint.zip(scrubber.key())
             && known != key.fingerprint()
@@ -68,24 +68,22 @@ impl Settings {
 
     /// The change that remembers the wanted setting.
     pub(super) fn save(&self) -> Result<store::Change, Error> {
-        let remembered = Remembered {
+        let remembered = StoredSetting {
             personal_data: self.wanted.personal_data.name().to_owned(),
             kept_fields: self.wanted.kept_fields.clone(),
             key_fingerprint: self.scrubber.key().map(HashKey::fingerprint),
             has_ever_hashed: self.has_ever_hashed || self.scrubber.key().is_some(),
         };
-        Ok(store::Change::state(
-            KEY,
-            serde_json::to_string(&remembered)?,
-        ))
+        let json = serde_json::to_string(&remembered)?;
+        Ok(store::Change::state(KEY, json))
     }
 }
 
-fn remembered(state: &State) -> Result<(Setting, Remembered), Error> {
+fn remembered(state: &State) -> Result<(Setting, StoredSetting), Error> {
     let Some(json) = state.get(KEY) else {
         return Ok(Default::default());
     };
-    let parse = |it: Remembered| {
+    let parse = |it: StoredSetting| {
         let mut all = PersonalData::ALL.into_iter();
         let setting = Setting {
             personal_data: all.find(|mode| mode.name() == it.personal_data)?,
@@ -108,7 +106,7 @@ pub(crate) async fn needs_change(
     let Some(archive) = archive else {
         return options.scrubber().map(|_| false);
     };
-    // Tables come before the setting here, since a first sync makes them in the other order.
+    // The tables are read before the setting, since a first sync that runs now writes the setting first.
     let has_records =
         options.is_explicit() && !stored_records(archive, &Provider::ALL).await?.is_empty();
     let state = archive.state().await?;
@@ -154,10 +152,8 @@ async fn check_credentials(
 ) -> Result<(), Error> {
     let mut forbidden = Vec::new();
     for client in clients {
-        let (residents, login) = (
-            Residents::load(archive, client.provider()).await?,
-            client.login(),
-        );
+        let residents = Residents::load(archive, client.provider()).await?;
+        let login = client.login();
         residents.check_mode(login)?;
         match login.sign_in(residents.api_version()).await? {
             SignIn::Accepted(follower) => {
@@ -174,6 +170,7 @@ async fn check_credentials(
     }
 }
 
+/// The change that makes [`purge_if_due`] remove old versions of rows from the database's files.
 pub(crate) fn purge_later() -> store::Change {
     store::Change::state(PURGE_DUE, "")
 }
@@ -207,7 +204,7 @@ async fn scrub_all(archive: &Archive, scrubber: Scrubber) -> Result<Vec<store::C
     Ok(changes)
 }
 
-/// The ledger's rows with what is left of their descriptions.
+/// Hashes or drops the descriptions of ledger rows.
 pub(crate) fn scrub_descriptions(rows: &Batch, scrubber: &Scrubber) -> Result<Batch, Error> {
     if scrubber.keeps_all() {
         return Ok(rows.clone());
@@ -235,10 +232,8 @@ pub(crate) async fn ledger_scrubber(
 async fn read_all_again(archive: &Archive) -> Result<Vec<store::Change>, Error> {
     let mut changes = Vec::new();
     for account in accounts::load(archive).await? {
-        let (scope, positions) = (
-            &account.scope,
-            Positions::load(archive, &account.scope).await?,
-        );
+        let scope = &account.scope;
+        let positions = Positions::load(archive, &account.scope).await?;
         let rewound = layout(scope.provider).read_all_again(&positions)?;
         let saved = rewound.into_iter().filter_map(Change::into_position);
         changes.extend(positions::save(scope, saved.collect())?);

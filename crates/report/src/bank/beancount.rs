@@ -5,7 +5,7 @@ use paysluice_flow::Error;
 use paysluice_ledger::{BankLine, Category};
 use paysluice_schema::Decimal;
 
-use super::{Account, Syntax, description, one_line, trade};
+use super::{Account, Syntax, description, one_line, payment_particulars};
 
 pub(super) struct Beancount;
 
@@ -48,29 +48,20 @@ impl Syntax for Beancount {
                 quoted(&narration)
             ),
         ];
+        let payment = payment_particulars(line);
         let metadata = [
             ("id", Some(&line.id)),
             ("source_id", own.source_id.as_ref()),
             ("reference", own.reference.as_ref()),
-            (
-                "invoice",
-                trade(line).and_then(|it| it.invoice_number.as_ref()),
-            ),
-            ("order", trade(line).and_then(|it| it.order_id.as_ref())),
+            ("invoice", payment.and_then(|it| it.invoice_number.as_ref())),
+            ("order", payment.and_then(|it| it.order_id.as_ref())),
         ];
         for (key, value) in metadata {
             text.extend(value.map(|value| format!("  {key}: {}", quoted(value))));
         }
-        text.push(format!(
-            "  {}  {} {currency}",
-            name(account),
-            account.amount(line.amount)
-        ));
-        text.push(format!(
-            "  {}  {} {currency}",
-            other_side(account, line),
-            account.amount(-line.amount)
-        ));
+        let posting = |name, amount| format!("  {name}  {} {currency}", account.amount(amount));
+        text.push(posting(name(account), line.amount));
+        text.push(posting(other_side(account, line), -line.amount));
         Ok(text)
     }
 
@@ -86,10 +77,8 @@ impl Syntax for Beancount {
 
 /// As in `Assets:Stripe:1Abc:EUR`. Each part must start with a capital or a digit.
 fn name(account: &Account) -> String {
-    let (book, id) = (
-        account.check.book,
-        crate::words::capitalized(&account.short_id(usize::MAX)),
-    );
+    let book = account.check.book;
+    let id = crate::words::capitalized(&account.short_id(usize::MAX));
     format!("Assets:{}:{id}:{}", book.provider, book.currency)
 }
 

@@ -10,7 +10,7 @@ use paysluice_schema::Decimal;
 use super::{Account, Syntax, document_number, one_line};
 
 const SUBFIELD_LETTERS: usize = 27;
-/// With these and two for the name, field 86 fills its six lines.
+/// Field 86 has six lines, which these subfields and two for the name fill.
 const PURPOSE_SUBFIELDS: usize = 8;
 const REFERENCE_LETTERS: usize = 16;
 const AMOUNT_LETTERS: usize = 15;
@@ -19,13 +19,11 @@ pub(super) struct Mt940;
 
 impl Syntax for Mt940 {
     fn start(&self, account: &Account) -> Result<Vec<String>, Error> {
-        let (bank, currency) = (
-            account.check.book.provider.name().to_uppercase(),
-            account.iso_currency()?,
-        );
+        let bank = account.bank();
+        let currency = account.iso_currency()?;
         let (first, last) = (account.first_day, account.last_day);
         Ok(vec![
-            format!(":20:{}-{}{currency}", short(first), short(last)),
+            format!(":20:{}-{}{currency}", yymmdd(first), yymmdd(last)),
             format!(":25:{bank}/{}{currency}", account.short_id(24)),
             // The year and the day rise from one statement to the next, with nothing to remember.
             format!(":28C:{}/1", last.strftime("%y%j")),
@@ -53,7 +51,7 @@ impl Syntax for Mt940 {
         let mut text = vec![
             format!(
                 ":61:{}{}{side}{}{code}{}//{}",
-                short(day),
+                yymmdd(day),
                 day.strftime("%m%d"),
                 digits(account, line.amount)?,
                 reference.as_deref().unwrap_or("NONREF"),
@@ -61,12 +59,8 @@ impl Syntax for Mt940 {
             ),
             format!(":86:{business_code}?00{}", account.kind(line)),
         ];
-        let purpose = account
-            .purpose(line)
-            .into_iter()
-            .skip(1)
-            .collect::<Vec<_>>()
-            .join(" ");
+        // The first part is the kind, which subfield 00 already has.
+        let purpose = Vec::from_iter(account.purpose(line).into_iter().skip(1)).join(" ");
         text.extend(subfields(20, &purpose, PURPOSE_SUBFIELDS));
         text.extend(subfields(32, &account.payee(line), 2));
         Ok(text)
@@ -80,7 +74,7 @@ impl Syntax for Mt940 {
     }
 }
 
-fn short(day: Date) -> String {
+fn yymmdd(day: Date) -> String {
     day.strftime("%y%m%d").to_string()
 }
 
@@ -93,11 +87,11 @@ fn balance(tag: &str, account: &Account, day: Date, amount: Decimal) -> Result<S
     Ok(format!(
         ":{tag}:{}{}{currency}{digits}",
         side(amount),
-        short(day)
+        yymmdd(day)
     ))
 }
 
-/// With no sign, and always with a decimal comma.
+/// An amount with no sign, and always with a decimal comma.
 fn digits(account: &Account, amount: Decimal) -> Result<String, Error> {
     let plain = account.amount(amount.max(-amount));
     let (whole, fraction) = plain.split_once('.').unwrap_or((&plain, ""));

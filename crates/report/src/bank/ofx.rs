@@ -24,15 +24,11 @@ impl Syntax for Ofx {
     }
 
     fn start(&self, account: &Account) -> Result<Vec<String>, Error> {
-        let (bank, currency) = (
-            account.check.book.provider.name().to_uppercase(),
-            account.iso_currency()?,
-        );
-        let (id, first, last) = (
-            account.short_id(18),
-            noon(account.first_day),
-            noon(account.last_day),
-        );
+        let bank = account.bank();
+        let currency = account.iso_currency()?;
+        let id = account.short_id(18);
+        let first = noon(account.first_day);
+        let last = noon(account.last_day);
         Ok(vec![
             format!("<STMTTRNRS><TRNUID>0</TRNUID>{STATUS}"),
             format!("<STMTRS><CURDEF>{currency}</CURDEF>"),
@@ -86,7 +82,7 @@ impl Syntax for Ofx {
     }
 }
 
-/// A reader takes it as UTC and may move it into its own zone. From noon, that keeps the date.
+/// A day as its noon, so that the date survives if a reader moves the time from UTC to its own zone.
 fn noon(day: Date) -> String {
     day.strftime("%Y%m%d120000").to_string()
 }

@@ -19,7 +19,7 @@ use super::{Close, ClosedAccount, Figures, load, rows_table, tables};
 use crate::{
     Error,
     accounts::Scope,
-    books::{Books, read::Ledger},
+    books::{Books, read::LedgerSnapshot},
     format_1,
 };
 
@@ -48,10 +48,8 @@ impl Closer {
 
     /// The zone in which this month, such as `2026-03`, was closed. With no month, that of the last close.
     pub fn zone_of(&self, month: Option<&str>) -> Option<TimeZone> {
-        let close = self
-            .closes
-            .iter()
-            .rfind(|it| month.is_none_or(|month| it.month == month))?;
+        let is_wanted = |it: &&Close| month.is_none_or(|month| it.month == month);
+        let close = self.closes.iter().rfind(is_wanted)?;
         DateTimeParser::new().parse_time_zone(&close.zone).ok()
     }
 
@@ -66,19 +64,16 @@ impl Closer {
             ..month
         };
         let (times, month) = (periods.range(), periods.label(periods.range().start));
-        if let Some(close) = self
-            .closes
-            .iter()
-            .find(|it| it.month == month && it.times != times)
-        {
+        let has_other_times = |it: &&Close| it.month == month && it.times != times;
+        if let Some(close) = self.closes.iter().find(has_other_times) {
             let message = format!(
-                "{month} was closed in {}, and a close keeps its time zone; name that zone, or none",
+                "{month} was closed in {}, and a close keeps its time zone; give that --timezone, or none",
                 close.zone
             );
             return Err(Error::new(ErrorKind::InvalidJob, message));
         }
-        let mut books =
-            Books::sum(Ledger::open(&self.address, account).await?, periods, true).await?;
+        let ledger = LedgerSnapshot::open(&self.address, account).await?;
+        let mut books = Books::sum(ledger, periods, true).await?;
         books.statement.closed_months.retain(|it| it.month == month);
         Ok(books)
     }
@@ -88,7 +83,8 @@ impl Closer {
         books.statement.closed_months.len() == books.ledger.chosen.len()
     }
 
-    /// Has the statement say what it will once the books are stored.
+    /// Marks the month as closed in the statement, so that the workbook which is written before
+    /// [`Self::store`] already says so.
     pub fn mark_closed(&self, books: &mut Books) {
         let (close, ledger) = (self.next_close(books), &books.ledger);
         let months = ledger
@@ -138,11 +134,9 @@ impl Closer {
         self.lock.commit(vec![leftovers]).await?;
         for some in serde_json::Deserializer::from_reader(BufReader::new(spool)).into_iter() {
             let rows = batch(close.number, some.map_err(cannot_spool)?)?;
+            let table = rows_table();
             self.lock
-                .commit(vec![Change::Upsert {
-                    table: rows_table(),
-                    rows,
-                }])
+                .commit(vec![Change::Upsert { table, rows }])
                 .await?;
         }
         self.lock.commit(vec![close.save()?]).await?;
@@ -151,12 +145,13 @@ impl Closer {
     }
 
     fn warn_of_gaps(&self, new: &Close) {
-        let is_a_day_apart = |one: Timestamp, other| {
+        // Time zones differ by at most 26 hours.
+        let differs_by_a_zone = |one: Timestamp, other| {
             (1..=26 * 3600).contains(&one.duration_since(other).as_secs().abs())
         };
         let misfit = self.closes.iter().rfind(|old| {
-            is_a_day_apart(old.times.end, new.times.start)
-                || is_a_day_apart(new.times.end, old.times.start)
+            differs_by_a_zone(old.times.end, new.times.start)
+                || differs_by_a_zone(new.times.end, old.times.start)
         });
         if let Some(old) = misfit {
             tracing::warn!(
@@ -194,19 +189,13 @@ async fn spool_account(
         figures: own.map(Figures::of).collect(),
         ..ClosedAccount::default()
     };
-    let (mut slices, range) = (
-        books.reader().of_account(scope).slices(),
-        books.statement.periods.range(),
-    );
+    let mut slices = books.reader().of_account(scope).slices();
+    let range = books.statement.periods.range();
     while let Some(slice) = slices.try_next().await? {
         let mut rows = Vec::new();
         for timed in &slice.batches {
             for row in timed.closed_rows(&range)? {
-                closed.fingerprint.add(
-                    &row.movement,
-                    row.source_id.as_deref(),
-                    row.code.as_deref(),
-                );
+                closed.fingerprint.add_closed(&row);
                 rows.push(SpooledRow::new(scope, row));
             }
         }
@@ -220,21 +209,15 @@ async fn spool_account(
 struct SpooledRow([Option<String>; 10]);
 
 impl SpooledRow {
-    fn new(
-        scope: &Scope,
-        ClosedRow {
-            movement,
-            source_id,
-            code,
-        }: ClosedRow,
-    ) -> Self {
+    fn new(scope: &Scope, row: ClosedRow) -> Self {
+        let movement = row.movement;
         Self([
             Some(scope.provider.name().to_owned()),
             scope.id().map(str::to_owned),
-            source_id,
+            row.source_id,
             Some(movement.occurred_at.to_string()),
             Some(movement.category.name().to_owned()),
-            code,
+            row.code,
             Some(movement.book.currency.to_string()),
             Some(movement.book.balance.name().to_owned()),
             Some(movement.gross.to_string()),
@@ -244,10 +227,8 @@ impl SpooledRow {
 }
 
 fn batch(number: i64, mut rows: Vec<SpooledRow>) -> Result<Batch, Error> {
-    let (table, mut columns) = (
-        rows_table(),
-        vec![Column::Int(vec![Some(number); rows.len()])],
-    );
+    let table = rows_table();
+    let mut columns = vec![Column::Int(vec![Some(number); rows.len()])];
     for (position, field) in table.schema().fields().iter().skip(1).enumerate() {
         let texts = rows.iter_mut().map(|row| row.0[position].take());
         columns.push(match field.ty {

@@ -65,10 +65,8 @@ impl<'a> Changes<'a> {
                     let values = changed.iter().map(|batch| rows::columns(batch, [own]));
                     let values = values.collect::<Result<Vec<_>, _>>()?;
                     seconds.extend(times(&values));
-                    seconds.extend(
-                        self.seconds_with(dependent, texts(&values).collect())
-                            .await?,
-                    );
+                    let ids = texts(&values).collect();
+                    seconds.extend(self.seconds_with(dependent, ids).await?);
                 }
             }
         }
@@ -77,13 +75,12 @@ impl<'a> Changes<'a> {
 
     /// Filters that find the table's changed rows by its index of times.
     fn changed_rows(&self, source: &SourceTable) -> Vec<Filter> {
-        let (name, time) = (
-            source.table.name(),
-            source.table.day_column().unwrap_or_default(),
-        );
+        let name = source.table.name();
+        let time = source.table.day_column().unwrap_or_default();
         let changed = Filter::all().stamped_after("_synced_at", self.after);
         let mut filters = Vec::new();
         for times in self.changed_times(name) {
+            // A row with no time counts under the first day of 1970.
             if times.contains(&Timestamp::UNIX_EPOCH) {
                 filters.push(changed.clone().is(time, Value::Null));
             }
@@ -101,7 +98,8 @@ impl<'a> Changes<'a> {
         Ok(times(&archive.select(dependent.columns(&["occurred_at"])).await?).collect())
     }
 
-    /// Whether the ledger has lost rows. Ask once the details have all of its rows.
+    /// Whether rows have been removed from the ledger. It compares counts, so call it only once the
+    /// details have all of the ledger's new rows.
     pub(super) async fn has_removals(&self) -> Result<bool, Error> {
         let archive = &self.destination.archive;
         for times in self.changed_times(LEDGER) {

@@ -63,9 +63,9 @@ impl Lookup {
             places: HashMap::new(),
         };
         let keys = BTreeSet::from_iter(keys);
-        if let Some(key) = columns
-            .first()
-            .filter(|_| self.has(table) && !keys.is_empty())
+        if let Some(key) = columns.first()
+            && self.has(table)
+            && !keys.is_empty()
         {
             let select = Select::new(table, Filter::all().one_of_texts(key, keys));
             found.batches = self.archive.select(select.columns(columns)).await?;
@@ -73,11 +73,8 @@ impl Lookup {
         for (number, batch) in found.batches.iter().enumerate() {
             for row in 0..batch.len() {
                 if let Some(key) = batch.row(row).next().and_then(text) {
-                    found
-                        .places
-                        .entry(key.to_owned())
-                        .or_default()
-                        .push((number, row));
+                    let places = found.places.entry(key.to_owned()).or_default();
+                    places.push((number, row));
                 }
             }
         }

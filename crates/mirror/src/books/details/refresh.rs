@@ -25,7 +25,7 @@ impl Position for DetailedUpTo {
     const NAME: &'static str = "up_to";
 }
 
-/// Records have been written since.
+/// Records have been written since the details were last brought up to date.
 #[derive(Serialize, Deserialize)]
 struct Outdated(bool);
 
@@ -50,10 +50,8 @@ pub(crate) fn mark_outdated() -> Result<SavedPosition, Error> {
 pub(crate) fn mark_scrubbed<'a>(
     scopes: impl IntoIterator<Item = &'a Scope>,
 ) -> Result<Vec<store::Change>, Error> {
-    let (mark, mut changes) = (
-        SavedPosition::new(DETAILS, Some(&Scrubbed(true)))?,
-        Vec::new(),
-    );
+    let mark = SavedPosition::new(DETAILS, Some(&Scrubbed(true)))?;
+    let mut changes = Vec::new();
     for scope in scopes {
         changes.extend(positions::save(scope, vec![mark.clone()])?);
     }
@@ -81,7 +79,7 @@ async fn behind(archive: &Archive, scopes: &[Scope]) -> Result<Vec<(Scope, Posit
 /// Brings these accounts' details up to date. The caller holds their locks.
 pub(crate) async fn refresh(archive: &Archive, scopes: &[Scope]) -> Result<(), Error> {
     if !archive.has_table(LEDGER).await? {
-        return empty(archive).await;
+        return remove_all(archive).await;
     }
     if !create(archive).await? {
         return Ok(());
@@ -90,21 +88,18 @@ pub(crate) async fn refresh(archive: &Archive, scopes: &[Scope]) -> Result<(), E
     if !behind.is_empty() {
         let lookup = Lookup::new(archive).await?;
         for (scope, positions) in behind {
-            let destination = &Destination::new(archive, &scope);
-            let lookup = &lookup;
-            Refresh {
-                destination,
-                lookup,
-            }
-            .run(&positions)
-            .await?;
+            let refresh = Refresh {
+                destination: &Destination::new(archive, &scope),
+                lookup: &lookup,
+            };
+            refresh.run(&positions).await?;
         }
     }
     Ok(archive.complete_indexes(&table()).await?)
 }
 
 /// Details must not outlive a ledger that was dropped, since nothing would scrub them.
-async fn empty(archive: &Archive) -> Result<(), Error> {
+async fn remove_all(archive: &Archive) -> Result<(), Error> {
     if archive.has_table(DETAILS).await? {
         let removal = store::Change::Replace {
             table: table(),
@@ -118,7 +113,7 @@ async fn empty(archive: &Archive) -> Result<(), Error> {
     Ok(())
 }
 
-/// Tells whether the table is ours. A user's own of that name must not stop their syncs.
+/// Creates the table. Returns false if the user has a table of that name, which must not stop their syncs.
 async fn create(archive: &Archive) -> Result<bool, Error> {
     let reset = |table: &store::TableDef| Some(positions::forget_table(table.name()));
     match archive.ensure(&[table()], reset).await {
@@ -147,11 +142,11 @@ impl Refresh<'_> {
         }
         let now = archive.latest_stamp().await?;
         let was_scrubbed = positions.get::<Scrubbed>(DETAILS)?.is_some();
-        let is_followed = match positions.get(DETAILS)? {
-            Some(DetailedUpTo(Some(stamp))) if !was_scrubbed => self.follow_changes(stamp).await?,
+        let is_renewed = match positions.get(DETAILS)? {
+            Some(DetailedUpTo(Some(stamp))) if !was_scrubbed => self.renew_changed(stamp).await?,
             _ => false,
         };
-        if !is_followed {
+        if !is_renewed {
             let mut slices = TimeSlices::of(Span::default());
             while let Some(span) = slices.next(archive).await? {
                 self.replace(span.narrow(self.own_rows())).await?;
@@ -168,7 +163,7 @@ impl Refresh<'_> {
     }
 
     /// Renews only what has changed. Tells whether that was enough.
-    async fn follow_changes(&self, after: Timestamp) -> Result<bool, Error> {
+    async fn renew_changed(&self, after: Timestamp) -> Result<bool, Error> {
         let changes = Changes::after(self.destination, after).await?;
         let Some(seconds) = changes.seconds(self.lookup).await? else {
             return Ok(false);
@@ -185,11 +180,10 @@ impl Refresh<'_> {
     }
 
     async fn replace(&self, filter: Filter) -> Result<(), Error> {
-        let (archive, mut detailed) = (&self.destination.archive, Vec::new());
-        for batch in archive
-            .select(Select::new(&rows::table(), filter.clone()))
-            .await?
-        {
+        let archive = &self.destination.archive;
+        let select = Select::new(&rows::table(), filter.clone());
+        let mut detailed = Vec::new();
+        for batch in archive.select(select).await? {
             detailed.push(join(self.lookup, &batch).await?);
         }
         let change = store::Change::Replace {

@@ -11,8 +11,8 @@ use paysluice_schema::Decimal;
 
 use crate::window::Window;
 
-/// How many changed rows may wait for a place before those that are past are given up.
-const ROOM: usize = 4096;
+/// After this many more unplaced rows, those whose window has passed are dropped.
+const MOST_UNPLACED: usize = 4096;
 
 /// One row's step from a balance to the next.
 #[derive(Clone, Copy, Debug)]
@@ -20,7 +20,7 @@ pub(crate) struct Link {
     pub(crate) window: Window,
     pub(crate) before: Decimal,
     pub(crate) after: Decimal,
-    /// The caller's number for the row, if it wants to know its place.
+    /// The key under which [`Chain::finish`] gives the row's window, if the caller needs that.
     pub(crate) number: Option<usize>,
 }
 
@@ -65,7 +65,7 @@ impl Chain {
             let path = last.and_then(|last| self.only_path(last, next));
             let mut latest = next.window.latest;
             for link in path.into_iter().flatten().rev() {
-                // Its rivals, if any, are past.
+                // Any other row from that balance has a window that is already over.
                 self.changed.remove(&link.before);
                 latest = latest.min(link.window.latest);
                 let window = Window {
@@ -103,14 +103,14 @@ impl Chain {
 
     /// Keeps the memory flat where rows find no place.
     fn make_room(&mut self) {
-        self.room = self.room.unwrap_or(ROOM).checked_sub(1);
+        self.room = self.room.unwrap_or(MOST_UNPLACED).checked_sub(1);
         if self.room.is_none() {
             self.changed.retain(|_, links| {
                 links.retain(|link| self.now <= link.window.latest);
                 !links.is_empty()
             });
-            self.room = Some(ROOM.max(self.changed.len()));
-            // The rows that led on from it may be gone.
+            self.room = Some(MOST_UNPLACED.max(self.changed.len()));
+            // A path from the last unchanged row may have lost some of its rows.
             self.last = None;
         }
     }

@@ -11,26 +11,26 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use paysluice_schema::{Decimal, DecimalError};
 
-/// Up to this many rows in doubt, every combination of them is tried.
-pub(crate) const COMBINED: usize = 10;
-/// Up to this many, every cut in time through them is tried.
-const KEPT: usize = 200;
-/// Up to this many sums, each combination of rows in doubt is tried with each cut-off.
-const CROSSED: usize = 100_000;
+/// With up to this many rows in doubt, every subset of them is tried.
+pub(crate) const MOST_ROWS_FOR_SUBSETS: usize = 10;
+/// With up to this many, the reading is taken to have all rows before some time, and each time is tried.
+const MOST_ROWS_FOR_PREFIXES: usize = 200;
+/// Each subset is tried with each daily cut-off, unless that would give more sums than this.
+const MOST_CANDIDATES: usize = 100_000;
 
 /// The rows that one reading may or may not include.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Doubt {
+pub(crate) struct RowsInDoubt {
     all: Rows,
-    /// Those that are as likely to be out as in.
+    /// The rows so close to the reading that they are as likely to be out as in.
     close: Rows,
-    /// The net of the others.
+    /// The net of the other rows, which the reading is expected to include.
     expected: Decimal,
-    /// Those that it includes up to its cut-off, and lacks from there on.
+    /// The rows that the reading includes if they came before its daily cut-off.
     near_cut_off: Vec<(Timestamp, Decimal)>,
 }
 
-impl Doubt {
+impl RowsInDoubt {
     pub(crate) fn add_near_cut_off(&mut self, time: Timestamp, net: Decimal) {
         self.near_cut_off.push((time, net));
     }
@@ -88,11 +88,13 @@ impl Agreement {
 }
 
 pub(crate) enum Comparison {
-    /// With what the two allow together.
+    /// Both readings expect the same opening. It holds the openings that both allow.
     Agree(Agreement, Openings),
-    /// They fit only by an unexpected lag, perhaps the earlier one's. With what to go on from.
+    /// They share an opening only if a balance lagged more than is expected.
     MayAgree(Openings),
+    /// No opening fits both.
     Conflict,
+    /// There are too many rows in doubt to tell, or only the later reading's lag would explain it.
     Unknown,
 }
 
@@ -167,25 +169,25 @@ impl Rows {
             &mut self.credits
         };
         *side = side.checked_add(net)?;
-        if self.rows.len() <= KEPT {
+        if self.rows.len() <= MOST_ROWS_FOR_PREFIXES {
             self.rows.push((time, net));
         }
         Ok(())
     }
 
-    /// `rest` less some of the rows.
+    /// The openings that result from taking each tried subset of the rows from `rest`.
     fn candidates(mut self, rest: Decimal) -> Result<Candidates, DecimalError> {
         let lowest = rest.checked_sub(self.credits)?;
         let likely = lowest.checked_sub(self.debits)?;
         let mut tried = BTreeSet::from([rest]);
-        let exhaustive = self.rows.len() <= COMBINED;
+        let exhaustive = self.rows.len() <= MOST_ROWS_FOR_SUBSETS;
         if exhaustive {
             for &(_, net) in &self.rows {
                 for opening in tried.clone() {
                     tried.insert(opening.checked_sub(net)?);
                 }
             }
-        } else if self.rows.len() <= KEPT {
+        } else if self.rows.len() <= MOST_ROWS_FOR_PREFIXES {
             self.rows.sort_unstable();
             let mut opening = rest;
             for &(_, net) in &self.rows {
@@ -204,9 +206,9 @@ impl Rows {
 
 #[derive(Clone, Debug)]
 struct Candidates {
-    /// Always holds the lowest and the highest.
+    /// The openings that were tried. The lowest and the highest possible are always among them.
     tried: BTreeSet<Decimal>,
-    /// Whether there are no others between them.
+    /// Whether every possible opening was tried.
     exhaustive: bool,
     /// The best guess: the reading includes every row in doubt.
     likely: Decimal,
@@ -256,10 +258,10 @@ impl Candidates {
         })
     }
 
-    /// Each of these less the first few of `rows`, however many.
+    /// Adds the openings for a cut-off after each of `rows`, which are in order of time.
     fn with_cut_offs(mut self, rows: &[(Timestamp, Decimal)]) -> Result<Self, DecimalError> {
         let mut openings: Vec<_> = self.tried.iter().copied().collect();
-        if openings.len() > 1 && openings.len().saturating_mul(rows.len()) > CROSSED {
+        if openings.len() > 1 && openings.len().saturating_mul(rows.len()) > MOST_CANDIDATES {
             let extremes = self.tried.first().into_iter().chain(self.tried.last());
             openings = extremes.copied().chain([self.likely]).collect();
             self.exhaustive = false;

@@ -9,25 +9,24 @@ use jiff::Timestamp;
 use paysluice_schema::{Currency, Decimal, DecimalError};
 
 use crate::{
-    Balances, Basis, Category, Coverage, Error, Evidence, Line, Movement, Periods, Sums,
-    findings::Findings,
+    AccountCoverage, Balances, Basis, Category, Error, Evidence, Line, Movement, Periods, Sums,
     periods::overlap,
-    reconcile::Reconciled,
+    reconcile::{Findings, Reconciled},
     window::{SECOND, earlier},
 };
 
 #[derive(Debug, Default)]
-pub(crate) struct Sheet {
+pub(crate) struct BookSums {
     /// The rows before the range.
     earlier: Earlier,
     /// By the period's start.
     periods: BTreeMap<Timestamp, Sums>,
     total: Sums,
     /// The starts of the periods that have rows from outside the coverage.
-    with_strays: BTreeSet<Timestamp>,
-    /// The net of all rows, by the first end of a watched range that comes after them.
+    with_uncovered_rows: BTreeSet<Timestamp>,
+    /// The net of the rows before each start and end of a watched range.
     pub(crate) net_by_edge: RunningSum,
-    /// The holds, by the first reading that includes them.
+    /// The sum of the holds before each reading.
     pub(crate) holds_by_reading: RunningSum,
 }
 
@@ -38,7 +37,7 @@ struct Earlier {
     holds: Decimal,
 }
 
-/// Sums that can be asked for at a few times, whatever the order of the rows.
+/// A total that is kept only for a few times, so that rows may come in any order.
 #[derive(Debug, Default)]
 pub(crate) struct RunningSum(BTreeMap<Timestamp, Decimal>);
 
@@ -56,14 +55,14 @@ impl RunningSum {
 }
 
 /// What the provider has told of one book.
-pub(crate) struct Known<'a> {
+pub(crate) struct CheckedBook<'a> {
     pub(crate) currency: Currency,
     pub(crate) evidence: &'a Evidence,
-    pub(crate) coverage: &'a Coverage,
+    pub(crate) coverage: &'a AccountCoverage,
     pub(crate) reconciled: &'a Reconciled,
 }
 
-impl Sheet {
+impl BookSums {
     /// Adds a row of a time before the range.
     pub(crate) fn add_earlier(&mut self, row: &Movement) -> Result<(), Error> {
         self.earlier.net = self.earlier.net.checked_add(row.net()?)?;
@@ -80,7 +79,7 @@ impl Sheet {
         is_covered: bool,
     ) -> Result<(), Error> {
         if !is_covered {
-            self.with_strays.insert(period);
+            self.with_uncovered_rows.insert(period);
         }
         self.periods.entry(period).or_default().add(row)?;
         Ok(self.total.add(row)?)
@@ -90,11 +89,12 @@ impl Sheet {
     pub(crate) fn balances(
         &self,
         watched: &Range<Timestamp>,
-        coverage: &Coverage,
+        coverage: &AccountCoverage,
         findings: &Findings,
     ) -> Result<Option<Balances>, Error> {
         let part = coverage.only_part_of(watched);
-        let Some(start) = part.and_then(|(stretch, _)| findings.opening(stretch, watched.start))
+        let Some(start) =
+            part.and_then(|(range_index, _)| findings.opening(range_index, watched.start))
         else {
             return Ok(None);
         };
@@ -108,10 +108,14 @@ impl Sheet {
     pub(crate) fn finish(
         mut self,
         periods: &Periods,
-        known: &Known<'_>,
+        checked: &CheckedBook<'_>,
     ) -> Result<Option<(Vec<Line>, Line)>, Error> {
         let range = periods.range();
-        let mut covered = known.coverage.covered.iter().map(|it| overlap(it, &range));
+        let mut covered = checked
+            .coverage
+            .covered
+            .iter()
+            .map(|it| overlap(it, &range));
         if self.periods.is_empty()
             && let Some(last) = covered.rfind(|covered| !covered.is_empty())
         {
@@ -120,11 +124,11 @@ impl Sheet {
         }
 
         let line = |label, whole: Range<Timestamp>, earlier: Earlier, sums: Sums| {
-            let (findings, times) = (&known.reconciled.findings, overlap(&whole, &range));
+            let (findings, times) = (&checked.reconciled.findings, overlap(&whole, &range));
             let mut line = Line {
                 label,
                 times: times.clone(),
-                partial: times != whole || !known.coverage.is_whole(&times),
+                partial: times != whole || !checked.coverage.is_whole(&times),
                 opening: None,
                 basis: Basis::Unknown,
                 sums,
@@ -133,19 +137,19 @@ impl Sheet {
                 in_transit: None,
                 withheld: None,
             };
-            let Some((stretch, part)) = known.coverage.only_part_of(&times) else {
+            let Some((range_index, part)) = checked.coverage.only_part_of(&times) else {
                 return Ok(line);
             };
             line.end = part.end;
             let holds = earlier.holds.checked_add(sums.gross(Category::Hold))?;
-            line.withheld = self.withheld(known, stretch, part.end, holds)?;
-            if let Some(start) = findings.opening(stretch, range.start) {
+            line.withheld = self.withheld(checked, range_index, part.end, holds)?;
+            if let Some(start) = findings.opening(range_index, range.start) {
                 let opening = start.checked_add(earlier.net)?;
                 line.opening = Some(opening);
                 line.closing = Some(opening.checked_add(sums.net)?);
-                // With a stray row, the line does not start and end where the coverage does.
-                let is_confirmed = !self.with_strays.iter().any(|it| times.contains(it))
-                    && findings.confirms(start, &part, &known.reconciled.placement);
+                // With a row from outside the coverage, the line's balances are not those that were checked.
+                let is_confirmed = !self.with_uncovered_rows.iter().any(|it| times.contains(it))
+                    && findings.confirms(start, &part, &checked.reconciled.placement);
                 line.basis = if is_confirmed {
                     Basis::Confirmed
                 } else {
@@ -174,15 +178,15 @@ impl Sheet {
     /// `holds` is the sum of all before `end`.
     fn withheld(
         &self,
-        known: &Known<'_>,
-        stretch: usize,
+        checked: &CheckedBook<'_>,
+        range_index: usize,
         end: Timestamp,
         holds: Decimal,
     ) -> Result<Option<Decimal>, Error> {
-        let evidence = known.evidence;
+        let evidence = checked.evidence;
         let told = evidence.readings.iter().filter_map(|reading| {
-            let withheld = *reading.withheld.get(&known.currency)?;
-            (evidence.stretch_of(reading)?.0 == stretch).then_some((reading.at, withheld))
+            let withheld = *reading.withheld.get(&checked.currency)?;
+            (evidence.covered_range_of(reading)?.0 == range_index).then_some((reading.at, withheld))
         });
         let Some((at, withheld)) = told.min_by_key(|(at, _)| at.duration_since(end).abs()) else {
             return Ok(None);

@@ -47,10 +47,8 @@ pub(crate) fn json(statement: &Statement, layout: Layout) -> io::Result<String> 
         })
     });
     let totals = books().map(|book| line(book, &book.total));
-    let differing = statement
-        .payouts
-        .iter()
-        .filter(|it| it.difference().is_some());
+    let payouts = || statement.payouts.iter();
+    let differing = payouts().filter(|it| it.difference().is_some());
     let mut lists = vec![
         ("coverage", array(covered)?),
         (
@@ -70,21 +68,11 @@ pub(crate) fn json(statement: &Statement, layout: Layout) -> io::Result<String> 
         ("evidence", evidence_object(statement)?),
     ];
     if layout.by_payout {
-        lists.push((
-            "payouts",
-            objects(&PAYOUT_COLUMNS, statement.payouts.iter().map(payout))?,
-        ));
+        lists.push(("payouts", objects(&PAYOUT_COLUMNS, payouts().map(payout))?));
     }
     let (periods, zone) = (&statement.periods, statement.periods.zone_name());
     let mut members = vec![
-        (
-            "by",
-            Value::Text(if layout.by_payout {
-                "payout"
-            } else {
-                periods.by.name()
-            }),
-        ),
+        ("by", Value::Text(layout.by(statement))),
         ("timezone", Value::Text(&zone)),
         ("since", time(periods.since)),
         ("until", time(periods.until)),
@@ -94,10 +82,8 @@ pub(crate) fn json(statement: &Statement, layout: Layout) -> io::Result<String> 
 }
 
 fn array(items: impl Iterator<Item = io::Result<String>>) -> io::Result<String> {
-    Ok(format!(
-        "[{}]",
-        items.collect::<io::Result<Vec<_>>>()?.join(",")
-    ))
+    let items = items.collect::<io::Result<Vec<_>>>()?;
+    Ok(format!("[{}]", items.join(",")))
 }
 
 fn objects<'a>(names: &[&str], rows: impl Iterator<Item = Vec<Value<'a>>>) -> io::Result<String> {
@@ -111,7 +97,7 @@ fn lines(statement: &Statement) -> impl Iterator<Item = Vec<Value<'_>>> {
         .flat_map(|book| book.lines.iter().map(move |own| line(book, own)))
 }
 
-/// New ones go last, since programs may read them by position.
+/// The columns of a period's row. New ones go last, since programs may read them by position.
 fn line_columns() -> Vec<&'static str> {
     let before = [
         "period", "since", "until", "provider", "currency", "balance", "opening",

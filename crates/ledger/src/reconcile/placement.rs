@@ -1,69 +1,49 @@
-//! To which time a row belongs that PayPal changed after it began.
+//! Decides when a row moved the balance, if PayPal changed the row after it began.
 //!
 //! A bank debit moves the balance when it clears, and a sale that is refunded later moved it when it
 //! began. Both have a later update time, so only the balances tell them apart.
 
-use std::collections::{HashMap, VecDeque};
-
 use jiff::Timestamp;
 use paysluice_schema::{Decimal, DecimalError};
 
+use super::{findings::SumInDoubt, openings::MOST_ROWS_FOR_SUBSETS};
 use crate::{
     Movement,
-    findings::Fit,
-    openings::COMBINED,
     window::{Posting, SECOND, Window},
 };
-
-/// The times by which a [`Statement`](crate::Statement) sorted rows into its range and periods.
-#[derive(Clone, Debug, Default)]
-pub struct Bookings(HashMap<(Movement, Option<Decimal>), VecDeque<Timestamp>>);
-
-impl Bookings {
-    /// The time that decides this row's period. Equal rows may have different ones, so ask once for
-    /// each, in the order in which the tally got them.
-    pub fn take(&mut self, row: &Movement, ending_balance: Option<Decimal>) -> Timestamp {
-        let times = self.0.get_mut(&(*row, ending_balance));
-        times
-            .and_then(VecDeque::pop_front)
-            .unwrap_or(row.occurred_at)
-    }
-
-    pub(crate) fn add(&mut self, row: &Movement, ending_balance: Option<Decimal>, at: Timestamp) {
-        let times = self.0.entry((*row, ending_balance)).or_default();
-        times.push_back(at);
-    }
-}
 
 /// What is known of the times of one book's rows in doubt.
 #[derive(Debug, Default)]
 pub(crate) struct Placement {
-    /// For each row, what is certain.
+    /// Each row's window, narrowed as far as the readings prove.
     certain: Vec<Window>,
-    /// For each row, one choice among several that fit the balances equally well.
+    /// Each row's window, narrowed further by one of the choices that fit the readings equally well.
     chosen: Vec<Window>,
-    /// The times of the balances that the chosen rows add up to, whichever are the true ones.
+    /// The times of the readings that the chosen windows add up to.
     matched: Vec<Timestamp>,
 }
 
 impl Placement {
-    pub(crate) fn new(rows: &[Posting], fits: &[Fit]) -> Result<Self, DecimalError> {
+    pub(crate) fn new(
+        rows: &[Posting],
+        sums_in_doubt: &[SumInDoubt],
+    ) -> Result<Self, DecimalError> {
         let windows: Vec<_> = rows.iter().map(|row| row.window).collect();
         let mut placement = Self {
             certain: windows.clone(),
             chosen: windows,
             matched: Vec::new(),
         };
-        for fit in fits {
-            placement.narrow(rows, fit)?;
+        for sum in sums_in_doubt {
+            placement.narrow(rows, sum)?;
         }
         Ok(placement)
     }
 
-    fn narrow(&mut self, rows: &[Posting], fit: &Fit) -> Result<(), DecimalError> {
+    fn narrow(&mut self, rows: &[Posting], sum: &SumInDoubt) -> Result<(), DecimalError> {
         let is_in_doubt = |&number: &usize| {
             let row = rows[number];
-            row.window.contains(fit.at) && (fit.counts_holds || !row.is_hold)
+            row.window.contains(sum.at) && (sum.counts_holds || !row.is_hold)
         };
         let mut doubtful: Vec<_> = (0..rows.len()).filter(is_in_doubt).collect();
         if doubtful.is_empty() {
@@ -73,32 +53,32 @@ impl Placement {
         let nets: Vec<_> = doubtful.iter().map(|&number| rows[number].net).collect();
         let allows = |windows: &[Window], choice: &[bool]| {
             let mut rows = doubtful.iter().zip(choice);
-            rows.all(|(&number, &is_included)| windows[number].allows(fit.at, is_included))
+            rows.all(|(&number, &is_included)| windows[number].allows(sum.at, is_included))
         };
-        let mut choices = choices(&nets, fit.net_in_doubt)?;
+        let mut choices = choices(&nets, sum.net_in_doubt)?;
         choices.retain(|choice| allows(&self.certain, choice));
         let Some(chosen) = choices.iter().find(|it| allows(&self.chosen, it)) else {
             return Ok(());
         };
 
-        let are_all_known = fit.is_certain && nets.len() <= COMBINED;
+        let are_all_known = sum.is_certain && nets.len() <= MOST_ROWS_FOR_SUBSETS;
         for (place, (&number, &is_included)) in doubtful.iter().zip(chosen).enumerate() {
-            self.chosen[number].narrow(fit.at, is_included);
+            self.chosen[number].narrow(sum.at, is_included);
             if are_all_known && choices.iter().all(|other| other[place] == is_included) {
-                self.certain[number].narrow(fit.at, is_included);
+                self.certain[number].narrow(sum.at, is_included);
             }
         }
         let is_of_its_second = |&number: &usize| {
             let window = rows[number].window;
-            window.earliest == fit.at || window.latest == fit.at
+            window.earliest == sum.at || window.latest == sum.at
         };
-        if fit.counts_holds && !doubtful.iter().any(is_of_its_second) {
-            self.matched.push(fit.at);
+        if sum.counts_holds && !doubtful.iter().any(is_of_its_second) {
+            self.matched.push(sum.at);
         }
         Ok(())
     }
 
-    /// When the row began, unless the balances rule that out.
+    /// The time at which to book the row: when it began, unless the readings rule that out.
     pub(crate) fn time(&self, number: usize, row: &Movement) -> Timestamp {
         let (stated, chosen) = (Window::of(row), self.chosen[number]);
         if chosen.earliest != stated.earliest && chosen.latest == stated.latest {
@@ -109,7 +89,7 @@ impl Placement {
     }
 
     /// Whether some row may belong to either side of this time.
-    pub(crate) fn is_open_at(&self, boundary: Timestamp) -> bool {
+    pub(crate) fn is_undecided_at(&self, boundary: Timestamp) -> bool {
         self.certain.iter().any(|it| it.straddles(boundary))
     }
 
@@ -120,11 +100,11 @@ impl Placement {
     }
 }
 
-/// Which of the rows can make up `sum`, starting with the choice that keeps the earliest ones. Of
-/// many rows, only cuts in time are tried.
+/// The subsets of the rows that add up to `sum`, starting with the one that keeps the earliest rows.
+/// With too many rows to try every subset, only those of the form "all before some time" are tried.
 fn choices(nets: &[Decimal], sum: Decimal) -> Result<Vec<Vec<bool>>, DecimalError> {
     let mut choices = Vec::new();
-    if nets.len() <= COMBINED {
+    if nets.len() <= MOST_ROWS_FOR_SUBSETS {
         for bits in (0..1_usize << nets.len()).rev() {
             let places = (0..nets.len()).rev();
             let choice: Vec<_> = places.map(|place| bits >> place & 1 == 1).collect();

@@ -1,51 +1,53 @@
-//! Follows one book from each of the provider's readings to the next.
+//! Sums one book's rows between the readings, and compares each reading with the one before.
 
 use jiff::{SignedDuration, Timestamp};
 use paysluice_schema::{Decimal, DecimalError};
 
+use super::{
+    findings::{Baseline, Findings, Guess, Verdict},
+    openings::{Comparison, Openings, RowsInDoubt},
+};
 use crate::{
     Evidence, Obstacle, Reading,
-    findings::{Findings, Footing, Guess, Verdict},
-    openings::{Comparison, Doubt, Openings},
     window::{Posting, earlier},
 };
 
 /// One book's rows, summed between the readings.
 #[derive(Clone, Debug)]
-pub(crate) struct Trail {
-    steps: Vec<Step>,
+pub(crate) struct ReadingSums {
+    steps: Vec<ReadingRows>,
     /// Whether a reading may stop at a cut-off before its time.
     lags: bool,
 }
 
 /// The rows of one reading.
 #[derive(Clone, Debug)]
-struct Step {
+struct ReadingRows {
     at: Timestamp,
     certain_before: Timestamp,
     expected_before: Timestamp,
-    /// The net of the rows that it is the first to include for sure.
+    /// The net of the rows that this reading surely includes, and no earlier one surely does.
     certain: Decimal,
-    doubt: Doubt,
+    doubt: RowsInDoubt,
 }
 
 /// The latest reading that later ones are compared with.
 struct Anchor {
     at: Timestamp,
-    /// The position of its range in the coverage.
-    stretch: usize,
+    /// The position of the covered range that it lies in.
+    range_index: usize,
     openings: Openings,
 }
 
-impl Trail {
+impl ReadingSums {
     /// Each reading may lack the rows of the last `lag` before it.
     pub(crate) fn new(evidence: &Evidence, lag: SignedDuration) -> Self {
-        let step = |reading: &Reading| Step {
+        let step = |reading: &Reading| ReadingRows {
             at: reading.at,
             certain_before: earlier(reading.certain_before, lag),
             expected_before: earlier(reading.expected_before(evidence.provider), lag),
             certain: Decimal::ZERO,
-            doubt: Doubt::default(),
+            doubt: RowsInDoubt::default(),
         };
         Self {
             steps: evidence.readings.iter().map(step).collect(),
@@ -73,7 +75,7 @@ impl Trail {
     }
 
     /// `amounts` has the balance of each of the evidence's readings.
-    pub(crate) fn follow(
+    pub(crate) fn compare(
         self,
         evidence: &Evidence,
         amounts: &[Decimal],
@@ -83,17 +85,18 @@ impl Trail {
         if evidence.covered.first().map(|it| it.start) == Some(Timestamp::MIN) {
             let anchor = known.insert(Anchor {
                 at: Timestamp::MIN,
-                stretch: 0,
+                range_index: 0,
                 openings: Openings::zero(),
             });
-            findings.add_footing(anchor.footing(Decimal::ZERO, Decimal::ZERO));
+            findings.add_baseline(anchor.baseline(Decimal::ZERO, Decimal::ZERO));
         }
         let (mut summed, mut previous) = (Decimal::ZERO, Timestamp::MIN);
 
         for ((reading, amount), step) in evidence.readings.iter().zip(amounts).zip(self.steps) {
             summed = summed.checked_add(step.certain)?;
-            let stretch = evidence.stretch_of(reading);
-            let Some((stretch, covered)) = stretch.filter(|it| it.1.start <= step.certain_before)
+            let range_index = evidence.covered_range_of(reading);
+            let Some((range_index, covered)) =
+                range_index.filter(|it| it.1.start <= step.certain_before)
             else {
                 continue;
             };
@@ -101,51 +104,59 @@ impl Trail {
             let mut openings = step.doubt.openings(rest)?;
             findings.add_guess(Guess {
                 at: reading.at,
-                stretch,
+                range_index,
                 opening: openings.likely(),
             });
             let before = std::mem::replace(&mut previous, reading.at);
 
             // Rows are missing in a gap of the coverage, so nothing is compared across one.
-            if let Some(anchor) = known.as_ref().filter(|anchor| anchor.stretch == stretch) {
+            if let Some(anchor) = known
+                .as_ref()
+                .filter(|anchor| anchor.range_index == range_index)
+            {
                 let times = anchor.at..reading.at;
                 let by = openings.likely().checked_sub(anchor.openings.likely())?;
                 let settled = (reading.confirmed && anchor.at == before)
                     || covered.end.duration_since(reading.at) >= evidence.provider.lateness();
-                // A reading that neither agrees nor differs is passed over, if the anchor is the better.
+                // A reading that neither agrees nor differs becomes the anchor only if it is more exact.
                 let (verdict, next) = match anchor.openings.compare(&openings) {
                     Comparison::Agree(agreement, shared) => {
                         findings.add_agreement(times.clone(), agreement);
                         (Verdict::Agrees, Some(shared))
                     }
-                    Comparison::MayAgree(shared) => (Verdict::Open(Obstacle::Busy), Some(shared)),
+                    Comparison::MayAgree(shared) => {
+                        (Verdict::Undecided(Obstacle::Busy), Some(shared))
+                    }
                     Comparison::Conflict if settled => (Verdict::Differs(by), Some(openings)),
-                    Comparison::Conflict => (Verdict::Open(Obstacle::Unsettled(by)), None),
+                    Comparison::Conflict => (Verdict::Undecided(Obstacle::Unsettled(by)), None),
                     Comparison::Unknown => {
                         let is_better = openings.tells_more_than(&anchor.openings);
-                        (Verdict::Open(Obstacle::Busy), is_better.then_some(openings))
+                        (
+                            Verdict::Undecided(Obstacle::Busy),
+                            is_better.then_some(openings),
+                        )
                     }
                 };
-                findings.add_leg(times, verdict);
+                findings.add_interval(times, verdict);
                 let Some(next) = next else { continue };
                 openings = next;
             }
             let anchor = known.insert(Anchor {
                 at: reading.at,
-                stretch,
+                range_index,
                 openings,
             });
-            findings.add_footing(anchor.footing(*amount, rest));
+            findings.add_baseline(anchor.baseline(*amount, rest));
         }
         findings.finish()
     }
 }
 
 impl Anchor {
-    fn footing(&self, amount: Decimal, rest: Decimal) -> Footing {
-        Footing {
+    fn baseline(&self, amount: Decimal, rest: Decimal) -> Baseline {
+        Baseline {
             at: self.at,
-            stretch: self.stretch,
+            range_index: self.range_index,
             amount,
             opening: self.openings.likely(),
             is_certain: self.openings.is_certain(),

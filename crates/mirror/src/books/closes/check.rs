@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use futures_util::TryStreamExt;
 use jiff::{Timestamp, tz::Offset};
 use paysluice_ledger::{
-    BalanceChange, ClosedMonth, ClosedRow, Fingerprint, Movement, Owner, Periods, RowChange,
-    Statement, Tally,
+    BalanceChange, ClosedMonth, ClosedRow, Fingerprint, Owner, Periods, RowChange, Statement, Tally,
 };
 use paysluice_schema::{Decimal, Value};
 use paysluice_store::{Address, Archive, Select};
@@ -17,7 +16,7 @@ use crate::{
     accounts::Scope,
     books::{
         LEDGER, balances,
-        read::{Ledger, SummedRow},
+        read::{LedgerSnapshot, SummedRow},
         row_reader::RowReader,
         slices::Span,
         statement,
@@ -29,15 +28,15 @@ use crate::{
 /// The search for rows that differ stops after this many, for each month and account.
 const MOST_LISTED: usize = 1000;
 
-/// Gathers what it needs from one pass over an account's rows.
-pub(in crate::books) struct MonthWatch<'a> {
-    /// The close that counts for each month, with the fingerprint of the rows so far.
+/// Fingerprints an account's closed months during the pass that sums its rows.
+pub(in crate::books) struct ClosedMonthCheck<'a> {
+    /// The latest close of each month, with the fingerprint of the rows so far.
     months: Vec<(&'a Close, Fingerprint)>,
     /// The rows whose month only the balances tell, with their ending balances.
     undecided: Vec<(ClosedRow, Option<Decimal>)>,
 }
 
-impl<'a> MonthWatch<'a> {
+impl<'a> ClosedMonthCheck<'a> {
     /// Watches the account's closed months that the range touches.
     pub(in crate::books) fn start(
         closes: &'a [Close],
@@ -53,11 +52,9 @@ impl<'a> MonthWatch<'a> {
         for close in latest.values() {
             tally.watch(close.times.clone());
         }
+        let with_no_rows = |close| (close, Fingerprint::default());
         Self {
-            months: latest
-                .into_values()
-                .map(|it| (it, Fingerprint::default()))
-                .collect(),
+            months: latest.into_values().map(with_no_rows).collect(),
             undecided: Vec::new(),
         }
     }
@@ -67,18 +64,10 @@ impl<'a> MonthWatch<'a> {
     }
 
     pub(in crate::books) fn add(&mut self, row: &SummedRow<'_>, source_id: Option<&str>) {
-        let Movement {
-            occurred_at,
-            changed_at,
-            ..
-        } = row.movement;
-        let mut edges = self
-            .months
-            .iter()
-            .flat_map(|(it, _)| [it.times.start, it.times.end]);
-        if changed_at
-            .is_some_and(|changed_at| edges.any(|edge| occurred_at < edge && edge <= changed_at))
-        {
+        let began = row.movement.occurred_at;
+        let is_crossed = |edge| began < edge && Some(edge) <= row.movement.changed_at;
+        let mut months = self.months.iter().map(|(close, _)| &close.times);
+        if months.any(|month| is_crossed(month.start) || is_crossed(month.end)) {
             let kept = ClosedRow {
                 movement: row.movement,
                 source_id: source_id.map(str::to_owned),
@@ -86,58 +75,44 @@ impl<'a> MonthWatch<'a> {
             };
             self.undecided.push((kept, row.ending_balance));
         } else {
-            self.add_at(occurred_at, &row.movement, source_id, row.code);
-        }
-    }
-
-    fn add_at(
-        &mut self,
-        time: Timestamp,
-        row: &Movement,
-        source_id: Option<&str>,
-        code: Option<&str>,
-    ) {
-        for (close, fingerprint) in &mut self.months {
-            if close.times.contains(&time) {
-                fingerprint.add(row, source_id, code);
+            for fingerprint in self.fingerprints_at(began) {
+                fingerprint.add(&row.movement, source_id, row.code);
             }
         }
     }
 
-    /// `statement` is that of the tally which got the same rows.
+    /// There can be two, if neighbouring months were closed in different time zones.
+    fn fingerprints_at(&mut self, time: Timestamp) -> impl Iterator<Item = &mut Fingerprint> {
+        let months = self.months.iter_mut();
+        months.filter_map(move |(close, it)| close.times.contains(&time).then_some(it))
+    }
+
+    /// Compares each month with its close. `statement` must come from the tally that got the same rows.
     pub(in crate::books) async fn finish(
         mut self,
-        ledger: &Ledger,
+        ledger: &LedgerSnapshot,
         destination: &Destination,
         statement: &Statement,
     ) -> Result<Vec<ClosedMonth>, Error> {
         let (scope, mut bookings) = (&destination.scope, statement.bookings.clone());
         for (row, ending_balance) in std::mem::take(&mut self.undecided) {
             let time = bookings.take(&row.movement, ending_balance);
-            self.add_at(
-                time,
-                &row.movement,
-                row.source_id.as_deref(),
-                row.code.as_deref(),
-            );
+            for fingerprint in self.fingerprints_at(time) {
+                fingerprint.add_closed(&row);
+            }
         }
         let mut months = Vec::new();
         for (close, fingerprint) in self.months {
             let mut month = close.month_of(scope, Owner::default());
             month.balances = changed_balances(close, scope, statement);
-            if fingerprint
-                != close
-                    .accounts
-                    .get(scope)
-                    .map(|it| it.fingerprint)
-                    .unwrap_or_default()
-            {
+            let closed = close.accounts.get(scope).map(|it| it.fingerprint);
+            if fingerprint != closed.unwrap_or_default() {
                 let bookings = HashMap::from([(scope.account.clone(), statement.bookings.clone())]);
                 let reader =
                     RowReader::new(ledger, close.times.clone(), bookings).of_account(scope);
                 (month.rows, month.has_more_rows) =
                     changed_rows(close, destination, reader).await?;
-                // If none differs, the close's own rows have been edited, and cannot tell which did.
+                // If no row differs, someone has edited the stored rows too. The month still counts as changed.
                 month.has_more_rows |= month.rows.is_empty();
             }
             months.push(month);
@@ -253,7 +228,9 @@ pub(crate) async fn warn_of_changes(
         () = stop => return turns.iter_mut().for_each(|turn| turn.result = None),
     };
     match months {
-        Err(error) => tracing::warn!("the closed months could not be checked: {error}"),
+        Err(error) => tracing::warn!(
+            "the closed months could not be checked: {error}; `paysluice report` checks them"
+        ),
         Ok(months) => {
             for month in months {
                 tracing::warn!(
@@ -270,34 +247,20 @@ async fn changed_months(address: &Address, after: Timestamp) -> Result<BTreeSet<
     let until = load(&archive).await?.iter().map(|it| it.times.end).max();
     let changed_days = archive.days_changed_after(after).await?;
     let first_day = changed_days.get(LEDGER).and_then(BTreeSet::first);
-    // The month's balances may be worked out from the provider's next, and so from the rows up to that.
-    let reach = match until {
-        Some(until) => Some(
-            balances::next_readings(&archive, until)
-                .await?
-                .unwrap_or(until),
-        ),
-        None => None,
+    let Some(until) = until else {
+        return Ok(BTreeSet::new());
     };
-    let last_day = reach.map(|time| Offset::UTC.to_datetime(time).date());
-    if first_day
-        .zip(last_day)
-        .is_none_or(|(&first, last)| last < first)
-    {
+    // A month's balances may be worked out from the next reading, so the rows up to that matter too.
+    let reach = balances::time_of_next_readings(&archive, until).await?;
+    let last_day = Offset::UTC.to_datetime(reach.unwrap_or(until)).date();
+    if first_day.is_none_or(|&first| last_day < first) {
         return Ok(BTreeSet::new());
     }
-    let months = statement(
-        address,
-        Periods {
-            until,
-            ..Periods::default()
-        },
-    )
-    .await?
-    .closed_months;
-    Ok(months
-        .into_iter()
-        .filter(ClosedMonth::has_changed)
-        .map(|it| it.month)
-        .collect())
+    let periods = Periods {
+        until: Some(until),
+        ..Periods::default()
+    };
+    let months = statement(address, periods).await?.closed_months;
+    let changed = months.into_iter().filter(ClosedMonth::has_changed);
+    Ok(changed.map(|it| it.month).collect())
 }

@@ -1,7 +1,7 @@
-//! Whether a statement can be relied on.
+//! Turns a statement that cannot be relied on into an error that says what to do.
 
 use paysluice_flow::{Error, ErrorKind};
-use paysluice_ledger::{Coverage, Explanation, Payout, Provider, Statement};
+use paysluice_ledger::{AccountCoverage, Explanation, Payout, Provider, Statement};
 
 use crate::words::{Clock, MOST_ACCOUNTS_DESCRIBED, describe_coverage};
 use crate::{closes, payouts};
@@ -46,7 +46,7 @@ pub fn require_explained(payout: &Payout) -> Result<(), Error> {
             let difference = payouts::difference(payout).unwrap_or_default();
             return Err(Error::failed(format!("{difference}; {REPAIR}")));
         }
-        Explanation::HasNoRows => (
+        Explanation::NothingToMatch => (
             ErrorKind::Failed,
             "it is a manual payout or a withdrawal, which takes a sum from the balance and no \
              particular rows; export its month instead",
@@ -71,18 +71,13 @@ pub fn require_explained(payout: &Payout) -> Result<(), Error> {
 ///
 /// # Errors
 /// [`ErrorKind::TryLater`] if it falls short for any provider.
-pub fn require_covered(coverage: &[Coverage]) -> Result<(), Error> {
+pub fn require_covered(coverage: &[AccountCoverage]) -> Result<(), Error> {
     let short: Vec<_> = coverage.iter().filter(|own| own.falls_short).collect();
     if short.is_empty() {
         return Ok(());
     }
-    let facts = first_few(
-        short
-            .iter()
-            .copied()
-            .map(|it| describe_coverage(it, &Clock::UTC)),
-    );
-    let is_unsynced = |own: &&Coverage| own.covered.is_empty();
+    let facts = first_few(short.iter().map(|it| describe_coverage(it, &Clock::UTC)));
+    let is_unsynced = |own: &&AccountCoverage| own.covered.is_empty();
     let advice = match short.iter().copied().find(is_unsynced) {
         _ if short.iter().all(|own| own.owner.has_left) => "No sync can read the rest any more",
         Some(own) if own.provider == Provider::Stripe => {
@@ -93,11 +88,11 @@ pub fn require_covered(coverage: &[Coverage]) -> Result<(), Error> {
             "`paysluice verify --repair` reads those times again"
         }
         None if short.iter().any(|own| own.is_unfinished) => {
-            "Run the sync again to finish it, or choose a range within that"
+            "Run the sync again to finish it, or choose a range within the synced times"
         }
         None => {
-            "Choose a range within that (--since alone ends where the sync does), or sync more of \
-             what the provider still has, once the range's end is some hours past"
+            "Choose a range within the synced times, or leave out --until to end where the sync does. \
+             To keep the range, sync all of it, some hours after its end"
         }
     };
     let message = format!(
