@@ -52,8 +52,7 @@ mod stripe {
     async fn the_example_reads_the_simulator() {
         let sim = paysluice_sim::Simulator::new(crate::docs::stage::shop());
         let server = sim.listen(0).await.unwrap();
-        let mut config = Config::new(paysluice_sim::STRIPE_SECRET_KEY).unwrap();
-        config.api_base_url(&server.url()).unwrap();
+        let config = Config::new(paysluice_sim::STRIPE_SECRET_KEY).unwrap().api_base_url(&server.url()).unwrap();
         print_charges(&Client::new(config)).await.unwrap();
         assert!(sim.stats().requests() > 0);
     }
@@ -84,10 +83,84 @@ mod paypal {
     async fn the_example_reads_the_simulator() {
         let sim = paysluice_sim::Simulator::new(crate::docs::stage::shop());
         let server = sim.listen(0).await.unwrap();
-        let mut config = Config::new("mock-client", "mock-secret").unwrap();
-        config.mock_mode(true).unwrap().api_base_url(&server.url()).unwrap();
+        let config = Config::new("mock-client", "mock-secret").unwrap().api_base_url(&server.url()).unwrap();
         print_transactions(&Client::new(config)).await.unwrap();
         assert!(sim.stats().requests() > 0);
+    }
+}
+
+#[rustfmt::skip]
+mod fragments {
+    use std::{collections::HashMap, error::Error, time::Duration};
+
+    use paysluice_sim::{Fault, STRIPE_SECRET_KEY, Simulator};
+    use paysluice_stripe::{Client, Config, Decimal, Object, Reason, Resource, RetryConfig};
+
+    use crate::docs::stage::shop;
+
+    #[test]
+    fn a_record_gives_its_fields() -> Result<(), Box<dyn Error>> {
+        let json = r#"{"id":"ch_1","currency":"eur","amount_refunded":250,"metadata":{"order":"17"}}"#;
+        let charge = Object::parse(Resource::CHARGES, json)?;
+
+        #[derive(serde::Deserialize)]
+        struct Charge {
+            metadata: HashMap<String, String>,
+        }
+
+        let refunded: Option<Decimal> = charge.get("amount_refunded")?;
+        let Charge { metadata } = charge.deserialize()?;
+
+        assert_eq!((refunded, &*metadata["order"]), (Some("2.5".parse()?), "17"));
+        Ok(())
+    }
+
+    #[tokio::test]
+    async fn a_configured_client_retries_and_then_tells_the_reason() -> Result<(), Box<dyn Error>> {
+        let sim = Simulator::new(Default::default());
+        (1..=4).for_each(|request| sim.fail(request, Fault::status(503)));
+        sim.fail(5, Fault::status(401));
+        let (server, key) = (sim.listen(0).await?, STRIPE_SECRET_KEY);
+
+        let config = Config::new(key)?
+            .read_timeout(Duration::from_secs(20))
+            .retry(RetryConfig { max_retries: 8, ..Config::DEFAULT_RETRY })
+            .max_requests_per_second(10.0)?;
+
+        let error = Client::new(config.api_base_url(&server.url())?).balance().await.unwrap_err();
+
+        let action = match error.reason() {
+            Reason::BadCredentials => "replace the key",
+            Reason::MissingPermission => "let the key read this list",
+            Reason::BadRecord => "look at the record that the message names",
+            _ if error.is_retryable() => "try again later",
+            _ => "report it",
+        };
+
+        assert_eq!(action, "replace the key");
+        Ok(())
+    }
+
+    #[tokio::test]
+    async fn a_sync_fills_the_tables_of_both_providers() -> Result<(), Box<dyn Error>> {
+        let server = Simulator::new(shop()).listen(0).await?;
+        let stripe = Config::new(STRIPE_SECRET_KEY)?.api_base_url(&server.url())?;
+        let stripe = Client::new(stripe.max_requests_per_second(1000.0)?);
+        let paypal = paysluice_paypal::Config::new("mock-client", "mock-secret")?;
+        let paypal = paysluice_paypal::Client::new(paypal.api_base_url(&server.url())?);
+        let folder = tempfile::tempdir()?;
+        let path = &folder.path().join("shop.db");
+
+        use paysluice_mirror::{Database, SyncOptions, sync};
+
+        let round = sync(Database::file(path), [stripe.into(), paypal.into()], SyncOptions::default()).await?;
+        println!("rows written: {:?}", round.written);
+
+        assert!(round.written["stripe_charges"] > 0 && round.written["paypal_transactions"] > 0);
+        let sql = "SELECT max(content ->> 'client_secret') FROM stripe_payment_intents";
+        let secret: String = rusqlite::Connection::open(path)?.query_row(sql, [], |row| row.get(0))?;
+        assert_eq!(secret, "");
+        Ok(())
     }
 }
 

@@ -1,5 +1,5 @@
 use futures_util::{StreamExt, TryStreamExt, future::join_all};
-use paysluice_stripe::{Client, Connected, Error, Query, Refusal, Resource};
+use paysluice_stripe::{Client, Connected, Error, Query, Reason, Resource};
 
 use crate::{
     Finding,
@@ -83,7 +83,7 @@ async fn check_events(platform: &Client, ids: &[String]) -> Vec<Finding> {
 }
 
 fn lacks_permission(error: &Error) -> bool {
-    error.refusal() == Some(Refusal::Forbidden) && !error.is_account_invalid()
+    error.reason() == Reason::MissingPermission && !error.is_account_invalid()
 }
 
 /// An export needs no events, so their lack is a failure only if nothing else can be read either.

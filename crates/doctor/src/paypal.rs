@@ -1,4 +1,4 @@
-use paysluice_paypal::{Client, Error};
+use paysluice_paypal::{Client, Error, Reason};
 
 use crate::Finding;
 
@@ -9,7 +9,7 @@ pub async fn paypal(client: &Client) -> Vec<Finding> {
     let report = match client.report().await {
         Ok(report) => report,
         // Only a request that had a token can fail in these ways.
-        Err(error) if error.is_not_ready() || error.is_forbidden() => {
+        Err(error) if matches!(error.reason(), Reason::NotReady | Reason::MissingPermission) => {
             return vec![
                 Finding::Works(accepted + "."),
                 Finding::Failed(error.into()),

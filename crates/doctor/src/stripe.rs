@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use paysluice_stripe::{Client, Error, Refusal, Resource, merge_messages};
+use paysluice_stripe::{Client, Error, Reason, Resource, merge_messages};
 
 use crate::Finding;
 
@@ -13,7 +13,7 @@ pub(crate) const KEYS_PAGE: &str = "the API keys page of Stripe's Dashboard";
 pub async fn stripe(client: &Client) -> Vec<Finding> {
     let identity = match client.identity().await {
         Ok(identity) => identity,
-        Err(error) if error.refusal() == Some(Refusal::BadKey) => {
+        Err(error) if error.reason() == Reason::BadCredentials => {
             let step = format!(" Create one on {KEYS_PAGE}, and put it in STRIPE_SECRET_KEY.");
             return vec![Finding::from_error("", error, &step)];
         }
@@ -38,10 +38,10 @@ fn judge_lists(lists: Vec<(Resource, Result<(), Error>)>) -> Vec<Finding> {
     let (mut readable, mut forbidden, mut absent) = (Vec::new(), Vec::new(), Vec::new());
     let mut failed = Vec::new();
     for (list, outcome) in lists {
-        match outcome.map_err(|error| (error.refusal(), error)) {
+        match outcome.map_err(|error| (error.reason(), error)) {
             Ok(()) => readable.push(list),
-            Err((Some(Refusal::Forbidden), _)) => forbidden.push(list),
-            Err((Some(Refusal::NotEnabled), _)) => absent.push(list),
+            Err((Reason::MissingPermission, _)) => forbidden.push(list),
+            Err((Reason::NotEnabled, _)) => absent.push(list),
             Err((_, error)) => failed.push((list.name(), error)),
         }
     }

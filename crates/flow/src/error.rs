@@ -1,4 +1,4 @@
-use std::{error, fmt};
+use std::{error, fmt, iter};
 
 /// What the caller can do about an [`Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +51,12 @@ impl Error {
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }
+
+    /// The error of this type behind it, such as a provider's, if there is one.
+    pub fn cause_as<T: error::Error + 'static>(&self) -> Option<&T> {
+        let cause: &dyn error::Error = &*self.cause;
+        iter::successors(Some(cause), |it| it.source()).find_map(|it| it.downcast_ref())
+    }
 }
 
 impl fmt::Display for Error {
@@ -59,7 +65,12 @@ impl fmt::Display for Error {
     }
 }
 
-impl error::Error for Error {}
+impl error::Error for Error {
+    fn source(&self) -> Option<&(dyn error::Error + 'static)> {
+        // The cause's own message is this error's, so the chain goes on below it.
+        self.cause.source()
+    }
+}
 
 impl From<paysluice_schema::ShapeError> for Error {
     fn from(error: paysluice_schema::ShapeError) -> Self {

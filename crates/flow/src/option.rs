@@ -1,10 +1,10 @@
 use std::{fmt::Display, ops::RangeInclusive};
 
-/// A value that a plugin's configuration refuses. It never quotes a value that may be secret.
+/// A value that a configuration or a query refuses. It never quotes a value that may be secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("`{option}` {requirement}")]
 pub struct InvalidOption {
-    /// The option, as job files spell it.
+    /// The name of the option.
     pub option: &'static str,
     /// The rest of the sentence: "must be from 1 to 500".
     pub requirement: String,
@@ -23,9 +23,9 @@ impl InvalidOption {
     ///
     /// # Errors
     /// If it does not.
-    pub fn check_range<T: TryFrom<i64> + PartialOrd + Display>(
+    pub fn check_range<Given, T: TryFrom<Given> + PartialOrd + Display>(
         option: &'static str,
-        value: i64,
+        value: Given,
         allowed: RangeInclusive<T>,
     ) -> Result<T, Self> {
         T::try_from(value)

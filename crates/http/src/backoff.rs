@@ -1,9 +1,34 @@
 use std::time::Duration;
 
-/// A bounded series of waits, one for each retry that is allowed.
+/// How often a failed request is tried again, and how long the waits between attempts are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RetryConfig {
+    /// The most attempts after the first.
+    pub max_retries: u32,
+    /// The wait before the first retry. Later waits grow from it.
+    pub first_wait: Duration,
+    /// The limit on each wait, unless the server asks for a longer one.
+    pub longest_wait: Duration,
+}
+
+impl RetryConfig {
+    /// Gives up at the first failure.
+    pub const NEVER: Self = Self::constant(0, Duration::from_secs(1));
+
+    /// So many retries, with the same wait before each.
+    pub const fn constant(max_retries: u32, wait: Duration) -> Self {
+        Self {
+            max_retries,
+            first_wait: wait,
+            longest_wait: wait,
+        }
+    }
+}
+
+/// The waits of one request, one for each retry that is allowed.
 #[derive(Clone, Copy, Debug)]
 pub struct Backoff {
-    left: u32,
+    retries_left: u32,
     wait: Duration,
     previous: Duration,
     growth: Growth,
@@ -17,28 +42,22 @@ enum Growth {
 }
 
 impl Backoff {
-    /// The same wait each time.
-    pub fn constant(retries: u32, wait: Duration) -> Self {
-        Self::doubling(retries, wait, wait)
-    }
-
-    /// `first` × 1, 2, 4, 8…, each at most `longest`.
-    pub fn doubling(retries: u32, first: Duration, longest: Duration) -> Self {
-        let wait = first.min(longest);
+    /// The first wait times 1, 2, 4, 8…
+    pub fn doubling(config: RetryConfig) -> Self {
         Self {
-            left: retries,
-            wait,
+            retries_left: config.max_retries,
+            wait: config.first_wait.min(config.longest_wait),
             previous: Duration::ZERO,
             growth: Growth::Doubling,
-            longest,
+            longest: config.longest_wait,
         }
     }
 
-    /// `first` × 1, 1, 2, 3, 5…, each at most `longest`.
-    pub fn fibonacci(retries: u32, first: Duration, longest: Duration) -> Self {
+    /// The first wait times 1, 1, 2, 3, 5…
+    pub fn fibonacci(config: RetryConfig) -> Self {
         Self {
             growth: Growth::Fibonacci,
-            ..Self::doubling(retries, first, longest)
+            ..Self::doubling(config)
         }
     }
 }
@@ -47,7 +66,7 @@ impl Iterator for Backoff {
     type Item = Duration;
 
     fn next(&mut self) -> Option<Duration> {
-        self.left = self.left.checked_sub(1)?;
+        self.retries_left = self.retries_left.checked_sub(1)?;
         let wait = self.wait;
         let step = match self.growth {
             Growth::Doubling => wait,
@@ -65,14 +84,20 @@ mod tests {
 
     #[test]
     fn waits_grow_up_to_their_cap_and_run_out() {
-        let s = Duration::from_secs;
-        let seconds = |backoff: Backoff| backoff.map(|wait| wait.as_secs()).collect::<Vec<_>>();
-        assert_eq!(seconds(Backoff::constant(2, s(3))), [3, 3]);
-        assert_eq!(seconds(Backoff::doubling(5, s(1), s(10))), [1, 2, 4, 8, 10]);
-        assert_eq!(
-            seconds(Backoff::fibonacci(6, s(1), s(6))),
-            [1, 1, 2, 3, 5, 6]
-        );
-        assert_eq!(seconds(Backoff::doubling(1, s(99), s(60))), [60]);
+        let config = |max_retries, first, longest| RetryConfig {
+            max_retries,
+            first_wait: Duration::from_secs(first),
+            longest_wait: Duration::from_secs(longest),
+        };
+        let constant = RetryConfig::constant(2, Duration::from_secs(3));
+        for (backoff, seconds) in [
+            (Backoff::doubling(constant), &[3, 3][..]),
+            (Backoff::doubling(config(5, 1, 10)), &[1, 2, 4, 8, 10]),
+            (Backoff::fibonacci(config(6, 1, 6)), &[1, 1, 2, 3, 5, 6]),
+            (Backoff::doubling(config(1, 99, 60)), &[60]),
+            (Backoff::doubling(RetryConfig::NEVER), &[]),
+        ] {
+            assert_eq!(Vec::from_iter(backoff.map(|it| it.as_secs())), seconds);
+        }
     }
 }

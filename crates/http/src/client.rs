@@ -80,6 +80,11 @@ impl Client {
         self.shared.meter.now()
     }
 
+    /// The server's clock when it sent this response, or else [`Self::now`].
+    pub fn time_of(&self, response: &Response) -> Timestamp {
+        response.date().unwrap_or_else(|| self.now())
+    }
+
     /// Starts a call. Its first attempt uses `turn`, if the caller has already waited for one.
     pub fn call(&self, turn: Option<Turn>) -> Call<'_> {
         Call::new(self, turn)

@@ -9,7 +9,7 @@
 //!
 //! ```
 //! use std::time::Duration;
-//! use paysluice_http::{Backoff, Client, Connector, Limits, Pacer, Pause, Request};
+//! use paysluice_http::{Backoff, Client, Connector, Limits, Pacer, Pause, Request, RetryConfig};
 //! use paysluice_sim::{Fault, Scenario, Simulator};
 //!
 //! # #[tokio::main(flavor = "current_thread")]
@@ -23,7 +23,7 @@
 //! let client = Client::new(server.url().parse()?, limits, Pacer::default(), Connector::default());
 //! let request = Request::get("/v1/charges").query("limit", 3).bearer(&"sk_test_example".into());
 //!
-//! let mut backoff = Backoff::constant(3, Duration::from_millis(10));
+//! let mut backoff = Backoff::doubling(RetryConfig::constant(3, Duration::from_millis(10)));
 //! let mut call = client.call(None);
 //! let response = loop {
 //!     match call.send(&request).await {
@@ -50,7 +50,7 @@ mod proxy;
 mod request;
 mod response;
 
-pub use backoff::Backoff;
+pub use backoff::{Backoff, RetryConfig};
 pub use base_url::{BaseUrl, BaseUrlError};
 pub use call::{Call, Pause};
 pub use client::{Client, Limits};

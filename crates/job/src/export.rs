@@ -86,11 +86,9 @@ impl Export {
     }
 
     fn stripe_query(&self, resource: Resource) -> Result<Query, InvalidOption> {
-        // Stripe takes no time before 1970, and has no object from then.
-        let from_1970 = |time: Timestamp| time.max(Timestamp::UNIX_EPOCH);
         let TimeRange { since, until, .. } = self.range;
-        let start = since.map(from_1970).map_or(Unbounded, Included);
-        let end = until.map(from_1970).map_or(Unbounded, Excluded);
+        let start = since.map_or(Unbounded, Included);
+        let end = until.map_or(Unbounded, Excluded);
         let query = Query::new(resource).scrubbed_by(&self.scrubber);
         // A file has no table for discounts.
         match resource.has_tiers() {

@@ -98,14 +98,17 @@ impl Options {
         self.get(name)?.ok_or_else(|| self.missing(name))
     }
 
-    /// Hands an option, if it is set, to a configuration's setter.
-    pub(crate) fn set<T: FromNode, R>(
+    /// Hands an option, if it is set, to a builder's setter.
+    pub(crate) fn apply<T: FromNode, Builder>(
         &mut self,
         name: &'static str,
-        setter: impl FnOnce(T) -> Result<R, InvalidOption>,
-    ) -> Result<()> {
-        let outcome = self.get(name)?.map(setter).transpose();
-        self.check(outcome).map(drop)
+        builder: Builder,
+        setter: impl FnOnce(Builder, T) -> Result<Builder, InvalidOption>,
+    ) -> Result<Builder> {
+        match self.get(name)? {
+            Some(value) => self.check(setter(builder, value)),
+            None => Ok(builder),
+        }
     }
 
     /// Puts an option, if it is set, in the place of its default.

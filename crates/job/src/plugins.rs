@@ -4,6 +4,7 @@ mod console;
 mod files;
 mod jdbc;
 mod json_path;
+mod numbers;
 pub(crate) mod paypal;
 mod projection;
 mod s3;

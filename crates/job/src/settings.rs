@@ -128,23 +128,20 @@ impl Settings {
 }
 
 fn stripe_config(options: &mut Options, key: &str) -> Result<stripe::Config> {
-    let mut defaults = options.check(stripe::Config::new(key))?;
-    defaults.redact_secrets(true);
-    match options
-        .get::<String>("api_version")?
-        .as_deref()
-        .map(str::trim)
-    {
+    let defaults = options
+        .check(stripe::Config::new(key))?
+        .redact_secrets(true);
+    let version: Option<String> = options.get("api_version")?;
+    let defaults = match version.as_deref().map(str::trim) {
         None => defaults.prefer_api_version(Some(stripe::API_VERSION)),
-        Some(version) if version.eq_ignore_ascii_case(ACCOUNTS_VERSION) => &mut defaults,
+        Some(version) if version.eq_ignore_ascii_case(ACCOUNTS_VERSION) => defaults,
         Some(version) => options.check(defaults.api_version(version))?,
     };
     plugins::stripe::configure(options, defaults)
 }
 
 fn paypal_config(options: &mut Options, id: &str, secret: &str) -> Result<paypal::Config> {
-    let mut defaults = options.check(paypal::Config::new(id, secret))?;
-    options.check(defaults.concurrency(4))?;
-    options.check(defaults.page_size(500))?;
+    let defaults = paypal::Config::new(id, secret).and_then(|it| it.concurrency(4)?.page_size(500));
+    let defaults = options.check(defaults)?;
     plugins::paypal::configure(options, defaults)
 }

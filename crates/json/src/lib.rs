@@ -15,6 +15,7 @@
 
 pub mod canonical;
 mod compact;
+mod deserialize;
 mod edit;
 mod error;
 mod escapes;
@@ -23,6 +24,7 @@ mod parser;
 mod paths;
 mod value;
 
+pub use deserialize::{DeserializeError, deserialize};
 pub use edit::{Edited, Editor};
 pub use error::{Error, Problem};
 pub use parser::{MAX_DEPTH, Parser};

@@ -1,11 +1,10 @@
-use std::{error::Error as StdError, sync::Arc};
+use std::{error::Error as StdError, fmt, sync::Arc};
 
-use paysluice_flow::ErrorKind;
+use paysluice_flow::{ErrorKind, Reason};
 use paysluice_store as store;
 
 /// Why a table could not be synced or verified. It holds no secret and no row's contents.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
+#[derive(Clone, Debug)]
 pub struct Error {
     kind: ErrorKind,
     message: String,
@@ -100,10 +99,28 @@ impl Error {
         }
     }
 
+    /// Why a provider's client failed, if the fault lies there.
+    pub fn reason(&self) -> Option<Reason> {
+        let stripe = self.cause_as().map(paysluice_stripe::Error::reason);
+        stripe.or(self.cause_as().map(paysluice_paypal::Error::reason))
+    }
+
     /// The error of a provider's client or of the database behind this one, if it has this type.
     pub fn cause_as<T: StdError + 'static>(&self) -> Option<&T> {
+        self.source()?.downcast_ref()
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl StdError for Error {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
         match &self.cause {
-            Cause::Other(cause) => cause.downcast_ref(),
+            Cause::Other(cause) => Some(&**cause),
             _ => None,
         }
     }

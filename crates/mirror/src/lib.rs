@@ -1,17 +1,11 @@
 //! Keeps SQLite or PostgreSQL equal to PayPal and Stripe, and proves it.
 //!
-//! A sync commits rows together with the position that they reach, so it may be dropped or killed
-//! at any moment. A [`Syncer`] syncs several providers side by side, a [`Verification`] reads them
-//! again and compares, and [`Status`] tells what is there. [`Mirror`] and [`verify`] do the same for
-//! one provider; [`statement`] sums the ledger, [`Books`] also reads the rows behind the sums, and a
-//! [`Closer`] closes a month.
+//! [`sync`] brings a database up to date. It commits rows together with the position that they
+//! reach, so it may be dropped or killed at any moment.
 //!
 //! ```
-//! use std::future::pending;
-//!
-//! use paysluice_mirror::{
-//!     Address, Client, Database, Progress, Selection, Status, Syncer, Verification,
-//! };
+//! use paysluice_mirror::{Database, SyncOptions, sync};
+//! use paysluice_paypal::{Client, Config};
 //! # use paysluice_sim::{History, Scenario, Simulator};
 //!
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -20,21 +14,23 @@
 //! # let simulator = Simulator::new(scenario).listen(0).await?;
 //! # let folder = tempfile::tempdir()?;
 //! # let path = folder.path().join("shop.db");
-//! let mut config = paysluice_paypal::Config::new("mock-client", "mock-secret")?;
-//! config.mock_mode(true)?.api_base_url(&simulator.url())?; // Leave this out to read from PayPal.
-//! let providers = Selection::of([Client::PayPal(paysluice_paypal::Client::new(config))]);
-//! let address = Address::new(Database::file(path), None, String::new())?;
+//! // Leave out `api_base_url` to read from PayPal.
+//! let config = Config::new("mock-client", "mock-secret")?.api_base_url(&simulator.url())?;
+//! let paypal = Client::new(config);
 //!
-//! let mut syncer = Syncer::new(address.clone(), providers.clone(), Default::default());
-//! let round = syncer.round(&Progress::default(), pending()).await;
-//! assert_eq!(round.errors(), []);
+//! let round = sync(Database::file(path), [paypal.into()], SyncOptions::default()).await?;
 //! assert_eq!(round.written["paypal_transactions"], 3);
-//!
-//! let verified = Verification::run(&address, &providers, &Default::default(), pending()).await;
-//! assert_eq!(verified.round.errors(), []);
-//! print!("{}", Status::read(&address).await?.to_table());
 //! # Ok(()) }
 //! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Sync again and again, with progress, or into a schema | [`Syncer`] |
+//! | Read the providers again and compare | [`Verification`] |
+//! | Learn what a database holds | [`Status`] |
+//! | Sum the ledger, or read the rows behind the sums | [`statement`], [`Books`] |
+//! | Close a month | [`Closer`] |
+//! | Erase a person's data | [`erase`] |
 
 mod account_sync;
 mod accounts;
@@ -50,6 +46,7 @@ mod format_1;
 #[cfg(test)]
 mod manual;
 mod mirror;
+mod once;
 mod options;
 mod outcome;
 mod paypal;
@@ -73,8 +70,10 @@ pub use coverage::Coverage;
 pub(crate) use destination::{Change, Destination};
 pub use error::{Error, Problem};
 pub use mirror::Mirror;
+pub use once::sync;
 pub use options::{Extent, SyncOptions, VerifyOptions};
 pub use outcome::{Differences, Ending, Endings, Findings};
+pub use paysluice_flow::{ErrorKind, Reason};
 pub use paysluice_ledger::Provider;
 pub use paysluice_privacy::{HashKey, PersonalData};
 pub use paysluice_store::{Address, Database};

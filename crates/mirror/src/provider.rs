@@ -18,7 +18,26 @@ pub enum Client {
     PayPal(paysluice_paypal::Client),
 }
 
+impl From<paysluice_stripe::Client> for Client {
+    fn from(client: paysluice_stripe::Client) -> Self {
+        Self::Stripe(client)
+    }
+}
+
+impl From<paysluice_paypal::Client> for Client {
+    fn from(client: paysluice_paypal::Client) -> Self {
+        Self::PayPal(client)
+    }
+}
+
 impl Client {
+    pub(crate) fn with_sync_defaults(self) -> Self {
+        match self {
+            Self::Stripe(client) => Self::Stripe(client.with_sync_defaults()),
+            Self::PayPal(_) => self,
+        }
+    }
+
     pub(crate) fn login(&self) -> &dyn Login {
         match self {
             Self::Stripe(client) => client,

@@ -176,6 +176,11 @@ impl Round {
         skips.errors().iter().map(Error::to_string).collect()
     }
 
+    /// The round if nothing failed, or else all its failures as one error.
+    pub(crate) fn into_result(self) -> Result<Self, Error> {
+        self.failures.clone().into_one().map_or(Ok(self), Err)
+    }
+
     /// How many of the provider's own tables are complete.
     pub fn complete_tables(&self, provider: Provider) -> usize {
         let is_complete = |(table, ending): &(&String, &Ending)| {

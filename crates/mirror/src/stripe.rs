@@ -45,8 +45,6 @@ mod tracking;
 mod verify;
 mod writing;
 
-use paysluice_stripe::Refusal;
-
 pub(crate) use self::layout::StripeLayout;
 use crate::Error;
 
@@ -57,10 +55,6 @@ fn stripe_error(error: &Error) -> Option<&paysluice_stripe::Error> {
 /// Whether the key may not read the list, or the account or server lacks it.
 fn is_refusal(error: &Error) -> bool {
     stripe_error(error).is_some_and(paysluice_stripe::Error::is_withheld)
-}
-
-fn refusal(error: &Error) -> Option<Refusal> {
-    stripe_error(error)?.refusal()
 }
 
 fn is_account_invalid(error: &Error) -> bool {

@@ -43,7 +43,7 @@ impl Credentials {
     }
 
     /// Whether they are exactly this id and this secret.
-    pub fn are(&self, id: &str, secret: &str) -> bool {
+    pub fn matches(&self, id: &str, secret: &str) -> bool {
         self.id.expose_secret() == id && self.secret.expose_secret() == secret
     }
 

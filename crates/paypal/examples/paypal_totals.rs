@@ -2,7 +2,7 @@
 //! The rows include authorizations and denied payments, so the sums are not balances.
 //!
 //! ```console
-//! $ export PAYPAL_API_BASE_URL=http://127.0.0.1:9000 PAYPAL_MOCK_MODE=true
+//! $ export PAYPAL_API_BASE_URL=http://127.0.0.1:9000
 //! $ export PAYPAL_CLIENT_ID=mock-client PAYPAL_CLIENT_SECRET=mock-secret
 //! $ cargo run -p paysluice-paypal --example paypal_totals 2026-01-01T00:00:00Z
 //! ```
@@ -22,11 +22,10 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let mut config = Config::new(
         variable("PAYPAL_CLIENT_ID")?,
         variable("PAYPAL_CLIENT_SECRET")?,
-    )?;
-    config.page_size(500)?;
-    config.mock_mode(env::var("PAYPAL_MOCK_MODE").is_ok_and(|on| on == "true"))?;
+    )?
+    .page_size(500)?;
     if let Ok(url) = env::var("PAYPAL_API_BASE_URL") {
-        config.api_base_url(&url)?;
+        config = config.api_base_url(&url)?;
     }
 
     print!("{}", totals(&Client::new(config), start.parse()?).await?);

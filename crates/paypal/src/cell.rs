@@ -77,6 +77,7 @@ pub struct Unreadable {
 /// A read by cells, oldest first. Dropping it cancels the read. It ends after its first error.
 pub type Cells = BoxStream<'static, Result<CellRows, Error>>;
 
+#[doc(hidden)]
 impl Client {
     /// Reads a range, cut to whole seconds, so that a row has the same cell in every read that has it.
     ///

@@ -13,7 +13,7 @@ use paysluice_privacy::Scrubber;
 use tokio::sync::Semaphore;
 
 use crate::{
-    Config, Error, Query, Records, Transaction,
+    Config, Error, Query, Reason, Records, Transaction,
     error::Cause,
     exchange::Search,
     page::{Answer, PageRequest},
@@ -220,7 +220,9 @@ impl Client {
                 }
                 Ok((Answer::TooLarge { .. }, _)) => {}
                 // The window is too old only if the clock that chose it was far behind.
-                Err(error) if error.is_not_ready() || error.is_too_old() => not_ready = error,
+                Err(error) if matches!(error.reason(), Reason::NotReady | Reason::TooOld) => {
+                    not_ready = error
+                }
                 Err(error) => return Err(error),
             }
         }

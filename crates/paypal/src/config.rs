@@ -1,37 +1,49 @@
 use std::time::Duration;
 
 use paysluice_flow::InvalidOption;
-use paysluice_http::{BaseUrl, Connector, Limits, Rate};
+use paysluice_http::{BaseUrl, Connector, Limits, Rate, RetryConfig};
 use paysluice_oauth::{Credentials, InvalidCredential};
 use secrecy::SecretString;
 
-const PRODUCTION: &str = "https://api-m.paypal.com";
+/// The default [`Config::api_base_url`].
+pub const PRODUCTION: &str = "https://api-m.paypal.com";
 /// The [`Config::api_base_url`] of PayPal's sandbox, which has credentials of its own.
 pub const SANDBOX: &str = "https://api-m.sandbox.paypal.com";
 
-type Set<'a> = Result<&'a mut Config, InvalidOption>;
-
-/// How to reach PayPal. Each setter is the job-file option of the same name.
+/// How to reach PayPal. The setters may be called in any order.
+///
+/// ```
+/// use std::time::Duration;
+/// use paysluice_paypal::{Config, RetryConfig, SANDBOX};
+///
+/// let config = Config::new("id", "secret")?
+///     .request_timeout(Duration::from_secs(60))
+///     .retry(RetryConfig { max_retries: 8, ..Config::DEFAULT_RETRY })
+///     .api_base_url(SANDBOX)?;
+/// assert!(config.page_size(501).is_err());
+/// # Ok::<(), paysluice_paypal::InvalidOption>(())
+/// ```
 ///
 /// # Errors
-/// A setter refuses a value outside its range, says which are allowed, and changes nothing.
+/// A setter that returns a `Result` refuses a value outside its range, and says which are allowed.
 #[derive(Clone, Debug)]
 pub struct Config {
     pub(crate) credentials: Credentials,
     pub(crate) base_url: BaseUrl,
     pub(crate) page_size: u32,
-    pub(crate) max_retries: u32,
-    pub(crate) retry_delay: Duration,
+    pub(crate) retry: RetryConfig,
     pub(crate) concurrency: Option<usize>,
     pub(crate) rate: Option<Rate>,
     pub(crate) connector: Connector,
+    pub(crate) is_live: bool,
     request_timeout: Duration,
     max_response_bytes: usize,
-    any_origin: bool,
-    pub(crate) is_live: bool,
 }
 
 impl Config {
+    /// The default of [`Config::retry`]: 3 retries, a second apart.
+    pub const DEFAULT_RETRY: RetryConfig = RetryConfig::constant(3, Duration::from_secs(1));
+
     /// The defaults, with a REST app's credentials.
     ///
     /// # Errors
@@ -40,44 +52,37 @@ impl Config {
         client_id: impl Into<SecretString>,
         client_secret: impl Into<SecretString>,
     ) -> Result<Self, InvalidOption> {
-        let credentials = Credentials::new(client_id.into(), client_secret.into()).map_err(
-            |part| match part {
-                InvalidCredential::Id => InvalidOption::new("client_id", part),
-                InvalidCredential::Secret => InvalidOption::new("client_secret", part),
-            },
-        )?;
+        let invalid = |part| match part {
+            InvalidCredential::Id => InvalidOption::new("client_id", part),
+            InvalidCredential::Secret => InvalidOption::new("client_secret", part),
+        };
+        let credentials = Credentials::new(client_id.into(), client_secret.into());
         Ok(Self {
-            credentials,
+            credentials: credentials.map_err(invalid)?,
             base_url: origin(PRODUCTION)?,
             page_size: 100,
-            max_retries: 3,
-            retry_delay: Duration::from_secs(1),
+            retry: Self::DEFAULT_RETRY,
             concurrency: None,
             rate: None,
             connector: Connector::default(),
+            is_live: true,
             request_timeout: Duration::from_secs(30),
             max_response_bytes: 8 << 20,
-            any_origin: false,
-            is_live: true,
         })
     }
 
-    /// Lets a later [`Config::api_base_url`] name any origin. The credentials must be exactly
-    /// `mock-client` and `mock-secret`, so that real ones only ever go to PayPal.
-    pub fn mock_mode(&mut self, on: bool) -> Set<'_> {
-        if on && !self.credentials.are("mock-client", "mock-secret") {
-            let requirement = "needs exactly the client id mock-client and the secret mock-secret";
-            return Err(InvalidOption::new("mock_mode", requirement));
-        }
-        self.any_origin = on;
-        Ok(self)
+    /// Whether the credentials are `mock-client` and `mock-secret`, those of a test server.
+    pub fn has_mock_credentials(&self) -> bool {
+        self.credentials.matches("mock-client", "mock-secret")
     }
 
-    /// `https://api-m.paypal.com`, the default, or [`SANDBOX`].
-    pub fn api_base_url(&mut self, url: &str) -> Set<'_> {
-        if !self.any_origin && url != PRODUCTION && url != SANDBOX {
+    /// [`PRODUCTION`] or [`SANDBOX`], so that real credentials only ever go to PayPal.
+    /// [Mock credentials](Config::has_mock_credentials) may go to any origin.
+    pub fn api_base_url(mut self, url: &str) -> Result<Self, InvalidOption> {
+        if url != PRODUCTION && url != SANDBOX && !self.has_mock_credentials() {
             let requirement = format!(
-                "must be exactly {PRODUCTION} or {SANDBOX}; a test server needs `mock_mode = true`"
+                "must be exactly {PRODUCTION} or {SANDBOX}; a test server needs the client id \
+                 mock-client and the secret mock-secret"
             );
             return Err(InvalidOption::new("api_base_url", requirement));
         }
@@ -87,33 +92,29 @@ impl Config {
     }
 
     /// Rows in a page: 1 to 500, by default 100.
-    pub fn page_size(&mut self, rows: i64) -> Set<'_> {
+    pub fn page_size(mut self, rows: usize) -> Result<Self, InvalidOption> {
         self.page_size = InvalidOption::check_range("page_size", rows, 1..=500)?;
         Ok(self)
     }
 
-    /// Retries of a request after a transient failure: 0 to 5, by default 3.
-    pub fn max_retries(&mut self, retries: i64) -> Set<'_> {
-        self.max_retries = InvalidOption::check_range("max_retries", retries, 0..=5)?;
-        Ok(self)
+    /// The retries after a network failure or HTTP 429, 500, 502, 503 or 504. The waits double.
+    ///
+    /// Only a [`Query::window`](crate::Query::window) counts HTTP 429 among them. All other reads
+    /// wait out a rate limit for up to six minutes.
+    pub fn retry(mut self, retry: RetryConfig) -> Self {
+        self.retry = retry;
+        self
     }
 
-    /// The wait before a retry: 1 to 60,000, by default 1000.
-    pub fn retry_delay_ms(&mut self, wait: i64) -> Set<'_> {
-        let wait = InvalidOption::check_range("retry_delay_ms", wait, 1..=60_000)?;
-        self.retry_delay = Duration::from_millis(wait);
-        Ok(self)
-    }
-
-    /// The time for one attempt, from connecting to the last byte: 1 to 120,000, by default 30,000.
-    pub fn request_timeout_ms(&mut self, time: i64) -> Set<'_> {
-        let time = InvalidOption::check_range("request_timeout_ms", time, 1..=120_000)?;
-        self.request_timeout = Duration::from_millis(time);
-        Ok(self)
+    /// The time for one attempt, from connecting to the last byte, by default 30 s.
+    /// [`Duration::MAX`] is no limit.
+    pub fn request_timeout(mut self, timeout: Duration) -> Self {
+        self.request_timeout = timeout;
+        self
     }
 
     /// The most bytes in one response, decompressed: 1 KiB to 16 MiB, by default 8 MiB.
-    pub fn max_response_bytes(&mut self, bytes: i64) -> Set<'_> {
+    pub fn max_response_bytes(mut self, bytes: usize) -> Result<Self, InvalidOption> {
         self.max_response_bytes =
             InvalidOption::check_range("max_response_bytes", bytes, 1024..=16 << 20)?;
         Ok(self)
@@ -121,20 +122,20 @@ impl Config {
 
     /// The most requests in flight, for a client and its clones together: 1 to 32. By default 4,
     /// of which the read of a [`Query::window`](crate::Query::window) takes one.
-    pub fn concurrency(&mut self, requests: i64) -> Set<'_> {
+    pub fn concurrency(mut self, requests: usize) -> Result<Self, InvalidOption> {
         self.concurrency = Some(InvalidOption::check_range("concurrency", requests, 1..=32)?);
         Ok(self)
     }
 
     /// The most requests a second, perhaps a fraction. By default there is no limit.
-    pub fn max_requests_per_second(&mut self, requests: f64) -> Set<'_> {
+    pub fn max_requests_per_second(mut self, requests: f64) -> Result<Self, InvalidOption> {
         let rate = Rate::per_second(requests);
         self.rate = Some(rate.map_err(|why| InvalidOption::new("max_requests_per_second", why))?);
         Ok(self)
     }
 
     /// Replaces the network, as with a simulator in the same process.
-    pub fn connector(&mut self, connector: Connector) -> &mut Self {
+    pub fn connector(mut self, connector: Connector) -> Self {
         self.connector = connector;
         self
     }

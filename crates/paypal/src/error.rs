@@ -1,7 +1,7 @@
 use std::fmt;
 
 use jiff::Timestamp;
-use paysluice_flow::ErrorKind;
+use paysluice_flow::{ErrorKind, Reason};
 use paysluice_oauth::InvalidGrant;
 use paysluice_schema::DecimalError;
 
@@ -23,7 +23,7 @@ pub(crate) enum GaveUp {
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Cause {
     #[error("the request to PayPal failed: {0}")]
-    Transport(paysluice_http::Error),
+    Transport(#[source] paysluice_http::Error),
     #[error("PayPal answered the request for a token with HTTP {status}{}", spaced(*name))]
     TokenRefused {
         status: u16,
@@ -32,7 +32,7 @@ pub(crate) enum Cause {
     #[error("the request for a token was answered with HTTP 404")]
     NoTokenEndpoint,
     #[error("PayPal's token cannot be used: {0}")]
-    BadToken(InvalidGrant),
+    BadToken(#[source] InvalidGrant),
     #[error("PayPal answered with an error, HTTP {status}{}", spaced(*name))]
     Refused {
         status: u16,
@@ -41,7 +41,11 @@ pub(crate) enum Cause {
     #[error("PayPal's response cannot be trusted: {0}")]
     BadPage(#[from] BadPage),
     #[error("PayPal's response cannot be trusted: in {row}, {why}")]
-    BadRow { row: String, why: BadPage },
+    BadRow {
+        row: String,
+        #[source]
+        why: BadPage,
+    },
     #[error(
         "PayPal's report is not available for all of the range yet{}",
         reaches.map(|time| format!(": it reaches {time}")).unwrap_or_default()
@@ -107,22 +111,24 @@ impl Error {
     /// Whether the same read may succeed later.
     pub fn is_retryable(&self) -> bool {
         let was_refreshed = matches!(self.cause, Cause::RereadsRanOut | Cause::RowChanged);
-        self.gave_up.is_some() || self.is_not_ready() || was_refreshed
+        self.gave_up.is_some() || self.reason() == Reason::NotReady || was_refreshed
     }
 
-    /// Whether the time asked for lies beyond what PayPal has ready.
-    pub fn is_not_ready(&self) -> bool {
-        matches!(self.cause, Cause::NotReady { .. })
-    }
-
-    /// Whether the time asked for lies before the three years that PayPal keeps.
-    pub fn is_too_old(&self) -> bool {
-        matches!(self.cause, Cause::TooOld)
-    }
-
-    /// Whether PayPal took the credentials, but the app lacks the Transaction Search feature.
-    pub fn is_forbidden(&self) -> bool {
-        matches!(self.cause, Cause::Refused { status: 403, .. })
+    /// Why it failed, for a program to act on. [`Reason::MissingPermission`] means that the app
+    /// lacks the Transaction Search feature.
+    pub fn reason(&self) -> Reason {
+        match (&self.cause, self.status()) {
+            (Cause::TokenRefused { .. }, Some(400)) | (_, Some(401)) => Reason::BadCredentials,
+            (Cause::Refused { .. }, Some(403)) => Reason::MissingPermission,
+            (_, Some(429)) => Reason::RateLimited,
+            (_, Some(500..=599)) => Reason::Unavailable,
+            (Cause::Transport(error), _) if error.is_transient() => Reason::Unavailable,
+            (Cause::NotReady { .. }, _) => Reason::NotReady,
+            (Cause::TooOld, _) => Reason::TooOld,
+            (Cause::BadRow { .. }, _) => Reason::BadRecord,
+            (Cause::BadPage(_) | Cause::BadToken(_), _) => Reason::BadResponse,
+            _ => Reason::Other,
+        }
     }
 
     /// The HTTP status with which PayPal refused the request, if that is the cause. A 404 is always
@@ -153,10 +159,10 @@ impl Error {
                 "Run again in a few minutes, perhaps with a low `max_requests_per_second`"
             }
             _ if self.gave_up.is_some() => "Run again later",
-            (Cause::TokenRefused { .. }, Some(400 | 401)) | (_, Some(401)) => {
+            _ if self.reason() == Reason::BadCredentials => {
                 "Check the client id and secret; the sandbox and production each have their own"
             }
-            _ if self.is_forbidden() => {
+            _ if self.reason() == Reason::MissingPermission => {
                 "Enable Transaction Search for the app: in PayPal's developer dashboard, open Apps & \
                  Credentials, choose the app, and tick \"Transaction search\" under its features. PayPal \
                  may hand out the old token, without that permission, for up to nine more hours"
@@ -211,17 +217,18 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.cause.source()
+    }
+}
 
 impl From<Error> for paysluice_flow::Error {
     fn from(error: Error) -> Self {
-        Self::new(
-            if error.is_retryable() {
-                ErrorKind::TryLater
-            } else {
-                ErrorKind::Failed
-            },
-            error,
-        )
+        if error.is_retryable() {
+            Self::new(ErrorKind::TryLater, error)
+        } else {
+            Self::failed(error)
+        }
     }
 }

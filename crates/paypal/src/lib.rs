@@ -15,8 +15,8 @@
 //! # scenario.paypal.history = paysluice_sim::History::at([1_767_225_600, 1_772_323_200]);
 //! # let simulator = paysluice_sim::Simulator::new(scenario).listen(0).await?;
 //! # let mut count = 0;
-//! let mut config = Config::new("mock-client", "mock-secret")?;
-//! config.mock_mode(true)?.api_base_url(&simulator.url())?; // Leave this out to read from PayPal.
+//! // Leave out `api_base_url` to read from PayPal.
+//! let config = Config::new("mock-client", "mock-secret")?.api_base_url(&simulator.url())?;
 //! let client = Client::new(config);
 //!
 //! let quarter = Query::split("2026-01-01T00:00:00Z".parse()?, Some("2026-04-01T00:00:00Z".parse()?))?;
@@ -34,10 +34,13 @@
 //! | Read the sandbox | [`Config::api_base_url`] with [`SANDBOX`] |
 //! | Read up to what PayPal has ready | [`Query::split`] with no end |
 //! | Leave out authorizations and denied payments | [`Query::records`] with [`Records::BalanceAffecting`] |
+//! | Set timeouts, retries or the rate | [`Config`] |
+//! | Read a typed column, such as `payer_email` | [`Transaction::get`] |
+//! | Read a row into a type of your own | [`Transaction::deserialize`] |
 //! | Sum amounts | [`Decimal::checked_add`], as in the example `paypal_totals` |
+//! | Tell wrong credentials from a missing permission or a bad row | [`Error::reason`] |
 //! | Learn whether to run again later | [`Error::is_retryable`] |
 //! | Show progress | [`Client::chunks`], whose marks tell how far the read is complete |
-//! | Keep an archive, or go on after a failure | [`Client::cells`] |
 
 mod balances;
 mod cell;
@@ -59,20 +62,28 @@ mod transaction;
 mod window;
 
 pub use balances::{Balance, Balances};
-pub use cell::{Cell, CellRows, Cells, Unreadable};
 pub use client::{Chunks, Client, Report, Transactions};
 pub use columns::harmless;
-pub use config::{Config, SANDBOX};
+pub use config::{Config, PRODUCTION, SANDBOX};
 pub use error::Error;
 pub use futures_util::{Stream, StreamExt, TryStreamExt};
 pub use jiff::Timestamp;
-pub use paysluice_flow::{Chunk, InvalidOption, Layout, Mark, Source, Traffic};
-pub use paysluice_http::Connector;
+pub use paysluice_flow::{Chunk, InvalidOption, Layout, Mark, Reason, Source, Traffic};
+pub use paysluice_http::{Connector, Error as HttpError, RetryConfig};
+pub use paysluice_json::DeserializeError;
 pub use paysluice_privacy::Scrubber;
 pub use paysluice_schema::{
-    Batch, Currency, CurrencyError, Decimal, DecimalError, Money, Schema, ShapeError,
+    Batch, CellError, Currency, CurrencyError, Decimal, DecimalError, FromCell, Money, Schema,
+    ShapeError,
 };
 pub use query::{Query, Records};
 pub use secrecy::SecretString;
-pub use time::{parse_date, parse_reported};
+pub use time::parse_reported;
 pub use transaction::Transaction;
+
+/// What `paysluice-mirror` needs to keep a database equal to PayPal: the report cut into hours, by
+/// the undocumented `Client::cells`. A program that only reads needs none of it, and it may change
+/// in any release.
+pub mod sync {
+    pub use crate::cell::{Cell, CellRows, Cells, Unreadable};
+}

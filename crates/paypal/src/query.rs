@@ -1,10 +1,7 @@
 use jiff::Timestamp;
 use paysluice_flow::InvalidOption;
 
-use crate::{
-    time::whole_second,
-    window::{LONGEST, Span},
-};
+use crate::window::{LONGEST, Span};
 
 /// The times to read. [`Query::split`] takes any range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,6 +87,14 @@ fn end_after(start: i64, end: i64) -> Result<i64, InvalidOption> {
     } else {
         Err(InvalidOption::new("end_date", "must be after `start_date`"))
     }
+}
+
+fn whole_second(option: &'static str, time: Timestamp) -> Result<i64, InvalidOption> {
+    if time.subsec_nanosecond() != 0 {
+        let requirement = "must be a whole second, since PayPal drops fractions";
+        return Err(InvalidOption::new(option, requirement));
+    }
+    Ok(time.as_second())
 }
 
 fn rounded_up(time: Timestamp) -> i64 {

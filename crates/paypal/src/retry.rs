@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use paysluice_http::{Backoff, Pause, Response, RetryAfter, SlowDown};
+use paysluice_http::{Backoff, Pause, Response, RetryAfter, RetryConfig, SlowDown};
 
 use crate::{Config, error::GaveUp};
 
@@ -57,13 +57,15 @@ struct Patience {
 
 impl Retries {
     pub(crate) fn new(config: &Config, is_split: bool) -> Self {
-        let polls = Backoff::doubling(
-            u32::MAX,
-            config.retry_delay,
-            LONGEST_POLL.max(config.retry_delay),
-        );
+        // With no wait at all, the patience would never run out.
+        let first_wait = config.retry.first_wait.max(Duration::from_millis(1));
+        let polls = Backoff::doubling(RetryConfig {
+            max_retries: u32::MAX,
+            first_wait,
+            longest_wait: LONGEST_POLL.max(first_wait),
+        });
         Self {
-            faults: Backoff::constant(config.max_retries, config.retry_delay),
+            faults: Backoff::doubling(config.retry),
             patience: is_split.then_some(Patience {
                 polls,
                 left: PATIENCE,

@@ -1,33 +1,8 @@
-//! The spellings of time that the contract accepts and emits.
+//! Times as PayPal writes them, and as the SeaTunnel contract emits them.
 
 use jiff::Timestamp;
-use paysluice_flow::InvalidOption;
 
-/// Reads the value of `start_date` or `end_date`.
-///
-/// # Errors
-/// Unless it is a whole second in RFC 3339, with seconds and an offset. A space may stand for the
-/// `T`, and the offset may lack its colon, as in PayPal's own times.
-pub fn parse_date(option: &'static str, text: &str) -> Result<Timestamp, InvalidOption> {
-    let time = parse_reported(&text.replacen(' ', "T", 1)).ok_or_else(|| {
-        let requirement = "must be an RFC 3339 time with seconds and an offset, \
-                           such as \"2026-01-01T00:00:00Z\" or \"2026-01-01T00:00:00+01:00\"";
-        InvalidOption::new(option, requirement)
-    })?;
-    whole_second(option, time).map(|_| time)
-}
-
-pub(crate) fn whole_second(option: &'static str, time: Timestamp) -> Result<i64, InvalidOption> {
-    match time.subsec_nanosecond() {
-        0 => Ok(time.as_second()),
-        _ => Err(InvalidOption::new(
-            option,
-            "must be a whole second, since PayPal drops fractions",
-        )),
-    }
-}
-
-/// Reads a time in a response, where PayPal also writes offsets without a colon.
+/// Reads a time as PayPal writes it: RFC 3339 with seconds, where the offset may lack its colon.
 pub fn parse_reported(text: &str) -> Option<Timestamp> {
     const OFFSETS: [&str; 3] = ["Z", "+00:00", "+0000"];
     // jiff accepts much more than RFC 3339, so the shape is checked first.
@@ -101,39 +76,5 @@ mod tests {
             [i64::MIN, i64::MAX].map(at),
             [Timestamp::MIN, Timestamp::MAX]
         );
-    }
-
-    #[test]
-    fn a_date_may_have_a_space_for_its_t_and_an_offset_without_a_colon() {
-        for text in [
-            "2026-01-01 00:00:00Z",
-            "2026-01-01 01:00:00+01:00",
-            "2026-01-01T00:00:00+0000",
-            "2025-12-31 20:30:00.000-0330",
-        ] {
-            let date = parse_date("start_date", text).unwrap();
-            assert_eq!(format(date), "2026-01-01T00:00:00Z", "{text}");
-        }
-    }
-
-    #[test]
-    fn a_date_needs_seconds_and_an_offset() {
-        for text in [
-            "2026-01-01",
-            "2026-01-01T00:00Z",
-            "2026-01-01T00:00:00",
-            "2026-01-01 00:00:00",
-            "2026-01-01  00:00:00Z",
-            "2026-01-01T00:00:00 0100",
-            "2026-01-01T00:00:00.Z",
-            "2026-01-01T00:00:00.5Z",
-            "2026-01-01T00:00:00+01",
-            "2026-02-30T00:00:00Z",
-            "2026-01-01T23:59:60Z",
-            "2026-01-01T00:00:00Z[UTC]",
-            "2026-01-01T00:00:0é",
-        ] {
-            assert!(parse_date("start_date", text).is_err(), "{text}");
-        }
     }
 }

@@ -1,8 +1,9 @@
 use std::{borrow::Cow, fmt, sync::Arc};
 
 use jiff::Timestamp;
-use paysluice_json::{Field, Parser, Value};
-use paysluice_schema::Money;
+use paysluice_json::{DeserializeError, Field, Parser, Value};
+use paysluice_schema::{CellError, FromCell, Money};
+use serde::Deserialize;
 
 use crate::{
     Error,
@@ -61,6 +62,25 @@ impl Transaction {
         let parsed = parser.parse(json.as_bytes()).map_err(BadPage::from);
         let row = parsed.and_then(|item| Self::read(item, &account_number.into()));
         row.map_err(|why| Error::new(why.into(), None))
+    }
+
+    /// The value in one column of its table, as a `String`, [`Decimal`](crate::Decimal) or
+    /// [`Timestamp`]. A null is `None`. [`Transaction::schema`] has the columns.
+    ///
+    /// It builds the whole row, so for many columns of many rows [`Transaction::batch`] is quicker.
+    ///
+    /// # Errors
+    /// If there is no such column, or it holds another type.
+    pub fn get<T: FromCell>(&self, column: &str) -> Result<Option<T>, CellError> {
+        Self::batch(vec![self.clone()])?.get(0, column)
+    }
+
+    /// Its `content` as a type of your own.
+    ///
+    /// # Errors
+    /// If it does not fit that type.
+    pub fn deserialize<'a, T: Deserialize<'a>>(&'a self) -> Result<T, DeserializeError> {
+        paysluice_json::deserialize(&self.content)
     }
 
     /// How a message names it, such as `the transaction 4XK20917RM553081B`.

@@ -16,12 +16,14 @@
 //! ```
 
 mod batch;
+mod cell;
 mod column;
 mod decimal;
 mod money;
 mod schema;
 
 pub use batch::{Batch, ShapeError};
+pub use cell::{CellError, FromCell};
 pub use column::{Column, Value};
 pub use decimal::{Decimal, DecimalError};
 pub use money::{Currency, CurrencyError, Money};

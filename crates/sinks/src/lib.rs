@@ -28,8 +28,8 @@
 //! # scenario.stripe.history = paysluice_sim::History::at([1_767_225_600, 1_767_225_660]);
 //! # let simulator = paysluice_sim::Simulator::new(scenario).listen(0).await?;
 //! # let folder = tempfile::tempdir()?;
-//! let mut config = Config::new("sk_test_example")?;
-//! config.api_base_url(&simulator.url())?; // Leave this out to read from Stripe.
+//! // Leave out `api_base_url` to read from Stripe.
+//! let config = Config::new("sk_test_example")?.api_base_url(&simulator.url())?;
 //! let payments = Client::new(config).source(Query::new(Resource::PAYMENT_INTENTS), Layout::Typed);
 //!
 //! let path = folder.path().join("payments.csv");

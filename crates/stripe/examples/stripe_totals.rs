@@ -17,10 +17,10 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let key = env::var("STRIPE_SECRET_KEY").map_err(|_| "set STRIPE_SECRET_KEY")?;
     let mut config = Config::new(key)?;
     if let Ok(url) = env::var("STRIPE_API_BASE_URL") {
-        config.api_base_url(&url)?;
+        config = config.api_base_url(&url)?;
     }
     if let Some(rate) = env::args().nth(1) {
-        config.max_requests_per_second(rate.parse()?)?;
+        config = config.max_requests_per_second(rate.parse()?)?;
     }
     print!("{}", totals(&Client::new(config)).await?);
     Ok(())

@@ -2,11 +2,9 @@ use std::sync::{Arc, Mutex, atomic::AtomicUsize};
 
 use futures_util::stream::BoxStream;
 use jiff::Timestamp;
-use paysluice_flow::{Chunk, InvalidOption, Layout, Source, Traffic};
+use paysluice_flow::{Chunk, Layout, Source, Traffic};
 use paysluice_http::{Pacer, Usage};
 use paysluice_json::Parser;
-use ring::digest;
-use secrecy::ExposeSecret;
 use tokio::sync::Semaphore;
 
 use crate::{Config, Error, Object, Query, details::Granted, plan::Order, source::ListSource};
@@ -52,7 +50,7 @@ impl Client {
         let http = paysluice_http::Client::new(
             config.base_url.clone(),
             config.limits(),
-            pacer.with_limit(config.run_rate()),
+            pacer.with_limit(config.account_rate()),
             config.connector.clone(),
         );
         let shared = Shared {
@@ -68,51 +66,17 @@ impl Client {
         }
     }
 
-    /// A clone that asks for this API version.
-    ///
-    /// # Errors
-    /// As [`Config::api_version`].
-    pub fn pinned_to(&self, version: &str) -> Result<Self, InvalidOption> {
-        let mut client = self.clone();
-        Arc::make_mut(&mut client.config).api_version(version)?;
-        Ok(client)
-    }
-
-    /// The API version that it was told to ask for, if any.
-    pub fn pinned_version(&self) -> Option<&str> {
-        self.config.api_version.as_deref()
-    }
-
-    /// A clone that has no [preferred version](Config::prefer_api_version).
-    pub fn without_preferred_version(&self) -> Self {
-        let mut client = self.clone();
-        Arc::make_mut(&mut client.config).preferred_version = None;
-        client
+    /// A clone that differs in what its requests say. It keeps the connections and their limits.
+    pub(crate) fn with_config(&self, config: Config) -> Self {
+        Self {
+            config: Arc::new(config),
+            ..self.clone()
+        }
     }
 
     /// Whether its key reads live data, not test data.
     pub fn is_live(&self) -> bool {
         self.config.is_live()
-    }
-
-    /// A fingerprint of its key, `stripe_account`, `stripe_context` and `api_base_url`. It does not
-    /// give the key away.
-    pub fn key_digest(&self) -> String {
-        let key = self.config.secret_key.expose_secret();
-        let account = self.config.account.as_deref().unwrap_or_default();
-        let url = self.config.base_url.expose();
-        let mut hash = digest::Context::new(&digest::SHA256);
-        for part in ["paysluice stripe key\0", key, "\0", account, "\0", url] {
-            hash.update(part.as_bytes());
-        }
-        // Databases hold digests, so that of a key with no context must never change.
-        if let Some(context) = &self.config.context {
-            hash.update(b"\0");
-            hash.update(context.as_bytes());
-        }
-        let hash = hash.finish();
-        let first_half = hash.as_ref().iter().take(16);
-        first_half.map(|byte| format!("{byte:02x}")).collect()
     }
 
     /// What Stripe's clock said in the latest response, if there was one.
@@ -145,14 +109,6 @@ impl Client {
     /// at its end, and a read has none while an end of the range is neither given nor seen in an object.
     pub fn chunks(&self, query: Query) -> Chunks {
         self.read(query, Layout::Typed, Order::NewestFirst)
-    }
-
-    /// The same objects, each page as soon as it arrives, so that a crash loses none that was fetched.
-    ///
-    /// Each `mark.covered` is complete once its chunk has come, but it is only a part of what is, and
-    /// parts overlap. If the query has a `created_lt`, they add up to its range.
-    pub fn pages(&self, query: Query) -> Chunks {
-        self.read(query, Layout::Typed, Order::Arrival)
     }
 
     /// The same read as the source of a pipeline.

@@ -1,11 +1,11 @@
 //! A Connect platform's connected accounts.
 
-use std::{collections::BTreeSet, str::FromStr, sync::Arc};
+use std::{collections::BTreeSet, str::FromStr};
 
 use futures_util::TryStreamExt;
 use paysluice_flow::InvalidOption;
 
-use crate::{Client, Error, Query, Resource, Retrieved};
+use crate::{Client, Config, Error, Query, Resource, Retrieved};
 
 /// Longer than any id that Stripe gives.
 const LONGEST_ID: usize = 255;
@@ -45,11 +45,9 @@ impl Client {
     /// connections, pacer and buffer.
     ///
     /// # Errors
-    /// As [`Config::stripe_account`](crate::Config::stripe_account).
+    /// As [`Config::stripe_account`].
     pub fn connected_account(&self, id: &str) -> Result<Self, InvalidOption> {
-        let mut client = self.clone();
-        Arc::make_mut(&mut client.config).stripe_account(id)?;
-        Ok(client)
+        Ok(self.with_config(Config::clone(&self.config).stripe_account(id)?))
     }
 
     /// The ids of the chosen accounts. Only [`Connected::All`] costs requests: one for each 100.

@@ -10,7 +10,7 @@ use paysluice_schema::{Batch, Column, Field, Schema, ShapeError, Type};
 use crate::{
     Client, Connected, Object, Query,
     read_ahead::{self, AccountRead},
-    wait_until,
+    settling::wait_until,
 };
 
 impl Client {
@@ -163,8 +163,16 @@ impl Table {
 
 /// The same failure, with what could not be read.
 fn about(subject: &str, error: crate::Error) -> Error {
-    let error = Error::from(error);
-    Error::new(error.kind(), format!("cannot read {subject}: {error}"))
+    let (kind, subject) = (Error::from(error.clone()).kind(), subject.to_owned());
+    Error::new(kind, CannotRead { subject, error })
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read {subject}: {error}")]
+struct CannotRead {
+    subject: String,
+    #[source]
+    error: crate::Error,
 }
 
 /// Replaces the accounts' marks with one at the end, since no time is complete before the last

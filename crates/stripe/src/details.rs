@@ -9,17 +9,16 @@ use paysluice_http::{Request, Response};
 use paysluice_json::{Kind, Value};
 
 use crate::{
-    Error, Object, Query, Resource,
-    effects::{ids_at, values_at},
+    Error, Query, Resource,
     error::error_field,
     exchange::{Endpoint, Slot},
-    object::with_parser,
+    paths::values_at,
 };
 
 pub(crate) const TIERS: &str = "tiers";
 
 /// Where API versions before 2025-03-31 hold a whole discount without being asked.
-const OLD_DISCOUNT: &str = "discount";
+pub(crate) const OLD_DISCOUNT: &str = "discount";
 
 /// For each list that Stripe has refused to expand: how many of its expansions are left.
 #[derive(Debug, Default)]
@@ -126,7 +125,7 @@ fn has_id(value: Value<'_>) -> bool {
 }
 
 impl Resource {
-    fn discount_paths(self) -> impl Iterator<Item = &'static str> {
+    pub(crate) fn discount_paths(self) -> impl Iterator<Item = &'static str> {
         self.0.details.iter().copied().filter(|&path| path != TIERS)
     }
 
@@ -138,21 +137,5 @@ impl Resource {
     /// Whether its objects can have tiers.
     pub fn has_tiers(self) -> bool {
         self.0.details.contains(&TIERS)
-    }
-}
-
-impl Object {
-    /// Whether a query [with details](Query::with_details) would tell more of it than its content does.
-    pub fn lacks_details(&self) -> bool {
-        let resource = self.resource;
-        let lacks = with_parser(&self.content, |object| {
-            let is_tiered = object.member("tiers_mode").is_some();
-            let mut paths = resource.discount_paths().chain([OLD_DISCOUNT]);
-            Ok(
-                resource.has_tiers() && is_tiered && object.member(TIERS).is_none()
-                    || resource.names_discounts() && paths.any(|it| !ids_at(object, it).is_empty()),
-            )
-        });
-        lacks.unwrap_or(false)
     }
 }

@@ -1,7 +1,7 @@
 use std::fmt;
 
 use jiff::Timestamp;
-use paysluice_flow::ErrorKind;
+use paysluice_flow::{ErrorKind, Reason};
 use paysluice_http::Response;
 use paysluice_json::Parser;
 use paysluice_schema::DecimalError;
@@ -30,19 +30,6 @@ pub struct Error {
     pub(crate) request_id: Option<String>,
     /// The number of attempts, if the last failed in a way that may pass.
     pub(crate) gave_up_after: Option<u32>,
-}
-
-/// Why Stripe will not serve something, however often it is asked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Refusal {
-    /// The key is wrong or has expired.
-    BadKey,
-    /// The key lacks the permission.
-    Forbidden,
-    /// The account, or its API version, does not have this list.
-    NotEnabled,
-    /// The object does not exist.
-    Missing,
 }
 
 /// What a request asked for, as far as explaining its refusal needs it.
@@ -79,12 +66,12 @@ pub(crate) enum Blame {
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Cause {
     #[error("the request to Stripe failed: {0}")]
-    Transport(paysluice_http::Error),
+    Transport(#[source] paysluice_http::Error),
     #[error("Stripe answered HTTP {status}{}", code.map(|code| format!(" {code}")).unwrap_or_default())]
     Refused {
         status: u16,
         code: Option<&'static str>,
-        fault: Option<Blame>,
+        blame: Option<Blame>,
         target: Target,
     },
     #[error("an object of {0} cannot be fetched by its id alone")]
@@ -92,7 +79,7 @@ pub(crate) enum Cause {
     #[error("{0} is not a nested list")]
     NotNested(Resource),
     #[error("Stripe's response cannot be trusted: {0}")]
-    BadPage(BadPage),
+    BadPage(#[source] BadPage),
     #[error(
         "by Stripe's clock it is not yet {0}, and until then the list may lack objects of this range"
     )]
@@ -148,35 +135,44 @@ impl Error {
         }
     }
 
-    /// Why Stripe refused, if it is for one of the reasons that a caller may want to act on.
-    pub fn refusal(&self) -> Option<Refusal> {
-        let Cause::Refused {
-            status,
-            code,
-            fault,
-            target,
-        } = self.cause
-        else {
-            return None;
-        };
-        match (status, code, fault) {
-            (401, _, Some(Blame::Permission)) | (403, ..) => Some(Refusal::Forbidden),
-            (401, ..) => Some(Refusal::BadKey),
-            (_, _, Some(Blame::Cursor)) => None,
-            (400 | 404, Some("resource_missing"), _) => Some(Refusal::Missing),
-            // Older versions list some objects only by their parent.
-            (400 | 404, None, None) | (400, Some("parameter_missing"), _) if target.is_optional => {
-                Some(Refusal::NotEnabled)
+    /// Why it failed, for a program to act on.
+    pub fn reason(&self) -> Reason {
+        match &self.cause {
+            &Cause::Refused {
+                status,
+                code,
+                blame,
+                target,
+            } => match (status, code, blame) {
+                (401, _, Some(Blame::Permission)) | (403, ..) => Reason::MissingPermission,
+                (401, ..) => Reason::BadCredentials,
+                (429, ..) => Reason::RateLimited,
+                (409 | 500..=599, ..) => Reason::Unavailable,
+                (_, _, Some(Blame::Cursor)) => Reason::Other,
+                (400 | 404, Some("resource_missing"), _) => Reason::NotFound,
+                // Older versions list some objects only by their parent.
+                (400 | 404, None, None) | (400, Some("parameter_missing"), _)
+                    if target.is_optional =>
+                {
+                    Reason::NotEnabled
+                }
+                _ => Reason::Other,
+            },
+            Cause::Transport(error) if error.is_transient() => Reason::Unavailable,
+            Cause::BadPage(BadPage::Object { .. }) => Reason::BadRecord,
+            Cause::BadPage(_) => Reason::BadResponse,
+            Cause::NotReady(_) => Reason::NotReady,
+            Cause::Transport(_) | Cause::Nested(_) | Cause::NotNested(_) | Cause::Lost => {
+                Reason::Other
             }
-            _ => None,
         }
     }
 
     /// Whether a good key cannot have this: it lacks the permission, the account lacks the
     /// product, or the server does not know the path.
     pub fn is_withheld(&self) -> bool {
-        match self.refusal() {
-            Some(Refusal::Forbidden | Refusal::NotEnabled) => true,
+        match self.reason() {
+            Reason::MissingPermission | Reason::NotEnabled => true,
             _ => self.status() == Some(404) && !self.is_lost_cursor(),
         }
     }
@@ -214,7 +210,7 @@ impl Error {
         // Only the message tells a live key's missing permission from a wrong key.
         let speaks_of_permission =
             || error_field(response, "message").is_some_and(|text| text.contains("permission"));
-        let fault = match error_field(response, "param").as_deref() {
+        let blame = match error_field(response, "param").as_deref() {
             _ if response.status() == 401 && speaks_of_permission() => Some(Blame::Permission),
             Some("starting_after") => Some(Blame::Cursor),
             Some(_) => Some(Blame::OtherParameter),
@@ -223,7 +219,7 @@ impl Error {
         let cause = Cause::Refused {
             status: response.status(),
             code: code(response),
-            fault,
+            blame,
             target,
         };
         Self::new(cause, request_id(response))
@@ -234,7 +230,7 @@ impl Error {
             self.cause,
             Cause::Refused {
                 code: Some("resource_missing"),
-                fault: Some(Blame::Cursor),
+                blame: Some(Blame::Cursor),
                 ..
             }
         )
@@ -245,11 +241,11 @@ impl Error {
         if let Cause::Refused {
             status: 400 | 404,
             code,
-            fault,
+            blame,
             ..
         } = &mut self.cause
         {
-            (*code, *fault) = (Some("resource_missing"), Some(Blame::Cursor));
+            (*code, *blame) = (Some("resource_missing"), Some(Blame::Cursor));
         }
         self
     }
@@ -263,20 +259,20 @@ impl Error {
                 "Give an earlier range, or one with no end to read up to now, or run again then"
             }
             _ if self.is_retryable() => "Run again later",
-            _ if self.refusal() == Some(Refusal::BadKey) => {
+            _ if self.reason() == Reason::BadCredentials => {
                 "Check that the key is a current secret or restricted key (sk_… or rk_…)"
             }
             _ if self.is_account_invalid() => {
                 "Check that this key may read the account that you named, as a connected account or in `stripe_account` or `stripe_context`"
             }
-            Cause::Refused { target, .. } if self.refusal() == Some(Refusal::Forbidden) => {
+            Cause::Refused { target, .. } if self.reason() == Reason::MissingPermission => {
                 return write!(
                     f,
                     "Give the key the permission to read {}, and check `stripe_account` if it is set",
                     target.permission
                 );
             }
-            _ if self.refusal() == Some(Refusal::NotEnabled) => {
+            _ if self.reason() == Reason::NotEnabled => {
                 "Enable this product in Stripe's Dashboard and check `api_version`, or leave the resource out"
             }
             Cause::BadPage(BadPage::Object { .. }) => {
@@ -338,7 +334,11 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.cause.source()
+    }
+}
 
 impl From<BadPage> for Error {
     fn from(why: BadPage) -> Self {

@@ -35,7 +35,7 @@ impl Endpoint {
     pub(crate) fn new(client: &Client, name: &str, target: Target) -> Self {
         let is_files = name.starts_with(Resource::FILES.0.path);
         let share = if is_files { FILES_SHARE } else { 1.0 };
-        let rate = client.config.rate.map(|rate| rate.times(share));
+        let rate = client.config.endpoint_rate.map(|rate| rate.times(share));
         let mut client = client.clone();
         client.http = client.http.endpoint(name, rate);
         Self {

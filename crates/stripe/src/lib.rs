@@ -17,8 +17,8 @@
 //! # let mut scenario = paysluice_sim::Scenario::default();
 //! # scenario.stripe.history = paysluice_sim::History::at([1_767_225_599, 1_767_225_600, 1_769_904_000]);
 //! # let simulator = paysluice_sim::Simulator::new(scenario).listen(0).await?;
-//! let mut config = Config::new("sk_test_example")?;
-//! config.api_base_url(&simulator.url())?; // Leave this out to read from Stripe.
+//! // Leave out `api_base_url` to read from Stripe.
+//! let config = Config::new("sk_test_example")?.api_base_url(&simulator.url())?;
 //! let client = Client::new(config);
 //!
 //! let start: Timestamp = "2026-01-01T00:00:00Z".parse()?;
@@ -40,22 +40,28 @@
 //! # Ok(()) }
 //! ```
 //!
-//! The example `stripe_totals` sums amounts by currency.
+//! | To | Use |
+//! |---|---|
+//! | Set timeouts, retries or the rate | [`Config`] |
+//! | Read a typed column, such as `amount_refunded` | [`Object::get`] |
+//! | Read an object into a type of your own | [`Object::deserialize`] |
+//! | Sum amounts | [`Decimal::checked_add`], as in the example `stripe_totals` |
+//! | Tell a revoked key from a missing permission or a bad object | [`Error::reason`] |
+//! | Go on past a malformed object | [`Query::keeping_unreadable`] |
+//! | Read a connected account | [`Client::connected_account`] |
+//! | Show progress | [`Client::chunks`], whose marks tell how far the read is complete |
 
 mod access;
 mod client;
 mod columns;
-mod compare;
 mod config;
 mod connected;
 mod connected_source;
 mod currency;
 mod density;
 mod details;
-mod effects;
 mod emitted;
 mod error;
-mod event;
 mod exchange;
 mod lane;
 #[cfg(test)]
@@ -64,18 +70,19 @@ mod merge;
 mod nested;
 mod object;
 mod page;
+mod paths;
 mod plan;
 mod query;
 mod read;
 mod read_ahead;
 mod redact;
-mod references;
 mod resource;
 mod retry;
 mod settling;
 mod single;
 mod source;
 mod strategy;
+pub mod sync;
 mod table;
 mod walk;
 
@@ -84,22 +91,21 @@ pub use columns::harmless;
 pub use config::{API_VERSION, Config};
 pub use connected::Connected;
 pub use currency::from_minor_units;
-pub use effects::Effect;
-pub use error::{Error, Refusal};
-pub use event::{Event, Subject};
+pub use error::Error;
 pub use futures_util::{Stream, StreamExt, TryStreamExt};
 pub use jiff::Timestamp;
 pub use merge::merge_messages;
 pub use object::Object;
-pub use paysluice_flow::{Chunk, InvalidOption, Layout, Mark, Source, Traffic};
-pub use paysluice_http::Connector;
+pub use paysluice_flow::{Chunk, InvalidOption, Layout, Mark, Reason, Source, Traffic};
+pub use paysluice_http::{Connector, Error as HttpError, RetryConfig};
+pub use paysluice_json::DeserializeError;
 pub use paysluice_privacy::Scrubber;
 pub use paysluice_schema::{
-    Batch, Currency, CurrencyError, Decimal, DecimalError, Money, Schema, ShapeError,
+    Batch, CellError, Currency, CurrencyError, Decimal, DecimalError, FromCell, Money, Schema,
+    ShapeError,
 };
 pub use query::Query;
 pub use redact::redact;
-pub use resource::{Absence, Announced, Reread, Resource};
+pub use resource::Resource;
 pub use secrecy::SecretString;
-pub use settling::wait_until;
 pub use single::{Balance, Identity, Retrieved};

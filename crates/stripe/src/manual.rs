@@ -3,8 +3,11 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    Absence, Announced, Reread, Resource,
-    effects::{ADDITIONS, EFFECTS},
+    Resource,
+    sync::{
+        Absence, Announced, Reread,
+        effects::{ADDITIONS, EFFECTS},
+    },
 };
 
 const PAGE: &str = concat!(

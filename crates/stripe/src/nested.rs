@@ -5,7 +5,7 @@ use paysluice_flow::{Chunk, Layout};
 use paysluice_http::Request;
 
 use crate::{
-    Client, Error, Object, Query, Refusal, Resource,
+    Client, Error, Object, Query, Reason, Resource,
     error::{BadPage, Cause, Target},
     exchange::Endpoint,
     object::{Inherited, Reading},
@@ -84,7 +84,7 @@ impl Client {
         };
         match children {
             Ok(children) => Ok(Some(children)),
-            Err(error) if error.refusal() == Some(Refusal::Missing) => Ok(Some(Vec::new())),
+            Err(error) if error.reason() == Reason::NotFound => Ok(Some(Vec::new())),
             Err(error) if !is_known_to_have_some && is_not_served(&error, link.resource) => {
                 Ok(None)
             }

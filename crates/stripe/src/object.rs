@@ -3,8 +3,9 @@ use std::{borrow::Cow, cell::RefCell, fmt, mem, sync::Arc};
 use jiff::Timestamp;
 use paysluice_columns::Row;
 use paysluice_flow::Layout;
-use paysluice_json::{Edited, Editor, Field, Kind, Parser, Value};
-use paysluice_schema::{Currency, Decimal, DecimalError, Money};
+use paysluice_json::{DeserializeError, Edited, Editor, Field, Kind, Parser, Value};
+use paysluice_schema::{CellError, Currency, Decimal, DecimalError, FromCell, Money};
+use serde::Deserialize;
 
 use crate::{
     Error, Query, Resource, Scrubber, currency, details,
@@ -30,8 +31,8 @@ pub struct Object {
     pub status: Option<String>,
     /// Its customer's id.
     pub customer: Option<String>,
-    /// The whole object as Stripe sent it, less the white space between tokens. If you change it
-    /// and then want its [columns](Resource::batch), use [`Object::replace_content`].
+    /// The whole object as Stripe sent it, less the white space between tokens. The object's
+    /// columns point into it, so read them before you change it.
     pub content: String,
     pub(crate) resource: Resource,
     /// Those of [`Resource::columns`]. They point into `content`.
@@ -101,22 +102,23 @@ impl Object {
         self.resource
     }
 
-    /// Whether it says of itself that it has been deleted, as a discount on an old invoice may.
-    pub fn is_deleted(&self) -> bool {
-        let says_so =
-            |item: Value<'_>| Ok(item.member("deleted").is_some_and(|it| it.json() == "true"));
-        with_parser(&self.content, says_so).unwrap_or(false)
+    /// The value in one column of its table, as a `String`, `bool`, `i64`, [`Decimal`] or
+    /// [`Timestamp`]. A null is `None`. [`Resource::schema`] has the columns.
+    ///
+    /// It builds the whole row, so for many columns of many objects [`Resource::batch`] is quicker.
+    ///
+    /// # Errors
+    /// If there is no such column, or it holds another type.
+    pub fn get<T: FromCell>(&self, column: &str) -> Result<Option<T>, CellError> {
+        self.resource.batch(vec![self.clone()])?.get(0, column)
     }
 
-    /// Gives it another content that says the same, and takes its columns from that.
-    pub fn replace_content(&mut self, content: String) {
-        if content != self.content
-            && let Ok(cells) = with_parser(&content, |item| {
-                Ok(self.read_cells(item).detached(item.json()))
-            })
-        {
-            (self.content, self.cells) = (content, cells);
-        }
+    /// Its `content` as a type of your own. Amounts there are Stripe's integers of minor units.
+    ///
+    /// # Errors
+    /// If it does not fit that type.
+    pub fn deserialize<'a, T: Deserialize<'a>>(&'a self) -> Result<T, DeserializeError> {
+        paysluice_json::deserialize(&self.content)
     }
 
     /// Hashes or drops its personal data, and that of its discounts.
@@ -194,7 +196,7 @@ impl Object {
         Ok(object)
     }
 
-    fn read_cells(&self, item: Value<'_>) -> Row {
+    pub(crate) fn read_cells(&self, item: Value<'_>) -> Row {
         self.resource.read_cells(item, self.currency)
     }
 
@@ -359,6 +361,13 @@ pub(crate) fn currency_code(field: Field<'_>) -> Result<Option<Currency>, BadPag
 
 pub(crate) fn units(amount: Value<'_>, currency: Currency) -> Result<Decimal, BadPage> {
     currency::from_minor_units(amount.integer()?, currency).map_err(BadPage::Amount)
+}
+
+/// Whether this is the stub that Stripe leaves of a deleted object.
+pub(crate) fn says_deleted(object: Value<'_>) -> bool {
+    object
+        .member("deleted")
+        .is_some_and(|it| it.json() == "true")
 }
 
 pub(crate) fn expandable_id(mut value: Value<'_>) -> Result<String, BadPage> {

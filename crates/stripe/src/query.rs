@@ -8,7 +8,7 @@ use paysluice_flow::InvalidOption;
 
 use crate::{Resource, Scrubber};
 
-/// What to read. Each `&mut` setter is the job-file option of the same name.
+/// What to read. The setters may be called in any order.
 #[derive(Clone, Debug)]
 pub struct Query {
     pub(crate) resource: Resource,
@@ -103,85 +103,57 @@ impl Query {
     /// Only objects created in these times, such as `start..end` or `start..`.
     ///
     /// # Errors
-    /// If they hold no whole second, or an end lies before 1970.
-    pub fn within(mut self, times: impl RangeBounds<Timestamp>) -> Result<Self, InvalidOption> {
-        let second_from =
+    /// If they hold no whole second from 1970 on.
+    pub fn within(self, times: impl RangeBounds<Timestamp>) -> Result<Self, InvalidOption> {
+        let first_second_from =
             |time: &Timestamp| time.as_second() + i64::from(time.subsec_nanosecond() > 0);
-        let second_after =
+        let first_second_after =
             |time: &Timestamp| time.as_second() + i64::from(time.subsec_nanosecond() >= 0);
-        match times.start_bound() {
-            Bound::Included(start) => self.created_gte(second_from(start))?,
-            Bound::Excluded(start) => self.created_gte(second_after(start))?,
-            Bound::Unbounded => &mut self,
+        let start = match times.start_bound() {
+            Bound::Included(start) => Some(first_second_from(start)),
+            Bound::Excluded(start) => Some(first_second_after(start)),
+            Bound::Unbounded => None,
         };
-        match times.end_bound() {
-            Bound::Included(end) => self.created_lt(second_after(end))?,
-            Bound::Excluded(end) => self.created_lt(second_from(end))?,
-            Bound::Unbounded => &mut self,
+        let end = match times.end_bound() {
+            Bound::Included(end) => Some(first_second_after(end)),
+            Bound::Excluded(end) => Some(first_second_from(end)),
+            Bound::Unbounded => None,
         };
-        Ok(self)
+        self.within_seconds(start, end)
     }
 
-    /// Only objects created at or after this Unix second.
+    /// The same in Unix seconds, Stripe's own unit. The start is inclusive and the end exclusive.
     ///
     /// # Errors
-    /// If it is negative, not below `created_lt`, or so large that it must be milliseconds.
-    pub fn created_gte(&mut self, second: i64) -> Result<&mut Self, InvalidOption> {
-        if second > Timestamp::MAX.as_second() {
-            let requirement = "must be in Unix seconds, and this looks like milliseconds";
-            return Err(InvalidOption::new("created_gte", requirement));
+    /// As [`Query::within`].
+    pub fn within_seconds(
+        mut self,
+        start: Option<i64>,
+        end: Option<i64>,
+    ) -> Result<Self, InvalidOption> {
+        // Stripe takes no time before 1970, and has no object from then.
+        let [gte, lt] = [start, end].map(|second| Some(second?.max(0)));
+        if gte.zip(lt).is_some_and(|(gte, lt)| gte >= lt) {
+            let requirement = "must hold at least one whole second from 1970 on";
+            return Err(InvalidOption::new("range", requirement));
         }
-        let gte = Some(not_negative("created_gte", second)?);
-        self.bound(Span {
-            gte,
-            ..self.created
-        })
-    }
-
-    /// Only objects created before this Unix second.
-    ///
-    /// # Errors
-    /// If it is negative, or not above `created_gte`.
-    pub fn created_lt(&mut self, second: i64) -> Result<&mut Self, InvalidOption> {
-        let lt = Some(not_negative("created_lt", second)?);
-        self.bound(Span { lt, ..self.created })
+        self.created = Span { gte, lt };
+        Ok(self)
     }
 
     /// Has Stripe replace an id with its object, as in `customer` or `latest_charge.balance_transaction`.
     ///
     /// # Errors
     /// If `field` is not a path of field names.
-    pub fn expand(&mut self, field: &str) -> Result<&mut Self, InvalidOption> {
+    pub fn expand(mut self, field: &str) -> Result<Self, InvalidOption> {
         let field = field.strip_prefix("data.").unwrap_or(field);
-        let is_name = |name: &str| {
-            !name.is_empty()
-                && name
-                    .bytes()
-                    .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-        };
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
+        let is_name = |name: &str| !name.is_empty() && name.bytes().all(is_plain);
         if !field.split('.').all(is_name) {
-            return Err(InvalidOption::new(
-                "expand",
-                "must list field names, such as \"customer\"",
-            ));
+            let requirement = "must list field names, such as \"customer\"";
+            return Err(InvalidOption::new("expand", requirement));
         }
         self.expand.push(field.to_owned());
         Ok(self)
     }
-
-    fn bound(&mut self, span: Span) -> Result<&mut Self, InvalidOption> {
-        if span.gte.zip(span.lt).is_some_and(|(gte, lt)| gte >= lt) {
-            let requirement = "must be lower than `created_lt`";
-            return Err(InvalidOption::new("created_gte", requirement));
-        }
-        self.created = span;
-        Ok(self)
-    }
-}
-
-fn not_negative(option: &'static str, second: i64) -> Result<i64, InvalidOption> {
-    if second < 0 {
-        return Err(InvalidOption::new(option, "must not be negative"));
-    }
-    Ok(second)
 }

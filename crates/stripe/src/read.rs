@@ -34,7 +34,7 @@ impl Client {
     pub(crate) fn reading(&self, query: &Query, layout: Layout) -> Reading {
         Reading {
             layout,
-            redact_secrets: self.config.redact_secrets,
+            redact_secrets: self.config.redact_secrets == Some(true),
             ..Reading::of(query)
         }
     }

@@ -6,8 +6,8 @@ use paysluice_http::{Backoff, Pause, Response, RetryAfter, SlowDown};
 
 use crate::{Config, error};
 
-/// The cap on a wait after HTTP 429, and on a `Retry-After` that is waited out.
-pub(crate) const LONGEST_WAIT: Duration = Duration::from_secs(60);
+/// A request whose `Retry-After` is longer than this fails at once.
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
 /// From half the default rate, it takes 48 successes to be back at all of it.
 const SLOW_DOWN: SlowDown = SlowDown {
     usual_rate: 24.0,
@@ -66,11 +66,10 @@ pub(crate) struct Retries<'a> {
 
 impl<'a> Retries<'a> {
     pub(crate) fn new(config: &'a Config) -> Self {
-        let (faults, throttles) = (config.fault_backoff(), config.throttle_backoff());
         Self {
             config,
-            faults,
-            throttles,
+            faults: Backoff::fibonacci(config.retry),
+            throttles: Backoff::doubling(config.rate_limit_retry),
             successes: 0,
         }
     }
@@ -84,7 +83,7 @@ impl<'a> Retries<'a> {
         // a row. That is no reason to give up while others get through.
         if successes > self.successes {
             self.successes = successes;
-            self.throttles = self.config.throttle_backoff();
+            self.throttles = Backoff::doubling(self.config.rate_limit_retry);
         }
         let wait = |backoff: &mut Backoff| Some(backoff.next()?.max(setback.at_least));
         Some(match setback.kind {

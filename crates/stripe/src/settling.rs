@@ -7,6 +7,7 @@ use crate::{Error, Resource, error::Cause};
 /// A read that would have to wait longer fails, and says when to come back.
 const LONGEST_WAIT: SignedDuration = SignedDuration::from_mins(1);
 
+#[doc(hidden)]
 impl Resource {
     /// The time from which Stripe lists all objects of the range from `since` to `until`.
     ///

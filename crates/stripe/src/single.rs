@@ -7,7 +7,7 @@ use paysluice_json::Field;
 use paysluice_schema::Money;
 
 use crate::{
-    Client, Error, Object, Query, Refusal, Resource,
+    Client, Error, Object, Query, Reason, Resource,
     details::Details,
     error::{BadPage, Cause, Target},
     exchange::{Endpoint, segment},
@@ -81,8 +81,7 @@ impl Client {
         }
         let response = endpoint.get(request);
         let found = endpoint.parse(&response.await?, |body| {
-            let [deleted] = body.fields(["deleted"])?;
-            if deleted.optional().is_some_and(|it| it.json() == "true") {
+            if object::says_deleted(body) {
                 return Ok(Retrieved::Deleted);
             }
             match Object::read(body, &self.reading(query, Layout::Typed))? {
@@ -91,7 +90,7 @@ impl Client {
             }
         });
         match found {
-            Err(error) if error.refusal() == Some(Refusal::Missing) => Ok(Retrieved::Gone),
+            Err(error) if error.reason() == Reason::NotFound => Ok(Retrieved::Gone),
             outcome => outcome,
         }
     }
@@ -122,7 +121,7 @@ impl Client {
         Ok(Identity {
             account,
             api_version: version.map(str::to_owned),
-            now: response.date().unwrap_or_else(|| self.http.now()),
+            now: self.http.time_of(&response),
         })
     }
 
@@ -138,7 +137,7 @@ impl Client {
             Ok((funds(available)?, funds(pending)?))
         })?;
         Ok(Balance {
-            at: response.date().unwrap_or_else(|| self.http.now()),
+            at: self.http.time_of(&response),
             available,
             pending,
         })

@@ -2,13 +2,14 @@
 
 use jiff::SignedDuration;
 
-use crate::details::TIERS;
-use crate::resource::{
-    Absence::{self, Deleted, Expired, Unlisted},
-    Announced::{Always, ByParent, Never, Partly},
-    Parameters, Parent,
-    Reread::{self, Daily, Recent},
-    Resource, Spec,
+use crate::{
+    details::TIERS,
+    resource::{Parameters, Parent, Resource, Spec},
+    sync::{
+        Absence::{self, Deleted, Expired, Unlisted},
+        Announced::{Always, ByParent, Never, Partly},
+        Reread::{self, Daily, Recent},
+    },
 };
 
 /// What a row leaves unsaid.

@@ -7,7 +7,7 @@ use paysluice_flow::merge;
 use paysluice_http::{Request, Response};
 
 use crate::{
-    Absence, Chunks, Error, Query,
+    Chunks, Error, Query,
     details::Details,
     error::{self, Target},
     exchange::{Endpoint, Slot, segment},
@@ -18,6 +18,7 @@ use crate::{
     query::Span,
     resource::Parameters,
     settling,
+    sync::Absence,
 };
 
 #[derive(Clone)]

@@ -14,8 +14,8 @@
 //! # let mut scenario = paysluice_sim::Scenario::default();
 //! # scenario.stripe.history = paysluice_sim::History::at([1_767_225_600]);
 //! # let simulator = paysluice_sim::Simulator::new(scenario).listen(0).await?;
-//! let mut config = Config::new("sk_test_example")?;
-//! config.api_base_url(&simulator.url())?; // Leave this out to read from Stripe.
+//! // Leave out `api_base_url` to read from Stripe.
+//! let config = Config::new("sk_test_example")?.api_base_url(&simulator.url())?;
 //! let query = Query::new(Resource::PAYMENT_INTENTS);
 //! let payments = Client::new(config).source(query, Layout::Contract);
 //!

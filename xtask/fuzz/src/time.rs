@@ -4,7 +4,7 @@
 
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use paysluice_job::{TimeRange, parse_time};
-use paysluice_paypal::parse_date;
+use paysluice_paypal::parse_reported;
 
 const NOW: Timestamp = Timestamp::constant(1_781_092_800, 900_000_000);
 /// Its clocks skip midnight.
@@ -27,7 +27,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         assert_eq!(month.since, time);
         assert!(month.since < month.until);
     }
-    if let Ok(date) = parse_date("start_date", text) {
+    let date = parse_reported(&text.replacen(' ', "T", 1));
+    if let Some(date) = date.filter(|it| it.subsec_nanosecond() == 0) {
         assert_eq!(Some(date.as_second()), unix_second(text));
         assert_eq!(Some(date), time);
     }

@@ -6,6 +6,7 @@ mod examples;
 mod export;
 mod messages;
 mod runs;
+mod sources;
 mod variables;
 
 use std::{fs, future::pending, path::Path};

@@ -5,7 +5,7 @@
 
 use futures_util::TryStreamExt;
 use jiff::{SignedDuration, Timestamp};
-use paysluice_paypal::Cell;
+use paysluice_paypal::sync::Cell;
 use paysluice_schema::Value;
 use paysluice_store::{Archive, Change, Filter, Select, State, UpgradeStep};
 

@@ -8,7 +8,7 @@ use std::{
 use futures_util::{StreamExt, stream};
 use jiff::{SignedDuration, Timestamp, ToSpan, tz::Offset};
 use paysluice_ledger::{Evidence, Provider, Reading};
-use paysluice_paypal::{Balances, Client};
+use paysluice_paypal::{Balances, Client, Reason};
 
 use serde::{Deserialize, Serialize};
 
@@ -176,8 +176,11 @@ impl<'a> Inquiry<'a> {
                     }
                     new.insert(at, reading(&balances));
                 }
-                Err(error) if error.is_not_ready() || error.is_too_old() => {}
-                Err(error) if error.is_forbidden() || error.status() == Some(404) => {
+                Err(error) if matches!(error.reason(), Reason::NotReady | Reason::TooOld) => {}
+                Err(error)
+                    if error.reason() == Reason::MissingPermission
+                        || error.status() == Some(404) =>
+                {
                     return books::refused_balance(&self.evidence, error.into());
                 }
                 Err(error) => return Err(error.into()),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use jiff::{SignedDuration, Timestamp, ToSpan, tz::Offset};
-use paysluice_paypal::{Cell, Report};
+use paysluice_paypal::{Report, sync::Cell};
 
 use crate::Coverage;
 

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, ops::Range};
 
 use jiff::Timestamp;
-use paysluice_paypal::Cell;
+use paysluice_paypal::sync::Cell;
 use serde::{Deserialize, Serialize};
 
 use super::clock::{Clock, DAY, union};

@@ -8,7 +8,7 @@ use std::{
 
 use jiff::Timestamp;
 use paysluice_ledger::{Entry, Parser};
-use paysluice_paypal::{Cell, Transaction};
+use paysluice_paypal::{Transaction, sync::Cell};
 use paysluice_schema::{Batch, Column};
 use paysluice_store::{Filter, Select};
 

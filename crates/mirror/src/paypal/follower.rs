@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 use paysluice_flow::Traffic;
 use paysluice_ledger::{Backlog, Evidence};
-use paysluice_paypal::{Client, Report};
+use paysluice_paypal::{Client, Reason, Report};
 use paysluice_store::TableDef;
 
 use super::{
@@ -126,7 +126,9 @@ impl Login for Client {
                 client: self.clone(),
                 report,
             }))),
-            Err(error) if error.is_forbidden() => Ok(SignIn::Forbidden(error.into())),
+            Err(error) if error.reason() == Reason::MissingPermission => {
+                Ok(SignIn::Forbidden(error.into()))
+            }
             Err(error) => Err(error.into()),
         }
     }

@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, mem, ops::Range};
 
 use futures_util::TryStreamExt;
 use jiff::Timestamp;
-use paysluice_paypal::{Cells, Client, Records, Transaction, Unreadable};
+use paysluice_paypal::{
+    Client, Records, Transaction,
+    sync::{Cells, Unreadable},
+};
 
 use super::TRANSACTIONS;
 use crate::{Coverage, Error, Progress, progress::TaskHandle};

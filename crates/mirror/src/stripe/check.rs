@@ -8,7 +8,10 @@ use std::{
 use futures_util::TryStreamExt;
 use jiff::Timestamp;
 use paysluice_store::{Filter, Select};
-use paysluice_stripe::{Absence, Announced, Client, Effect, Resource};
+use paysluice_stripe::{
+    Client, Resource,
+    sync::{Absence, Announced, Effect},
+};
 
 use super::{
     compare::{Difference, Kind, compare},

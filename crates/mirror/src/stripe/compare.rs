@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use paysluice_json::canonical::storable;
 use paysluice_schema::{Batch, Value};
 use paysluice_store::Archive;
-use paysluice_stripe::{Object, Reread, Resource};
+use paysluice_stripe::{Object, Resource, sync::Reread};
 
 use super::tables::{self, owner};
 use crate::{

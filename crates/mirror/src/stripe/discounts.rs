@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use paysluice_json::Parser;
 use paysluice_schema::Value;
 use paysluice_store::{Archive, Filter, Select};
-use paysluice_stripe::{Event, Object, Resource};
+use paysluice_stripe::{Object, Resource, sync::Event};
 
 use super::{
     compare::{Difference, Kind, compare},

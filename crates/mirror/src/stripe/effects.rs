@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use paysluice_schema::Value;
 use paysluice_store::{Archive, Select};
-use paysluice_stripe::{Effect, Resource};
+use paysluice_stripe::{Resource, sync::Effect};
 
 use super::{
     group::ListGroup,

@@ -5,7 +5,10 @@ use std::collections::{BTreeSet, HashSet};
 use futures_util::{TryStreamExt, stream::Peekable};
 use paysluice_schema::{Batch, Column, Field, Schema, Type};
 use paysluice_store::{Archive, Filter, Select, TableDef};
-use paysluice_stripe::{Client, Effect, Event, Resource};
+use paysluice_stripe::{
+    Client, Resource,
+    sync::{Effect, Event},
+};
 
 use super::{
     discounts,

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use paysluice_store::TableDef;
-use paysluice_stripe::{Reread, Resource};
+use paysluice_stripe::{Resource, sync::Reread};
 use serde::{Deserialize, Serialize};
 
 use super::{

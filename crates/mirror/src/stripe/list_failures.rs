@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use paysluice_flow::ErrorKind;
-use paysluice_stripe::Refusal;
+use paysluice_stripe::Reason;
 
-use super::{is_refusal, objects::Objects, refusal, spans::Spans, stripe_error};
+use super::{is_refusal, objects::Objects, spans::Spans, stripe_error};
 use crate::Error;
 
 /// So many failures in a row are no longer about single objects, and asking on would only take long.
@@ -49,7 +49,7 @@ impl ListFailures {
     /// Notes that one range could not be listed to its end. Gives back what ends all other work too.
     pub(super) fn note_listing(&mut self, error: Error) -> Result<(), Error> {
         if is_refusal(&error)
-            || refusal(&error) == Some(Refusal::BadKey)
+            || error.reason() == Some(Reason::BadCredentials)
             || stripe_error(&error).is_none()
         {
             return Err(error);

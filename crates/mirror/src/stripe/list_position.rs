@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use paysluice_stripe::{Announced, Reread, Resource};
+use paysluice_stripe::{
+    Resource,
+    sync::{Announced, Reread},
+};
 use serde::{Deserialize, Serialize};
 
 use super::{

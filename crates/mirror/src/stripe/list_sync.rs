@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 
 use futures_util::{StreamExt, TryStreamExt};
-use paysluice_stripe::{Absence, Announced, Client, Object, Resource};
+use paysluice_stripe::{
+    Client, Object, Resource,
+    sync::{Absence, Announced},
+};
 use tokio::sync::oneshot;
 
 use super::{

@@ -141,8 +141,9 @@ async fn list(
     seconds: Range<i64>,
     is_wanted: impl Fn(&str) -> bool,
 ) -> Result<ListedPayouts, Error> {
-    let mut query = Query::new(Resource::PAYOUTS).keeping_unreadable();
-    query.created_gte(seconds.start)?.created_lt(seconds.end)?;
+    let query = Query::new(Resource::PAYOUTS)
+        .keeping_unreadable()
+        .within_seconds(Some(seconds.start), Some(seconds.end))?;
     let (mut payouts, mut parser, mut listed) = (
         client.list(query),
         Parser::default(),

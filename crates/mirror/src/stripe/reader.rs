@@ -13,7 +13,7 @@ use paysluice_flow::Chunk;
 use paysluice_json::Parser;
 use paysluice_schema::Value;
 use paysluice_store::{Archive, Select};
-use paysluice_stripe::{Absence, Client, Object, Query, Refusal, Resource, Retrieved};
+use paysluice_stripe::{Client, Object, Query, Reason, Resource, Retrieved, sync::Absence};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::{
@@ -156,13 +156,11 @@ impl Reader {
     }
 
     fn list_span(&self, span: Span) -> Listing {
-        let mut query = self.query(self.resource);
-        if let Err(invalid) = query
-            .created_gte(span.start)
-            .and_then(|it| it.created_lt(span.end))
-        {
-            return stream::iter([Err(invalid.into())]).boxed();
-        }
+        let query = self.query(self.resource);
+        let query = match query.within_seconds(Some(span.start), Some(span.end)) {
+            Ok(query) => query,
+            Err(invalid) => return stream::iter([Err(invalid.into())]).boxed(),
+        };
         let with_seconds = |Chunk { rows, mark }: Chunk<Object>| {
             let covered = mark.map(|it| it.covered.start.as_second()..it.covered.end.as_second());
             (rows, covered.unwrap_or_default())
@@ -298,7 +296,7 @@ fn failure(
     created: Option<i64>,
     error: paysluice_stripe::Error,
 ) -> Result<Failure, Error> {
-    if error.refusal() == Some(Refusal::BadKey) {
+    if error.reason() == Reason::BadCredentials {
         return Err(error.into());
     }
     Ok(Failure {

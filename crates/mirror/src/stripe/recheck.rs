@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use paysluice_schema::Value;
 use paysluice_store::{Filter, Select};
-use paysluice_stripe::{Reread, Resource};
+use paysluice_stripe::{Resource, sync::Reread};
 
 use super::{
     cost::{PAGE, Step},

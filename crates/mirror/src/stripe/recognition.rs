@@ -2,7 +2,7 @@
 
 use paysluice_schema::{Batch, Value};
 use paysluice_store::{Archive, Filter, Select};
-use paysluice_stripe::{Absence, Client, Resource, Retrieved};
+use paysluice_stripe::{Client, Resource, Retrieved, sync::Absence};
 
 use super::{event_walk::EVENTS_KEPT, group::ListGroup, spans::time, tables};
 use crate::{

@@ -4,7 +4,10 @@
 //! thousands of connected accounts, so theirs are asked for when events tell of activity, and
 //! otherwise each in its turn, every four weeks.
 
-use paysluice_stripe::{Announced, Reread, Resource};
+use paysluice_stripe::{
+    Resource,
+    sync::{Announced, Reread},
+};
 
 use super::{
     event_walk::EventsSeen,

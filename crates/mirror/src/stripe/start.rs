@@ -54,7 +54,7 @@ pub(super) async fn start(
                 .filter_map(|it| it.ready_at(options.since, until))
                 .max();
             if let Some(ready_at) = ready_at.filter(|&time| time > now) {
-                paysluice_stripe::wait_until(ready_at, now).await?;
+                paysluice_stripe::sync::wait_until(ready_at, now).await?;
                 follower
                     .clock
                     .set(follower.client.identity().await?.now.as_second());

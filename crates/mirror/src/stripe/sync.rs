@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 use paysluice_store::Filter;
-use paysluice_stripe::{Refusal, Resource};
+use paysluice_stripe::{Reason, Resource};
 
 use super::{
     balance::{self, StripeBalance},
@@ -16,7 +16,7 @@ use super::{
     list_sync::{ListSync, SyncContext},
     payouts, queue,
     recheck::SpareRequests,
-    references, refusal,
+    references,
     schedule::{Cadence, Schedule, phase_of},
     spans::time,
     start::{Start, start},
@@ -306,8 +306,8 @@ async fn read_all(
 
 /// Most accounts lack some lists. That is no failure, and all of them get the same words.
 fn reason_for_skipping(error: &Error) -> String {
-    match refusal(error) {
-        Some(Refusal::NotEnabled) => {
+    match error.reason() {
+        Some(Reason::NotEnabled) => {
             "the account, or its API version, does not have this.".to_owned()
         }
         _ => error.to_string(),

@@ -8,7 +8,7 @@ use std::{
 use jiff::Timestamp;
 use paysluice_schema::{Batch, Column, Field, Type, Value};
 use paysluice_store::{Archive, Filter, Select, TableDef};
-use paysluice_stripe::{Object, Reread, Resource};
+use paysluice_stripe::{Object, Resource, sync::Reread};
 
 use super::list_position::{DAY, RECENT};
 use crate::{

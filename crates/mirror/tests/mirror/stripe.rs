@@ -20,7 +20,7 @@ use paysluice_sim::{
     Change, STRIPE_SECRET_KEY, Scenario, Simulator, StripeResource, StripeScenario,
     USUAL_MONTHLY_PRICE, USUAL_PRICE, USUAL_PRODUCT,
 };
-use paysluice_stripe::{Config, Connector, Resource};
+use paysluice_stripe::{Config, Connector, Resource, RetryConfig};
 
 use crate::support::{Scratch, json_values};
 
@@ -28,12 +28,15 @@ const HOUR: Duration = Duration::from_hours(1);
 
 /// For a client that never waits, so that a fault ends its run.
 fn config(sim: &Simulator, key: &str) -> Config {
-    let (sim, mut config) = (sim.clone(), Config::new(key).unwrap());
-    config.api_base_url("http://127.0.0.1:1").unwrap();
-    config.max_requests_per_second(10_000.0).unwrap();
-    config.retry(0).unwrap();
-    config.connector(Connector::from_fn(move || sim.connect()));
-    config
+    let sim = sim.clone();
+    Config::new(key)
+        .unwrap()
+        .api_base_url("http://127.0.0.1:1")
+        .unwrap()
+        .max_requests_per_second(10_000.0)
+        .unwrap()
+        .retry(RetryConfig::NEVER)
+        .connector(Connector::from_fn(move || sim.connect()))
 }
 
 fn client_of(config: Config) -> Client {

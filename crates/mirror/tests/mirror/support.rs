@@ -104,10 +104,12 @@ fn assert_complete(endings: &Endings) {
 /// A client with no patience, so that a fault ends its run.
 pub(crate) fn paypal_client(sim: &Simulator) -> Client {
     let sim = sim.clone();
-    let mut config = paysluice_paypal::Config::new(PAYPAL_CLIENT_ID, PAYPAL_CLIENT_SECRET).unwrap();
-    config.mock_mode(true).unwrap().max_retries(0).unwrap();
-    config.api_base_url("http://127.0.0.1:1").unwrap();
-    config.connector(paysluice_paypal::Connector::from_fn(move || sim.connect()));
+    let config = paysluice_paypal::Config::new(PAYPAL_CLIENT_ID, PAYPAL_CLIENT_SECRET)
+        .unwrap()
+        .retry(paysluice_paypal::RetryConfig::NEVER)
+        .api_base_url("http://127.0.0.1:1")
+        .unwrap()
+        .connector(paysluice_paypal::Connector::from_fn(move || sim.connect()));
     Client::PayPal(paysluice_paypal::Client::new(config))
 }
 

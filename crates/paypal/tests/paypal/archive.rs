@@ -2,7 +2,7 @@
 
 use std::{ops::Range, time::Duration};
 
-use paysluice_paypal::{Cell, Client, Layout, Query, Records, TryStreamExt};
+use paysluice_paypal::{Client, Layout, Query, Reason, Records, TryStreamExt, sync::Cell};
 use paysluice_sim::{
     FilterClock, History, Movement, PayPalRow, Reading, Scenario, Settlement, Shape, Simulator,
 };
@@ -239,8 +239,8 @@ async fn the_report_and_its_age_go_by_paypals_clock_not_ours() {
             let query = Query::window(at(start), at(start + 60)).unwrap();
             client.transactions(query).try_next().await.unwrap_err()
         };
-        assert!(error(now - 1200 * DAY).await.is_too_old());
-        assert!(error(now - HOUR).await.is_not_ready());
+        assert_eq!(error(now - 1200 * DAY).await.reason(), Reason::TooOld);
+        assert_eq!(error(now - HOUR).await.reason(), Reason::NotReady);
     }
 }
 
@@ -273,7 +273,10 @@ async fn the_balance_affecting_read_and_the_balances_leave_out_what_moved_no_mon
             .unwrap();
         assert_eq!(euros.total.to_string(), total);
     }
-    assert!(client.balances(sim.now()).await.unwrap_err().is_not_ready());
+    assert_eq!(
+        client.balances(sim.now()).await.unwrap_err().reason(),
+        Reason::NotReady
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -368,6 +371,11 @@ async fn a_bad_row_is_named_and_fails_only_a_read_that_must_have_it() {
 
         let error = contents(&client, T0..T0 + DAY).await.unwrap_err();
         assert!(is_named(&error) && error.contains("debug id"), "{error}");
+        let rows = client.transactions(split(T0, T0 + DAY));
+        let error = rows.try_collect::<Vec<_>>().await.unwrap_err();
+        assert_eq!(error.reason(), Reason::BadRecord);
+        let source = std::error::Error::source(&error).unwrap();
+        assert!(!format!("{source} {source:?}").contains("PLANTED"));
         let just_before = contents(&client, T0..T0 + HOUR).await;
         assert_eq!(just_before.is_ok(), times.start > T0);
     }

@@ -1,34 +1,6 @@
 //! The options' ranges. Nothing here sends a request.
 
-use paysluice_paypal::{Client, Config, InvalidOption, Query, SANDBOX, parse_date};
-
-#[test]
-fn each_number_has_its_range() {
-    type Setter = fn(&mut Config, i64) -> Result<&mut Config, InvalidOption>;
-    let options: [(&str, Setter, i64, i64); 6] = [
-        ("page_size", Config::page_size, 1, 500),
-        ("max_retries", Config::max_retries, 0, 5),
-        ("retry_delay_ms", Config::retry_delay_ms, 1, 60_000),
-        ("request_timeout_ms", Config::request_timeout_ms, 1, 120_000),
-        (
-            "max_response_bytes",
-            Config::max_response_bytes,
-            1024,
-            16_777_216,
-        ),
-        ("concurrency", Config::concurrency, 1, 32),
-    ];
-    let mut config = Config::new("id", "secret").unwrap();
-    for (option, set, least, most) in options {
-        assert!(
-            set(&mut config, least).is_ok() && set(&mut config, most).is_ok(),
-            "{option}"
-        );
-        for outside in [least - 1, most + 1] {
-            assert_eq!(set(&mut config, outside).unwrap_err().option, option);
-        }
-    }
-}
+use paysluice_paypal::{Client, Config, Query, SANDBOX};
 
 #[test]
 fn credentials_are_printable_and_hold_no_colon() {
@@ -40,38 +12,32 @@ fn credentials_are_printable_and_hold_no_colon() {
 
 #[test]
 fn real_credentials_go_only_to_paypals_two_origins() {
-    let mut real = Config::new("id", "secret").unwrap();
-    assert!(real.api_base_url("https://api-m.paypal.com").is_ok());
-    assert!(real.mock_mode(false).is_ok());
-    assert!(
-        real.api_base_url("https://api-m.sandbox.paypal.com")
+    let real_may = |url| {
+        Config::new("id", "secret")
+            .unwrap()
+            .api_base_url(url)
             .is_ok()
-    );
-    assert!(real.mock_mode(true).is_err());
+    };
+    assert!(real_may("https://api-m.paypal.com") && real_may("https://api-m.sandbox.paypal.com"));
     for url in [
         "https://api-m.paypal.com/",
         "http://api-m.paypal.com",
         "http://127.0.0.1",
     ] {
-        assert!(real.api_base_url(url).is_err(), "{url}");
+        assert!(!real_may(url), "{url}");
     }
 
-    let mut mock = Config::new("mock-client", "mock-secret").unwrap();
-    assert!(
-        mock.mock_mode(true)
-            .unwrap()
-            .api_base_url("http://127.0.0.1:1")
-            .is_ok()
-    );
+    let mock = Config::new("mock-client", "mock-secret").unwrap();
+    assert!(mock.clone().api_base_url("http://127.0.0.1:1").is_ok());
     for url in ["http://h/", "http://h/x", "http://h?q", "http://u@h"] {
-        assert!(mock.api_base_url(url).is_err(), "{url}");
+        assert!(mock.clone().api_base_url(url).is_err(), "{url}");
     }
 }
 
 #[test]
 fn a_window_is_whole_seconds_and_at_most_31_days_whatever_the_offsets() {
     let date = |text: &str| text.parse().unwrap();
-    let start = parse_date("start_date", "2026-01-01T00:00:00.000Z").unwrap();
+    let start = date("2026-01-01T00:00:00.000Z");
     assert!(Query::window(start, date("2026-02-01T01:00:00+01:00")).is_ok());
     for end in [
         "2026-02-01T00:00:01Z",
@@ -102,7 +68,7 @@ fn only_production_is_live() {
     let mut config = Config::new("id", "secret").unwrap();
     assert!(Client::new(config.clone()).is_live());
     for (url, is_live) in [(SANDBOX, false), ("https://api-m.paypal.com", true)] {
-        config.api_base_url(url).unwrap();
+        config = config.api_base_url(url).unwrap();
         assert_eq!(Client::new(config.clone()).is_live(), is_live);
     }
 }

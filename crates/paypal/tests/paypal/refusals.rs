@@ -2,6 +2,7 @@
 
 use httpmock::MockServer;
 use paysluice_flow::ErrorKind;
+use paysluice_paypal::Reason;
 use paysluice_paypal::TryStreamExt;
 use serde_json::json;
 
@@ -57,7 +58,7 @@ async fn a_403_says_how_to_enable_transaction_search_and_gives_the_debug_id() {
     let body = json!({"name": "NOT_AUTHORIZED", "message": "PLANTED", "debug_id": "f00ba47f00ba4"});
     let outcome = read(1, |_, then| then.status(403).json_body(body.clone())).await;
     let message = outcome.message();
-    assert!(outcome.error.unwrap().is_forbidden());
+    assert_eq!(outcome.error.unwrap().reason(), Reason::MissingPermission);
     let start = "PayPal answered with an error, HTTP 403 NOT_AUTHORIZED (debug id f00ba47f00ba4). Enable Transaction Search";
     assert!(message.starts_with(start), "{message}");
 }
@@ -88,7 +89,7 @@ async fn a_403_in_place_of_a_token_is_not_blamed_on_the_apps_permissions() {
     server.mock_async(|_, then| drop(then.status(403))).await;
     let error = client(&server).report().await.unwrap_err();
     assert!(error.to_string().contains("Check any proxy"), "{error}");
-    assert!(!error.is_forbidden());
+    assert_ne!(error.reason(), Reason::MissingPermission);
 }
 
 #[tokio::test]

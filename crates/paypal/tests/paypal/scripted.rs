@@ -1,7 +1,9 @@
 //! Split reads, cells, reports and balances against replies that the simulator never gives.
 
 use httpmock::{HttpMockResponse, MockServer};
-use paysluice_paypal::{Cell, Client, Error, Query, Records, Timestamp, TryStreamExt};
+use paysluice_paypal::{
+    Client, Error, Query, Reason, Records, Timestamp, TryStreamExt, sync::Cell,
+};
 use serde_json::{Value, json};
 
 use crate::{
@@ -169,7 +171,7 @@ async fn a_report_is_not_ready_if_no_window_is_and_any_other_refusal_ends_the_se
         let (client, _server) = scripted(move |_, _| body.clone()).await;
         let error = client.report().await.unwrap_err();
         assert_eq!(client.traffic().requests, requests);
-        assert_eq!(error.is_not_ready(), requests == 4);
+        assert_eq!(error.reason() == Reason::NotReady, requests == 4);
     }
 }
 
@@ -184,7 +186,7 @@ async fn an_old_start_is_too_old_only_if_paypal_says_that_it_has_no_data() {
     ] {
         let (client, _server) = scripted(move |_, _| body.clone()).await;
         let error = client.balances(at(second)).await.unwrap_err();
-        assert_eq!(error.is_too_old(), is_too_old, "{error}");
+        assert_eq!(error.reason() == Reason::TooOld, is_too_old, "{error}");
         let step = "Start the range a few days inside";
         assert_eq!(error.to_string().contains(step), is_too_old);
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use paysluice_paypal::{Query, Timestamp};
+use paysluice_paypal::{Query, Reason, Timestamp};
 use paysluice_sim::{
     Fault, FilterClock, Movement, PayPalRow, Reading, Scenario, Settlement, Simulator,
 };
@@ -57,13 +57,12 @@ proptest! {
 
     #[test]
     fn one_window_returns_exactly_the_data_set_or_an_error(
-        count in 0..40_usize, page_size in 1..12_i64, concurrency in 1..5_i64, faults in faults(),
+        count in 0..40_usize, page_size in 1..12_usize, concurrency in 1..5_usize, faults in faults(),
     ) {
         let may_fail = may_fail(&faults);
         paused(async {
             let sim = Simulator::new(Scenario { faults, jitter: SECOND, ..rows_in_a_day(count) });
-            let mut config = config(&sim, page_size);
-            config.concurrency(concurrency).unwrap();
+            let config = config(&sim, page_size).concurrency(concurrency).unwrap();
             match read(config, window()).await {
                 Ok(read) => assert!(read == rows(&sim, T0, T0 + DAY)),
                 Err(error) => assert!(may_fail, "{error}"),
@@ -74,8 +73,8 @@ proptest! {
     #[test]
     fn a_split_read_has_each_row_as_often_as_paypal_does_under_all_eight_readings(
         (length, held) in range_and_rows(),
-        page_size in 2..12_i64,
-        concurrency in 1..9_i64,
+        page_size in 2..12_usize,
+        concurrency in 1..9_usize,
         result_cap in select(vec![20, 10_000]),
         faults in faults(),
     ) {
@@ -85,8 +84,7 @@ proptest! {
             scenario.paypal.result_cap = result_cap;
             paused(async {
                 let sim = Simulator::new(scenario);
-                let mut config = config(&sim, page_size);
-                config.concurrency(concurrency).unwrap();
+                let config = config(&sim, page_size).concurrency(concurrency).unwrap();
                 let is_crowded = |start| rows(&sim, start, start + 6).len() > result_cap;
                 let has_crowd = held.iter().any(|row| is_crowded(row.initiated) || is_crowded(row.updated));
                 match read(config, split(T0, T0 + length)).await {
@@ -201,8 +199,7 @@ async fn a_read_that_is_slower_than_the_reports_refreshes_ends() {
     // The token and the pages; when splitting also two probes, and two pages of a first try.
     for (query, requests) in [(window(), 4), (split(T0, T0 + DAY), 8)] {
         let sim = Simulator::new(rows_in_a_day(6));
-        let mut config = config(&sim, 2);
-        config.concurrency(1).unwrap();
+        let config = config(&sim, 2).concurrency(1).unwrap();
         let refreshes = async {
             loop {
                 sleep(SECOND).await;
@@ -224,8 +221,7 @@ async fn a_window_is_read_again_three_times_and_then_the_read_is_worth_running_a
         // The probes are requests 1 and 2. Each read of the window is found out on its second page.
         let after_a_first_page = |n: u64| (3 + 2 * n, PayPalRow::at(T0 + 60));
         scenario.paypal.late_rows = (0..changes).map(after_a_first_page).collect();
-        let mut config = config(&Simulator::new(scenario), 2);
-        config.concurrency(1).unwrap();
+        let config = config(&Simulator::new(scenario), 2).concurrency(1).unwrap();
         let read = read(config, split(T0, T0 + DAY)).await;
         let read = read.map(|rows| rows.len());
         assert_eq!(read.map_err(|error| error.is_retryable()), outcome);
@@ -254,7 +250,7 @@ async fn an_open_ended_read_with_nothing_ready_after_its_start_is_not_ready() {
     let sim = Simulator::new(scenario([]));
     let query = Query::split(at(sim.paypal_horizon() - 2), None).unwrap();
     let error = read(config(&sim, 500), query).await.unwrap_err();
-    assert!(error.is_not_ready(), "{error}");
+    assert_eq!(error.reason(), Reason::NotReady, "{error}");
 }
 
 #[tokio::test(start_paused = true)]

@@ -28,20 +28,21 @@ pub(crate) fn rows_in_a_day(count: usize) -> Scenario {
     scenario
 }
 
-pub(crate) fn mock_config(url: &str, page_size: i64) -> Config {
-    let mut config = Config::new("mock-client", "mock-secret").unwrap();
-    config.mock_mode(true).unwrap().api_base_url(url).unwrap();
-    config.page_size(page_size).unwrap();
-    config
+pub(crate) fn mock_config(url: &str, page_size: usize) -> Config {
+    Config::new("mock-client", "mock-secret")
+        .unwrap()
+        .api_base_url(url)
+        .unwrap()
+        .page_size(page_size)
+        .unwrap()
 }
 
-pub(crate) fn config(sim: &Simulator, page_size: i64) -> Config {
-    let (mut config, sim) = (mock_config("http://127.0.0.1", page_size), sim.clone());
-    config.connector(Connector::from_fn(move || sim.connect()));
-    config
+pub(crate) fn config(sim: &Simulator, page_size: usize) -> Config {
+    let sim = sim.clone();
+    mock_config("http://127.0.0.1", page_size).connector(Connector::from_fn(move || sim.connect()))
 }
 
-pub(crate) fn client(sim: &Simulator, page_size: i64) -> Client {
+pub(crate) fn client(sim: &Simulator, page_size: usize) -> Client {
     Client::new(config(sim, page_size))
 }
 

@@ -12,7 +12,7 @@ async fn a_client_and_its_clones_keep_to_one_limit_of_requests_in_flight() {
         let sim = Simulator::new(rows_in_a_day(30));
         let mut config = config(&sim, 2);
         if let Some(requests) = concurrency {
-            config.concurrency(requests).unwrap();
+            config = config.concurrency(requests).unwrap();
         }
         let client = Client::new(config);
         let read = |records| {
@@ -121,7 +121,7 @@ async fn one_window_is_read_a_page_at_a_time_unless_concurrency_is_set() {
         let sim = Simulator::new(rows_in_a_day(12));
         let mut config = config(&sim, 2);
         if let Some(requests) = concurrency {
-            config.concurrency(requests).unwrap();
+            config = config.concurrency(requests).unwrap();
         }
         read(config, window()).await.unwrap();
         assert_eq!(sim.stats().peak_in_flight, peak);
@@ -132,7 +132,7 @@ async fn one_window_is_read_a_page_at_a_time_unless_concurrency_is_set() {
 async fn a_fractional_rate_spaces_all_requests() {
     let sim = Simulator::new(Scenario::default());
     let (mut config, start) = (config(&sim, 100), Instant::now());
-    config.max_requests_per_second(0.25).unwrap();
+    config = config.max_requests_per_second(0.25).unwrap();
     read(config, split(T0, T0 + DAY)).await.unwrap();
     assert_eq!((sim.stats().requests(), start.elapsed()), (4, 12 * SECOND));
 }

@@ -1,8 +1,10 @@
 //! What goes over the wire, and what is made of replies that PayPal should never send.
 
+use std::time::Duration;
+
 use httpmock::{Mock, MockServer, Then};
 use paysluice_flow::Event;
-use paysluice_paypal::{Client, Error, Layout, StreamExt, Transaction, TryStreamExt};
+use paysluice_paypal::{Client, Error, Layout, RetryConfig, StreamExt, Transaction, TryStreamExt};
 use paysluice_schema::Value as Cell;
 use serde_json::{Value, json};
 
@@ -11,9 +13,10 @@ use crate::support::{mock_config, window};
 pub(crate) const REPORT: &str = "/v1/reporting/transactions";
 
 pub(crate) fn client(server: &MockServer) -> Client {
-    let mut config = mock_config(&server.base_url(), 2);
-    config.retry_delay_ms(1).unwrap();
-    config.max_response_bytes(4096).unwrap();
+    let config = mock_config(&server.base_url(), 2)
+        .retry(RetryConfig::constant(3, Duration::from_millis(1)))
+        .max_response_bytes(4096)
+        .unwrap();
     Client::new(config)
 }
 

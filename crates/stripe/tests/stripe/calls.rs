@@ -5,7 +5,7 @@ use std::sync::Arc;
 use httpmock::MockServer;
 use paysluice_sim::{Change, Scenario, Simulator, StripeResource};
 use paysluice_stripe::{
-    Client, Config, Event, Object, Query, Refusal, Resource, Retrieved, TryStreamExt,
+    Client, Config, Object, Query, Reason, Resource, Retrieved, TryStreamExt, sync::Event,
 };
 use serde_json::json;
 
@@ -71,7 +71,7 @@ async fn each_event_names_the_resource_and_the_object_that_changed() {
                 .delete(listed.path, &id, Change::new())
                 .unwrap();
         let events = events(&client(&sim, 100)).await;
-        if resource.announced() == paysluice_stripe::Announced::Always {
+        if resource.announced() == paysluice_stripe::sync::Announced::Always {
             assert!(!events.is_empty(), "{resource}");
         }
         for (place, event) in events.into_iter().enumerate() {
@@ -148,37 +148,40 @@ async fn the_identity_has_stripes_clock_and_version_even_if_the_account_is_forbi
 async fn refusals_are_told_apart() {
     let sim = Simulator::new(Scenario::default());
     let client = client(&sim, 100);
-    let refusal = async |query| client.list(query).try_next().await.unwrap_err().refusal();
+    let refusal = async |query| client.list(query).try_next().await.unwrap_err().reason();
     sim.forbid_stripe("charges", true);
     assert_eq!(
         refusal(Query::new(Resource::CHARGES)).await,
-        Some(Refusal::Forbidden)
+        Reason::MissingPermission
     );
     assert_eq!(
         refusal(Query::new(Resource::ISSUING_CARDS)).await,
-        Some(Refusal::NotEnabled)
+        Reason::NotEnabled
     );
-    let mut mistake = Query::new(Resource::REFUNDS);
-    mistake.expand("no_such_field").unwrap();
+    let mistake = Query::new(Resource::REFUNDS)
+        .expand("no_such_field")
+        .unwrap();
     sim.stripe().create("refunds", Change::new()).unwrap();
-    assert_eq!(refusal(mistake).await, None);
+    assert_eq!(refusal(mistake).await, Reason::Other);
     sim.revoke_stripe_key("sk_test_1");
     assert_eq!(
         refusal(Query::new(Resource::REFUNDS)).await,
-        Some(Refusal::BadKey)
+        Reason::BadCredentials
     );
 }
 
 #[tokio::test]
 async fn an_unknown_path_is_not_taken_for_a_deleted_object() {
     let server = MockServer::start_async().await;
-    let mut config = Config::new("sk_test_1").unwrap();
-    config.api_base_url(&server.base_url()).unwrap();
+    let config = Config::new("sk_test_1")
+        .unwrap()
+        .api_base_url(&server.base_url())
+        .unwrap();
     let error = Client::new(config)
         .retrieve(Resource::TOPUPS, "tu_1")
         .await
         .unwrap_err();
-    assert_eq!((error.status(), error.refusal()), (Some(404), None));
+    assert_eq!((error.status(), error.reason()), (Some(404), Reason::Other));
 }
 
 #[tokio::test(start_paused = true)]

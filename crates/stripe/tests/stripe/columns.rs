@@ -1,7 +1,7 @@
 //! The typed columns of objects as three API versions have them.
 
 use paysluice_schema::Value;
-use paysluice_stripe::{Object, Resource};
+use paysluice_stripe::{Decimal, Object, Resource};
 
 /// The named cells of an object's row, with `-` for null.
 fn cells(resource: Resource, json: &str, names: &str) -> String {
@@ -112,4 +112,23 @@ fn an_amount_is_in_units_of_its_own_currency_wherever_that_stands() {
         ),
         "0.49 5.91 0.64"
     );
+}
+
+#[test]
+fn a_program_gets_a_column_by_its_name_or_the_content_as_its_own_type() {
+    #[derive(serde::Deserialize)]
+    struct Charge<'a> {
+        amount_refunded: i64,
+        currency: &'a str,
+    }
+
+    let json = r#"{"id":"ch_1","amount":900,"amount_refunded":250,"currency":"eur","paid":true}"#;
+    let object = Object::parse(Resource::CHARGES, json).unwrap();
+    let decimal = |column| object.get::<Decimal>(column).unwrap().unwrap().to_string();
+    assert_eq!(["amount", "amount_refunded"].map(decimal), ["9", "2.5"]);
+    assert_eq!(object.get("paid"), Ok(Some(true)));
+    assert_eq!(object.get::<String>("description"), Ok(None));
+
+    let charge: Charge = object.deserialize().unwrap();
+    assert_eq!((charge.amount_refunded, charge.currency), (250, "eur"));
 }

@@ -143,8 +143,7 @@ async fn only_so_much_is_read_ahead_of_an_account_that_hangs() {
 #[tokio::test(start_paused = true)]
 async fn an_account_that_leaves_halfway_keeps_the_rows_that_it_gave() {
     let (sim, ids) = platform(2, 3, &Change::new());
-    let mut config = config(&sim, "sk_test_1", 1);
-    config.concurrency(1).unwrap();
+    let config = config(&sim, "sk_test_1", 1).concurrency(1).unwrap();
     let read = tokio::spawn(output(events(&Client::new(config), charges())));
     // The platform's id, two pages of accounts, its own charges, and the first seller's first.
     while sim.stats().stripe_requests < 6 {
@@ -176,8 +175,7 @@ async fn the_one_mark_spans_all_accounts_but_ends_where_the_read_began() {
         sim.stats().requests() + 3,
         Fault::Delay(Duration::from_secs(30)),
     );
-    let mut config = config(&sim, "sk_test_1", 10);
-    config.concurrency(1).unwrap();
+    let config = config(&sim, "sk_test_1", 10).concurrency(1).unwrap();
     let read = tokio::spawn(output(events(&Client::new(config), charges())));
     sleep(Duration::from_secs(20)).await;
     last.create("charges", Change::new().at(sim.now().as_second()))

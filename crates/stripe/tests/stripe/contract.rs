@@ -1,54 +1,11 @@
 //! The options' ranges. Nothing here sends a request.
 
-use paysluice_stripe::{Client, Config, InvalidOption, Query, Resource};
+use paysluice_stripe::{Client, Config, Query, Resource, Timestamp};
 
 #[test]
-fn each_number_has_its_range() {
-    type Setter = fn(&mut Config, i64) -> Result<&mut Config, InvalidOption>;
-    const INT: i64 = i32::MAX as i64;
-    let options: [(&str, Setter, i64, i64); 10] = [
-        ("page_size", Config::page_size, 1, 100),
-        ("concurrency", Config::concurrency, 1, 100),
-        (
-            "rate_limit_max_retries",
-            Config::rate_limit_max_retries,
-            0,
-            INT,
-        ),
-        (
-            "rate_limit_backoff_ms",
-            Config::rate_limit_backoff_ms,
-            0,
-            INT,
-        ),
-        ("retry", Config::retry, 0, INT),
-        (
-            "retry_backoff_multiplier_ms",
-            Config::retry_backoff_multiplier_ms,
-            0,
-            INT,
-        ),
-        ("retry_backoff_max_ms", Config::retry_backoff_max_ms, 0, INT),
-        ("connect_timeout_ms", Config::connect_timeout_ms, 0, INT),
-        ("socket_timeout_ms", Config::socket_timeout_ms, 0, INT),
-        (
-            "max_response_bytes",
-            Config::max_response_bytes,
-            1024,
-            1 << 30,
-        ),
-    ];
-    let mut config = Config::new("sk_test_1").unwrap();
-    for (option, set, least, most) in options {
-        assert!(
-            set(&mut config, least).is_ok() && set(&mut config, most).is_ok(),
-            "{option}"
-        );
-        for outside in [least - 1, most + 1] {
-            assert_eq!(set(&mut config, outside).unwrap_err().option, option);
-        }
-    }
+fn a_rate_is_a_positive_number() {
     for rate in [0.0, -1.0, f64::NAN, f64::INFINITY] {
+        let config = Config::new("sk_test_1").unwrap();
         assert!(config.max_requests_per_second(rate).is_err());
     }
 }
@@ -69,16 +26,13 @@ fn a_key_is_required_and_a_live_one_goes_over_plain_http_to_loopback_only() {
 }
 
 #[test]
-fn bounds_are_seconds_and_the_lower_is_below_the_upper() {
-    let range = |gte, lt| {
-        let mut query = Query::new(Resource::PAYMENT_INTENTS);
-        query
-            .created_gte(gte)
-            .and_then(|query| query.created_lt(lt))
-            .is_ok()
+fn a_range_holds_a_whole_second_from_1970_on() {
+    let is_taken = |start, end| {
+        let [start, end] = [start, end].map(|it| Timestamp::from_millisecond(it).unwrap());
+        Query::new(Resource::CHARGES).within(start..end).is_ok()
     };
-    assert!(range(0, 1) && range(0, i64::MAX));
-    assert!(!range(5, 5) && !range(6, 5) && !range(-1, 5) && !range(1_754_006_400_000, i64::MAX));
+    assert!(is_taken(0, 1) && is_taken(-5000, 1000));
+    assert!(!is_taken(1, 999) && !is_taken(6000, 5000) && !is_taken(-5000, 0));
 }
 
 /// Databases store these, so they must not change.
@@ -87,9 +41,9 @@ fn the_digest_tells_keys_connected_accounts_and_gateways_apart() {
     let digest = |config: &Config| Client::new(config.clone()).key_digest();
     let mut config = Config::new("sk_test_1").unwrap();
     assert_eq!(digest(&config), "a2ea29dac6055b9b1d273f972a12108e");
-    config.stripe_account("acct_1").unwrap();
+    config = config.stripe_account("acct_1").unwrap();
     assert_eq!(digest(&config), "fdd68adb490c6b04c0a703cc2850d749");
-    config.api_base_url("http://127.0.0.1/shop/").unwrap();
+    config = config.api_base_url("http://127.0.0.1/shop/").unwrap();
     assert_eq!(digest(&config), "331a0facd187421b1eb55bed433eb6c4");
 }
 

@@ -1,10 +1,15 @@
 //! What a failed request tells its caller.
 
+use std::error::Error as _;
+
 use httpmock::MockServer;
 use paysluice_flow::ErrorKind;
 use paysluice_stripe::{
-    Client, Error, Query,
-    Refusal::{BadKey, Forbidden, Missing, NotEnabled},
+    Client, Error, HttpError, Query,
+    Reason::{
+        BadCredentials, BadRecord, BadResponse, MissingPermission, NotEnabled, NotFound, Other,
+        RateLimited, Unavailable,
+    },
     Resource, Retrieved, TryStreamExt,
 };
 use serde_json::{Value, json};
@@ -33,47 +38,49 @@ async fn refused(resource: Resource, status: u16, code: &str, param: Option<&str
 async fn the_status_the_code_and_the_list_decide_what_a_refusal_means() {
     let (usual, optional) = (Resource::COUPONS, Resource::TOPUPS);
     let cursor = Some("starting_after");
-    for (resource, status, code, param, refusal, is_withheld) in [
-        (usual, 401, "", None, Some(BadKey), false),
-        (usual, 403, "", None, Some(Forbidden), true),
+    for (resource, status, code, param, reason, is_withheld) in [
+        (usual, 401, "", None, BadCredentials, false),
+        (usual, 429, "", None, RateLimited, false),
+        (usual, 503, "", None, Unavailable, false),
+        (usual, 403, "", None, MissingPermission, true),
         (
             usual,
             400,
             "resource_missing",
             Some("customer"),
-            Some(Missing),
+            NotFound,
             false,
         ),
-        (usual, 404, "resource_missing", None, Some(Missing), true),
-        (usual, 400, "resource_missing", cursor, None, false),
-        (usual, 404, "resource_missing", cursor, None, false),
-        (usual, 400, "", None, None, false),
-        (usual, 404, "", None, None, true),
+        (usual, 404, "resource_missing", None, NotFound, true),
+        (usual, 400, "resource_missing", cursor, Other, false),
+        (usual, 404, "resource_missing", cursor, Other, false),
+        (usual, 400, "", None, Other, false),
+        (usual, 404, "", None, Other, true),
         (
             usual,
             400,
             "parameter_missing",
             Some("customer"),
-            None,
+            Other,
             false,
         ),
-        (optional, 400, "", None, Some(NotEnabled), true),
-        (optional, 404, "", None, Some(NotEnabled), true),
+        (optional, 400, "", None, NotEnabled, true),
+        (optional, 404, "", None, NotEnabled, true),
         (
             optional,
             400,
             "parameter_missing",
             Some("customer"),
-            Some(NotEnabled),
+            NotEnabled,
             true,
         ),
-        (optional, 400, "", Some("expand"), None, false),
-        (optional, 400, "parameter_unknown", None, None, false),
+        (optional, 400, "", Some("expand"), Other, false),
+        (optional, 400, "parameter_unknown", None, Other, false),
     ] {
         let error = refused(resource, status, code, param).await;
         assert_eq!(
-            (error.refusal(), error.is_withheld()),
-            (refusal, is_withheld),
+            (error.reason(), error.is_withheld()),
+            (reason, is_withheld),
             "{resource} {status} {code} {param:?}"
         );
     }
@@ -167,6 +174,33 @@ async fn a_bad_key_is_not_taken_for_a_gone_parent_or_a_hidden_account() {
     let (client, _server) = answered(401, json!({})).await;
     let invoice = paysluice_stripe::Object::parse(Resource::INVOICES, r#"{"id":"in_1"}"#).unwrap();
     let lines = client.children(Resource::INVOICE_LINES, &invoice).await;
-    assert_eq!(lines.unwrap_err().refusal(), Some(BadKey));
-    assert_eq!(client.identity().await.unwrap_err().refusal(), Some(BadKey));
+    assert_eq!(lines.unwrap_err().reason(), BadCredentials);
+    assert_eq!(
+        client.identity().await.unwrap_err().reason(),
+        BadCredentials
+    );
+}
+
+#[tokio::test]
+async fn a_bad_object_differs_from_a_bad_page_and_no_source_quotes_either() {
+    let object = json!({"id": "pi_1", "amount": "PLANTED", "currency": "usd"});
+    for (page, reason) in [
+        (json!({"data": [object], "has_more": false}), BadRecord),
+        (json!({"data": "PLANTED", "has_more": false}), BadResponse),
+    ] {
+        let error = always(|then| then.json_body(page)).await.0.unwrap_err();
+        assert_eq!(error.reason(), reason);
+        let source = error.source().unwrap();
+        assert!(error.to_string().contains(&source.to_string()));
+        assert!(!format!("{source} {source:?}").contains("PLANTED"));
+    }
+}
+
+#[tokio::test]
+async fn a_failure_of_http_can_be_reached_also_through_a_pipelines_error() {
+    let too_large = always(|then| then.body("x".repeat(4096))).await;
+    let error = paysluice_flow::Error::from(too_large.0.unwrap_err());
+    assert_eq!(error.cause_as().map(Error::reason), Some(Other));
+    let source = error.source().unwrap().downcast_ref();
+    assert_eq!(source, Some(&HttpError::TooLarge(2048)));
 }

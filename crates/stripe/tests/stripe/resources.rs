@@ -25,15 +25,18 @@ pub(crate) fn simulator() -> Simulator {
     Simulator::new(scenario)
 }
 
-pub(crate) fn config(sim: &Simulator, key: &str, page_size: i64) -> Config {
-    let (mut config, sim) = (Config::new(key).unwrap(), sim.clone());
-    config.api_base_url("http://127.0.0.1").unwrap();
-    config.page_size(page_size).unwrap();
-    config.connector(Connector::from_fn(move || sim.connect()));
-    config
+pub(crate) fn config(sim: &Simulator, key: &str, page_size: usize) -> Config {
+    let sim = sim.clone();
+    Config::new(key)
+        .unwrap()
+        .api_base_url("http://127.0.0.1")
+        .unwrap()
+        .page_size(page_size)
+        .unwrap()
+        .connector(Connector::from_fn(move || sim.connect()))
 }
 
-pub(crate) fn client(sim: &Simulator, page_size: i64) -> Client {
+pub(crate) fn client(sim: &Simulator, page_size: usize) -> Client {
     Client::new(config(sim, "sk_test_1", page_size))
 }
 
@@ -50,9 +53,9 @@ fn json(object: &Object) -> Value {
 }
 
 fn between(resource: Resource, gte: i64, lt: i64) -> Query {
-    let mut query = Query::new(resource);
-    query.created_gte(gte).unwrap().created_lt(lt).unwrap();
-    query
+    Query::new(resource)
+        .within_seconds(Some(gte), Some(lt))
+        .unwrap()
 }
 
 /// One object for each change, a second apart, oldest first.
@@ -297,8 +300,7 @@ async fn a_deleted_cursor_loses_and_repeats_nothing() {
             .create_many(name, 30, T0..T0 + seconds, Change::new())
             .unwrap();
         let held = sim.stripe().ids(name).unwrap();
-        let mut config = config(&sim, "sk_test_1", 4);
-        config.concurrency(1).unwrap();
+        let config = config(&sim, "sk_test_1", 4).concurrency(1).unwrap();
         // The third request is answered, but not yet delivered, when its objects are deleted.
         let delete = async {
             sleep(Duration::from_millis(600)).await;
@@ -391,9 +393,9 @@ async fn lists_side_by_side_keep_to_the_endpoints_rate_and_to_the_runs() {
         scenario.stripe.rate_limit = Some(per_endpoint + 1);
         scenario.stripe.account_rate_limit = Some(expected + 4);
         let (rate, sim) = rate(scenario, &SIDE_BY_SIDE[..lists], |sim| {
-            let mut config = config(sim, key, 1);
-            config.max_requests_per_second(per_endpoint.into()).unwrap();
-            config
+            config(sim, key, 1)
+                .max_requests_per_second(per_endpoint.into())
+                .unwrap()
         })
         .await;
         assert!(
@@ -415,11 +417,9 @@ async fn the_accounts_limit_replaces_the_runs_and_leaves_each_endpoint_its_own()
         let mut scenario = Scenario::default();
         scenario.stripe.rate_limit = Some(25);
         let (rate, sim) = rate(scenario, &SIDE_BY_SIDE[..lists], |sim| {
-            let mut config = config(sim, key, 1);
-            config
+            config(sim, key, 1)
                 .max_account_requests_per_second(limit.into())
-                .unwrap();
-            config
+                .unwrap()
         })
         .await;
         assert!(
@@ -440,9 +440,9 @@ async fn a_higher_limit_for_the_account_raises_only_a_default_concurrency() {
         let (_, sim) = rate(scenario, &SIDE_BY_SIDE, |sim| {
             let mut config = config(sim, "sk_live_1", 1);
             if let Some(requests) = concurrency {
-                config.concurrency(requests).unwrap();
+                config = config.concurrency(requests).unwrap();
             }
-            config.max_account_requests_per_second(limit).unwrap();
+            config = config.max_account_requests_per_second(limit).unwrap();
             config
         })
         .await;
@@ -480,9 +480,7 @@ async fn concurrency_bounds_all_of_a_clients_reads_together() {
         ..Scenario::default()
     };
     let (_, sim) = rate(scenario, &SIDE_BY_SIDE, |sim| {
-        let mut config = config(sim, "sk_live_1", 1);
-        config.concurrency(3).unwrap();
-        config
+        config(sim, "sk_live_1", 1).concurrency(3).unwrap()
     })
     .await;
     assert_eq!(sim.stats().peak_in_flight, 3);

@@ -56,7 +56,7 @@ fn lost_cursor() -> (u16, Value) {
 
 /// A client with pages of two objects, whose requests `script` answers.
 fn client(
-    concurrency: i64,
+    concurrency: usize,
     latency: Duration,
     script: impl Fn(Asked) -> (u16, Value) + Send + Sync + 'static,
 ) -> Client {
@@ -79,11 +79,15 @@ fn client(
         });
         near
     };
-    let mut config = Config::new("sk_test_1").unwrap();
-    config.api_base_url("http://127.0.0.1").unwrap();
-    config.page_size(2).unwrap();
-    config.concurrency(concurrency).unwrap();
-    config.connector(Connector::from_fn(connect));
+    let config = Config::new("sk_test_1")
+        .unwrap()
+        .api_base_url("http://127.0.0.1")
+        .unwrap()
+        .page_size(2)
+        .unwrap()
+        .concurrency(concurrency)
+        .unwrap()
+        .connector(Connector::from_fn(connect));
     Client::new(config)
 }
 
@@ -156,8 +160,9 @@ async fn a_range_of_a_list_that_stripe_cannot_filter_holds_only_its_own_objects(
     let unfiltered = Resource::ACCOUNTS;
     assert!(!unfiltered.takes_created());
     let client = client(1, LATENCY, |asked| asked.page(&[5, 6, 2, 1, 9, 3]));
-    let mut query = Query::new(unfiltered);
-    query.created_gte(3).unwrap().created_lt(6).unwrap();
+    let query = Query::new(unfiltered)
+        .within_seconds(Some(3), Some(6))
+        .unwrap();
     let objects = client.list(query).map_ok(|object| object.id);
     assert_eq!(objects.try_collect::<Vec<_>>().await.unwrap(), ["0", "5"]);
 }

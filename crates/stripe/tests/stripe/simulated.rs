@@ -4,7 +4,8 @@ use std::{collections::HashSet, ops::Range, time::Duration};
 
 use paysluice_sim::{Fault, History, Scenario, Shape, Simulator};
 use paysluice_stripe::{
-    Client, Config, Connector, Error, Objects, Query, Resource, Timestamp, TryStreamExt,
+    Client, Config, Connector, Error, Objects, Query, Resource, RetryConfig, Timestamp,
+    TryStreamExt,
 };
 use proptest::{collection::vec, option, prelude::*, test_runner::RngSeed};
 use tokio::time::{Instant, sleep};
@@ -24,15 +25,15 @@ fn scenario(history: History) -> Scenario {
     scenario
 }
 
-fn config(sim: &Simulator, page_size: i64) -> Config {
-    let (mut config, sim) = (Config::new("sk_test_1").unwrap(), sim.clone());
-    config
+fn config(sim: &Simulator, page_size: usize) -> Config {
+    let sim = sim.clone();
+    Config::new("sk_test_1")
+        .unwrap()
         .api_base_url("http://127.0.0.1")
         .unwrap()
         .page_size(page_size)
-        .unwrap();
-    config.connector(Connector::from_fn(move || sim.connect()));
-    config
+        .unwrap()
+        .connector(Connector::from_fn(move || sim.connect()))
 }
 
 fn list(config: Config) -> Objects {
@@ -82,8 +83,8 @@ proptest! {
         seconds in history(),
         gte in option::of(T0..T0 + 20),
         lt in option::of(prop_oneof![T0 + 20..T0 + 44, T0 + 20..T0 + 100_000]),
-        page_size in 1..8_i64,
-        concurrency in 1..21_i64,
+        page_size in 1..8_usize,
+        concurrency in 1..21_usize,
         jitter in 0..900_u64,
         faults in vec((1..40_u64, fault()), 0..5),
     ) {
@@ -92,10 +93,8 @@ proptest! {
         let (read, expected) = paused(async {
             let jitter = Duration::from_millis(jitter);
             let sim = Simulator::new(Scenario { jitter, faults, ..scenario(History::at(seconds)) });
-            let (mut config, mut query) = (config(&sim, page_size), Query::new(Resource::PAYMENT_INTENTS));
-            config.concurrency(concurrency).unwrap();
-            gte.map(|second| query.created_gte(second).unwrap());
-            lt.map(|second| query.created_lt(second).unwrap());
+            let config = config(&sim, page_size).concurrency(concurrency).unwrap();
+            let query = Query::new(Resource::PAYMENT_INTENTS).within_seconds(gte, lt).unwrap();
             let read = contents(Client::new(config).list(query)).await;
             (read, sim.stripe_objects(gte, lt).collect::<Vec<_>>())
         });
@@ -109,7 +108,7 @@ proptest! {
     fn objects_created_during_a_read_displace_none_of_those_that_were_there(
         seconds in history(),
         newcomers in history(),
-        page_size in 1..8_i64,
+        page_size in 1..8_usize,
     ) {
         let (read, before, after) = paused(async {
             let sim = Simulator::new(scenario(History::at(seconds)));
@@ -138,8 +137,7 @@ async fn up_to_three_pages_take_exactly_the_plain_walks_requests() {
                 record_requests: true,
                 ..scenario(history)
             });
-            let mut config = config(&sim, 10);
-            config.concurrency(concurrency).unwrap();
+            let config = config(&sim, 10).concurrency(concurrency).unwrap();
             assert_eq!(contents(list(config)).await.unwrap().len(), objects);
             requests.push(sim.requests());
         }
@@ -248,8 +246,7 @@ async fn dropping_the_stream_stops_the_requests() {
 #[tokio::test(start_paused = true)]
 async fn redacting_removes_every_client_secret_and_nothing_else() {
     let sim = Simulator::new(scenario(History::spread(200, YEAR, Shape::Even)));
-    let mut config = config(&sim, 100);
-    config.redact_secrets(true);
+    let config = config(&sim, 100).redact_secrets(true);
     let read = contents(list(config)).await.unwrap();
     assert_eq!(read.len(), 200);
     for (redacted, whole) in read.into_iter().zip(sim.stripe_objects(None, None)) {
@@ -284,8 +281,10 @@ async fn a_wait_that_stripe_asks_for_is_kept_up_to_a_minute() {
 async fn retries_after_429_run_out_only_while_no_other_request_succeeds() {
     for (is_alone, is_read) in [(true, false), (false, true)] {
         let sim = Simulator::new(Scenario::default());
-        let mut config = config(&sim, 100);
-        config.rate_limit_max_retries(1).unwrap();
+        let config = config(&sim, 100).rate_limit_retry(RetryConfig {
+            max_retries: 1,
+            ..Config::DEFAULT_RATE_LIMIT_RETRY
+        });
         let client = Client::new(config);
         client.balance().await.unwrap();
         sim.fail(2, Fault::status(429));
@@ -303,21 +302,24 @@ async fn retries_after_429_run_out_only_while_no_other_request_succeeds() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_response_may_take_the_connect_timeout_and_five_socket_timeouts_and_0_is_no_limit() {
-    let time_to = async |fault, socket_timeout_ms| {
+async fn a_response_may_take_the_connect_timeout_and_five_read_timeouts_and_the_longest_is_no_limit()
+ {
+    let time_to = async |fault, read_timeout| {
         let sim = Simulator::new(scenario(History::at([T0])));
         sim.fail(1, fault);
-        let mut config = config(&sim, 100);
-        config.retry(0).unwrap().connect_timeout_ms(700).unwrap();
-        config.socket_timeout_ms(socket_timeout_ms).unwrap();
+        let config = config(&sim, 100)
+            .retry(RetryConfig::NEVER)
+            .connect_timeout(Duration::from_millis(700))
+            .read_timeout(read_timeout);
         let start = Instant::now();
         let outcome = contents(list(config)).await;
         outcome.map(drop).map_err(|_| start.elapsed().as_millis())
     };
-    assert_eq!(time_to(Fault::Drip, 1000).await, Err(5700));
-    assert_eq!(time_to(Fault::Stall, 1000).await, Err(1000));
+    let second = Duration::from_secs(1);
+    assert_eq!(time_to(Fault::Drip, second).await, Err(5700));
+    assert_eq!(time_to(Fault::Stall, second).await, Err(1000));
     let month = Duration::from_secs(30 * 86_400);
-    assert_eq!(time_to(Fault::Delay(month), 0).await, Ok(()));
+    assert_eq!(time_to(Fault::Delay(month), Duration::MAX).await, Ok(()));
 }
 
 #[tokio::test(start_paused = true)]
@@ -341,8 +343,9 @@ async fn without_bounds_the_marks_reach_from_the_oldest_object_to_past_the_newes
 async fn pages_do_not_wait_for_a_slow_request_and_their_marks_add_up_from_1970() {
     let sim = Simulator::new(scenario(History::at(T0..T0 + 100)));
     sim.fail(4, Fault::Delay(Duration::from_secs(50)));
-    let mut query = Query::new(Resource::PAYMENT_INTENTS);
-    query.created_lt(T0 + 100).unwrap();
+    let query = Query::new(Resource::PAYMENT_INTENTS)
+        .within_seconds(None, Some(T0 + 100))
+        .unwrap();
     let (mut pages, start) = (Client::new(config(&sim, 2)).pages(query), Instant::now());
     let (mut early, mut covered) = (0, Vec::new());
     while let Some(page) = pages.try_next().await.unwrap() {

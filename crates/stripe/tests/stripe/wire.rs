@@ -1,25 +1,28 @@
 //! What goes over the wire, and what is made of replies that Stripe should never send.
 
+use std::time::Duration;
+
 use httpmock::{MockServer, Then};
 use paysluice_stripe::{
-    Client, Config, Error, Object, Query, Resource, TryStreamExt, merge_messages,
+    Client, Config, Error, Object, Query, Resource, RetryConfig, TryStreamExt, merge_messages,
 };
 use serde_json::json;
 
 const KEY: &str = "sk_test_PLANTEDkey";
 
 pub(crate) fn config(server: &MockServer) -> Config {
-    let mut config = Config::new(KEY).unwrap();
-    config
-        .api_base_url(&format!(" {}// ", server.base_url()))
-        .unwrap();
-    config
-        .retry_backoff_multiplier_ms(0)
+    Config::new(KEY)
         .unwrap()
-        .rate_limit_backoff_ms(0)
-        .unwrap();
-    config.max_requests_per_second(1000.0).unwrap();
-    config
+        .api_base_url(&format!(" {}// ", server.base_url()))
+        .unwrap()
+        .retry(at_once(3))
+        .rate_limit_retry(at_once(3))
+        .max_requests_per_second(1000.0)
+        .unwrap()
+}
+
+fn at_once(retries: u32) -> RetryConfig {
+    RetryConfig::constant(retries, Duration::ZERO)
 }
 
 fn all() -> Query {
@@ -36,12 +39,10 @@ pub(crate) async fn always(
 ) -> (Result<Vec<Object>, Error>, usize) {
     let server = MockServer::start_async().await;
     let mock = server.mock_async(|_, then| drop(reply(then))).await;
-    let mut config = config(&server);
-    config
+    let config = config(&server)
         .max_response_bytes(2048)
         .unwrap()
-        .rate_limit_max_retries(1)
-        .unwrap();
+        .rate_limit_retry(at_once(1));
     (read(config, all()).await, mock.calls_async().await)
 }
 
@@ -70,20 +71,15 @@ async fn every_page_carries_the_key_the_headers_and_the_filters_and_then_the_cur
             })
             .await;
     }
-    let (mut config, mut query) = (config(&server), all());
-    config
+    let config = config(&server)
         .api_version("2026-02-25.clover")
         .unwrap()
         .stripe_account("acct_1")
-        .unwrap();
-    config.page_size(1).unwrap();
-    query
-        .created_gte(10)
         .unwrap()
-        .created_lt(20)
-        .unwrap()
-        .expand("customer")
+        .page_size(1)
         .unwrap();
+    let query = all().within_seconds(Some(10), Some(20)).unwrap();
+    let query = query.expand("customer").unwrap();
     let objects = read(config, query).await.unwrap();
     assert!(objects.iter().map(|object| &object.id).eq(["a&b", "c"]));
 }
@@ -192,8 +188,7 @@ async fn an_object_outside_the_range_fails() {
     server
         .mock_async(|_, then| drop(then.json_body(page)))
         .await;
-    let mut query = all();
-    query.created_lt(20).unwrap();
+    let query = all().within_seconds(None, Some(20)).unwrap();
     let error = read(config(&server), query).await.unwrap_err();
     assert!(error.to_string().contains("outside the range"), "{error}");
 }
@@ -213,8 +208,7 @@ async fn a_long_list_without_times_is_read_as_a_plain_walk() {
             })
             .await;
     }
-    let mut config = config(&server);
-    config.page_size(1).unwrap();
+    let config = config(&server).page_size(1).unwrap();
     assert_eq!(read(config, all()).await.unwrap().len(), 8);
 }
 
@@ -308,14 +302,17 @@ async fn an_organization_key_sends_its_context_and_always_a_version() {
                 .header_missing("stripe-account");
             then.json_body(json!({"data": [], "has_more": false}));
         });
-        let mut config = Config::new("sk_org_test_1").unwrap();
-        config.api_base_url(&server.base_url()).unwrap();
+        let mut config = Config::new("sk_org_test_1")
+            .unwrap()
+            .api_base_url(&server.base_url())
+            .unwrap();
         assert_eq!(config.check().unwrap_err().option, "stripe_context");
-        assert!(config.stripe_context(" ").is_err());
-        config.stripe_context("acct_1").unwrap().check().unwrap();
-        config.api_version(pinned.unwrap_or_default()).unwrap();
+        assert!(config.clone().stripe_context(" ").is_err());
+        config = config.stripe_context("acct_1").unwrap();
+        assert_eq!(config.check(), Ok(()));
+        config = config.api_version(pinned.unwrap_or_default()).unwrap();
         if let Some(account) = connected {
-            config.stripe_account(account).unwrap();
+            config = config.stripe_account(account).unwrap();
         }
         assert_eq!(Client::new(config.clone()).pinned_version(), pinned);
         assert_eq!(read(config, all()).await.unwrap(), []);
@@ -330,8 +327,9 @@ fn an_organization_key_is_live_unless_it_says_test() {
         ("sk_org_1", true),
         ("sk_org_test_1", false),
     ] {
-        let mut config = Config::new(key).unwrap();
-        assert_eq!(config.api_base_url("http://shop.test").is_err(), is_live);
+        let config = Config::new(key).unwrap();
+        let over_http = config.clone().api_base_url("http://shop.test");
+        assert_eq!(over_http.is_err(), is_live);
         assert_eq!(Client::new(config).is_live(), is_live, "{key}");
     }
 }
@@ -339,10 +337,12 @@ fn an_organization_key_is_live_unless_it_says_test() {
 #[test]
 fn the_context_counts_in_the_digest_and_a_key_without_one_keeps_its_released_digest() {
     let digest = |context: Option<&str>| {
-        let mut config = Config::new("sk_test_1").unwrap();
-        config.api_base_url("http://127.0.0.1:9").unwrap();
+        let mut config = Config::new("sk_test_1")
+            .unwrap()
+            .api_base_url("http://127.0.0.1:9")
+            .unwrap();
         if let Some(context) = context {
-            config.stripe_context(context).unwrap();
+            config = config.stripe_context(context).unwrap();
         }
         Client::new(config).key_digest()
     };
@@ -357,8 +357,7 @@ async fn messages_merge_if_only_the_request_and_the_permission_differ() {
         let server = MockServer::start_async().await;
         let id = format!("req_{resource}");
         server.mock(|_, then| drop(then.status(status).header("request-id", id)));
-        let mut config = config(&server);
-        config.retry(retries).unwrap();
+        let config = config(&server).retry(at_once(retries));
         let outcome = read(config, Query::new(resource)).await;
         outcome.unwrap_err().to_string()
     };

@@ -1,6 +1,6 @@
 //! Keys that may not read everything, or that belong elsewhere.
 
-use paysluice_mirror::{Client, Ending, SyncOptions};
+use paysluice_mirror::{Client, Database, Ending, Reason, SyncOptions};
 use paysluice_sim::{Change, STRIPE_SECRET_KEY, Scenario, Simulator};
 use paysluice_stripe::Resource;
 
@@ -132,8 +132,9 @@ async fn the_first_api_version_is_asked_for_ever_after_and_another_is_refused() 
     sync(&db, &sim, &options).await;
     assert_eq!(sim.stripe_asked_version().unwrap(), "2025-03-31.basil");
 
-    let mut newer = config(&sim, STRIPE_SECRET_KEY);
-    newer.api_version("2026-12-16.endive").unwrap();
+    let newer = config(&sim, STRIPE_SECRET_KEY)
+        .api_version("2026-12-16.endive")
+        .unwrap();
     let error = db.try_sync(&client_of(newer), &options).await.unwrap_err();
     assert!(error.to_string().contains("`2025-03-31.basil`"), "{error}");
 }
@@ -216,4 +217,16 @@ async fn a_new_key_is_known_by_a_customer_that_is_marked_as_deleted() {
     sync(&db, &own, &options).await;
     db.try_sync(&new_key(&other), &options).await.unwrap_err();
     db.sync(&new_key(&own), &options).await;
+}
+
+#[tokio::test]
+async fn a_sync_in_one_call_fails_with_the_providers_reason_and_error() {
+    let (folder, sim) = (tempfile::tempdir().unwrap(), simulator());
+    sim.forbid_stripe("customers", true);
+    let database = Database::file(folder.path().join("shop.db"));
+    let outcome = paysluice_mirror::sync(database, [client(&sim)], only(&[Resource::CUSTOMERS]));
+    let error = outcome.await.unwrap_err();
+    assert_eq!(error.reason(), Some(Reason::MissingPermission));
+    let source = std::error::Error::source(&error).unwrap();
+    assert!(source.is::<paysluice_stripe::Error>());
 }

@@ -90,8 +90,11 @@ async fn a_cursor_whose_event_expires_ends_the_list() {
         for _ in 0..60 {
             create(&sim, "customers", 29);
         }
-        let mut config = config(&sim, STRIPE_SECRET_KEY);
-        config.page_size(2).unwrap().concurrency(1).unwrap();
+        let config = config(&sim, STRIPE_SECRET_KEY)
+            .page_size(2)
+            .unwrap()
+            .concurrency(1)
+            .unwrap();
         sim.fail(2, Fault::Delay(Duration::from_millis(200)));
         let client = paysluice_stripe::Client::new(config);
         let mut events = client.list(paysluice_stripe::Query::new(Resource::EVENTS));

@@ -4,7 +4,7 @@ use std::{collections::HashSet, time::Duration};
 
 use paysluice_mirror::{Extent, SyncOptions};
 use paysluice_sim::{Change, Fault, STRIPE_SECRET_KEY, Simulator, StripeAccount};
-use paysluice_stripe::{Announced, Resource};
+use paysluice_stripe::{Resource, sync::Announced};
 use proptest::{prelude::*, sample::Index};
 
 use super::{
@@ -310,8 +310,7 @@ impl World {
             Mishap::RefusedObject { status } => sim.refuse_stripe_path(&path, status, None),
         }
         // Small pages, so that there are checkpoints to crash between.
-        let mut config = config(sim, STRIPE_SECRET_KEY);
-        config.page_size(4).unwrap();
+        let config = config(sim, STRIPE_SECRET_KEY).page_size(4).unwrap();
         crash_after_polls(polls, self.db.try_sync(&client_of(config), &options)).await;
         sim.allow_stripe_path(&path);
         if let Some(request) = faulty {

@@ -24,8 +24,7 @@ async fn hourly_estimate(db: &Scratch, sim: &Simulator, options: &SyncOptions) -
 
 /// The requests of a sync that cuts no list into ranges, which it would do as timing allows.
 async fn serial_sync(db: &Scratch, sim: &Simulator, options: &SyncOptions) -> u64 {
-    let mut config = config(sim, STRIPE_SECRET_KEY);
-    config.concurrency(1).unwrap();
+    let config = config(sim, STRIPE_SECRET_KEY).concurrency(1).unwrap();
     sync_by(&client_of(config), db, sim, options).await
 }
 

@@ -164,8 +164,9 @@ async fn a_mistyped_connected_account_is_one_error_and_binds_nothing() {
         let (db, sim) = (Scratch::sqlite(), simulator());
         sim.forbid_stripe("account", !may_read_account);
         create(&sim, "charges", 9);
-        let mut mistyped = config(&sim, STRIPE_SECRET_KEY);
-        mistyped.stripe_account("acct_typo").unwrap();
+        let mistyped = config(&sim, STRIPE_SECRET_KEY)
+            .stripe_account("acct_typo")
+            .unwrap();
         let outcome = db
             .try_sync(&client_of(mistyped), &SyncOptions::default())
             .await;

@@ -1,7 +1,8 @@
 //! The customers and the parts of the catalogue that an object names.
 
-use crate::{Object, Resource, effects::ids_at, object::with_parser};
+use crate::{Object, Resource, object::with_parser, paths::ids_at};
 
+#[doc(hidden)]
 impl Resource {
     /// The lists whose objects [`Object::references`] finds. Each comes before those that it names.
     pub const REFERENCED: [Self; 5] = [
@@ -21,6 +22,7 @@ impl Resource {
     }
 }
 
+#[doc(hidden)]
 impl Object {
     /// Gives `found` each object of [`Resource::REFERENCED`] that this one names, perhaps more than once.
     pub fn references(&self, mut found: impl FnMut(Resource, &str)) {

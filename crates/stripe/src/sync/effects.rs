@@ -3,9 +3,9 @@
 //! An event is about one object, though the action behind it touches several: a dispute sets its
 //! charge's `disputed`, and no event names the charge.
 
-use paysluice_json::{Kind, Value};
+use paysluice_json::Value;
 
-use crate::{Client, Object, Resource, Resource as R};
+use crate::{Client, Object, Resource, Resource as R, paths::ids_at};
 
 /// What a change to one object may have done to another.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -115,6 +115,7 @@ pub(crate) const ADDITIONS: &[(&str, Resource)] = &[
     ("plan.created", R::PRICES),
 ];
 
+#[doc(hidden)]
 impl Client {
     /// What a change to `object` may have done to others. A content that is no JSON has no effects.
     pub fn effects(&self, object: &Object) -> Vec<Effect> {
@@ -152,31 +153,6 @@ pub(crate) fn of_event_type(kind: &str) -> impl Iterator<Item = Effect> {
     additions.map(|&(_, list)| Effect::AddsTo(list))
 }
 
-/// The ids at a path, through any arrays on the way. An expanded object counts as its id.
-pub(crate) fn ids_at(value: Value<'_>, path: &str) -> Vec<String> {
-    let mut ids = Vec::new();
-    values_at(value, path, &mut |found| {
-        ids.extend(found.member("id").unwrap_or(found).text().map(Into::into));
-    });
-    ids
-}
-
-/// Gives `found` each value at a path, through any arrays on the way and at its end.
-pub(crate) fn values_at<'a>(value: Value<'a>, path: &str, found: &mut impl FnMut(Value<'a>)) {
-    if value.kind() == Kind::Array {
-        for item in value.items().into_iter().flatten() {
-            values_at(item, path, found);
-        }
-    } else if path.is_empty() {
-        found(value);
-    } else {
-        let (name, rest) = path.split_once('.').unwrap_or((path, ""));
-        if let Some(inner) = value.member(name) {
-            values_at(inner, rest, found);
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -205,13 +181,5 @@ mod tests {
                 .flatten()
                 .all(|(_, list)| list.parent().is_none())
         );
-    }
-
-    #[test]
-    fn ids_are_found_in_arrays_and_in_expanded_objects() {
-        let json = r#"{"a":[{"b":"x"},{"b":{"id":"y"}},{"b":null},{"b":7},{"b":["z"]},"b"]}"#;
-        let mut parser = paysluice_json::Parser::default();
-        let object = parser.parse(json.as_bytes()).unwrap();
-        assert_eq!(ids_at(object, "a.b"), ["x", "y", "z"]);
     }
 }

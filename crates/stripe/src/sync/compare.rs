@@ -7,6 +7,7 @@ use paysluice_json::{Kind, Parser, Value, canonical::storable};
 
 use crate::{Resource, details::TIERS};
 
+#[doc(hidden)]
 impl Resource {
     /// Whether two contents are the same JSON value, less the fields that differ on each read.
     ///

@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use jiff::Timestamp;
 use paysluice_json::Value;
 
-use crate::{Absence, Client, Effect, Error, Object, Resource, effects, error::BadPage, object};
+use super::{Absence, Effect, effects};
+use crate::{Client, Error, Object, Resource, error::BadPage, object, paths::ids_at};
 
 /// One entry of the list of events.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,6 +42,7 @@ pub struct Subject {
     pub is_deletion: bool,
 }
 
+#[doc(hidden)]
 impl Client {
     /// What an object of [`Resource::EVENTS`] says.
     ///
@@ -64,7 +66,7 @@ impl Client {
                 subject,
                 effects,
                 ended_discount: match kind.as_str() {
-                    "customer.discount.deleted" => effects::ids_at(snapshot, "id").pop(),
+                    "customer.discount.deleted" => ids_at(snapshot, "id").pop(),
                     _ => None,
                 },
                 kind,
