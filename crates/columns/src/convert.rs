@@ -14,7 +14,7 @@ const LARGEST_EXPONENT: u64 = 64;
 
 /// Why a value leaves its cell null.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum Misfit {
+pub(crate) enum Mismatch {
     #[error("has an unexpected type")]
     Type,
     #[error("is an amount with no currency")]
@@ -23,13 +23,13 @@ pub(crate) enum Misfit {
     Digits(DecimalError),
 }
 
-impl From<paysluice_json::Error> for Misfit {
+impl From<paysluice_json::Error> for Mismatch {
     fn from(_: paysluice_json::Error) -> Self {
         Self::Type
     }
 }
 
-impl From<DecimalError> for Misfit {
+impl From<DecimalError> for Mismatch {
     fn from(error: DecimalError) -> Self {
         match error {
             DecimalError::Syntax => Self::Type,
@@ -44,25 +44,25 @@ pub(crate) fn convert(
     value: Value<'_>,
     record: Value<'_>,
     exponent: impl FnOnce() -> Option<u32>,
-) -> Result<Cell, Misfit> {
+) -> Result<Cell, Mismatch> {
     Ok(match kind {
         Kind::Id if value.kind() == JsonKind::Object => {
-            text(value.member("id").ok_or(Misfit::Type)?, record)?
+            text(value.member("id").ok_or(Mismatch::Type)?, record)?
         }
         Kind::Text | Kind::Id => text(value, record)?,
         Kind::Currency => Cell::Text(value.text()?.to_ascii_uppercase().into()),
         Kind::Boolean => Cell::Bool(value.boolean()?),
         Kind::Count => Cell::Int(value.integer()?),
         Kind::Time => {
-            Cell::Timestamp(Timestamp::from_second(value.integer()?).or(Err(Misfit::Type))?)
+            Cell::Timestamp(Timestamp::from_second(value.integer()?).or(Err(Mismatch::Type))?)
         }
-        // Nothing is nothing in any currency, and a customer's balance of 0 often has none.
+        // Zero needs no currency, and a customer's balance of 0 often has none.
         Kind::Money => Cell::Decimal(match value.integer()? {
             0 => Decimal::ZERO,
-            units => Decimal::from_minor_units(units, exponent().ok_or(Misfit::NoCurrency)?)?,
+            units => Decimal::from_minor_units(units, exponent().ok_or(Mismatch::NoCurrency)?)?,
         }),
         Kind::MoneyText => {
-            let (text, exponent) = (value.text()?, exponent().ok_or(Misfit::NoCurrency)?);
+            let (text, exponent) = (value.text()?, exponent().ok_or(Mismatch::NoCurrency)?);
             Cell::Decimal(Decimal::from_fractional_minor_units(&text, exponent)?)
         }
         Kind::Number => Cell::Decimal(number(value)?),
@@ -71,7 +71,7 @@ pub(crate) fn convert(
     })
 }
 
-fn text(value: Value<'_>, record: Value<'_>) -> Result<Cell, Misfit> {
+fn text(value: Value<'_>, record: Value<'_>) -> Result<Cell, Mismatch> {
     let quoted = value.bytes_in(record);
     Ok(match value.text()? {
         Cow::Borrowed(_) => Cell::Slice(quoted.start + 1..quoted.end - 1),
@@ -85,8 +85,8 @@ pub fn currency(value: Value<'_>) -> Option<Currency> {
 }
 
 /// A small rate comes with an exponent, as in `6.1e-05`.
-fn number(value: Value<'_>) -> Result<Decimal, Misfit> {
-    let number: BigDecimal = value.json().parse().or(Err(Misfit::Type))?;
+fn number(value: Value<'_>) -> Result<Decimal, Mismatch> {
+    let number: BigDecimal = value.json().parse().or(Err(Mismatch::Type))?;
     match number.fractional_digit_count() {
         places if places.unsigned_abs() <= LARGEST_EXPONENT => {
             Ok(number.to_plain_string().parse()?)

@@ -7,7 +7,7 @@ use paysluice_schema::{Column, Currency, Field};
 
 use crate::{
     Definition, Row,
-    convert::{Misfit, currency},
+    convert::{Mismatch, currency},
     path::{Path, Slot},
 };
 
@@ -88,7 +88,7 @@ impl Columns {
             let exponent = || currency.map(self.exponent);
             match path.cell(definition.kind, &found, record, exponent) {
                 Ok(cell) => cells.push((at, cell)),
-                Err(misfit) => source.warning.call_once(|| self.warn(definition, misfit)),
+                Err(mismatch) => source.warning.call_once(|| self.warn(definition, mismatch)),
             }
         }
         Row { cells }
@@ -107,9 +107,9 @@ impl Columns {
         columns
     }
 
-    fn warn(&self, column: &Definition, misfit: Misfit) {
+    fn warn(&self, column: &Definition, mismatch: Mismatch) {
         tracing::warn!(
-            "a value for `{}.{}` {misfit}; the column is null in such rows, and `content` has the value",
+            "a value for `{}.{}` {mismatch}; the column is null in such rows, and `content` has the value",
             self.table,
             column.name
         );

@@ -5,7 +5,7 @@ use paysluice_schema::Decimal;
 
 use crate::{
     Kind,
-    convert::{Misfit, convert},
+    convert::{Mismatch, convert},
     row::Cell,
 };
 
@@ -51,29 +51,23 @@ impl Path {
         found: &[Option<Value<'_>>],
         record: Value<'_>,
         exponent: impl Fn() -> Option<u32>,
-    ) -> Result<Cell, Misfit> {
+    ) -> Result<Cell, Mismatch> {
         match *self {
-            Self::Field(slot) => convert(kind, found[slot].ok_or(Misfit::Type)?, record, exponent),
+            Self::Field(slot) => {
+                convert(kind, found[slot].ok_or(Mismatch::Type)?, record, exponent)
+            }
             Self::Joined(ref slots) => {
-                let parts = slots
-                    .iter()
-                    .filter_map(|&slot| found[slot])
-                    .map(Value::text);
-                Ok(Cell::Text(
-                    parts.collect::<Result<Vec<_>, _>>()?.join(" ").into(),
-                ))
+                let values = slots.iter().filter_map(|&slot| found[slot]);
+                let texts: Vec<_> = values.map(Value::text).collect::<Result<_, _>>()?;
+                Ok(Cell::Text(texts.join(" ").into()))
             }
             Self::Sum { array, field } => {
                 let mut sum = Decimal::ZERO;
-                for item in found[array].ok_or(Misfit::Type)?.items()? {
-                    match convert(
-                        kind,
-                        item.member(field).ok_or(Misfit::Type)?,
-                        record,
-                        &exponent,
-                    )? {
+                for item in found[array].ok_or(Mismatch::Type)?.items()? {
+                    let value = item.member(field).ok_or(Mismatch::Type)?;
+                    match convert(kind, value, record, &exponent)? {
                         Cell::Decimal(amount) => sum = sum.checked_add(amount)?,
-                        _ => return Err(Misfit::Type),
+                        _ => return Err(Mismatch::Type),
                     }
                 }
                 Ok(Cell::Decimal(sum))

@@ -1,6 +1,6 @@
 use std::{num::NonZeroU64, time::Duration};
 
-use paysluice_schema::{Batch, Value};
+use paysluice_schema::Batch;
 
 /// A cap on how fast a pipeline takes rows from a source. The default has none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -20,18 +20,7 @@ impl ReadLimit {
         let by_rows = self.rows_per_second.map(|rate| time(batch.len(), rate));
         let by_bytes = self
             .bytes_per_second
-            .map(|rate| time(text_bytes(batch), rate));
+            .map(|rate| time(batch.text_bytes(), rate));
         by_rows.max(by_bytes).unwrap_or_default()
     }
-}
-
-fn text_bytes(batch: &Batch) -> usize {
-    let size = |cell| match cell {
-        Value::Text(text) | Value::Json(text) => text.len(),
-        _ => 0,
-    };
-    (0..batch.len())
-        .flat_map(|row| batch.row(row))
-        .map(size)
-        .sum()
 }

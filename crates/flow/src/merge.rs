@@ -15,7 +15,7 @@ use futures_util::{
 };
 use tokio::{sync::mpsc, task::JoinSet};
 
-/// The bytes of rows that a read may hold back until the rows before them have left.
+/// The bytes of rows that a read may hold back until the rows before them have been yielded.
 const BUFFER_BYTES: usize = 54 << 20;
 
 /// How much of the reorder buffer is taken.
@@ -39,7 +39,7 @@ impl Fill {
     }
 }
 
-/// The decisions of one read: what to ask for next, and which rows may leave.
+/// The decisions of one read: what to ask for next, and which rows may be yielded.
 pub trait Plan: Send + 'static {
     /// One thing to fetch.
     type Request: Send + 'static;
@@ -55,7 +55,7 @@ pub trait Plan: Send + 'static {
 
     /// Whether [`Plan::next_request`] would give a request.
     ///
-    /// With a full buffer, only one that the next item waits for is allowed. That one must be.
+    /// With a full buffer it must allow a request that the next item waits for, and no other.
     fn has_request(&self, fill: Fill) -> bool;
 
     /// The most useful request, now that one may be sent.
@@ -67,10 +67,10 @@ pub trait Plan: Send + 'static {
     /// If the read cannot go on.
     fn accept(&mut self, reply: Self::Reply) -> Result<(), Self::Error>;
 
-    /// The next item of the output, if all before it have left.
+    /// The next item of the output, if all before it have been taken.
     fn pop(&mut self) -> Option<Self::Item>;
 
-    /// Whether every item has left.
+    /// Whether every item has been taken.
     fn is_complete(&self) -> bool;
 }
 

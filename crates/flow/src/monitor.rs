@@ -14,11 +14,11 @@ pub struct Monitor(Arc<Mutex<State>>);
 
 #[derive(Default)]
 pub(crate) struct State {
-    pub(crate) sources: Vec<Reading>,
+    pub(crate) sources: Vec<SourceState>,
     pub(crate) sinks: Vec<SinkStatus>,
 }
 
-pub(crate) struct Reading {
+pub(crate) struct SourceState {
     pub(crate) source: Arc<dyn Source>,
     pub(crate) started: Instant,
     pub(crate) rows: u64,
@@ -54,12 +54,12 @@ pub struct SinkStatus {
 impl Monitor {
     /// The sources that have started, in order. The last is the one being read.
     pub fn sources(&self) -> Vec<SourceStatus> {
-        let status = |reading: &Reading| SourceStatus {
-            name: reading.source.name(),
-            rows: reading.rows,
-            elapsed: reading.started.elapsed(),
-            mark: reading.mark.clone(),
-            traffic: reading.source.traffic(),
+        let status = |state: &SourceState| SourceStatus {
+            name: state.source.name(),
+            rows: state.rows,
+            elapsed: state.started.elapsed(),
+            mark: state.mark.clone(),
+            traffic: state.source.traffic(),
         };
         self.state().sources.iter().map(status).collect()
     }
@@ -73,7 +73,7 @@ impl Monitor {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn update_reading(&self, change: impl FnOnce(&mut Reading)) {
+    pub(crate) fn update_source(&self, change: impl FnOnce(&mut SourceState)) {
         self.state().sources.last_mut().map(change);
     }
 

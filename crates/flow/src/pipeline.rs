@@ -6,7 +6,7 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::{
     Error, ErrorKind, Event, Monitor, ReadLimit, Sink, SinkStatus, Source, Transform,
-    monitor::Reading,
+    monitor::SourceState,
 };
 
 /// The rows that one source or transform of a pipeline yields.
@@ -118,7 +118,7 @@ impl Pipeline {
 
     async fn read(&mut self, source: Arc<dyn Source>, output: Output) -> Result<(), Error> {
         let mut events = source.read();
-        self.monitor.state().sources.push(Reading {
+        self.monitor.state().sources.push(SourceState {
             source,
             started: Instant::now(),
             rows: 0,
@@ -127,14 +127,14 @@ impl Pipeline {
         let mut not_before = Instant::now();
         while let Some(event) = events.try_next().await? {
             match event {
-                Event::Mark(mark) => self.monitor.update_reading(|it| it.mark = Some(mark)),
+                Event::Mark(mark) => self.monitor.update_source(|it| it.mark = Some(mark)),
                 Event::Batch(batch) => {
                     if not_before > Instant::now() {
                         sleep_until(not_before).await;
                     }
                     not_before = Instant::now() + self.limit.time_for(&batch);
                     self.monitor
-                        .update_reading(|it| it.rows += batch.len() as u64);
+                        .update_source(|it| it.rows += batch.len() as u64);
                     self.deliver(output, batch).await?;
                 }
             }

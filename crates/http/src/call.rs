@@ -7,7 +7,7 @@ use crate::{Client, Error, Request, Response, SlowDown, Turn};
 /// A wait between two attempts, and its reason.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Pause {
-    /// The attempt failed in a way that may pass.
+    /// The attempt met a transient failure.
     AfterFault(Duration),
     /// The server refused the attempt for its rate. With a rule, all requests of the pacer slow down.
     Throttled(Duration, Option<SlowDown>),
@@ -17,8 +17,9 @@ pub enum Pause {
 #[derive(Debug)]
 pub struct Call<'a> {
     client: &'a Client,
-    unused: Option<Turn>,
-    used: Option<Turn>,
+    /// A turn that the caller has waited for already, for the first attempt.
+    first_turn: Option<Turn>,
+    latest_turn: Option<Turn>,
     attempts: u32,
 }
 
@@ -26,8 +27,8 @@ impl<'a> Call<'a> {
     pub(crate) fn new(client: &'a Client, turn: Option<Turn>) -> Self {
         Self {
             client,
-            unused: turn,
-            used: None,
+            first_turn: turn,
+            latest_turn: None,
             attempts: 0,
         }
     }
@@ -37,7 +38,7 @@ impl<'a> Call<'a> {
     /// # Errors
     /// If no whole response arrives within the client's limits. Any status is a response.
     pub async fn send(&mut self, request: &Request) -> Result<Response, Error> {
-        self.used = Some(match self.unused.take() {
+        self.latest_turn = Some(match self.first_turn.take() {
             Some(turn) => turn,
             None => self.client.pacer().turn().await,
         });
@@ -70,7 +71,7 @@ impl<'a> Call<'a> {
         match pause {
             Pause::AfterFault(wait) => sleep(wait).await,
             Pause::Throttled(wait, rule) => {
-                if let Some((refused, rule)) = self.used.take().zip(rule) {
+                if let Some((refused, rule)) = self.latest_turn.take().zip(rule) {
                     self.client.pacer().slow_down(refused, rule);
                 }
                 self.client.meter().count_throttling(wait);

@@ -75,7 +75,7 @@ fn over_network(base: &BaseUrl) -> Result<Connect, Error> {
     tcp.set_nodelay(true);
     tcp.enforce_http(false);
     if !base.is_https() {
-        return Ok(erase(tcp));
+        return Ok(boxed(tcp));
     }
 
     let tls = Arc::new(tls_config().map_err(|error| {
@@ -85,13 +85,13 @@ fn over_network(base: &BaseUrl) -> Result<Connect, Error> {
     })?);
     let direct = HttpsConnector::from((tcp, tls.clone()));
     let Some(proxy) = proxy::choose(base, |name| env::var(name).ok())? else {
-        return Ok(erase(direct));
+        return Ok(boxed(direct));
     };
     let mut tunnel = Tunnel::new(proxy.uri().clone(), direct);
     if let Some(login) = proxy.basic_auth() {
         tunnel = tunnel.with_auth(login.clone());
     }
-    Ok(erase(HttpsConnector::from((tunnel, tls))))
+    Ok(boxed(HttpsConnector::from((tunnel, tls))))
 }
 
 #[allow(
@@ -107,7 +107,7 @@ fn tls_config() -> Result<ClientConfig, rustls::Error> {
     )
 }
 
-fn erase<S>(service: S) -> Connect
+fn boxed<S>(service: S) -> Connect
 where
     S: Service<Uri, Response: Io + 'static, Error: Into<BoxError>, Future: Send>,
     S: Clone + Send + Sync + 'static,

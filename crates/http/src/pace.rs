@@ -7,11 +7,11 @@ use tokio::time::Instant;
 /// A turn taken this late does not delay the next, so that timers' coarseness costs no rate.
 const SLACK: Duration = Duration::from_millis(5);
 /// Slowing down stops at this many requests a second.
-const SLOWEST: f64 = 0.5;
+const SLOW_DOWN_FLOOR: f64 = 0.5;
 /// The lowest rate that may be asked for.
-const LOWEST: f64 = 0.001;
+const MIN_RATE: f64 = 0.001;
 /// The number of turns over which the actual rate is measured.
-const SAMPLE: usize = 32;
+const MEASURED_TURNS: usize = 32;
 
 /// A number of requests a second.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -19,7 +19,7 @@ pub struct Rate(pub(crate) f64);
 
 /// A number that is no [`Rate`]. The message continues a sentence about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("must be a number of at least {LOWEST}")]
+#[error("must be a number of at least {MIN_RATE}")]
 pub struct RateError;
 
 impl Rate {
@@ -28,7 +28,7 @@ impl Rate {
     /// # Errors
     /// Unless the number is finite and at least 0.001.
     pub fn per_second(requests: f64) -> Result<Self, RateError> {
-        if requests.is_finite() && requests >= LOWEST {
+        if requests.is_finite() && requests >= MIN_RATE {
             Ok(Self(requests))
         } else {
             Err(RateError)
@@ -38,7 +38,7 @@ impl Rate {
     /// This rate times `factor`, but no less than the lowest that there is.
     #[must_use]
     pub fn times(self, factor: f64) -> Self {
-        Self((self.0 * factor).max(LOWEST))
+        Self((self.0 * factor).max(MIN_RATE))
     }
 }
 
@@ -76,7 +76,7 @@ impl Pace {
             .due(limit)
             .filter(|&due| now.duration_since(due) <= SLACK);
         self.last_due = Some(on_time.unwrap_or(now));
-        if self.recent.len() == SAMPLE {
+        if self.recent.len() == MEASURED_TURNS {
             self.recent.pop_front();
         }
         self.recent.push_back(now);
@@ -99,7 +99,7 @@ impl Pace {
         let current = self
             .rate(limit)
             .map_or(actual, |allowed| allowed.min(actual));
-        self.slowed = Some((current / 2.0).max(SLOWEST));
+        self.slowed = Some((current / 2.0).max(SLOW_DOWN_FLOOR));
         self.regain = rule.regain.max(0.0);
         self.slow_downs += 1;
         self.successes_at_slow_down = Some(self.successes);

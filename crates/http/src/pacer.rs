@@ -12,14 +12,15 @@ use crate::{Rate, SlowDown, pace::Pace};
 /// The default has no limit.
 #[derive(Clone, Debug, Default)]
 pub struct Pacer {
-    whole: Limited,
+    /// The schedule that all requests keep to.
+    overall: LimitedSchedule,
     /// A second schedule to keep to, which only the requests to one endpoint share.
-    endpoint: Option<Limited>,
+    endpoint: Option<LimitedSchedule>,
     endpoints: Arc<Mutex<HashMap<String, Arc<Schedule>>>>,
 }
 
 #[derive(Clone, Debug, Default)]
-struct Limited {
+struct LimitedSchedule {
     limit: Option<Rate>,
     schedule: Arc<Schedule>,
 }
@@ -27,7 +28,7 @@ struct Limited {
 #[derive(Debug, Default)]
 struct Schedule {
     /// Only the first in line sleeps, so that a new rate applies to all who wait.
-    line: tokio::sync::Mutex<()>,
+    queue: tokio::sync::Mutex<()>,
     pace: Mutex<Pace>,
 }
 
@@ -41,7 +42,7 @@ impl Pacer {
     /// Another handle on this schedule, with a limit of its own.
     pub fn with_limit(&self, limit: Option<Rate>) -> Self {
         let mut pacer = self.clone();
-        pacer.whole.limit = limit;
+        pacer.overall.limit = limit;
         pacer
     }
 
@@ -52,33 +53,33 @@ impl Pacer {
             Some(endpoint) => Some(endpoint.wait().await),
             None => None,
         };
-        let _first_in_line = self.whole.wait().await;
+        let _first_in_line = self.overall.wait().await;
         let now = Instant::now();
-        let take_turn = |it: &Limited| it.pace().take_turn(it.limit, now);
+        let take_turn = |it: &LimitedSchedule| it.pace().take_turn(it.limit, now);
         if let Some(endpoint) = &self.endpoint {
             take_turn(endpoint);
         }
         Turn {
-            slow_downs_before: take_turn(&self.whole),
+            slow_downs_before: take_turn(&self.overall),
         }
     }
 
     /// The number of requests on this schedule that were answered with status 200.
     pub fn successes(&self) -> u64 {
-        self.whole.pace().successes()
+        self.overall.pace().successes()
     }
 
     pub(crate) fn endpoint(&self, name: &str, limit: Option<Rate>) -> Self {
         let mut endpoints = lock(&self.endpoints);
         let schedule = endpoints.entry(name.to_owned()).or_default().clone();
         Self {
-            endpoint: Some(Limited { limit, schedule }),
+            endpoint: Some(LimitedSchedule { limit, schedule }),
             ..self.clone()
         }
     }
 
     pub(crate) fn succeeded(&self) {
-        self.whole.pace().succeeded();
+        self.overall.pace().succeeded();
     }
 
     /// Slows down every endpoint.
@@ -86,17 +87,15 @@ impl Pacer {
         if let Some(Rate(limit)) = self.endpoint.as_ref().and_then(|it| it.limit) {
             rule.usual_rate = rule.usual_rate.min(limit);
         }
-        let whole = &self.whole;
-        whole
-            .pace()
-            .slow_down(whole.limit, rule, refused.slow_downs_before);
+        let mut pace = self.overall.pace();
+        pace.slow_down(self.overall.limit, rule, refused.slow_downs_before);
     }
 }
 
-impl Limited {
+impl LimitedSchedule {
     /// Waits to be first in line and due.
     async fn wait(&self) -> tokio::sync::MutexGuard<'_, ()> {
-        let first_in_line = self.schedule.line.lock().await;
+        let first_in_line = self.schedule.queue.lock().await;
         while let Some(due) = self.due_later() {
             sleep_until(due).await;
         }

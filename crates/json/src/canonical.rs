@@ -8,7 +8,7 @@ use bigdecimal::BigDecimal;
 
 use crate::{Error, Kind, Parser, Value};
 
-/// Equal for two texts if they are the same JSON value. Invalid JSON is equal only to itself.
+/// Appends a spelling that two texts share if they are the same JSON value. Invalid JSON equals only itself.
 pub fn push_json(spelling: &mut String, parser: &mut Parser, json: &str) {
     let start = spelling.len();
     let parsed = parser.parse(json.as_bytes());
@@ -19,7 +19,7 @@ pub fn push_json(spelling: &mut String, parser: &mut Parser, json: &str) {
     }
 }
 
-/// No storable text holds the null character, so that can end it.
+/// Appends the spelling of a text. It ends with the null character, which no storable text holds.
 pub fn push_text(spelling: &mut String, text: &str) {
     spelling.extend(["\"", &storable(text), "\0"]);
 }

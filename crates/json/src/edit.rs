@@ -59,7 +59,7 @@ impl<'a> Editor<'a> {
         self.ends.last().map_or(0, |&(in_original, _)| in_original)
     }
 
-    /// How many changes end by this offset of the original. It is `at_least` so many.
+    /// How many changes end by this offset of the original. The count starts from `at_least`.
     fn count_before(&self, offset: usize, mut at_least: usize) -> usize {
         while self
             .ends

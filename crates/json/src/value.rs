@@ -245,7 +245,7 @@ impl<'a> Value<'a> {
 
 /// Reads the keys of one object, in order.
 struct Names<'a> {
-    /// Up to the object's end.
+    /// The document's text, up to the object's end.
     text: &'a str,
     /// Escapes are rare, so one search serves many keys.
     next_escape: usize,
@@ -254,12 +254,9 @@ struct Names<'a> {
 impl<'a> Names<'a> {
     #[inline]
     fn within(object: Value<'a>) -> Self {
+        let text = object.document.text.get(..object.span().end);
         Self {
-            text: object
-                .document
-                .text
-                .get(..object.span().end)
-                .unwrap_or_default(),
+            text: text.unwrap_or_default(),
             next_escape: 0,
         }
     }
@@ -272,9 +269,10 @@ impl<'a> Names<'a> {
             self.next_escape = start + memchr(b'\\', rest).unwrap_or(rest.len());
         }
         let name = self.text.get(start + 1..end - 1).unwrap_or_default();
-        match self.next_escape < end {
-            true => unescape(name),
-            false => Cow::Borrowed(name),
+        if self.next_escape < end {
+            unescape(name)
+        } else {
+            Cow::Borrowed(name)
         }
     }
 }

@@ -1,4 +1,4 @@
-//! PayPal's own word on what the account held at a time.
+//! What the account held at a time, according to PayPal.
 
 use jiff::Timestamp;
 use paysluice_json::Value;
@@ -7,7 +7,7 @@ use paysluice_schema::{Currency, Decimal};
 use crate::{
     Client, Error,
     error::{BadPage, Cause},
-    exchange::{self, Search},
+    exchange::{self, Fetcher},
     time::at,
     transaction::{optional_money, required_time},
 };
@@ -43,10 +43,10 @@ impl Client {
     /// # Errors
     /// If PayPal refuses, its report does not reach that time, or its answer cannot be trusted.
     pub async fn balances(&self, as_of: Timestamp) -> Result<Balances, Error> {
-        let (search, second) = (Search::single(self), as_of.as_second());
+        let (fetcher, second) = (Fetcher::single(self), as_of.as_second());
         let request = exchange::get("/v1/reporting/balances").query("as_of_time", at(second));
-        let response = search.send(&request, search.slot().await?).await?;
-        let (balances, _) = search.read(
+        let response = fetcher.send(&request, fetcher.slot().await?).await?;
+        let (balances, _) = fetcher.read(
             &response,
             |body| match read(body)? {
                 it if it.as_of < at(second) => Err(Cause::NotReady {

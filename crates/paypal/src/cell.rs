@@ -92,7 +92,7 @@ impl Client {
             range,
         };
         let sorter = Sorter {
-            chunks: self.rough(placer.span(), records),
+            chunks: self.untrimmed(placer.span(), records),
             reached: placer.span().start,
             done_until: placer.range.start,
             placer,

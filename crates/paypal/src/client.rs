@@ -15,7 +15,7 @@ use tokio::sync::Semaphore;
 use crate::{
     Config, Error, Query, Reason, Records, Transaction,
     error::Cause,
-    exchange::Search,
+    exchange::Fetcher,
     page::{Answer, PageRequest},
     place::{self, FilteredBy, Placer},
     plan::ReportPlan,
@@ -100,12 +100,8 @@ impl Client {
 
     /// The same read as the source of a `paysluice-flow` pipeline.
     pub fn source(&self, query: Query, layout: Layout) -> Box<dyn Source> {
-        Box::new(ReportSource::new(
-            self.clone(),
-            query,
-            layout,
-            Scrubber::default(),
-        ))
+        let keep_all = Scrubber::default();
+        Box::new(ReportSource::new(self.clone(), query, layout, keep_all))
     }
 
     /// The typed table as such a source, with its personal data hashed or dropped.
@@ -144,9 +140,9 @@ impl Client {
         stream::try_unfold(start, step).fuse().boxed()
     }
 
-    /// Any span, with flawed rows, and with no word on the rows at its very ends.
-    pub(crate) fn rough(&self, span: Span, records: Records) -> Chunks {
-        self.windows(Query::of(query::Range::Rough(span)).records(records))
+    /// Reads any span as it comes: with its flawed rows, and with or without those at its very ends.
+    pub(crate) fn untrimmed(&self, span: Span, records: Records) -> Chunks {
+        self.windows(Query::of(query::Range::Untrimmed(span)).records(records))
     }
 
     /// All that the query's windows hold.
@@ -158,14 +154,14 @@ impl Client {
         } else {
             config.concurrency.unwrap_or(1)
         };
-        let search = Search {
+        let fetcher = Fetcher {
             client: self.clone(),
             is_split,
             records: query.records,
         };
         merge::run(
             ReportPlan::new(query, config.page_size),
-            search,
+            fetcher,
             concurrency,
         )
     }
@@ -190,26 +186,26 @@ impl Client {
         })
     }
 
-    /// One reply's word, and PayPal's clock in the reply before it.
+    /// The report as one reply has it, and PayPal's clock in the reply before that.
     async fn ask_for_report(&self) -> Result<(Report, Timestamp), Error> {
-        let search = Search::single(self);
+        let fetcher = Fetcher::single(self);
         let mut not_ready = Error::new(Cause::NotReady { reaches: None }, None);
         // Only a window that PayPal has data for is answered: the report may lag, or be new.
         for age in [7 * DAY, 90 * DAY, DAY / 2] {
             // It waits for the token, whose response tells PayPal's clock.
-            let slot = search.slot().await?;
+            let slot = fetcher.slot().await?;
             let clock_before = self.http.now();
             let asked = PageRequest {
                 span: Span::probe(clock_before.as_second() - age),
                 number: 1,
                 size: 1,
             };
-            match search.page(asked, slot).await {
+            match fetcher.page(asked, slot).await {
                 Ok((Answer::Page(page), _)) => {
                     let now = self.http.now();
                     // A guess that is too late shows in the end that a window's answer echoes.
                     let promised = now.as_second() - PROMISED_LAG;
-                    let horizon = page.edition.horizon.unwrap_or(promised);
+                    let horizon = page.state.horizon.unwrap_or(promised);
                     let report = Report {
                         account_number: page.account,
                         horizon: at(horizon),

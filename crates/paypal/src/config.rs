@@ -97,7 +97,8 @@ impl Config {
         Ok(self)
     }
 
-    /// The retries after a network failure or HTTP 429, 500, 502, 503 or 504. The waits double.
+    /// The retries after a network failure or HTTP 429, 500, 502, 503 or 504. The waits double up to
+    /// `longest_wait`, whose default is a second; [`RetryConfig::constant`] sets both waits.
     ///
     /// Only a [`Query::window`](crate::Query::window) counts HTTP 429 among them. All other reads
     /// wait out a rate limit for up to six minutes.

@@ -10,7 +10,7 @@ use paysluice_schema::DecimalError;
 pub struct Error {
     pub(crate) cause: Cause,
     pub(crate) debug_id: Option<String>,
-    /// Set if the last attempt failed in a way that may pass.
+    /// Set if the last failure was a transient one.
     pub(crate) gave_up: Option<GaveUp>,
 }
 

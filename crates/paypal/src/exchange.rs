@@ -16,13 +16,13 @@ use crate::{
     error::{BadPage, Cause},
     page::{Answer, PageRequest},
     plan::{Reply, ReportPlan, Ticket},
-    retry::{Retries, Setback},
+    retry::{Retries, TransientFailure},
     time,
 };
 
-/// The I/O of one read.
+/// Sends the requests of one read.
 #[derive(Clone)]
-pub(crate) struct Search {
+pub(crate) struct Fetcher {
     pub(crate) client: Client,
     pub(crate) is_split: bool,
     pub(crate) records: Records,
@@ -34,7 +34,7 @@ pub(crate) struct Slot {
     in_flight: OwnedSemaphorePermit,
 }
 
-impl merge::Fetch<ReportPlan> for Search {
+impl merge::Fetch<ReportPlan> for Fetcher {
     type Turn = Slot;
 
     async fn turn(self) -> Result<Slot, Error> {
@@ -55,8 +55,8 @@ impl merge::Fetch<ReportPlan> for Search {
     }
 }
 
-impl Search {
-    /// For a request that is no part of a read. It is as patient as a split one.
+impl Fetcher {
+    /// For a request that is no part of a read. Like a split read, it waits out a rate limit.
     pub(crate) fn single(client: &Client) -> Self {
         Self {
             client: client.clone(),
@@ -183,7 +183,7 @@ pub(crate) fn get(path: &'static str) -> Request {
     Request::get(path).header("paypal-enforce-iso8601-format", "true")
 }
 
-/// Sends once. It gives no response after a setback, once it has waited for the retry.
+/// Sends once. After a transient failure it waits, and gives `None` so that the caller tries again.
 async fn attempt(
     call: &mut Call<'_>,
     request: &Request,
@@ -191,10 +191,10 @@ async fn attempt(
     refusal: Refusal,
 ) -> Result<Option<Response>, Error> {
     let outcome = call.send(request).await;
-    let Some(setback) = Setback::of(&outcome) else {
+    let Some(failure) = TransientFailure::of(&outcome) else {
         return outcome.map(Some).map_err(transport);
     };
-    match retries.after(setback, call.attempts()) {
+    match retries.after(failure, call.attempts()) {
         Ok(pause) => {
             call.pause(pause).await;
             Ok(None)

@@ -11,7 +11,7 @@ use crate::{
     error::{BadPage, Cause},
     time,
     transaction::required_time,
-    window::{Edition, MOST_RECORDS, Span},
+    window::{MOST_RECORDS, ReportState, Span},
 };
 
 /// Pages count from 1.
@@ -32,7 +32,7 @@ pub(crate) enum Answer {
 #[derive(Debug)]
 pub(crate) struct Page {
     pub(crate) account: Arc<str>,
-    pub(crate) edition: Edition,
+    pub(crate) state: ReportState,
     pub(crate) rows: Vec<Transaction>,
 }
 
@@ -173,7 +173,7 @@ impl<'a> Head<'a> {
         let horizon = self.horizon.map(Timestamp::as_second);
         Ok(Page {
             account: self.account,
-            edition: Edition {
+            state: ReportState {
                 total_items,
                 horizon,
             },

@@ -94,7 +94,7 @@ impl Placer {
                 start: second - 1,
                 end: second + CLOSE,
             };
-            let found = Chunk::rows(self.client.rough(around, self.records));
+            let found = Chunk::rows(self.client.untrimmed(around, self.records));
             let found: Vec<_> = found.try_collect().await?;
             if found.iter().any(|other| other.content == row.content) {
                 return Ok(*known.get_or_init(|| clock));

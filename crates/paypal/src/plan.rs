@@ -1,4 +1,4 @@
-//! The book-keeping of a read: its windows, oldest first, and what may leave them.
+//! The book-keeping of a read: its windows, oldest first, and which of their rows may be yielded.
 //!
 //! A split read starts with the probes at both ends, which also tells at once if PayPal lacks a
 //! part of the range. Where windows are cut depends only on what PayPal holds, never on timing.
@@ -13,12 +13,12 @@ use paysluice_flow::{
 use crate::{
     Error, Query, Transaction,
     error::{BadPage, Cause},
+    overlap::Overlap,
     page::{Answer, PageRequest},
     place::CLOSE,
     query::Range,
-    seam::Seams,
     time::at,
-    window::{self, Role, Span, Verdict, Window},
+    window::{self, Consistency, Role, Span, Window},
 };
 
 #[derive(Clone, Copy)]
@@ -41,7 +41,7 @@ pub(crate) struct ReportPlan {
     windows: VecDeque<Window>,
     next_id: u64,
     is_probing: bool,
-    seams: Seams,
+    overlap: Overlap,
     account: Option<Arc<str>>,
     under_way: usize,
     largest_page_bytes: usize,
@@ -50,7 +50,7 @@ pub(crate) struct ReportPlan {
 impl ReportPlan {
     pub(crate) fn new(query: Query, page_size: u32) -> Self {
         let (start, end) = match query.range {
-            Range::Window(span) | Range::Rough(span) => (span.start, Some(span.end)),
+            Range::Window(span) | Range::Untrimmed(span) => (span.start, Some(span.end)),
             Range::Split { start, end } => (start, end),
         };
         let mut plan = Self {
@@ -60,14 +60,14 @@ impl ReportPlan {
             windows: VecDeque::new(),
             next_id: 0,
             is_probing: matches!(query.range, Range::Split { .. }),
-            seams: Seams::default(),
+            overlap: Overlap::default(),
             account: None,
             under_way: 0,
             largest_page_bytes: 0,
         };
         match query.range {
-            Range::Window(span) => plan.insert(0, [span], Role::Whole),
-            Range::Rough(span) => plan.insert(0, span.into_longest_parts(), Role::Part),
+            Range::Window(span) => plan.insert(0, [span], Role::Single),
+            Range::Untrimmed(span) => plan.insert(0, span.into_longest_parts(), Role::Part),
             Range::Split { start, end } => {
                 plan.insert(0, [Span::probe(start)], Role::Probe);
                 plan.insert(1, end.map(Span::probe), Role::Probe);
@@ -85,20 +85,20 @@ impl ReportPlan {
     }
 
     /// The oldest window with a page that may be asked for.
-    fn wanting(&self, fill: Fill) -> Option<usize> {
+    fn next_to_request(&self, fill: Fill) -> Option<usize> {
         let index = self
             .windows
             .iter()
             .position(|it| it.requested < it.page_count)?;
         let window = self.windows.get(index)?;
         let is_awaited = match window.role {
-            Role::Whole => window.requested == window.emitted,
+            Role::Single => window.requested == window.emitted,
             _ => index == 0 || self.is_probing,
         };
         (is_awaited || !fill.is_full()).then_some(index)
     }
 
-    fn file(&mut self, ticket: Ticket, answer: Answer) -> Result<(), Cause> {
+    fn store(&mut self, ticket: Ticket, answer: Answer) -> Result<(), Cause> {
         let Some(index) = self.windows.iter().position(|it| it.id == ticket.window) else {
             return Ok(());
         };
@@ -112,17 +112,17 @@ impl ReportPlan {
         self.largest_page_bytes = self.largest_page_bytes.max(window::bytes(&page.rows));
 
         let window = self.windows.get_mut(index).ok_or(Cause::Lost)?;
-        match window.judge(page.edition) {
-            Verdict::Fits => {}
-            Verdict::ReadAgain => {
+        match window.check_consistency(page.state) {
+            Consistency::Consistent => {}
+            Consistency::ReadAgain => {
                 self.next_id += 1;
-                *window = window.afresh(self.next_id);
+                *window = window.restarted(self.next_id);
                 return Ok(());
             }
-            Verdict::GiveUp if window.role == Role::Whole => return Err(Cause::TotalsChanged),
-            Verdict::GiveUp => return Err(Cause::RereadsRanOut),
+            Consistency::GiveUp if window.role == Role::Single => return Err(Cause::TotalsChanged),
+            Consistency::GiveUp => return Err(Cause::RereadsRanOut),
         }
-        window.page_count = page.edition.total_items.div_ceil(self.page_size).max(1);
+        window.page_count = page.state.total_items.div_ceil(self.page_size).max(1);
         if window.role == Role::Probe {
             for row in &mut page.rows {
                 row.require_time_in(window.span);
@@ -130,14 +130,14 @@ impl ReportPlan {
         }
         window.put(ticket.page.number, page.rows);
         if self.is_probing {
-            self.go_on_probing(page.edition.horizon)?;
+            self.go_on_probing(page.state.horizon)?;
         }
         Ok(())
     }
 
     fn cut(&mut self, index: usize, total_items: Option<u64>) -> Result<(), Cause> {
         let Window { span, role, .. } = self.windows.remove(index).ok_or(Cause::Lost)?;
-        if role == Role::Whole {
+        if role == Role::Single {
             return Err(Cause::WindowTooLarge);
         }
         let parts = span
@@ -197,11 +197,11 @@ impl Plan for ReportPlan {
     }
 
     fn has_request(&self, fill: Fill) -> bool {
-        self.wanting(fill).is_some()
+        self.next_to_request(fill).is_some()
     }
 
     fn next_request(&mut self, fill: Fill) -> Option<Ticket> {
-        let index = self.wanting(fill)?;
+        let index = self.next_to_request(fill)?;
         let window = self.windows.get_mut(index)?;
         window.requested += 1;
         self.under_way += 1;
@@ -218,18 +218,18 @@ impl Plan for ReportPlan {
 
     fn accept(&mut self, reply: Reply) -> Result<(), Error> {
         self.under_way -= 1;
-        self.file(reply.ticket, reply.answer)
+        self.store(reply.ticket, reply.answer)
             .map_err(|cause| Error::new(cause, reply.debug_id))
     }
 
     fn pop(&mut self) -> Option<Chunk<Transaction>> {
         let head = self.windows.front_mut().filter(|_| !self.is_probing)?;
         let mut rows = head.take()?;
-        if head.role != Role::Whole {
-            self.seams.sift(&mut rows, head.span);
+        if head.role != Role::Single {
+            self.overlap.drop_repeats(&mut rows, head.span);
         }
         if head.emitted == head.page_count {
-            self.seams.next_window();
+            self.overlap.next_window();
             self.windows.pop_front();
         }
         Some(Chunk {

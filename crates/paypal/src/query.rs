@@ -27,8 +27,8 @@ pub(crate) enum Range {
         start: i64,
         end: Option<i64>,
     },
-    /// Any range, with no word on the rows at its very ends, which saves asking about them.
-    Rough(Span),
+    /// Any range, where the rows at its very ends may or may not come. That saves the requests about them.
+    Untrimmed(Span),
 }
 
 impl Query {

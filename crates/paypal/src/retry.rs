@@ -9,7 +9,7 @@ use crate::{Config, error::GaveUp};
 /// The longest `Retry-After` that the contract waits out.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 /// How long a split read waits out a rate limit. PayPal is said to block for five minutes.
-const PATIENCE: Duration = Duration::from_secs(6 * 60);
+const RATE_LIMIT_WAIT: Duration = Duration::from_secs(6 * 60);
 /// The longest that such a wait goes without asking again.
 const LONGEST_POLL: Duration = Duration::from_secs(30);
 /// A block costs minutes, so the rate comes back slowly.
@@ -18,14 +18,14 @@ const SLOW_DOWN: SlowDown = SlowDown {
     regain: 0.01,
 };
 
-/// A failed attempt that may pass.
+/// A failed attempt that is worth repeating.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Setback {
+pub(crate) struct TransientFailure {
     is_rate_limit: bool,
     retry_after: Option<RetryAfter>,
 }
 
-impl Setback {
+impl TransientFailure {
     pub(crate) fn of(outcome: &Result<Response, paysluice_http::Error>) -> Option<Self> {
         match outcome {
             Ok(response) => {
@@ -45,19 +45,19 @@ impl Setback {
 /// The retries that one page or one token has left.
 pub(crate) struct Retries {
     faults: Backoff,
-    /// Only a split read has it.
-    patience: Option<Patience>,
+    /// Only a split read waits out a rate limit.
+    rate_limit_wait: Option<RateLimitWait>,
     may_refresh: bool,
 }
 
-struct Patience {
+struct RateLimitWait {
     polls: Backoff,
     left: Duration,
 }
 
 impl Retries {
     pub(crate) fn new(config: &Config, is_split: bool) -> Self {
-        // With no wait at all, the patience would never run out.
+        // With no wait at all, the time would never run out.
         let first_wait = config.retry.first_wait.max(Duration::from_millis(1));
         let polls = Backoff::doubling(RetryConfig {
             max_retries: u32::MAX,
@@ -66,9 +66,9 @@ impl Retries {
         });
         Self {
             faults: Backoff::doubling(config.retry),
-            patience: is_split.then_some(Patience {
+            rate_limit_wait: is_split.then_some(RateLimitWait {
                 polls,
-                left: PATIENCE,
+                left: RATE_LIMIT_WAIT,
             }),
             may_refresh: true,
         }
@@ -81,15 +81,19 @@ impl Retries {
     }
 
     /// The wait before the next attempt.
-    pub(crate) fn after(&mut self, setback: Setback, attempts: u32) -> Result<Pause, GaveUp> {
+    pub(crate) fn after(
+        &mut self,
+        failure: TransientFailure,
+        attempts: u32,
+    ) -> Result<Pause, GaveUp> {
         let spent = GaveUp::After { attempts };
-        let asked = |longest: Duration| match setback.retry_after {
+        let asked = |longest: Duration| match failure.retry_after {
             None => Ok(Duration::ZERO),
             Some(RetryAfter::Wait(wait)) if wait <= longest => Ok(wait),
             Some(_) => Err(GaveUp::LongWait),
         };
-        if let Some(Patience { polls, left }) =
-            self.patience.as_mut().filter(|_| setback.is_rate_limit)
+        if failure.is_rate_limit
+            && let Some(RateLimitWait { polls, left }) = &mut self.rate_limit_wait
         {
             let poll = polls.next().filter(|_| !left.is_zero()).ok_or(spent)?;
             let wait = poll.min(*left).max(asked(*left)?);
@@ -97,7 +101,7 @@ impl Retries {
             return Ok(Pause::Throttled(wait, Some(SLOW_DOWN)));
         }
         let wait = asked(LONGEST_WAIT)?.max(self.faults.next().ok_or(spent)?);
-        Ok(if setback.is_rate_limit {
+        Ok(if failure.is_rate_limit {
             Pause::Throttled(wait, None)
         } else {
             Pause::AfterFault(wait)

@@ -38,7 +38,7 @@ impl Transaction {
     /// Rows as a batch of [`Transaction::schema`].
     ///
     /// # Errors
-    /// Never, in fact: the columns are built for that schema.
+    /// None in practice, since the columns are built for that schema.
     pub fn batch(rows: Vec<Self>) -> Result<Batch, ShapeError> {
         Self::scrubbed_batch(rows, &Scrubber::default())
     }

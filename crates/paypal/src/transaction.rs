@@ -41,7 +41,7 @@ pub struct Transaction {
     pub ending_balance: Option<Money>,
     /// The whole row as PayPal sent it, less the white space between tokens.
     pub content: String,
-    /// No row with a flaw leaves this crate.
+    /// Set if the row is malformed. Such a row never reaches the caller.
     pub(crate) flaw: Option<Box<Flaw>>,
 }
 
@@ -109,7 +109,7 @@ impl Transaction {
         }
     }
 
-    /// A malformed row keeps what names and places it.
+    /// A malformed row gets a flaw, and keeps its id and its times so that it can be reported.
     pub(crate) fn read_or_salvage(item: Value<'_>, account_number: &Arc<str>) -> Self {
         let why = match Self::read(item, account_number) {
             Ok(row) => return row,

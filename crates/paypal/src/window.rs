@@ -66,26 +66,26 @@ impl Span {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
-    /// The contract's one window, whose pages leave as they come.
-    Whole,
-    /// A few seconds around an end of a split range.
+    /// The contract's one window, whose pages are yielded as they come.
+    Single,
+    /// A few seconds around an end of a split range. Read first, it tells whether PayPal has that end.
     Probe,
-    /// A part of a split range, whose pages leave once all are there.
+    /// A part of a split range, whose pages are yielded once all are there.
     Part,
 }
 
-/// What tells one state of the report from another, as far as a page shows it.
+/// What a page says of the whole report. It changes when PayPal refreshes the report.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Edition {
+pub(crate) struct ReportState {
     pub(crate) total_items: u32,
     /// The Unix second up to which the report is ready.
     pub(crate) horizon: Option<i64>,
 }
 
-/// What a page means for the pages of its window that came before it.
+/// Whether a page fits the pages of its window that came before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Verdict {
-    Fits,
+pub(crate) enum Consistency {
+    Consistent,
     ReadAgain,
     GiveUp,
 }
@@ -98,7 +98,7 @@ pub(crate) struct Window {
     pub(crate) role: Role,
     rereads: u8,
     /// What its first page said.
-    edition: Option<Edition>,
+    state: Option<ReportState>,
     /// The number of pages: 1 until the first has told.
     pub(crate) page_count: u32,
     pub(crate) requested: u32,
@@ -114,7 +114,7 @@ impl Window {
             span,
             role,
             rereads: 0,
-            edition: None,
+            state: None,
             page_count: 1,
             requested: 0,
             emitted: 0,
@@ -124,7 +124,7 @@ impl Window {
     }
 
     /// The same window with none of its pages, to be read again.
-    pub(crate) fn afresh(&self, id: u64) -> Self {
+    pub(crate) fn restarted(&self, id: u64) -> Self {
         Self {
             rereads: self.rereads + 1,
             ..Self::new(id, self.span, self.role)
@@ -132,19 +132,19 @@ impl Window {
     }
 
     /// Compares a page with the first.
-    pub(crate) fn judge(&mut self, page: Edition) -> Verdict {
-        let first = *self.edition.get_or_insert(page);
-        let may_read_again = self.role != Role::Whole && self.rereads < REREADS;
+    pub(crate) fn check_consistency(&mut self, page: ReportState) -> Consistency {
+        let first = *self.state.get_or_insert(page);
+        let may_read_again = self.role != Role::Single && self.rereads < REREADS;
         let totals_changed = page.total_items != first.total_items;
         // A refresh can shift rows from page to page and leave the total as it was. Only the first
         // try is dropped for one, so that a read slower than PayPal's refreshes still ends.
         let may_have_shifted = page.horizon != first.horizon && self.rereads == 0;
         if may_read_again && (totals_changed || may_have_shifted) {
-            Verdict::ReadAgain
+            Consistency::ReadAgain
         } else if totals_changed {
-            Verdict::GiveUp
+            Consistency::GiveUp
         } else {
-            Verdict::Fits
+            Consistency::Consistent
         }
     }
 
@@ -157,9 +157,9 @@ impl Window {
         self.waiting.insert(number, rows);
     }
 
-    /// The next page, if it may leave.
+    /// The next page, if it may be yielded.
     pub(crate) fn take(&mut self) -> Option<Vec<Transaction>> {
-        if self.role != Role::Whole && !self.is_complete() {
+        if self.role != Role::Single && !self.is_complete() {
             return None;
         }
         let rows = self.waiting.remove(&(self.emitted + 1))?;

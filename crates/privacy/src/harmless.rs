@@ -14,7 +14,7 @@ pub(crate) enum Declared {
     Nothing,
     Harmless,
     /// It holds fields of the same kind of object as the field of this name beside it.
-    Like(&'static str),
+    SameKindAs(&'static str),
 }
 
 pub(crate) type Fields = PathTree<Declared>;
@@ -50,7 +50,7 @@ impl Harmless {
             } else {
                 let fields = harmless.kinds.entry(section).or_insert_with(usual_fields);
                 match word.split_once('=') {
-                    Some((path, name)) => *fields.at(path) = Declared::Like(name),
+                    Some((path, name)) => *fields.at(path) = Declared::SameKindAs(name),
                     None => *fields.at(word) = Declared::Harmless,
                 }
             }

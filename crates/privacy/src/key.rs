@@ -50,7 +50,7 @@ impl HashKey {
     }
 
     /// Whether the text has the form of a hash.
-    pub fn could_have_given(text: &str) -> bool {
+    pub fn looks_like_hash(text: &str) -> bool {
         text.len() == 64 && text.bytes().all(|byte| DIGITS.contains(&byte))
     }
 

@@ -83,15 +83,15 @@ impl Scrubber {
             None | Some(PersonalData::Keep) => Some(text.to_owned()),
             Some(_) => {
                 let mut hash = String::new();
-                self.push_disguise(self.key.as_ref()?, text, &mut hash);
+                self.push_hash(self.key.as_ref()?, text, &mut hash);
                 Some(hash)
             }
         }
     }
 
-    /// Blank text stays blank, or all who left it so would join.
-    pub(crate) fn push_disguise(&self, key: &HashKey, text: &str, out: &mut String) {
-        if self.spares_hashes && HashKey::could_have_given(text) {
+    /// Blank text stays blank, or everyone who left a field blank would get the same hash.
+    pub(crate) fn push_hash(&self, key: &HashKey, text: &str, out: &mut String) {
+        if self.spares_hashes && HashKey::looks_like_hash(text) {
             out.push_str(text);
         } else if !text.trim().is_empty() {
             key.push_hash(text, out);

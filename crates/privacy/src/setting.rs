@@ -44,9 +44,10 @@ impl Setting {
             let rest = path.strip_prefix(kept.as_str());
             rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
         };
-        match self.kept_fields.iter().any(covers) {
-            true => PersonalData::Keep,
-            false => self.personal_data,
+        if self.kept_fields.iter().any(covers) {
+            PersonalData::Keep
+        } else {
+            self.personal_data
         }
     }
 

@@ -20,9 +20,9 @@ pub(crate) struct Walk<'a, 'r> {
     scrubber: &'a Scrubber,
     harmless: &'a Harmless,
     editor: Editor<'r>,
-    /// The latest hash, as JSON. It is kept for its memory.
+    /// A buffer for each hash as JSON, which saves allocating one.
     hash: String,
-    /// Whether any field is exempt. Only then are the next two kept up.
+    /// Whether any field is exempt. Only then are `path` and `objects` maintained.
     tracks_path: bool,
     /// The names that lead here, each after a dot.
     path: String,
@@ -113,7 +113,7 @@ impl<'a, 'r> Walk<'a, 'r> {
     fn kind_beside(&self, object: Value<'_>, place: Place<'a>) -> Option<&'a Fields> {
         match place {
             Place::Declared(&Fields {
-                here: Declared::Like(name),
+                here: Declared::SameKindAs(name),
                 ..
             }) => self.kind_of(object.member(name)?),
             _ => None,
@@ -130,7 +130,7 @@ impl<'a, 'r> Walk<'a, 'r> {
         };
         self.hash.clear();
         self.hash.push('"');
-        self.scrubber.push_disguise(key, &text, &mut self.hash);
+        self.scrubber.push_hash(key, &text, &mut self.hash);
         self.hash.push('"');
         self.editor.replace(value, &self.hash);
     }

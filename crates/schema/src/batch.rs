@@ -62,6 +62,17 @@ impl Batch {
         self.columns.iter().map(move |column| column.get(row))
     }
 
+    /// The bytes of all its text and JSON.
+    pub fn text_bytes(&self) -> usize {
+        let of_column = |column: &Arc<Column>| match &**column {
+            Column::Text(cells) | Column::Json(cells) => {
+                cells.iter().flatten().map(String::len).sum()
+            }
+            _ => 0,
+        };
+        self.columns.iter().map(of_column).sum()
+    }
+
     /// A copy of the rows at these positions, in the order given. Positions past the end are left out.
     pub fn take(&self, rows: &[usize]) -> Self {
         let columns = self

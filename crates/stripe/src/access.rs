@@ -32,9 +32,9 @@ impl Client {
         let response = endpoint.get(request).await?;
         let mut query = Query::new(list);
         query.skips_columns = true;
-        let reading = self.reading(&query, Layout::Typed);
+        let options = self.read_options(&query, Layout::Typed);
         endpoint.parse(&response, |body| {
-            Page::read(body, Span::default(), &reading).map(drop)
+            Page::read(body, Span::default(), &options).map(drop)
         })
     }
 }

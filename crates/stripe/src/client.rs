@@ -7,7 +7,9 @@ use paysluice_http::{Pacer, Usage};
 use paysluice_json::Parser;
 use tokio::sync::Semaphore;
 
-use crate::{Config, Error, Object, Query, details::Granted, plan::Order, source::ListSource};
+use crate::{
+    Config, Error, Object, Query, details::AllowedExpansions, plan::Order, source::ListSource,
+};
 
 /// The objects of a list, newest first. Dropping it cancels the read. It ends after its first error.
 pub type Objects = BoxStream<'static, Result<Object, Error>>;
@@ -28,11 +30,11 @@ pub struct Client {
 #[derive(Clone, Debug)]
 pub(crate) struct Shared {
     pub(crate) parser: Arc<Mutex<Parser>>,
-    /// One for each request that may be in flight.
+    /// One permit for each request that may be in flight.
     pub(crate) slots: Arc<Semaphore>,
-    /// What all reads hold back until earlier objects have left.
+    /// The bytes that all reads hold back until the objects before them have been yielded.
     pub(crate) held_bytes: Arc<AtomicUsize>,
-    pub(crate) granted: Arc<Granted>,
+    pub(crate) allowed_expansions: Arc<AllowedExpansions>,
 }
 
 impl Client {
@@ -57,7 +59,7 @@ impl Client {
             parser: Arc::default(),
             slots: Arc::new(Semaphore::new(config.concurrency)),
             held_bytes: Arc::default(),
-            granted: Arc::default(),
+            allowed_expansions: Arc::default(),
         };
         Self {
             http,

@@ -33,9 +33,9 @@ pub(crate) struct Section {
     description: String,
     columns: Columns,
     /// The positions of the columns that name an object of another list.
-    pub(crate) naming_columns: Vec<(usize, Resource)>,
-    /// The other paths that do.
-    pub(crate) naming_paths: Vec<(&'static str, Resource)>,
+    pub(crate) reference_columns: Vec<(usize, Resource)>,
+    /// The paths that name such an object and have no column.
+    pub(crate) reference_paths: Vec<(&'static str, Resource)>,
 }
 
 /// Each table's name, and the text below its heading.
@@ -49,7 +49,7 @@ fn sections() -> impl Iterator<Item = (&'static str, &'static str)> {
 impl Section {
     fn parse(name: &str, text: &'static str) -> Result<Self, BadDefinition> {
         let (mut sentences, mut definitions) = (Vec::new(), Vec::new());
-        let (mut naming_columns, mut naming_paths) = (Vec::new(), Vec::new());
+        let (mut reference_columns, mut reference_paths) = (Vec::new(), Vec::new());
         for line in text
             .lines()
             .filter(|it| !it.is_empty() && !it.starts_with('#'))
@@ -63,17 +63,17 @@ impl Section {
             let list = list.filter(|_| definition.kind == Kind::Id);
             let list = list.and_then(|name| name.parse::<Resource>().ok());
             if definition.name == NO_COLUMN {
-                naming_paths.extend(definition.paths.iter().filter_map(|&it| Some((it, list?))));
+                reference_paths.extend(definition.paths.iter().filter_map(|&it| Some((it, list?))));
             } else {
-                naming_columns.extend(list.map(|list| (definitions.len(), list)));
+                reference_columns.extend(list.map(|list| (definitions.len(), list)));
                 definitions.push(definition);
             }
         }
         Ok(Self {
             description: sentences.join(" "),
             columns: Columns::new(&format!("stripe_{name}"), definitions, exponent),
-            naming_columns,
-            naming_paths,
+            reference_columns,
+            reference_paths,
         })
     }
 }
@@ -83,8 +83,8 @@ impl Resource {
         static EMPTY: LazyLock<Section> = LazyLock::new(|| Section {
             description: String::new(),
             columns: Columns::new("", Vec::new(), exponent),
-            naming_columns: Vec::new(),
-            naming_paths: Vec::new(),
+            reference_columns: Vec::new(),
+            reference_paths: Vec::new(),
         });
         SECTIONS.get(self.name()).unwrap_or_else(|| &EMPTY)
     }
@@ -99,7 +99,7 @@ impl Resource {
         &self.section().columns
     }
 
-    /// An object's cells for those. `currency` is that of its row, which may be its parent's.
+    /// An object's cells for [`Resource::columns`]. `currency` is that of its row, which may be its parent's.
     pub fn read_cells(self, object: Value<'_>, currency: Option<Currency>) -> Row {
         let own = || paysluice_columns::currency(object.member("currency")?);
         self.columns().read(object, currency.or_else(own))
@@ -150,7 +150,7 @@ mod tests {
     fn all_that_is_not_free_text_is_harmless() {
         for resource in Resource::with_tables() {
             let section = resource.section();
-            let mut paths = Vec::from_iter(section.naming_paths.iter().map(|&(path, _)| path));
+            let mut paths = Vec::from_iter(section.reference_paths.iter().map(|&(path, _)| path));
             paths.extend(resource.0.texts.iter().chain(&resource.0.fractional_amount));
             for column in section.columns.definitions() {
                 paths.extend(column.currency_paths());

@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    ops::Range,
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
@@ -20,11 +21,11 @@ pub(crate) const TIERS: &str = "tiers";
 /// Where API versions before 2025-03-31 hold a whole discount without being asked.
 pub(crate) const OLD_DISCOUNT: &str = "discount";
 
-/// For each list that Stripe has refused to expand: how many of its expansions are left.
+/// For each list that Stripe has refused to expand: how many of its expansions it still serves.
 #[derive(Debug, Default)]
-pub(crate) struct Granted(Mutex<HashMap<Resource, usize>>);
+pub(crate) struct AllowedExpansions(Mutex<HashMap<Resource, usize>>);
 
-impl Granted {
+impl AllowedExpansions {
     fn lock(&self) -> MutexGuard<'_, HashMap<Resource, usize>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -34,7 +35,7 @@ impl Granted {
 #[derive(Clone, Copy)]
 pub(crate) struct Details {
     resource: Resource,
-    /// What leads from the top of a reply to an object.
+    /// The path from the top of a reply to an object: `data.` in a list.
     prefix: &'static str,
 }
 
@@ -58,19 +59,19 @@ impl Details {
         request: &Request,
         slot: Slot,
     ) -> Result<Response, Error> {
-        let granted = &endpoint.client.shared.granted;
-        let known = granted.lock().get(&self.resource).copied();
+        let allowed = &endpoint.client.shared.allowed_expansions;
+        let known = allowed.lock().get(&self.resource).copied();
         let asked = known.unwrap_or(self.resource.0.details.len());
         let response = endpoint
-            .send_as_it_is(self.added_to(request, asked), slot)
+            .send_with_retries(self.added_to(request, asked), slot)
             .await?;
-        for fewer in (0..fewer_than(&response, asked)).rev() {
+        for fewer in counts_to_try(&response, asked).rev() {
             let plainer = self.added_to(request, fewer);
             let second = endpoint
-                .send_as_it_is(plainer, endpoint.slot().await?)
+                .send_with_retries(plainer, endpoint.slot().await?)
                 .await?;
             if second.status() == 200 {
-                if granted.lock().insert(self.resource, fewer) != Some(fewer) {
+                if allowed.lock().insert(self.resource, fewer) != Some(fewer) {
                     self.warn(fewer);
                 }
                 return Ok(second);
@@ -79,25 +80,25 @@ impl Details {
         Ok(response)
     }
 
-    fn warn(self, granted: usize) {
+    fn warn(self, allowed: usize) {
         tracing::warn!(
             "Stripe refuses to expand `{}` in {}, so that is left out; check the key's permissions and the API version",
-            self.resource.0.details[granted..].join("` and `"),
+            self.resource.0.details[allowed..].join("` and `"),
             self.resource
         );
     }
 }
 
-/// Below how many expansions a request is worth another try, after this answer.
-fn fewer_than(response: &Response, asked: usize) -> usize {
+/// The smaller numbers of expansions with which a refused request may still succeed.
+fn counts_to_try(response: &Response, asked: usize) -> Range<usize> {
     let says = |field, word| error_field(response, field).is_some_and(|it| it.contains(word));
     match response.status() {
-        400 if says("param", "expand") || says("message", "expand") => asked,
-        // They all need the same permission.
+        400 if says("param", "expand") || says("message", "expand") => 0..asked,
+        // All expansions need the same permission, so only a request with none can succeed.
         401 | 403 if says("message", "permission") && !says("code", "account_invalid") => {
-            asked.min(1)
+            0..asked.min(1)
         }
-        _ => 0,
+        _ => 0..0,
     }
 }
 

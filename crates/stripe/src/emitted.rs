@@ -7,10 +7,10 @@ use paysluice_flow::Mark;
 
 use crate::{Object, query::Span};
 
-/// The part of a range whose objects have left the read.
+/// The part of a range whose objects the read has yielded.
 pub(crate) struct EmittedRange {
     whole: Span,
-    /// The seconds of the objects that have left.
+    /// From the second of the oldest object yielded to just past that of the newest.
     seconds: Option<Range<i64>>,
 }
 
@@ -22,8 +22,8 @@ impl EmittedRange {
         }
     }
 
-    pub(crate) fn note(&mut self, leaving: &[Object]) {
-        for second in leaving.iter().filter_map(Object::second) {
+    pub(crate) fn note(&mut self, objects: &[Object]) {
+        for second in objects.iter().filter_map(Object::second) {
             let seen = self.seconds.take().unwrap_or(second..second);
             self.seconds = Some(seen.start.min(second)..seen.end.max(second + 1));
         }

@@ -28,11 +28,11 @@ const KNOWN_CODES: [&str; 11] = [
 pub struct Error {
     pub(crate) cause: Cause,
     pub(crate) request_id: Option<String>,
-    /// The number of attempts, if the last failed in a way that may pass.
+    /// The number of attempts, if the last failure was a transient one.
     pub(crate) gave_up_after: Option<u32>,
 }
 
-/// What a request asked for, as far as explaining its refusal needs it.
+/// What a request asked for. A refusal is explained by it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Target {
     permission: &'static str,
@@ -236,7 +236,7 @@ impl Error {
         )
     }
 
-    /// Takes any HTTP 400 or 404 for a lost cursor.
+    /// Treats any HTTP 400 or 404 as a cursor whose object no longer exists.
     pub(crate) fn blaming_the_cursor(mut self) -> Self {
         if let Cause::Refused {
             status: 400 | 404,

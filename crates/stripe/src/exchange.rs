@@ -10,7 +10,7 @@ use crate::{
     Client, Error, Resource,
     details::Details,
     error::{self, BadPage, Cause, Target},
-    retry::{Retries, Setback},
+    retry::{Retries, TransientFailure},
 };
 
 /// Stripe allows 20 reads a second of Files, and 25 of any other endpoint.
@@ -61,11 +61,11 @@ impl Endpoint {
     pub(crate) async fn send(&self, request: Request, slot: Slot) -> Result<Response, Error> {
         match self.details {
             Some(details) => details.send(self, &request, slot).await,
-            None => self.send_as_it_is(request, slot).await,
+            None => self.send_with_retries(request, slot).await,
         }
     }
 
-    pub(crate) async fn send_as_it_is(
+    pub(crate) async fn send_with_retries(
         &self,
         request: Request,
         slot: Slot,
@@ -78,23 +78,23 @@ impl Endpoint {
         let mut retries = Retries::new(config);
         let mut call = http.call(Some(slot.turn));
         loop {
-            let failure = match call.send(&request).await {
+            let outcome = match call.send(&request).await {
                 Ok(response) if response.status() == 200 => return Ok(response),
-                failure => failure,
+                other => other,
             };
-            let setback = Setback::of(&failure);
+            let transient = TransientFailure::of(&outcome);
             let successes = http.pacer().successes();
-            if let Some(pause) = setback.and_then(|it| retries.after(it, successes)) {
+            if let Some(pause) = transient.and_then(|it| retries.after(it, successes)) {
                 call.pause(pause).await;
                 continue;
             }
-            let error = match failure {
-                Ok(response) if setback.is_none() => return Ok(response),
+            let error = match outcome {
+                Ok(response) if transient.is_none() => return Ok(response),
                 Ok(response) => Error::refused(&response, self.target),
                 Err(error) => Error::new(Cause::Transport(error), None),
             };
             return Err(Error {
-                gave_up_after: setback.map(|_| call.attempts()),
+                gave_up_after: transient.map(|_| call.attempts()),
                 ..error
             });
         }

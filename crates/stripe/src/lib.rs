@@ -77,9 +77,9 @@ mod read;
 mod read_ahead;
 mod redact;
 mod resource;
+mod retrieve;
 mod retry;
 mod settling;
-mod single;
 mod source;
 mod strategy;
 pub mod sync;
@@ -107,5 +107,5 @@ pub use paysluice_schema::{
 pub use query::Query;
 pub use redact::redact;
 pub use resource::Resource;
+pub use retrieve::{Balance, Identity, Retrieved};
 pub use secrecy::SecretString;
-pub use single::{Balance, Identity, Retrieved};

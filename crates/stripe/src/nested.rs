@@ -8,7 +8,7 @@ use crate::{
     Client, Error, Object, Query, Reason, Resource,
     error::{BadPage, Cause, Target},
     exchange::Endpoint,
-    object::{Inherited, Reading},
+    object::{ParentFields, ReadOptions},
     page::Page,
     plan::Order,
     query::Span,
@@ -18,7 +18,7 @@ use crate::{
 /// Invoice lines have had ids of their own, which start like this, since API version 2019-12-03.
 const UNIQUE_LINE_ID: &str = "il_";
 const LARGEST_PAGE: u32 = 100;
-/// How often a list of lines is read from its start before its changing is given up on.
+/// How often the lines of an invoice are read from the start, if they keep changing.
 const ATTEMPTS: u32 = 3;
 
 impl Client {
@@ -56,15 +56,15 @@ impl Client {
         let Some(link) = query.resource.0.parent else {
             return Err(Error::new(Cause::NotNested(query.resource), None));
         };
-        let reading = Reading {
-            parent: Some(Inherited::from(parent)),
-            ..self.reading(query, layout)
+        let options = ReadOptions {
+            parent: Some(ParentFields::from(parent)),
+            ..self.read_options(query, layout)
         };
         let mut is_known_to_have_some = false;
         if let Some(field) = link.embedded {
             let embedded = self.parse(parent.content.as_bytes(), |parent| {
                 let [list] = parent.fields([field])?;
-                let read = |list| Page::read(list, Span::default(), &reading);
+                let read = |list| Page::read(list, Span::default(), &options);
                 list.optional().map(read).transpose()
             });
             // A longer list is read from its start, since its tenth entry may be gone by now.
@@ -77,9 +77,9 @@ impl Client {
             }
         }
         let children = if query.resource == Resource::INVOICE_LINES {
-            self.invoice_lines(query, &reading, &parent.id).await
+            self.invoice_lines(query, &options, &parent.id).await
         } else {
-            let chunks = self.walk(query, &[], reading, Order::NewestFirst);
+            let chunks = self.walk(query, &[], options, Order::NewestFirst);
             Chunk::rows(chunks).try_collect().await
         };
         match children {
@@ -96,18 +96,18 @@ impl Client {
     async fn invoice_lines(
         &self,
         query: &Query,
-        reading: &Reading,
+        options: &ReadOptions,
         invoice: &str,
     ) -> Result<Vec<Object>, Error> {
         let endpoint = Endpoint::new(self, query.resource.0.path, Target::list(query.resource));
-        let request = list_request(query, reading);
+        let request = list_request(query, options);
         let read = async |limit: u32, cursor: Option<&Object>| {
             let mut request = Request::clone(&request).query("limit", limit);
             if let Some(line) = cursor {
                 request = request.query("starting_after", &line.id);
             }
             let response = endpoint.get(request).await?;
-            endpoint.parse(&response, |body| Page::read(body, Span::default(), reading))
+            endpoint.parse(&response, |body| Page::read(body, Span::default(), options))
         };
 
         let (mut lines, mut limit, mut attempts) = (Vec::new(), self.config.page_size, 1);

@@ -35,15 +35,15 @@ pub struct Object {
     /// columns point into it, so read them before you change it.
     pub content: String,
     pub(crate) resource: Resource,
-    /// Those of [`Resource::columns`]. They point into `content`.
+    /// The cells of [`Resource::columns`], which point into `content`.
     pub(crate) cells: Row,
     discounts: Vec<Object>,
     defect: Option<Box<BadPage>>,
 }
 
-/// How an object is read.
+/// How an object is read from its JSON.
 #[derive(Clone, Debug)]
-pub(crate) struct Reading {
+pub(crate) struct ReadOptions {
     pub(crate) resource: Resource,
     pub(crate) layout: Layout,
     pub(crate) redact_secrets: bool,
@@ -51,10 +51,10 @@ pub(crate) struct Reading {
     pub(crate) skips_columns: bool,
     pub(crate) takes_discounts: bool,
     pub(crate) scrubber: Option<Arc<Scrubber>>,
-    pub(crate) parent: Option<Inherited>,
+    pub(crate) parent: Option<ParentFields>,
 }
 
-impl Reading {
+impl ReadOptions {
     pub(crate) fn of(query: &Query) -> Self {
         Self {
             resource: query.resource,
@@ -71,13 +71,13 @@ impl Reading {
 
 /// What a nested object takes from its parent.
 #[derive(Clone, Debug)]
-pub(crate) struct Inherited {
+pub(crate) struct ParentFields {
     pub(crate) id: String,
     created: Option<Timestamp>,
     currency: Option<Currency>,
 }
 
-impl From<&Object> for Inherited {
+impl From<&Object> for ParentFields {
     fn from(parent: &Object) -> Self {
         Self {
             id: parent.id.clone(),
@@ -93,8 +93,8 @@ impl Object {
     /// # Errors
     /// If it would not be accepted in a response.
     pub fn parse(resource: Resource, json: &str) -> Result<Self, Error> {
-        let reading = Reading::of(&Query::new(resource));
-        Ok(with_parser(json, |item| Self::read(item, &reading))?)
+        let options = ReadOptions::of(&Query::new(resource));
+        Ok(with_parser(json, |item| Self::read(item, &options))?)
     }
 
     /// The list that it was read from.
@@ -140,7 +140,7 @@ impl Object {
         mem::take(&mut self.discounts)
     }
 
-    /// The same, for reading.
+    /// Those discounts, without taking them.
     pub fn discounts(&self) -> &[Self] {
         &self.discounts
     }
@@ -168,28 +168,29 @@ impl Object {
         self.created.map(Timestamp::as_second)
     }
 
-    pub(crate) fn read(item: Value<'_>, reading: &Reading) -> Result<Self, BadPage> {
-        let mut object = Self::read_built_in(item, reading)?;
-        if reading.layout == Layout::Contract && reading.scrubber.is_none() {
-            object.content = match reading.redact_secrets {
-                true => redact(item.json()),
-                false => item.json().into(),
+    pub(crate) fn read(item: Value<'_>, options: &ReadOptions) -> Result<Self, BadPage> {
+        let mut object = Self::read_built_in(item, options)?;
+        if options.layout == Layout::Contract && options.scrubber.is_none() {
+            object.content = if options.redact_secrets {
+                redact(item.json())
+            } else {
+                item.json().into()
             };
             return Ok(object);
         }
         // The columns come last, so that they hold nothing that `content` has lost.
         let mut edited = None;
-        if reading.takes_discounts {
-            edited = object.read_discounts(item, reading);
+        if options.takes_discounts {
+            edited = object.read_discounts(item, options);
         }
-        if reading.redact_secrets {
+        if options.redact_secrets {
             edited = redacted(latest(&edited, item)).or(edited);
         }
-        if let Some(scrubber) = &reading.scrubber {
-            let kind = reading.resource.kind();
+        if let Some(scrubber) = &options.scrubber {
+            let kind = options.resource.kind();
             edited = Some(scrubber.scrub(latest(&edited, item), harmless(), kind));
         }
-        if !reading.skips_columns {
+        if !options.skips_columns {
             object.cells = object.read_cells(latest(&edited, item));
         }
         object.content = edited.map_or_else(|| item.json().into(), Edited::into_json);
@@ -201,16 +202,16 @@ impl Object {
     }
 
     /// Gives the object with ids in the place of its expanded discounts, if it has any.
-    fn read_discounts(&mut self, item: Value<'_>, reading: &Reading) -> Option<Edited> {
-        let mut expanded = details::expanded_discounts(reading.resource, item);
-        let own_reading = Reading {
+    fn read_discounts(&mut self, item: Value<'_>, options: &ReadOptions) -> Option<Edited> {
+        let mut expanded = details::expanded_discounts(options.resource, item);
+        let discount_options = ReadOptions {
             resource: Resource::DISCOUNTS,
             parent: None,
-            ..reading.clone()
+            ..options.clone()
         };
-        let embedded = details::embedded_discount(reading.resource, item);
+        let embedded = details::embedded_discount(options.resource, item);
         for discount in embedded.iter().chain(&expanded) {
-            match Self::read(*discount, &own_reading) {
+            match Self::read(*discount, &discount_options) {
                 Ok(discount) if discount.defect.is_none() => self.discounts.push(discount),
                 _ => tracing::warn!(
                     "a discount of `{}` is malformed, and is left out",
@@ -226,10 +227,10 @@ impl Object {
         Some(editor.finish())
     }
 
-    /// All but its content and what is taken from that.
-    fn read_built_in(item: Value<'_>, reading: &Reading) -> Result<Self, BadPage> {
-        let (spec, parent) = (reading.resource.0, reading.parent.as_ref());
-        let [id, created, columns @ ..] = item.fields([
+    /// The object without its `content` and its `cells`.
+    fn read_built_in(item: Value<'_>, options: &ReadOptions) -> Result<Self, BadPage> {
+        let (spec, parent) = (options.resource.0, options.parent.as_ref());
+        let [id, created, common @ ..] = item.fields([
             "id",
             spec.time.unwrap_or("created"),
             spec.amount.unwrap_or("amount"),
@@ -243,7 +244,7 @@ impl Object {
         }
         let created = match spec.time {
             // API versions before 2019-03-14 have this name for an invoice's time.
-            Some(_) if reading.resource == Resource::INVOICES && !created.is_present() => {
+            Some(_) if options.resource == Resource::INVOICES && !created.is_present() => {
                 time(item.fields(["date"])?[0])
             }
             Some(_) => time(created),
@@ -258,19 +259,19 @@ impl Object {
             status: None,
             customer: None,
             content: String::new(),
-            resource: reading.resource,
+            resource: options.resource,
             cells: Row::default(),
             discounts: Vec::new(),
             defect: None,
         };
         // The contract asks nothing of an object but its id.
-        if reading.layout == Layout::Contract {
+        if options.layout == Layout::Contract {
             return Ok(object);
         }
-        if let Err(why) = created.and_then(|_| object.read_columns(item, columns, reading)) {
+        if let Err(why) = created.and_then(|_| object.read_common_fields(item, common, options)) {
             let (id, why) = (object.id.clone(), Box::new(why));
             let defect = BadPage::Object { id, why };
-            if !reading.keeps_unreadable {
+            if !options.keeps_unreadable {
                 return Err(defect);
             }
             object.defect = Some(Box::new(defect));
@@ -278,15 +279,15 @@ impl Object {
         Ok(object)
     }
 
-    fn read_columns(
+    fn read_common_fields(
         &mut self,
         item: Value<'_>,
         [amount, currency, status, customer]: [Field<'_>; 4],
-        reading: &Reading,
+        options: &ReadOptions,
     ) -> Result<(), BadPage> {
-        let (resource, spec) = (reading.resource, reading.resource.0);
+        let (resource, spec) = (options.resource, options.resource.0);
         if resource.has_column("currency") {
-            let parent = reading.parent.as_ref().filter(|_| spec.amount.is_some());
+            let parent = options.parent.as_ref().filter(|_| spec.amount.is_some());
             self.currency = currency_code(currency)?.or(parent.and_then(|it| it.currency));
         }
         self.amount = match (spec.amount.and(amount.optional()), self.currency) {
@@ -312,7 +313,7 @@ fn latest<'a>(edited: &'a Option<Edited>, original: Value<'a>) -> Value<'a> {
     edited.as_ref().map_or(original, Edited::value)
 }
 
-/// What `read` makes of some JSON. It must not parse anything itself.
+/// Parses JSON with this thread's parser, and hands it to `read`, which must not call this again.
 pub(crate) fn with_parser<T>(
     json: &str,
     read: impl FnOnce(Value<'_>) -> Result<T, BadPage>,

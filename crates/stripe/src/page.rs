@@ -1,13 +1,13 @@
 use paysluice_json::Value;
 
-use crate::{Object, error::BadPage, object::Reading, query::Span};
+use crate::{Object, error::BadPage, object::ReadOptions, query::Span};
 
 /// One request of a list.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct PageRequest {
     /// The range of the lane that asks.
     pub(crate) created: Span,
-    /// A lower end for that range, in a lane that has lost its cursor.
+    /// An earlier `created[lt]` for that range, once the lane has lost its cursor.
     pub(crate) resumed_below: Option<i64>,
     pub(crate) starting_after: Option<String>,
 }
@@ -29,21 +29,22 @@ pub(crate) struct Page {
 }
 
 impl Page {
-    pub(crate) fn read(list: Value<'_>, asked: Span, reading: &Reading) -> Result<Self, BadPage> {
+    pub(crate) fn read(
+        list: Value<'_>,
+        asked: Span,
+        options: &ReadOptions,
+    ) -> Result<Self, BadPage> {
         let [data, has_more] = list.fields(["data", "has_more"])?;
         let items = data.required()?.items()?;
         let has_more = has_more.required()?.boolean()?;
         let objects = items
-            .map(|item| Object::read(item, reading))
+            .map(|item| Object::read(item, options))
             .collect::<Result<Vec<_>, _>>()?;
         if has_more && objects.is_empty() {
             return Err(BadPage::EmptyWithMore);
         }
-        if !objects
-            .iter()
-            .filter_map(Object::second)
-            .all(|second| asked.contains(second))
-        {
+        let mut seconds = objects.iter().filter_map(Object::second);
+        if !seconds.all(|second| asked.contains(second)) {
             return Err(BadPage::OutsideRange);
         }
         Ok(Self { objects, has_more })

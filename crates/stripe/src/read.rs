@@ -1,4 +1,7 @@
-//! A whole resource from its parts: its passes, or the children of each of its parents.
+//! Reads a whole resource from its parts: the children of each of its parents, or its passes.
+//!
+//! A pass is one walk through a list with fixed parameters. Some lists need two, such as one for
+//! active prices and one for inactive ones.
 
 use std::collections::{HashSet, VecDeque};
 
@@ -6,7 +9,7 @@ use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use paysluice_flow::{Chunk, Layout};
 
 use crate::{
-    Chunks, Client, Error, Object, Query, Resource, emitted::EmittedRange, object::Reading,
+    Chunks, Client, Error, Object, Query, Resource, emitted::EmittedRange, object::ReadOptions,
     plan::Order, query::Span,
 };
 
@@ -16,13 +19,13 @@ impl Client {
         if let Some(parent) = spec.parent {
             return self.read_children(query, parent.resource, layout);
         }
-        let reading = self.reading(&query, layout);
-        let walk = |pass, order| self.walk(&query, pass, reading.clone(), order);
+        let options = self.read_options(&query, layout);
+        let walk = |pass, order| self.walk(&query, pass, options.clone(), order);
         match spec.passes {
             [pass] if spec.takes_created => walk(pass, order),
             passes => {
                 let walks = passes.iter().map(|pass| walk(pass, Order::NewestFirst));
-                marked(
+                with_marks(
                     newest_first(walks.collect()),
                     query.created,
                     spec.takes_created,
@@ -31,11 +34,11 @@ impl Client {
         }
     }
 
-    pub(crate) fn reading(&self, query: &Query, layout: Layout) -> Reading {
-        Reading {
+    pub(crate) fn read_options(&self, query: &Query, layout: Layout) -> ReadOptions {
+        ReadOptions {
             layout,
             redact_secrets: self.config.redact_secrets == Some(true),
-            ..Reading::of(query)
+            ..ReadOptions::of(query)
         }
     }
 
@@ -49,7 +52,7 @@ impl Client {
             parents.created = range;
         }
         let client = self.clone();
-        let families = self
+        let children = self
             .list(parents)
             .map_ok(move |parent| {
                 let (client, query) = (client.clone(), query.clone());
@@ -57,14 +60,14 @@ impl Client {
             })
             .try_buffered(self.config.concurrency)
             .try_ready_chunks(100)
-            .map_ok(|families| families.into_iter().flatten().flatten().collect())
+            .map_ok(|children| children.into_iter().flatten().flatten().collect())
             .map_err(|failure| failure.1);
-        marked(families, range, !has_own_time && parent.takes_created())
+        with_marks(children, range, !has_own_time && parent.takes_created())
     }
 }
 
 /// Keeps the objects in `range`, and those without a time, and says how far they are complete.
-fn marked(
+fn with_marks(
     pieces: impl Stream<Item = Result<Vec<Object>, Error>> + Send + 'static,
     range: Span,
     is_newest_first: bool,
@@ -101,8 +104,9 @@ fn newest_first(passes: Vec<Chunks>) -> impl Stream<Item = Result<Vec<Object>, E
 }
 
 struct Merger {
-    /// The passes that have not ended, each with the objects that it has given and that wait.
+    /// The passes that have not ended, each with the objects that it has given and that are not merged yet.
     passes: Vec<(Chunks, VecDeque<Object>)>,
+    /// The second of the latest object. Only within one second can an object come twice.
     second: Option<i64>,
     ids_in_second: HashSet<String>,
 }

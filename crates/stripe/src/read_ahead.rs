@@ -15,7 +15,6 @@ use std::{
 
 use futures_util::{StreamExt, stream};
 use paysluice_flow::{Error, Event, Events};
-use paysluice_schema::Column;
 
 use crate::Client;
 
@@ -156,15 +155,11 @@ impl<Reads: Iterator<Item = Result<AccountRead, Error>>> Queue<Reads> {
 
 /// About how much memory an event takes. Nearly all of it is the objects' JSON.
 fn bytes(event: &Result<Event, Error>) -> usize {
-    let Ok(Event::Batch(batch)) = event else {
-        return 0;
-    };
-    let of_column = |column: &Column| match column {
-        Column::Text(cells) | Column::Json(cells) => cells.iter().flatten().map(String::len).sum(),
+    match event {
+        Ok(Event::Batch(batch)) => {
+            let cells = batch.len() * batch.columns().len();
+            batch.text_bytes() + cells * size_of::<String>()
+        }
         _ => 0,
-    };
-    let columns = batch.columns().iter();
-    columns
-        .map(|it| of_column(it) + batch.len() * size_of::<String>())
-        .sum()
+    }
 }

@@ -28,10 +28,12 @@ pub(crate) struct Spec {
     pub(crate) objects: &'static [&'static str],
     /// What the Dashboard calls the permission that a restricted key needs.
     pub(crate) permission: &'static str,
-    /// The list is whole once it has been read with each of these.
+    /// The list is complete once it has been walked with each of these sets of parameters.
     pub(crate) passes: &'static [Parameters],
     pub(crate) takes_created: bool,
+    /// The field that gives `created`.
     pub(crate) time: Option<&'static str>,
+    /// The field that gives `amount`.
     pub(crate) amount: Option<&'static str>,
     /// The field that has the amount as text, where it is no whole number of minor units.
     pub(crate) fractional_amount: Option<&'static str>,
@@ -39,7 +41,7 @@ pub(crate) struct Spec {
     pub(crate) texts: &'static [&'static str],
     /// An amount without a currency is an error, not a null.
     pub(crate) needs_currency: bool,
-    /// Paths of fields, joined by dots. Arrays on the way do not count.
+    /// The fields that can differ on every read, as names joined by dots. Arrays on the way do not count.
     pub(crate) volatile: &'static [&'static str],
     /// The expansions that a query with details asks for, the most wanted first.
     pub(crate) details: &'static [&'static str],

@@ -14,11 +14,11 @@ const SLOW_DOWN: SlowDown = SlowDown {
     regain: 0.25,
 };
 
-/// A failed attempt that may pass.
+/// A failed attempt that is worth repeating.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Setback {
+pub(crate) struct TransientFailure {
     kind: Kind,
-    at_least: Duration,
+    retry_after: Duration,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,14 +29,14 @@ enum Kind {
     Lock,
 }
 
-impl Setback {
-    pub(crate) fn of(failure: &Result<Response, paysluice_http::Error>) -> Option<Self> {
-        let response = match failure {
+impl TransientFailure {
+    pub(crate) fn of(outcome: &Result<Response, paysluice_http::Error>) -> Option<Self> {
+        let response = match outcome {
             Ok(response) => response,
             Err(error) => {
                 let fault = Self {
                     kind: Kind::Fault,
-                    at_least: Duration::ZERO,
+                    retry_after: Duration::ZERO,
                 };
                 return error.is_transient().then_some(fault);
             }
@@ -48,11 +48,11 @@ impl Setback {
             (409 | 500..=599, _) | (_, Some("true")) => Kind::Fault,
             _ => return None,
         };
-        let at_least = match response.retry_after() {
+        let retry_after = match response.retry_after() {
             Some(RetryAfter::Wait(wait)) => wait,
             Some(RetryAfter::Unsupported) | None => Duration::ZERO,
         };
-        Some(Self { kind, at_least })
+        Some(Self { kind, retry_after })
     }
 }
 
@@ -74,9 +74,9 @@ impl<'a> Retries<'a> {
         }
     }
 
-    /// The wait before the next attempt, if there is one. `successes` counts those of the whole run.
-    pub(crate) fn after(&mut self, setback: Setback, successes: u64) -> Option<Pause> {
-        if setback.at_least > LONGEST_WAIT {
+    /// The wait before the next attempt, if there is one. `successes` counts the whole run's requests that succeeded.
+    pub(crate) fn after(&mut self, failure: TransientFailure, successes: u64) -> Option<Pause> {
+        if failure.retry_after > LONGEST_WAIT {
             return None;
         }
         // On a shared account some request of a long run is bound to be unlucky several times in
@@ -85,8 +85,8 @@ impl<'a> Retries<'a> {
             self.successes = successes;
             self.throttles = Backoff::doubling(self.config.rate_limit_retry);
         }
-        let wait = |backoff: &mut Backoff| Some(backoff.next()?.max(setback.at_least));
-        Some(match setback.kind {
+        let wait = |backoff: &mut Backoff| Some(backoff.next()?.max(failure.retry_after));
+        Some(match failure.kind {
             Kind::Fault => Pause::AfterFault(wait(&mut self.faults)?),
             Kind::RateLimit => Pause::Throttled(wait(&mut self.throttles)?, Some(SLOW_DOWN)),
             Kind::Lock => Pause::Throttled(wait(&mut self.throttles)?, None),

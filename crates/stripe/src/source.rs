@@ -9,18 +9,14 @@ impl Resource {
     /// The columns of its typed table: `id`, a child's `parent_id`, `created`, those of `amount`,
     /// `currency`, `status` and `customer` that it has, `content`, and then its [`Resource::columns`].
     pub fn schema(self) -> Schema {
-        let parent = self
-            .parent()
+        let spec = self.0;
+        let parent = spec
+            .parent
             .map(|_| Field::required("parent_id", Type::Text));
-        let amount = self
-            .0
+        let amount = spec
             .amount
             .map(|_| Field::nullable("amount", Type::Decimal));
-        let texts = self
-            .0
-            .texts
-            .iter()
-            .map(|&it| Field::nullable(it, Type::Text));
+        let texts = spec.texts.iter().map(|&it| Field::nullable(it, Type::Text));
         Schema::new(
             [Field::required("id", Type::Text)]
                 .into_iter()

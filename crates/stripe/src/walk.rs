@@ -12,7 +12,7 @@ use crate::{
     error::{self, Target},
     exchange::{Endpoint, Slot, segment},
     lane::Recovery,
-    object::Reading,
+    object::ReadOptions,
     page::{Page, PageRequest},
     plan::{ListPlan, Order, Reply},
     query::Span,
@@ -26,7 +26,7 @@ struct Walk {
     endpoint: Endpoint,
     /// What the requests for all pages share.
     request: Arc<Request>,
-    reading: Arc<Reading>,
+    options: Arc<ReadOptions>,
     ready_at: Option<Timestamp>,
 }
 
@@ -36,11 +36,11 @@ impl crate::Client {
         &self,
         query: &Query,
         pass: Parameters,
-        reading: Reading,
+        options: ReadOptions,
         order: Order,
     ) -> Chunks {
         let (spec, config) = (query.resource.0, &self.config);
-        let mut request = list_request(query, &reading).query("limit", config.page_size);
+        let mut request = list_request(query, &options).query("limit", config.page_size);
         for (name, value) in pass {
             request = request.query(name, value);
         }
@@ -64,7 +64,7 @@ impl crate::Client {
             endpoint: Endpoint::new(self, spec.path, Target::list(query.resource))
                 .asking_for(Details::of(query, "data.")),
             request: Arc::new(request),
-            reading: Arc::new(reading),
+            options: Arc::new(options),
             ready_at: query.ready_at,
         };
         merge::run(plan, walk, config.concurrency)
@@ -72,9 +72,9 @@ impl crate::Client {
 }
 
 /// The request for a list, less its paging and its range.
-pub(crate) fn list_request(query: &Query, reading: &Reading) -> Request {
+pub(crate) fn list_request(query: &Query, options: &ReadOptions) -> Request {
     let spec = query.resource.0;
-    let mut request = match spec.parent.zip(reading.parent.as_ref()) {
+    let mut request = match spec.parent.zip(options.parent.as_ref()) {
         Some((_, parent)) if spec.path.contains("{}") => {
             Request::get(spec.path.replace("{}", &segment(&parent.id)))
         }
@@ -134,10 +134,10 @@ impl merge::Fetch<ListPlan> for Walk {
             }
         }
         let response = self.send(http, slot).await?;
-        let read = |body: paysluice_json::Value<'_>| Page::read(body, asked, &self.reading);
+        let read = |body: paysluice_json::Value<'_>| Page::read(body, asked, &self.options);
         let mut page = self.endpoint.parse(&response, read);
         // How Stripe refuses a cursor that has expired is not documented.
-        if self.reading.resource.absence() == Absence::Expired && request.starting_after.is_some() {
+        if self.options.resource.absence() == Absence::Expired && request.starting_after.is_some() {
             page = page.map_err(Error::blaming_the_cursor);
         }
         Ok(Reply {

@@ -1,8 +1,11 @@
-//! The options of the two sources, as their contracts have them. Nothing here sends a request.
+//! The options of the two sources, as their contracts have them.
+
+use std::time::Duration;
 
 use paysluice_job::Job;
+use paysluice_sim::Fault;
 
-use crate::{PAYPAL, STRIPE, idle_variables};
+use crate::{PAYPAL, STRIPE, World, idle_variables};
 
 /// Why the job is refused whose source is this open block with these further options.
 fn refusal(source: &str, options: &str) -> Option<String> {
@@ -70,4 +73,16 @@ fn a_test_server_needs_mock_mode_and_that_needs_the_mock_credentials() {
         refusal("mock-secret", "other"),
         "`mock_mode` needs exactly the client id mock-client and the secret mock-secret"
     );
+}
+
+#[tokio::test]
+async fn a_timeout_of_0_is_no_limit() {
+    let world = World::new().await;
+    world.sim.fail(1, Fault::Delay(Duration::from_millis(50)));
+    let source = format!("{STRIPE}, connect_timeout_ms = 0, socket_timeout_ms = 0 }}");
+    let sink = "Console { log.print.data = false }";
+    world
+        .run(&format!("source {{ {source} }}\nsink {{ {sink} }}"))
+        .await;
+    assert_eq!(world.sim.stats().requests(), 1);
 }

@@ -270,7 +270,7 @@ impl Erasures {
         } else if text.contains("%40") {
             emails_in(&percent_decode_str(text).decode_utf8_lossy()).any(is_erased)
         } else {
-            self.hash_key.is_some() && HashKey::could_have_given(text) && is_erased(text)
+            self.hash_key.is_some() && HashKey::looks_like_hash(text) && is_erased(text)
         }
     }
 }

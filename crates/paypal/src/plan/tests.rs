@@ -1,7 +1,7 @@
 //! A full buffer and late replies, which no small read against the simulator can show.
 
 use super::*;
-use crate::window::{Edition, LONGEST};
+use crate::window::{LONGEST, ReportState};
 
 const ROW: &str = r#"{"transaction_info":{}}"#;
 const ROW_BYTES: usize = size_of::<Transaction>() + ROW.len();
@@ -39,7 +39,7 @@ fn answer(plan: &mut ReportPlan, ticket: Ticket) {
 fn answer_of(plan: &mut ReportPlan, ticket: Ticket, total_items: u32) {
     let page = crate::page::Page {
         account: "A".into(),
-        edition: Edition {
+        state: ReportState {
             total_items,
             horizon: None,
         },
@@ -55,7 +55,7 @@ fn answer_of(plan: &mut ReportPlan, ticket: Ticket, total_items: u32) {
 
 #[test]
 fn with_a_full_buffer_only_the_oldest_part_is_read() {
-    let mut plan = plan(Range::Rough(span(2 * LONGEST)));
+    let mut plan = plan(Range::Untrimmed(span(2 * LONGEST)));
     let first = with_full_buffer(&mut plan);
     assert_eq!(first.len(), 1);
     answer(&mut plan, first[0]);
@@ -89,7 +89,7 @@ fn both_probes_are_read_even_with_a_full_buffer() {
 
 #[test]
 fn a_page_counts_as_held_from_its_request_until_it_leaves() {
-    let mut plan = plan(Range::Rough(span(60)));
+    let mut plan = plan(Range::Untrimmed(span(60)));
     let first = with_empty_buffer(&mut plan);
     answer(&mut plan, first[0]);
     assert_eq!(plan.held_bytes(), ROW_BYTES);
@@ -105,7 +105,7 @@ fn a_page_counts_as_held_from_its_request_until_it_leaves() {
 
 #[test]
 fn a_part_that_is_read_again_takes_only_the_replies_to_its_new_requests() {
-    let mut plan = plan(Range::Rough(span(LONGEST + 60)));
+    let mut plan = plan(Range::Untrimmed(span(LONGEST + 60)));
     let first_pages = with_empty_buffer(&mut plan);
     answer(&mut plan, first_pages[0]);
     let old = with_empty_buffer(&mut plan);

@@ -1,6 +1,6 @@
 //! Whether two readings of an object differ.
 
-use std::{borrow::Cow, cell::RefCell};
+use std::{borrow::Cow, cell::RefCell, iter::zip};
 
 use bigdecimal::BigDecimal;
 use paysluice_json::{Kind, Parser, Value, canonical::storable};
@@ -28,15 +28,18 @@ impl Resource {
         // An event's snapshot is frozen.
         let is_copy = |kind: &str| self != Self::EVENTS && !is_own(kind);
         let lacks_tiers = |json: &str| self.has_tiers() && !json.contains(r#""tiers":"#);
-        match lacks_tiers(left) || lacks_tiers(right) {
-            true => compare(left, right, &[self.0.volatile, &[TIERS]].concat(), &is_copy),
-            false => compare(left, right, self.0.volatile, &is_copy),
+        let mut ignored = self.0.volatile.to_vec();
+        if lacks_tiers(left) || lacks_tiers(right) {
+            ignored.push(TIERS);
         }
+        compare(left, right, &ignored, &is_copy)
     }
 }
 
 /// Tells, by the value of `object`, whether an object is only compared by its id.
 type IsCopy<'a> = &'a dyn Fn(&str) -> bool;
+
+type Member<'a> = (Cow<'a, str>, Value<'a>);
 
 thread_local! {
     /// Setting up a parser's buffers would cost as much as using them.
@@ -55,7 +58,7 @@ fn compare(left: &str, right: &str, volatile: &[&str], is_copy: IsCopy<'_>) -> b
     })
 }
 
-fn same(left: Value<'_>, right: Value<'_>, volatile: &[&str], is_copy: IsCopy<'_>) -> bool {
+fn same<'a>(left: Value<'a>, right: Value<'a>, volatile: &[&str], is_copy: IsCopy<'_>) -> bool {
     if left.json() == right.json() {
         return true;
     }
@@ -65,26 +68,17 @@ fn same(left: Value<'_>, right: Value<'_>, volatile: &[&str], is_copy: IsCopy<'_
     match (left.kind(), right.kind()) {
         (Kind::Object, Kind::Object) => {
             let (left, right) = (members(left, volatile), members(right, volatile));
-            left.len() == right.len()
-                && left
-                    .iter()
-                    .zip(&right)
-                    .all(|((key, left), (other_key, right))| {
-                        let inside = volatile
-                            .iter()
-                            .filter_map(|path| path.strip_prefix(&**key)?.strip_prefix('.'));
-                        key == other_key
-                            && (left.json() == right.json()
-                                || same_inside(*left, *right, &inside.collect::<Vec<_>>()))
-                    })
+            let same_member = |((key, left), (other_key, right)): (Member<'a>, Member<'a>)| {
+                // The first comparison saves collecting the paths, for nearly every member.
+                key == other_key
+                    && (left.json() == right.json()
+                        || same_inside(left, right, &paths_below(volatile, &key)))
+            };
+            left.len() == right.len() && zip(left, right).all(same_member)
         }
         (Kind::Array, Kind::Array) => {
             let (left, right) = (items(left), items(right));
-            left.len() == right.len()
-                && left
-                    .iter()
-                    .zip(right)
-                    .all(|(a, b)| same_inside(*a, b, volatile))
+            left.len() == right.len() && zip(left, right).all(|(a, b)| same_inside(a, b, volatile))
         }
         (Kind::String, Kind::String) => text(left) == text(right),
         (Kind::Number, Kind::Number) => {
@@ -95,6 +89,12 @@ fn same(left: Value<'_>, right: Value<'_>, volatile: &[&str], is_copy: IsCopy<'_
     }
 }
 
+/// The rest of each path that starts with the field `key`.
+fn paths_below<'a>(paths: &[&'a str], key: &str) -> Vec<&'a str> {
+    let below = |path: &&'a str| path.strip_prefix(key)?.strip_prefix('.');
+    paths.iter().filter_map(below).collect()
+}
+
 fn are_copies_of_one<'a>(left: Value<'a>, right: Value<'a>, is_copy: IsCopy<'_>) -> bool {
     let original = |copy: Value<'a>| Some((text(copy.member("object")?), text(copy.member("id")?)));
     let named = original(left).filter(|(kind, _)| is_copy(kind));
@@ -102,7 +102,7 @@ fn are_copies_of_one<'a>(left: Value<'a>, right: Value<'a>, is_copy: IsCopy<'_>)
 }
 
 /// In the order of `jsonb`, so that what has been through it needs no sorting.
-fn members<'a>(object: Value<'a>, volatile: &[&str]) -> Vec<(Cow<'a, str>, Value<'a>)> {
+fn members<'a>(object: Value<'a>, volatile: &[&str]) -> Vec<Member<'a>> {
     let mut members = Vec::with_capacity(64);
     for (key, value) in object.entries().into_iter().flatten() {
         let key = text(key);

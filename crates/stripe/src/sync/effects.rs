@@ -46,22 +46,23 @@ const CUSTOMER: Reference = ("customer", R::CUSTOMERS);
 const INVOICE: Reference = ("invoice", R::INVOICES);
 const PAYMENT_INTENT: Reference = ("payment_intent", R::PAYMENT_INTENTS);
 const SUBSCRIPTION: Reference = ("subscription", R::SUBSCRIPTIONS);
-const MOVEMENT: Reference = ("balance_transaction", R::BALANCE_TRANSACTIONS);
-const MOVEMENT_BACK: Reference = ("failure_balance_transaction", R::BALANCE_TRANSACTIONS);
-const MOVEMENTS: Reference = ("balance_transactions", R::BALANCE_TRANSACTIONS);
+const BALANCE_TRANSACTION: Reference = ("balance_transaction", R::BALANCE_TRANSACTIONS);
+const FAILURE_BALANCE_TRANSACTION: Reference =
+    ("failure_balance_transaction", R::BALANCE_TRANSACTIONS);
+const BALANCE_TRANSACTIONS: Reference = ("balance_transactions", R::BALANCE_TRANSACTIONS);
 
 /// Every kind of object, with those that it changes and those that it brings about.
 #[rustfmt::skip]
 pub(crate) const EFFECTS: &[Effects] = &[
     effects("payment_intent", &[INVOICE, ("payment_record", R::PAYMENT_RECORDS)], &[("latest_charge", R::CHARGES), ("charges.data", R::CHARGES)]),
     effects("charge", &[PAYMENT_INTENT, INVOICE, ("review", R::REVIEWS)],
-        &[MOVEMENT, MOVEMENT_BACK, ("refunds.data", R::REFUNDS), ("transfer", R::TRANSFERS), ("application_fee", R::APPLICATION_FEES)]),
-    effects("refund", &[CHARGE], &[MOVEMENT, MOVEMENT_BACK]),
-    effects("dispute", &[CHARGE], &[MOVEMENTS]),
+        &[BALANCE_TRANSACTION, FAILURE_BALANCE_TRANSACTION, ("refunds.data", R::REFUNDS), ("transfer", R::TRANSFERS), ("application_fee", R::APPLICATION_FEES)]),
+    effects("refund", &[CHARGE], &[BALANCE_TRANSACTION, FAILURE_BALANCE_TRANSACTION]),
+    effects("dispute", &[CHARGE], &[BALANCE_TRANSACTIONS]),
     effects("review", &[CHARGE, PAYMENT_INTENT], &[]),
     effects("radar.early_fraud_warning", &[CHARGE], &[]),
-    effects("payout", &[("original_payout", R::PAYOUTS)], &[MOVEMENT, MOVEMENT_BACK, ("application_fee", R::APPLICATION_FEES)]),
-    effects("topup", &[], &[MOVEMENT]),
+    effects("payout", &[("original_payout", R::PAYOUTS)], &[BALANCE_TRANSACTION, FAILURE_BALANCE_TRANSACTION, ("application_fee", R::APPLICATION_FEES)]),
+    effects("topup", &[], &[BALANCE_TRANSACTION]),
 
     effects("payment_method", &[CUSTOMER], &[]),
     effects("bank_account", &[CUSTOMER], &[]),
@@ -94,15 +95,15 @@ pub(crate) const EFFECTS: &[Effects] = &[
     effects("plan", &[("id", R::PRICES)], &[]),
     effects("file_link", &[("file", R::FILES)], &[]),
 
-    effects("application_fee", &[CHARGE, ("originating_transaction", R::CHARGES)], &[MOVEMENT, ("refunds.data.balance_transaction", R::BALANCE_TRANSACTIONS)]),
-    effects("fee_refund", &[("fee", R::APPLICATION_FEES)], &[MOVEMENT]),
+    effects("application_fee", &[CHARGE, ("originating_transaction", R::CHARGES)], &[BALANCE_TRANSACTION, ("refunds.data.balance_transaction", R::BALANCE_TRANSACTIONS)]),
+    effects("fee_refund", &[("fee", R::APPLICATION_FEES)], &[BALANCE_TRANSACTION]),
     effects("transfer", &[("source_transaction", R::CHARGES), ("reversals.data.source_refund", R::REFUNDS)],
-        &[MOVEMENT, ("reversals.data.balance_transaction", R::BALANCE_TRANSACTIONS)]),
-    effects("transfer_reversal", &[("source_refund", R::REFUNDS)], &[MOVEMENT]),
+        &[BALANCE_TRANSACTION, ("reversals.data.balance_transaction", R::BALANCE_TRANSACTIONS)]),
+    effects("transfer_reversal", &[("source_refund", R::REFUNDS)], &[BALANCE_TRANSACTION]),
 
-    effects("issuing.authorization", &[], &[MOVEMENTS, ("transactions", R::ISSUING_TRANSACTIONS)]),
-    effects("issuing.transaction", &[("authorization", R::ISSUING_AUTHORIZATIONS)], &[MOVEMENT]),
-    effects("issuing.dispute", &[("transaction", R::ISSUING_TRANSACTIONS)], &[MOVEMENTS]),
+    effects("issuing.authorization", &[], &[BALANCE_TRANSACTIONS, ("transactions", R::ISSUING_TRANSACTIONS)]),
+    effects("issuing.transaction", &[("authorization", R::ISSUING_AUTHORIZATIONS)], &[BALANCE_TRANSACTION]),
+    effects("issuing.dispute", &[("transaction", R::ISSUING_TRANSACTIONS)], &[BALANCE_TRANSACTIONS]),
     effects("issuing.card", &[("replacement_for", R::ISSUING_CARDS)], &[]),
 ];
 

@@ -17,8 +17,8 @@ impl Resource {
     pub fn has_references(self) -> bool {
         let section = self.section();
         self.has_column("customer")
-            || !section.naming_columns.is_empty()
-            || !section.naming_paths.is_empty()
+            || !section.reference_columns.is_empty()
+            || !section.reference_paths.is_empty()
     }
 }
 
@@ -30,16 +30,16 @@ impl Object {
         if let Some(customer) = &self.customer {
             found(Resource::CUSTOMERS, customer);
         }
-        for &(column, list) in &section.naming_columns {
+        for &(column, list) in &section.reference_columns {
             if let Some(id) = self.cells.text(column, &self.content) {
                 found(list, id);
             }
         }
-        if section.naming_paths.is_empty() {
+        if section.reference_paths.is_empty() {
             return;
         }
         let named = with_parser(&self.content, |object| {
-            let paths = section.naming_paths.iter();
+            let paths = section.reference_paths.iter();
             Ok(Vec::from_iter(
                 paths.map(|&(path, list)| (list, ids_at(object, path))),
             ))

@@ -302,8 +302,7 @@ async fn retries_after_429_run_out_only_while_no_other_request_succeeds() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_response_may_take_the_connect_timeout_and_five_read_timeouts_and_the_longest_is_no_limit()
- {
+async fn a_response_may_take_the_connect_timeout_and_five_read_timeouts_of_any_length() {
     let time_to = async |fault, read_timeout| {
         let sim = Simulator::new(scenario(History::at([T0])));
         sim.fail(1, fault);

@@ -59,7 +59,7 @@ impl Client {
         self.retrieve_as(&Query::new(resource), id).await
     }
 
-    /// The same, in the form in which the query would list it.
+    /// As [`Self::retrieve`], but in the form in which the query would list it.
     ///
     /// # Errors
     /// As [`Self::retrieve`].
@@ -84,7 +84,7 @@ impl Client {
             if object::says_deleted(body) {
                 return Ok(Retrieved::Deleted);
             }
-            match Object::read(body, &self.reading(query, Layout::Typed))? {
+            match Object::read(body, &self.read_options(query, Layout::Typed))? {
                 object if object.id == id => Ok(Retrieved::Found(object)),
                 _ => Err(BadPage::OtherId),
             }

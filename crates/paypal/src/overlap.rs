@@ -1,4 +1,4 @@
-//! Joins overlapping windows so that each row leaves as often as PayPal holds it.
+//! Joins overlapping windows so that each row is yielded as often as PayPal holds it.
 //!
 //! Rows have no key, so they are told apart by their content. PayPal does not say whether a window
 //! includes either of its ends, or which of a row's two times it goes by; nothing here depends on that.
@@ -12,16 +12,16 @@ use crate::{
 };
 
 #[derive(Default)]
-pub(crate) struct Seams {
+pub(crate) struct Overlap {
     /// Copies that the window before had near its end, less those met again in this one.
     before: HashMap<String, usize>,
     /// Copies that this window has near its end.
     near_end: HashMap<String, usize>,
 }
 
-impl Seams {
-    /// Drops from a page the rows that have left with the window before.
-    pub(crate) fn sift(&mut self, rows: &mut Vec<Transaction>, window: Span) {
+impl Overlap {
+    /// Drops from a page the rows that the window before has yielded.
+    pub(crate) fn drop_repeats(&mut self, rows: &mut Vec<Transaction>, window: Span) {
         // The two probes of a very short range overlap by more than two parts do.
         let shared_with_next = window.end - MARGIN - CLOSE..=window.end;
         rows.retain(|row| {
@@ -55,11 +55,11 @@ mod tests {
         let json = r#"{"transaction_info":{"transaction_updated_date":"1970-01-01T00:00:59Z"}}"#;
         let row = Transaction::parse("A", json).unwrap();
         for copies in [[1, 3], [3, 1], [3, 3]] {
-            let (mut seams, mut left) = (Seams::default(), 0);
+            let (mut overlap, mut left) = (Overlap::default(), 0);
             for (copies, start) in copies.into_iter().zip([0, 58]) {
                 let (mut rows, end) = (vec![row.clone(); copies], start + 60);
-                seams.sift(&mut rows, Span { start, end });
-                seams.next_window();
+                overlap.drop_repeats(&mut rows, Span { start, end });
+                overlap.next_window();
                 left += rows.len();
             }
             assert_eq!(left, 3, "{copies:?}");
