@@ -7,6 +7,7 @@ use crate::{
     Error, Progress,
     accounts::Scope,
     books::{Booking, details},
+    paypal::CellReplacement,
     positions::{self, Position, Positions, SavedPosition},
     privacy::{Guard, PrivacyOptions, Rules},
 };
@@ -23,6 +24,8 @@ pub(crate) enum Change {
         filter: Filter,
         rows: Vec<Batch>,
     },
+    /// Some of PayPal's cells have other rows, in its own table or in the ledger.
+    Cells(CellReplacement),
     /// Money has moved.
     Booked(Booking),
     /// The follower has come this far.
@@ -52,7 +55,7 @@ impl Change {
             | Self::Deleted { table, .. }
             | Self::Replaced { table, .. } => !is_book_keeping(table.name()),
             Self::Booked(Booking::Current(entries)) => !entries.is_empty(),
-            Self::Booked(_) => true,
+            Self::Booked(_) | Self::Cells(_) => true,
             Self::Position(_) => false,
         }
     }
@@ -131,7 +134,7 @@ impl Destination {
     pub(crate) async fn commit(&self, changes: Vec<Change>) -> Result<(), Error> {
         // What a booking reads must still be true when it commits.
         let mut are_details_marked = self.turn.lock().await;
-        let (mut writes, mut saved) = (Vec::new(), Vec::new());
+        let (mut writes, mut written, mut saved) = (Vec::new(), Vec::new(), Vec::new());
         let marks_details = !*are_details_marked && changes.iter().any(Change::may_alter_details);
         if marks_details {
             saved.push(details::mark_outdated()?);
@@ -158,11 +161,15 @@ impl Destination {
                     filter,
                     rows,
                 }),
+                Change::Cells(replacement) => {
+                    written.push((replacement.table_name().to_owned(), replacement.row_count()));
+                    writes.extend(replacement.into_writes());
+                }
                 Change::Booked(booking) => writes.extend(booking.writes(self).await?),
                 Change::Position(position) => saved.push(position),
             }
         }
-        let written: Vec<_> = writes.iter().filter_map(rows_written).collect();
+        written.extend(writes.iter().filter_map(rows_written));
         writes.extend(self.guard.take_marks()?);
         writes.extend(positions::save(&self.scope, saved)?);
         self.archive.commit(writes).await?;

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use paysluice_store::{self as store, Address, Archive, State, Upgrade, UpgradeStep};
 
 pub(crate) use self::{
-    ledger::{scan_ledger, select_ledger},
+    ledger::{recategorized, select_ledger},
     paypal::misplaced_ids,
     stripe::select_stripe,
 };

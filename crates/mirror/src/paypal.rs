@@ -2,15 +2,18 @@
 
 mod bad_rows;
 mod balances;
+mod cell_rows;
 pub(crate) mod clock;
 mod compare;
 mod details;
 mod doubts;
 mod examine;
 mod follower;
+mod held_rows;
 pub(crate) mod position;
 mod reader;
 mod records;
+mod replacement;
 mod stretch;
 mod sweep;
 mod sync;
@@ -23,7 +26,7 @@ use paysluice_paypal::Transaction;
 use paysluice_schema::{Field, Type};
 use paysluice_store::TableDef;
 
-pub(crate) use self::follower::PayPalLayout;
+pub(crate) use self::{follower::PayPalLayout, replacement::CellReplacement};
 use crate::records::with_columns_of;
 
 pub(crate) const TRANSACTIONS: &str = "paypal_transactions";

@@ -9,6 +9,33 @@ use crate::Error;
 /// About how many rows a slice has.
 const SLICE: usize = 1000;
 
+/// One row of a batch, whose cells are found by name.
+#[derive(Clone, Copy)]
+pub(crate) struct Row<'a> {
+    pub(crate) batch: &'a Batch,
+    pub(crate) index: usize,
+}
+
+impl<'a> Row<'a> {
+    pub(crate) fn all(batch: &'a Batch) -> impl Iterator<Item = Self> {
+        (0..batch.len()).map(move |index| Self { batch, index })
+    }
+
+    pub(crate) fn cells(self) -> impl Iterator<Item = Value<'a>> {
+        self.batch.row(self.index)
+    }
+
+    /// Null if the batch lacks the column.
+    pub(crate) fn get(self, column: &str) -> Value<'a> {
+        let position = self.batch.schema().position(column);
+        position.map_or(Value::Null, |at| self.batch.columns()[at].get(self.index))
+    }
+
+    pub(crate) fn text(self, column: &str) -> Option<&'a str> {
+        text(self.get(column))
+    }
+}
+
 /// The first cells of a row, for matching on.
 pub(crate) fn cells<const N: usize>(batch: &Batch, row: usize) -> [Value<'_>; N] {
     let mut cells = batch.row(row);

@@ -50,13 +50,15 @@ impl Cell {
     }
 }
 
-/// All the rows of some adjacent cells.
+/// The next rows of a read, and the cells that are complete with them.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct CellRows {
-    /// It starts where the one before ended. Only the ends of the whole read can lie inside a cell.
+    /// It starts where the one before ended, and is empty while one crowded cell goes on. Only the
+    /// ends of the whole read can lie inside a cell.
     pub covered: Range<Timestamp>,
-    /// The rows in PayPal's order, each with its cell. A cell that none names is empty.
+    /// The rows in PayPal's order, each with its cell, which may lie past `covered`. A covered cell
+    /// that no piece has named is empty.
     pub rows: Vec<(Cell, Transaction)>,
     /// The rows that are left out. Each comes no later than the first of its times.
     pub unreadable: Vec<Unreadable>,
@@ -96,7 +98,7 @@ impl Client {
             reached: placer.span().start,
             done_until: placer.range.start,
             placer,
-            waiting: Vec::new(),
+            rows: Vec::new(),
             unplaced: Vec::new(),
             unreadable: Vec::new(),
         };
@@ -113,8 +115,8 @@ struct Sorter {
     /// The start of the window that is being read.
     reached: i64,
     done_until: i64,
-    /// Rows of cells that are not complete yet.
-    waiting: Vec<(Cell, Transaction)>,
+    /// The rows of the window that is being read.
+    rows: Vec<(Cell, Transaction)>,
     /// Rows that may lie anywhere in the window that is being read.
     unplaced: Vec<Transaction>,
     unreadable: Vec<Unreadable>,
@@ -141,9 +143,13 @@ impl Sorter {
                 second if second >= end => end,
                 second => Cell::of_second(second).0,
             };
-            if complete_until > self.done_until {
-                return Ok(Some(self.take_until(complete_until)));
-            }
+            let start = self.done_until;
+            self.done_until = complete_until.max(start);
+            return Ok(Some(CellRows {
+                covered: at(start)..at(self.done_until),
+                rows: mem::take(&mut self.rows),
+                unreadable: mem::take(&mut self.unreadable),
+            }));
         }
         Ok(None)
     }
@@ -159,7 +165,7 @@ impl Sorter {
                 let cell = Cell::of_second(second);
                 match row.flaw {
                     Some(_) => self.leave_out(row, cell.0..cell.end().as_second()),
-                    None => self.waiting.push((cell, row)),
+                    None => self.rows.push((cell, row)),
                 }
             }
         }
@@ -177,14 +183,5 @@ impl Sorter {
             times: at(seconds.start.max(range.start))..at(seconds.end.min(range.end)),
             id: row.id,
         });
-    }
-
-    fn take_until(&mut self, second: i64) -> CellRows {
-        let complete = self.waiting.extract_if(.., |(cell, _)| cell.0 < second);
-        CellRows {
-            rows: complete.collect(),
-            unreadable: mem::take(&mut self.unreadable),
-            covered: at(mem::replace(&mut self.done_until, second))..at(second),
-        }
     }
 }

@@ -21,6 +21,10 @@ use crate::{
     window::{self, Consistency, Role, Span, Window},
 };
 
+/// A sync runs two reads by cells side by side, and needs room for the stored rows as well. So each
+/// gets a quarter of the buffer, which is about one full window.
+const CELL_READ_WEIGHT: usize = 4;
+
 #[derive(Clone, Copy)]
 pub(crate) struct Ticket {
     window: u64,
@@ -45,6 +49,8 @@ pub(crate) struct ReportPlan {
     account: Option<Arc<str>>,
     under_way: usize,
     largest_page_bytes: usize,
+    /// How many times each held byte counts against the buffer.
+    buffer_weight: usize,
 }
 
 impl ReportPlan {
@@ -64,6 +70,10 @@ impl ReportPlan {
             account: None,
             under_way: 0,
             largest_page_bytes: 0,
+            buffer_weight: match query.range {
+                Range::Untrimmed(_) => CELL_READ_WEIGHT,
+                Range::Window(_) | Range::Split { .. } => 1,
+            },
         };
         match query.range {
             Range::Window(span) => plan.insert(0, [span], Role::Single),
@@ -193,7 +203,7 @@ impl Plan for ReportPlan {
 
     fn held_bytes(&self) -> usize {
         let waiting: usize = self.windows.iter().map(|window| window.waiting_bytes).sum();
-        waiting + self.under_way * self.largest_page_bytes
+        (waiting + self.under_way * self.largest_page_bytes) * self.buffer_weight
     }
 
     fn has_request(&self, fill: Fill) -> bool {

@@ -94,7 +94,7 @@ mod table;
 mod transactions;
 
 pub use archive::{
-    Address, Archive, Batches, Change, Filter, History, Rewrite, Select, State, TableDef,
+    Address, Archive, Batches, Change, Filter, History, LazyRows, Rewrite, Select, State, TableDef,
     TableHistory, Upgrade, UpgradeStep,
 };
 pub use database::{Database, Login};

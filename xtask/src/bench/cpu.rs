@@ -18,21 +18,23 @@ pub(super) fn cases(options: &Options) -> Vec<Case> {
     for (wire, flag) in [("plain", ""), ("gzip", "--gzip")] {
         let sim = format!("{NO_LIMIT} --stripe-objects {size} --paypal-rows {size} {flag}");
         let name = |tool: &str| format!("{tool}, {size}, {wire}");
-        let targets = [
-            Target::AtMost(Cpu, 1.0),
-            Target::Beats(Cpu, 12.0, name("dlt")),
-        ];
+        let targets = |times_less| {
+            [
+                Target::AtMost(Cpu, 1.0),
+                Target::Beats(Cpu, times_less, name("dlt")),
+            ]
+        };
         let paypal_start = rfc3339(days_ago(DAYS));
         let tools = [
             ("dlt", Case::dlt("jsonl")),
             ("stripe SDK", Case::sdk()),
             (
                 "run",
-                Case::job(UNPACED, "", JSON_FILE, "out").expecting(targets.clone()),
+                Case::job(UNPACED, "", JSON_FILE, "out").expecting(targets(25.0)),
             ),
             (
                 "export",
-                Case::export(Some(UNPACED), "out.jsonl").expecting(targets),
+                Case::export(Some(UNPACED), "out.jsonl").expecting(targets(12.0)),
             ),
             (
                 "Stripe library",

@@ -16,8 +16,7 @@ pub(super) const HEADING: &str = "Growth\n\n\
 
 const SIZES: [u32; 2] = [100_000, 1_000_000];
 const MOST_GROWTH: f64 = 12.5;
-/// Above an export's, since a sync of PayPal runs two reads side by side.
-const MOST_MEGABYTES: f64 = 256.0;
+const MEMORY: Target = Target::AtMost(Memory, 192.0);
 
 pub(super) fn cases(options: &Options) -> Vec<Case> {
     let sizes = SIZES.map(|size| options.scaled(size));
@@ -28,11 +27,29 @@ pub(super) fn cases(options: &Options) -> Vec<Case> {
     let syncs = DATABASES
         .into_iter()
         .flat_map(|(label, database)| [stripe_sync(label, database), paypal_sync(label, database)]);
+    let crowded = DATABASES.map(|(label, database)| crowded_hour(label, database, options));
     [export]
         .into_iter()
         .chain(syncs)
         .flat_map(|case| sizes.map(|rows| sized(&case, rows, sizes[0])))
+        .chain(crowded)
         .collect()
+}
+
+/// A sync replaces an hour of PayPal's rows whole, so its memory depends on the busiest one.
+fn crowded_hour(label: &str, database: &str, options: &Options) -> Case {
+    let in_the_hour = options.scaled(60_000);
+    // Nine tenths of a `monthly` history lie in a month's first minutes, and these days have one such.
+    let sim = format!(
+        "--days 40 --paypal-history monthly --paypal-rows {}",
+        in_the_hour / 9 * 10
+    );
+    let mut case = paypal_sync(&format!("{label}, {in_the_hour} in an hour"), database);
+    for step in &mut case.follow_ups {
+        step.targets.push(MEMORY);
+    }
+    case.sim = sim;
+    case.expecting([MEMORY])
 }
 
 fn stripe_sync(label: &str, database: &str) -> Case {
@@ -94,6 +111,6 @@ fn sized(case: &Case, rows: u32, fewest: u32) -> Case {
     };
     sized
         .named(name(rows), &sim)
-        .expecting([Target::AtMost(Memory, MOST_MEGABYTES)])
+        .expecting([MEMORY])
         .expecting(growth)
 }

@@ -53,7 +53,7 @@ pub(super) fn cases(options: &Options) -> Vec<Case> {
             ),
     ];
     let beats_dlt = [Target::Beats(Wall, 5.0, dlt)];
-    cases.extend(histories(small, 1.25).map(|case| case.expecting(beats_dlt.clone())));
+    cases.extend(histories(small, 1.10).map(|case| case.expecting(beats_dlt.clone())));
     cases.extend(histories(large, 1.06));
     cases.push(stalled(large));
     cases

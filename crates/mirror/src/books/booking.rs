@@ -1,8 +1,7 @@
-//! The one route by which a provider's movements become rows of the ledger.
+//! Turns movements that are known by their ids into rows of the ledger.
 
 use std::collections::HashMap;
 
-use jiff::Timestamp;
 use paysluice_ledger::Entry;
 use paysluice_schema::{Batch, Column, Field, Schema, Type, Value};
 use paysluice_store::{self as store, Filter, Select, TableDef};
@@ -16,11 +15,6 @@ pub(crate) enum Booking {
     Current(Vec<Entry>),
     /// The provider no longer has the records with these ids.
     Deleted(Vec<String>),
-    /// These rows replace all rows of the cells. PayPal's records have no key to replace them by.
-    Cells {
-        cells: Vec<Timestamp>,
-        rows: Vec<Batch>,
-    },
     /// A payout took the money of these records.
     PaidOut {
         payout: String,
@@ -42,7 +36,6 @@ impl Booking {
                 vec![entry_rows(destination, &entries).await?],
             ),
             Self::Deleted(ids) => (with_source_ids(destination, ids), Vec::new()),
-            Self::Cells { cells, rows } => (rows::in_cells(&cells), rows),
             Self::PaidOut {
                 payout,
                 source_ids,

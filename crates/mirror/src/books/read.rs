@@ -126,7 +126,8 @@ pub(super) async fn add_rows_since(
     }
     let mut count = 0;
     for select in begun_before.into_iter().chain([select]) {
-        let mut batches = format_1::scan_ledger(&destination.archive, select);
+        let archive = &destination.archive;
+        let mut batches = format_1::recategorized(archive, archive.scan(select));
         while let Some(batch) = batches.try_next().await? {
             count += batch.len() as u64;
             for row in 0..batch.len() {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use paysluice_ledger::{Category, Entry, Movement, Parser, Provider};
 use paysluice_paypal::Transaction;
 use paysluice_schema::{Batch, Column, Decimal, Field, Schema, Type, Value};
-use paysluice_store::{Archive, Change, Filter, Select, TableDef, UpgradeStep};
+use paysluice_store::{Archive, Batches, Change, Filter, Select, TableDef, UpgradeStep};
 
 use crate::{
     Error,
@@ -40,11 +40,11 @@ pub(super) async fn steps(archive: &Archive, scope: &Scope) -> Result<Vec<Upgrad
     Ok(steps)
 }
 
-/// Streams rows of the ledger, with the categories that an upgrade would give them. `select` must
-/// have the columns `provider`, `category`, `code` and `gross`.
-pub(crate) fn scan_ledger(
+/// Rows of the ledger, with the categories that an upgrade would give them. They must have the
+/// columns `provider`, `category`, `code` and `gross`.
+pub(crate) fn recategorized(
     archive: &Archive,
-    select: Select,
+    rows: Batches,
 ) -> BoxStream<'static, Result<Batch, Error>> {
     let archive = archive.clone();
     let start = async move {
@@ -56,19 +56,18 @@ pub(crate) fn scan_ledger(
                 Ok(batch)
             }
         };
-        let batches = archive.scan(select).err_into();
-        Ok(batches.and_then(move |batch| future::ready(renew(batch))))
+        Ok(rows
+            .err_into()
+            .and_then(move |batch| future::ready(renew(batch))))
     };
     start.try_flatten_stream().boxed()
 }
 
-/// As [`scan_ledger`], for few enough rows to hold.
+/// As [`recategorized`], for few enough rows to hold.
 pub(crate) async fn select_ledger(archive: &Archive, select: Select) -> Result<Vec<Batch>, Error> {
-    let stored = archive.select(select).await?;
-    match archive.needs_upgrade().await? {
-        true => stored.iter().map(recategorize).collect(),
-        false => Ok(stored),
-    }
+    recategorized(archive, archive.stream(select))
+        .try_collect()
+        .await
 }
 
 /// Gives a category to the rows whose code was unknown.

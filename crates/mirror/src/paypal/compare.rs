@@ -1,8 +1,8 @@
 //! Compares rows that have no key and may repeat.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
-    hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
+    collections::{BTreeSet, HashMap, HashSet},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, RandomState},
 };
 
 use jiff::Timestamp;
@@ -10,23 +10,35 @@ use paysluice_json::{
     Parser,
     canonical::{push_json, push_text},
 };
-use paysluice_schema::{Batch, Value};
+use paysluice_schema::Value;
 use paysluice_store::TableDef;
 
-use super::{CELL, POSITION, clock::day_of, doubts::Digests};
-use crate::{Differences, select::instant};
+use super::{
+    CELL, POSITION, clock::day_of, doubts::Digests, held_rows::HeldRows,
+    replacement::CellReplacement, stretch::ByCell,
+};
+use crate::{
+    Differences, Error,
+    select::{Row, instant},
+};
 
 /// Book-keeping that is no difference: one missing row shifts the positions of the rest, and
 /// changes their ending balances.
 const UNCOMPARED: [&str; 2] = [POSITION, "_ending_balance"];
 
+/// The report's table, or the ledger.
+pub(super) struct ComparedTable {
+    pub(super) definition: TableDef,
+    pub(super) id_column: &'static str,
+    /// The column of the time at which a row began.
+    pub(super) time_column: &'static str,
+}
+
 /// One table's rows in some cells, as PayPal has them now and as the database does.
 pub(super) struct Comparison {
-    pub(super) table: TableDef,
-    id_column: &'static str,
-    /// PayPal's rows, by the start of their cell.
-    fresh: BTreeMap<Timestamp, Batch>,
-    stored: Vec<Batch>,
+    table: ComparedTable,
+    fresh: ByCell<HeldRows>,
+    stored: HeldRows,
     /// What is left on each side once equal rows are paired off.
     pub(super) only_fresh: Vec<Unmatched>,
     pub(super) only_stored: Vec<Unmatched>,
@@ -47,84 +59,86 @@ pub(super) struct Unmatched {
     pub(super) fingerprint: u64,
 }
 
-/// A batch, and a place in it.
-type Row<'a> = (&'a Batch, usize);
+impl ComparedTable {
+    fn unmatched(&self, row: Row<'_>, index: usize, is_stored: bool) -> Unmatched {
+        let (cell, id) = (cell_of(row), row.text(self.id_column));
+        Unmatched {
+            fingerprint: hash((self.definition.name(), cell.as_second(), id, is_stored)),
+            id: id.map(str::to_owned),
+            cell,
+            index,
+        }
+    }
+}
 
 impl Comparison {
     pub(super) fn new(
-        table: TableDef,
-        id_column: &'static str,
-        stored: Vec<Batch>,
-        fresh: BTreeMap<Timestamp, Batch>,
+        table: ComparedTable,
+        stored: HeldRows,
+        fresh: ByCell<HeldRows>,
         recent_from: Timestamp,
-    ) -> Self {
-        let cell_of = |row| instant(value(row, CELL)).unwrap_or_default();
-        let unmatched = |row, index, is_stored: bool| {
-            let (cell, id) = (cell_of(row), text(row, id_column));
-            Unmatched {
-                fingerprint: hash((table.name(), cell.as_second(), id, is_stored)),
-                id: id.map(str::to_owned),
-                cell,
-                index,
-            }
-        };
+    ) -> Result<Self, Error> {
+        let mut hasher = RowHasher::new(&table.definition);
+        let (mut stored_digests, mut stored_in_full) = (Digests::new(), Digests::new());
+        let mut waiting: HashMap<RowHash, Vec<Unmatched>> = HashMap::new();
+        stored.for_each(|index, row| {
+            let hash = hasher.hash(row);
+            add_to(&mut stored_digests, cell_of(row), hash.digest);
+            add_to(&mut stored_in_full, cell_of(row), in_full(hash.digest, row));
+            let twins = waiting.entry(hash).or_insert_with(|| Vec::with_capacity(1));
+            twins.push(table.unmatched(row, index, true));
+        })?;
 
-        let mut parser = Parser::default();
-        let is_derived = Vec::from_iter(table.schema().names().map(|it| table.is_derived(it)));
-        let (mut stored_digests, mut fresh_digests) = (Digests::new(), Digests::new());
-        let (mut stored_in_full, mut fresh_in_full) = (Digests::new(), Digests::new());
-        let mut waiting: HashMap<_, Vec<_>> = HashMap::new();
-        for (index, row) in stored.iter().flat_map(rows).enumerate() {
-            let (values, digest) = spelled(&mut parser, row, &is_derived);
-            add_to(&mut stored_digests, cell_of(row), digest);
-            add_to(&mut stored_in_full, cell_of(row), in_full(digest, row));
-            waiting.entry(values).or_default().push((index, row));
-        }
+        let (mut fresh_digests, mut fresh_in_full) = (Digests::new(), Digests::new());
         let mut only_fresh = Vec::new();
-        for (&cell, batch) in &fresh {
+        for (&cell, rows) in &fresh {
             let is_recent = cell >= recent_from;
-            for (index, row) in rows(batch).enumerate() {
-                // A backfill has nothing to compare with, and need not spell its old rows.
+            rows.for_each(|index, row| {
+                // A backfill has nothing to compare with, and need not hash its old rows.
                 if is_recent || !waiting.is_empty() {
-                    let (values, digest) = spelled(&mut parser, row, &is_derived);
+                    let hash = hasher.hash(row);
                     if is_recent {
-                        add_to(&mut fresh_digests, cell, digest);
+                        add_to(&mut fresh_digests, cell, hash.digest);
                     }
-                    add_to(&mut fresh_in_full, cell, in_full(digest, row));
-                    if waiting.get_mut(&values).and_then(Vec::pop).is_some() {
-                        continue;
+                    add_to(&mut fresh_in_full, cell, in_full(hash.digest, row));
+                    if waiting.get_mut(&hash).and_then(Vec::pop).is_some() {
+                        return;
                     }
                 }
-                only_fresh.push(unmatched(row, index, false));
-            }
+                only_fresh.push(table.unmatched(row, index, false));
+            })?;
         }
-        let left = waiting.into_values().flatten();
-        let only_stored = left.map(|(index, row)| unmatched(row, index, true));
         let is_outdated = |cell: &Timestamp| {
             stored_in_full.get(&cell.as_second()) != fresh_in_full.get(&cell.as_second())
         };
-        Self {
+        Ok(Self {
             only_fresh,
-            only_stored: only_stored.collect(),
+            only_stored: waiting.into_values().flatten().collect(),
             outdated: fresh.keys().copied().filter(is_outdated).collect(),
             stored_digests,
             fresh_digests,
             table,
-            id_column,
             fresh,
             stored,
-        }
+        })
+    }
+
+    pub(super) fn table_name(&self) -> &str {
+        self.table.definition.name()
     }
 
     /// How many rows PayPal has.
     pub(super) fn len(&self) -> usize {
-        self.fresh.values().map(Batch::len).sum()
+        self.fresh.values().map(HeldRows::len).sum()
     }
 
     /// The ids of PayPal's rows.
-    pub(super) fn ids(&self) -> impl Iterator<Item = &str> {
-        let all = self.fresh.values().flat_map(rows);
-        all.filter_map(|row| text(row, self.id_column))
+    pub(super) fn ids(&self) -> Result<HashSet<String>, Error> {
+        let mut ids = HashSet::new();
+        for rows in self.fresh.values() {
+            rows.for_each(|_, row| ids.extend(row.text(self.table.id_column).map(str::to_owned)))?;
+        }
+        Ok(ids)
     }
 
     /// The stored rows that PayPal lacks, and has no new rows of the same id in place of.
@@ -165,8 +179,11 @@ impl Comparison {
         })
     }
 
-    /// The cells that differ, if any does, and their rows. The stored rows `kept` stay beside PayPal's.
-    pub(super) fn into_cells(mut self, kept: &[Unmatched]) -> Option<(Vec<Timestamp>, Vec<Batch>)> {
+    /// What replaces the cells that differ, if any does. The stored rows `kept` stay beside PayPal's.
+    pub(super) fn into_replacement(
+        mut self,
+        kept: &[Unmatched],
+    ) -> Result<Option<CellReplacement>, Error> {
         let is_kept: BTreeSet<_> = kept.iter().map(|row| row.index).collect();
         let mut cells = self.outdated;
         // The positions in an answer that lacks a row are not worth a write.
@@ -179,17 +196,39 @@ impl Comparison {
             .filter(|row| !is_kept.contains(&row.index));
         cells.extend(dropped.chain(&self.only_fresh).map(|row| row.cell));
         if cells.is_empty() {
-            return None;
+            return Ok(None);
         }
-        let fresh = cells.iter().filter_map(|cell| self.fresh.remove(cell));
-        let mut batches: Vec<_> = fresh.collect();
-        for (index, row @ (batch, place)) in self.stored.iter().flat_map(rows).enumerate() {
-            let is_replaced = || instant(value(row, CELL)).is_some_and(|it| cells.contains(&it));
-            if is_kept.contains(&index) && is_replaced() {
-                batches.push(batch.take(&[place]));
+
+        let mut staying = HeldRows::default();
+        let mut indexes = 0..;
+        for block in self.stored.blocks() {
+            let mut places = Vec::new();
+            for (place, (cell, index)) in block.times(CELL).iter().zip(&mut indexes).enumerate() {
+                if is_kept.contains(&index) && cell.is_some_and(|it| cells.contains(&it)) {
+                    places.push(place);
+                }
+            }
+            if !places.is_empty() {
+                staying.push(&block.batch()?.take(&places))?;
             }
         }
-        Some((cells.into_iter().collect(), batches))
+        let time_column = self.table.time_column;
+        let stored_times = self
+            .stored
+            .blocks()
+            .iter()
+            .flat_map(|it| it.times(time_column));
+        let fresh = cells.iter().filter_map(|cell| self.fresh.remove(cell));
+        Ok(Some(CellReplacement {
+            rows: fresh
+                .chain([staying])
+                .flat_map(HeldRows::into_blocks)
+                .collect(),
+            stored_times: stored_times.flatten().copied().collect(),
+            cells: cells.into_iter().collect(),
+            table: self.table.definition,
+            time_column,
+        }))
     }
 }
 
@@ -206,42 +245,60 @@ pub(super) fn add_to(digests: &mut Digests, cell: Timestamp, hash: u64) {
 
 /// A row's digest, with its book-keeping.
 fn in_full(digest: u64, row: Row<'_>) -> u64 {
-    let [position, balance] = UNCOMPARED.map(|name| value(row, name));
+    let [position, balance] = UNCOMPARED.map(|name| row.get(name));
     hash((digest, format!("{position:?} {balance:?}")))
 }
 
-fn rows(batch: &Batch) -> impl Iterator<Item = Row<'_>> {
-    (0..batch.len()).map(move |row| (batch, row))
+fn cell_of(row: Row<'_>) -> Timestamp {
+    instant(row.get(CELL)).unwrap_or_default()
 }
 
-fn value<'a>((batch, row): Row<'a>, column: &str) -> Value<'a> {
-    let position = batch.schema().position(column);
-    let value = position.and_then(|position| batch.row(row).nth(position));
-    value.unwrap_or(Value::Null)
+/// Equal for two rows if they have the same values, whichever database they have been through.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct RowHash {
+    /// It is stored, so it leaves out the columns that are taken from `content`. A new such column
+    /// then does not change it.
+    digest: u64,
+    /// Of all columns, under a key that no payer can know.
+    keyed: u64,
 }
 
-fn text<'a>(row: Row<'a>, column: &str) -> Option<&'a str> {
-    match value(row, column) {
-        Value::Text(text) => Some(text),
-        _ => None,
-    }
+struct RowHasher {
+    is_derived: Vec<bool>,
+    key: RandomState,
+    parser: Parser,
 }
 
-/// The row's values, spelled alike whichever database they have been through, and their digest.
-/// That leaves out the columns which are taken from `content`, so that a new one does not change it.
-fn spelled(parser: &mut Parser, (batch, row): Row<'_>, is_derived: &[bool]) -> (String, u64) {
-    let (mut own, mut derived) = (String::new(), String::new());
-    for ((name, value), &is_derived) in batch.schema().names().zip(batch.row(row)).zip(is_derived) {
-        let spelling = if is_derived { &mut derived } else { &mut own };
-        match value {
-            _ if UNCOMPARED.contains(&name) => {}
-            Value::Null => spelling.push('-'),
-            Value::Text(text) => push_text(spelling, text),
-            Value::Json(json) => push_json(spelling, parser, json),
-            Value::Timestamp(time) => push_text(spelling, &time.as_microsecond().to_string()),
-            other => push_text(spelling, &format!("{other:?}")),
+impl RowHasher {
+    fn new(table: &TableDef) -> Self {
+        Self {
+            is_derived: table
+                .schema()
+                .names()
+                .map(|it| table.is_derived(it))
+                .collect(),
+            key: RandomState::new(),
+            parser: Parser::default(),
         }
     }
-    let digest = hash(&own);
-    (own + &derived, digest)
+
+    fn hash(&mut self, row: Row<'_>) -> RowHash {
+        let (mut own, mut derived) = (String::new(), String::new());
+        let cells = row.batch.schema().names().zip(row.cells());
+        for ((name, value), &is_derived) in cells.zip(&self.is_derived) {
+            let spelling = if is_derived { &mut derived } else { &mut own };
+            match value {
+                _ if UNCOMPARED.contains(&name) => {}
+                Value::Null => spelling.push('-'),
+                Value::Text(text) => push_text(spelling, text),
+                Value::Json(json) => push_json(spelling, &mut self.parser, json),
+                Value::Timestamp(time) => push_text(spelling, &time.as_microsecond().to_string()),
+                other => push_text(spelling, &format!("{other:?}")),
+            }
+        }
+        RowHash {
+            digest: hash(&own),
+            keyed: self.key.hash_one((own, derived)),
+        }
+    }
 }

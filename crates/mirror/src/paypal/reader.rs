@@ -18,7 +18,7 @@ use super::{
     stretch::Stretches,
     table,
 };
-use crate::{Change, Coverage, Destination, Error, books, books::Booking, select::times};
+use crate::{Change, Coverage, Destination, Error, books, select::times};
 
 /// How often one catch-up goes back to times whose answers were in doubt.
 const MOST_REPEATS: usize = 8;
@@ -111,10 +111,10 @@ impl<'a> Reader<'a> {
         &mut self,
         stretches: &mut Stretches,
     ) -> Result<Option<Examined>, Error> {
-        let Some(stretch) = stretches.next().await? else {
+        let Some(stretch) = stretches.next(self.destination, &mut self.bad).await? else {
             return Ok(None);
         };
-        let examined = Examined::new(self.destination, stretch, &self.clock, &mut self.bad);
+        let examined = Examined::new(self.destination, stretch, &self.clock);
         examined.await.map(Some)
     }
 
@@ -147,17 +147,9 @@ impl<'a> Reader<'a> {
             }
         }
 
-        let ([report, ledger], mut changes) = (examined.tables, self.position.checkpoint()?);
-        if let Some((cells, rows)) = report.into_cells(&vanished.kept[0]) {
-            let (table, filter) = (table(), books::rows::in_cells(&cells));
-            changes.push(Change::Replaced {
-                table,
-                filter,
-                rows,
-            });
-        }
-        if let Some((cells, rows)) = ledger.into_cells(&vanished.kept[1]) {
-            changes.push(Change::Booked(Booking::Cells { cells, rows }));
+        let mut changes = self.position.checkpoint()?;
+        for (table, kept) in examined.tables.into_iter().zip(&vanished.kept) {
+            changes.extend(table.into_replacement(kept)?.map(Change::Cells));
         }
         self.destination.commit(changes).await?;
         Ok(vanished.kept.concat())

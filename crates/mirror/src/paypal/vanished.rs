@@ -52,7 +52,7 @@ impl Reader<'_> {
 
         let (doubts, clock, mut deleted) = (&mut self.position.reads.doubts, &self.clock, 0);
         for (table, rows) in examined.tables.iter().zip(&mut kept) {
-            let present: HashSet<_> = table.ids().collect();
+            let present = table.ids()?;
             let lives_on = |id: &str| {
                 present.contains(id) || moved.contains(id) || self.changed_ids.contains(id)
             };
@@ -69,7 +69,7 @@ impl Reader<'_> {
                 let is_confirmed = confirmed(row) || lacked_for > Some(0);
                 if (is_confirmed && is_answering) || lacked_for >= Some(DAY) {
                     doubts.watch_for_a_day(day_of(row.cell), clock);
-                    deleted += usize::from(table.table.name() == TRANSACTIONS);
+                    deleted += usize::from(table.table_name() == TRANSACTIONS);
                     return false;
                 }
                 is_news |= lacked_for.is_none();

@@ -169,7 +169,7 @@ impl<'a> Verifier<'a> {
 
         let is_confirmed = |row: &Unmatched| wrong.contains(&row.fingerprint);
         for comparison in &examined.tables {
-            let table = comparison.table.name();
+            let table = comparison.table_name();
             self.findings.count_compared(table, comparison.len());
             for (day, found) in comparison.count(|row| is_confirmed(row) && !is_late(row)) {
                 let all = self.findings.on(table, day);

@@ -12,7 +12,7 @@ use super::tables::{self, owner};
 use crate::{
     Error,
     records::{as_stored, rewrite},
-    select::instant,
+    select::{Row, instant},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,31 +34,6 @@ pub(super) struct Difference {
     pub(super) kind: Kind,
 }
 
-#[derive(Clone, Copy)]
-struct Row<'a>(&'a Batch, usize);
-
-impl<'a> Row<'a> {
-    fn all(batch: &'a Batch) -> impl Iterator<Item = Self> {
-        (0..batch.len()).map(move |row| Self(batch, row))
-    }
-
-    fn get(self, column: &str) -> Value<'a> {
-        let cell = self
-            .0
-            .schema()
-            .position(column)
-            .and_then(|at| self.0.row(self.1).nth(at));
-        cell.unwrap_or(Value::Null)
-    }
-
-    fn text(self, column: &str) -> &'a str {
-        match self.get(column) {
-            Value::Text(text) => text,
-            _ => "",
-        }
-    }
-}
-
 /// Compares the `fresh` objects of some top-level objects with all that is `stored` for them.
 pub(super) fn compare(
     archive: &Archive,
@@ -70,7 +45,7 @@ pub(super) fn compare(
     let fresh = &as_stored(archive, &table, &tables::rows(resource, fresh)?)?;
     let is_derived = Vec::from_iter(table.schema().names().map(|it| table.is_derived(it)));
     let is_same = |old: Row<'_>, new: Row<'_>| {
-        let cells = || old.0.row(old.1).zip(new.0.row(new.1)).zip(&is_derived);
+        let cells = || old.cells().zip(new.cells()).zip(&is_derived);
         let are_same = |derived: bool| {
             let mut some = cells().filter(|(_, is_derived)| **is_derived == derived);
             some.all(|((old, new), _)| is_same_cell(resource, old, new))
@@ -78,12 +53,8 @@ pub(super) fn compare(
         // A link that differs on every read has a column too, which need only fit its own row.
         are_same(false) && (are_same(true) || fits_its_content(archive, resource, old))
     };
-    let key = |row: Row<'_>| {
-        (
-            row.text(owner(resource)).to_owned(),
-            row.text("id").to_owned(),
-        )
-    };
+    let text = |row: Row<'_>, column| row.text(column).unwrap_or_default().to_owned();
+    let key = |row: Row<'_>| (text(row, owner(resource)), text(row, "id"));
     let mut stored: HashMap<_, _> = stored
         .iter()
         .flat_map(Row::all)
@@ -103,7 +74,7 @@ pub(super) fn compare(
     found.extend(present.map(|row| (row, Kind::Extra)));
     let describe = |(row, kind): (Row<'_>, Kind)| Difference {
         resource,
-        owner: row.text(owner(resource)).to_owned(),
+        owner: text(row, owner(resource)),
         created: instant(row.get("created")),
         kind,
     };
@@ -120,7 +91,7 @@ fn is_same_cell(resource: Resource, old: Value<'_>, new: Value<'_>) -> bool {
 
 /// Whether a stored row's columns are those that its own `content` gives.
 fn fits_its_content(archive: &Archive, resource: Resource, row: Row<'_>) -> bool {
-    let stored = row.0.take(&[row.1]);
+    let stored = row.batch.take(&[row.index]);
     let refilled = rewrite(&resource, &stored, |_, _| None);
     let refilled = refilled.and_then(|it| as_stored(archive, &tables::table(resource), &it));
     refilled.is_ok_and(|it| {
@@ -132,7 +103,7 @@ fn fits_its_content(archive: &Archive, resource: Resource, row: Row<'_>) -> bool
 }
 
 fn has_settled(resource: Resource, old: Row<'_>, new: Row<'_>) -> bool {
-    let status = old.text("status");
+    let status = old.text("status").unwrap_or_default();
     matches!(resource.reread(), Reread::Open { statuses, .. } if statuses.contains(&status))
-        && status != new.text("status")
+        && Some(status) != new.text("status")
 }

@@ -116,6 +116,34 @@ in_both_databases! {
         }
     }
 
+    async fn an_hour_with_more_rows_than_a_window_holds_is_kept_in_order_and_changed_in_place(db) {
+        let mut scenario = Scenario::default();
+        let hour = scenario.now.as_second() - 2 * 86_400;
+        scenario.paypal.history = History::spread(12_500, hour + 10..hour + 3_500, Shape::Even);
+        let sim = Simulator::new(scenario);
+        let [changed, gone] = [1_800, 3_400].map(|second| sim.paypal().add(sale(&sim, 0).at(hour + second)));
+        first_sync(&db, &sim, 3).await;
+        db.run("ALTER TABLE paypal_transactions ADD COLUMN mine TEXT").await;
+        db.run("UPDATE paypal_transactions SET mine = 'kept'").await;
+
+        let late = sim.paypal().add(sale(&sim, 0).at(hour + 3_550));
+        sim.paypal().rewrite(&changed, sale(&sim, 0).at(hour + 1_800).subject("Other")).unwrap();
+        sim.paypal().remove(&gone).unwrap();
+        sync(&db, &sim).await;
+        assert!(stored_ids(&db).await.contains(&gone), "one report deletes nothing");
+        sim.advance(HOUR);
+        sync(&db, &sim).await;
+
+        assert_equal(&db, &sim).await;
+        let id = |row: String| {
+            let row: serde_json::Value = serde_json::from_str(&row).unwrap();
+            row["transaction_info"]["transaction_id"].as_str().unwrap().to_owned()
+        };
+        assert_eq!(stored_ids(&db).await, Vec::from_iter(sim.paypal_rows(0, i64::MAX).map(id)));
+        let unmarked = "SELECT transaction_id FROM paypal_transactions WHERE mine IS NULL";
+        assert_eq!(db.rows(unmarked).await, [late]);
+    }
+
     async fn half_an_emoji_is_stored_and_is_no_difference(db) {
         let (sim, _) = shop([21, 19]);
         let id = sim.paypal().add(sale(&sim, 20).raw("transaction_note", r#""Thanks \ud83d""#));

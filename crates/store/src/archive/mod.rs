@@ -43,7 +43,7 @@ pub use self::{
     definition::TableDef,
     history::{History, TableHistory},
     queries::Batches,
-    request::{Change, Filter, Rewrite, Select},
+    request::{Change, Filter, LazyRows, Rewrite, Select},
     state::State,
     upgrade::{Upgrade, UpgradeStep},
 };

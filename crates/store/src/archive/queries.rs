@@ -24,8 +24,18 @@ impl Archive {
     /// # Errors
     /// If the database fails, or holds a value of the wrong type.
     pub async fn select(&self, select: Select) -> Result<Vec<Batch>, Error> {
-        let (statement, schema) = self.prepare_select(select).await?;
-        self.query(statement, schema).try_collect().await
+        self.stream(select).try_collect().await
+    }
+
+    /// Streams rows over the archive's own connection. Finish or drop the stream before any other
+    /// call, which would wait for it.
+    pub fn stream(&self, select: Select) -> Batches {
+        let archive = self.clone();
+        let start = async move {
+            let (statement, schema) = archive.prepare_select(select).await?;
+            Ok(archive.query(statement, schema))
+        };
+        start.try_flatten_stream().boxed()
     }
 
     /// Streams any number of rows, as they were when it began. Except on a snapshot it opens a
@@ -36,8 +46,7 @@ impl Archive {
             if archive.access != Access::Snapshot {
                 archive.session = Self::connect(&archive.address, Access::Read).await?.session;
             }
-            let (statement, schema) = archive.prepare_select(select).await?;
-            Ok(archive.query(statement, schema))
+            Ok(archive.stream(select))
         };
         start.try_flatten_stream().boxed()
     }

@@ -209,6 +209,9 @@ impl Select {
 /// column that the database lacks. Its error is shown to the user, so it must not quote a value.
 pub type Rewrite = Arc<dyn Fn(&Batch) -> Result<Batch, String> + Send + Sync>;
 
+/// Makes rows when their turn has come. Its error is shown to the user, so it must not quote a value.
+pub type LazyRows = Arc<dyn Fn() -> Result<Vec<Batch>, String> + Send + Sync>;
+
 /// One part of a commit. Batches have exactly their table's columns.
 ///
 /// A stored row that has the right values already is not written.
@@ -223,6 +226,12 @@ pub enum Change {
         table: TableDef,
         filter: Filter,
         rows: Vec<Batch>,
+    },
+    /// As [`Change::Replace`], for a commit with more rows than fit in memory at once.
+    ReplaceLazily {
+        table: TableDef,
+        filter: Filter,
+        rows: LazyRows,
     },
     /// Sets one column of some rows. [`Change::set`] makes it.
     Set {
@@ -265,6 +274,7 @@ impl Change {
         match self {
             Self::Upsert { table, .. }
             | Self::Replace { table, .. }
+            | Self::ReplaceLazily { table, .. }
             | Self::Set { table, .. }
             | Self::Rescope { table, .. }
             | Self::Rewrite { table, .. } => Some(table),
@@ -278,6 +288,7 @@ impl fmt::Debug for Change {
         let (kind, subject) = match self {
             Self::Upsert { table, .. } => ("Upsert", table.name()),
             Self::Replace { table, .. } => ("Replace", table.name()),
+            Self::ReplaceLazily { table, .. } => ("ReplaceLazily", table.name()),
             Self::Set { table, .. } => ("Set", table.name()),
             Self::Rescope { table, .. } => ("Rescope", table.name()),
             Self::Rewrite { table, .. } => ("Rewrite", table.name()),

@@ -34,6 +34,7 @@ pub(super) async fn write(
         }
         Change::Upsert { table, .. }
         | Change::Replace { table, .. }
+        | Change::ReplaceLazily { table, .. }
         | Change::Set { table, .. }
         | Change::Rescope { table, .. }
         | Change::Rewrite { table, .. } => table,
@@ -42,6 +43,10 @@ pub(super) async fn write(
     let outcome = match change {
         Change::Upsert { rows, .. } => writer.upsert(rows).await,
         Change::Replace { filter, rows, .. } => writer.replace(filter, rows).await,
+        Change::ReplaceLazily { filter, rows, .. } => {
+            let rows = rows().map_err(Error::failed)?;
+            writer.replace(filter, &rows).await
+        }
         Change::Set {
             filter,
             column,
