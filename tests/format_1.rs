@@ -65,10 +65,8 @@ fn its_tables_ledger_and_balances_are_all_read() {
             .succeeds()
             .stdout,
     );
-    let (totals, checks) = (
-        report["totals"].as_array().unwrap(),
-        report["reconciliation"].as_array().unwrap(),
-    );
+    let totals = report["totals"].as_array().unwrap();
+    let checks = report["reconciliation"].as_array().unwrap();
     let closing: Vec<_> = totals
         .iter()
         .map(|total| total["closing"].to_string())

@@ -196,10 +196,8 @@ fn text_from_a_payer_that_looks_like_a_formula_stays_text() {
     let sheet = format!("path = out/b, file_format_type = excel, {columns}");
     run_job(&sandbox, &[csv, sheet]);
     let tables = read_back(&sandbox, &sandbox.tree("out"));
-    let (csv, sheet) = (
-        tables[0].texts("description"),
-        tables[1].column("description"),
-    );
+    let csv = tables[0].texts("description");
+    let sheet = tables[1].column("description");
     let mut formulas = 0;
     for (at, object) in sandbox.stripe_objects().iter().map(json).enumerate() {
         let text = object["description"].as_str().unwrap_or_default();

@@ -50,10 +50,8 @@ async fn swap_in_replies(mut near: TcpStream, origin: String) -> io::Result<()> 
 #[test]
 fn half_an_emoji_and_nul_stop_nothing_and_are_no_difference() {
     let sandbox = Sandbox::march(0, 0);
-    let (time, text) = (
-        second("2026-03-05T12:00:00Z"),
-        format!("\0 \\u0000 {STAND_IN}"),
-    );
+    let time = second("2026-03-05T12:00:00Z");
+    let text = format!("\0 \\u0000 {STAND_IN}");
     let change = Change::new().at(time).set("description", &*text);
     let stripe = sandbox.sim.stripe();
     let metadata = json!({ &text: text, "\0": 1, STAND_IN: 2 });

@@ -78,10 +78,8 @@ fn a_payment_that_paypal_booked_when_it_was_updated_is_in_that_month() {
 
 #[test]
 fn a_payment_that_is_listed_before_the_start_and_booked_after_it_gets_advice_that_helps() {
-    let (sandbox, sync) = (
-        Sandbox::new(Scenario::default()),
-        "sync paypal --out books.db",
-    );
+    let sandbox = Sandbox::new(Scenario::default());
+    let sync = "sync paypal --out books.db";
     let sale = Movement::new("T0006", "USD", 700).at(second("2026-01-20T12:00:00Z"));
     let sale = sale.updated(second("2026-02-02T12:00:00Z"));
     sandbox.sim.paypal().add(sale);

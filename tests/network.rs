@@ -37,10 +37,8 @@ fn serve_tls(sandbox: &Sandbox, name: &str) -> u16 {
             it.with_no_client_auth()
                 .with_single_cert(vec![certificate.into()], key)
         });
-    let (acceptor, sim) = (
-        TlsAcceptor::from(Arc::new(config.unwrap())),
-        sandbox.sim.clone(),
-    );
+    let acceptor = TlsAcceptor::from(Arc::new(config.unwrap()));
+    let sim = sandbox.sim.clone();
     sandbox.serve(move |client| {
         let (handshake, mut sim) = (acceptor.accept(client), sim.connect());
         async move {

@@ -462,10 +462,8 @@ fn revenue(stripe: &StripeAccount, products: &[Value]) -> Figures {
         };
         let share = |line: &Value, document: &Value| {
             let amounts = entries(&document["lines"]).iter().map(discounted);
-            let (all, net) = (
-                amounts.sum::<f64>(),
-                number(&document["total_excluding_tax"]),
-            );
+            let all = amounts.sum::<f64>();
+            let net = number(&document["total_excluding_tax"]);
             discounted(line) / minor_units * if all == 0.0 { 1.0 } else { net / all }
         };
         for line in lines {
@@ -475,10 +473,8 @@ fn revenue(stripe: &StripeAccount, products: &[Value]) -> Figures {
         let is_credit = |it: &&Value| it["invoice"] == invoice["id"] && it["status"] != "void";
         for note in notes.iter().filter(is_credit) {
             for credit in entries(&note["lines"]) {
-                let (line, net) = (
-                    find(lines, &credit["invoice_line_item"]),
-                    share(credit, note),
-                );
+                let line = find(lines, &credit["invoice_line_item"]);
+                let net = share(credit, note);
                 add(&mut figures, labels(line), [0.0, net, -net]);
             }
         }

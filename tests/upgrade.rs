@@ -33,11 +33,9 @@ fn shop() -> Sandbox {
     let spring = second("2026-04-02T00:00:00Z")..second("2026-05-20T00:00:00Z");
     scenario.stripe.history = History::spread(30, spring, Shape::Even);
     let sandbox = Sandbox::new(scenario);
-    let (stripe, paypal, midnight) = (
-        sandbox.sim.stripe(),
-        sandbox.sim.paypal(),
-        second("2026-05-10T00:00:00Z"),
-    );
+    let stripe = sandbox.sim.stripe();
+    let paypal = sandbox.sim.paypal();
+    let midnight = second("2026-05-10T00:00:00Z");
     for (id, code, cents) in [
         ("Z", "T0022", 900),
         ("A", "T0022", -50),
@@ -222,10 +220,8 @@ fn a_sync_goes_on_from_it_and_reads_no_history_again() {
 fn a_backfill_that_was_half_done_is_finished_and_leaves_other_prefixes_alone() {
     in_format_1(|sandbox, db| {
         let ids = || sorted(db.query("SELECT id FROM half_stripe_payment_intents"));
-        let (all, stored) = (
-            sorted(sandbox.sim.stripe().ids("payment_intents").unwrap()),
-            ids().len(),
-        );
+        let all = sorted(sandbox.sim.stripe().ids("payment_intents").unwrap());
+        let stored = ids().len();
         assert!(0 < stored && stored < all.len());
         let command = format!(
             "sync stripe --resources payment_intents --prefix half_ --out {}",

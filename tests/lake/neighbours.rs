@@ -9,10 +9,8 @@ const CUSTOMERS: &str = "lake/stripe_customers";
 #[test]
 fn a_folder_that_holds_something_else_is_refused_and_the_whole_lake_stays_untouched() {
     let sandbox = shop();
-    let (db, other) = (
-        Database::sqlite(&sandbox),
-        Database::Sqlite(sandbox.path("other.db")),
-    );
+    let db = Database::sqlite(&sandbox);
+    let other = Database::Sqlite(sandbox.path("other.db"));
     sync(&sandbox, &db, "--resources customers").succeeds();
     sync_customers(&sandbox, &other);
     sandbox.write("notes/ledger/2025.csv", "mine");

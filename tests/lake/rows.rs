@@ -47,11 +47,9 @@ fn every_table_arrives_with_its_types_and_a_publish_with_nothing_new_touches_not
 fn updated_deleted_erased_replaced_and_repeated_rows_arrive_from_either_database() {
     for new_database in [Database::sqlite, Database::postgres] {
         let sandbox = shop();
-        let (db, stripe, paypal) = (
-            new_database(&sandbox),
-            sandbox.sim.stripe(),
-            sandbox.sim.paypal(),
-        );
+        let db = new_database(&sandbox);
+        let stripe = sandbox.sim.stripe();
+        let paypal = sandbox.sim.paypal();
         let [renamed, deleted, erased] =
             ["Ada", "Bob", "Zoraida"].map(|it| add_customer(&sandbox, it));
         let [rewritten, removed] =

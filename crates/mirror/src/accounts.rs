@@ -26,11 +26,11 @@ impl Scope {
 #[derive(Clone, Debug)]
 pub(crate) struct KnownAccount {
     pub(crate) scope: Scope,
-    pub(crate) details: Details,
+    pub(crate) details: AccountFacts,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Details {
+pub(crate) struct AccountFacts {
     /// The name of the lock that a run needs in order to write its rows. A connected account has its
     /// platform's.
     pub(crate) lock: String,

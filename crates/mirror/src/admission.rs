@@ -4,15 +4,15 @@ use paysluice_store::{Archive, Change};
 
 use crate::{
     Destination, Error, Problem, Provider, accounts,
-    accounts::{Details, KnownAccount, Scope},
+    accounts::{AccountFacts, KnownAccount, Scope},
     books,
-    follower::{Follower, Identity, Key, Login, StoredVersion},
+    follower::{Follower, Identity, KeyMatch, Login, StoredVersion},
     positions::{self, Positions},
     provider::layout,
 };
 
 /// The accounts of one provider that tie the tables to themselves.
-pub(crate) struct Residents {
+pub(crate) struct StoredAccounts {
     provider: Provider,
     pub(crate) accounts: Vec<KnownAccount>,
     /// What is left of first syncs that got nowhere, if no other account is there.
@@ -23,12 +23,12 @@ pub(crate) struct Residents {
 pub(crate) struct Admission {
     /// With the scope under which its rows are stored so far.
     pub(crate) account: KnownAccount,
-    pub(crate) key: Key,
+    pub(crate) key: KeyMatch,
     /// The id under which its rows belong, if that is another.
     new_id: Option<String>,
 }
 
-impl Residents {
+impl StoredAccounts {
     pub(crate) fn none(provider: Provider) -> Self {
         Self {
             provider,
@@ -38,16 +38,16 @@ impl Residents {
     }
 
     pub(crate) async fn load(archive: &Archive, provider: Provider) -> Result<Self, Error> {
-        let mut residents = Self::none(provider);
+        let mut stored = Self::none(provider);
         let all = accounts::of_provider(archive, provider).await?;
         for account in &all {
             if layout(provider).is_in_use(&Positions::load(archive, &account.scope).await?)? {
-                residents.accounts = all;
-                return Ok(residents);
+                stored.accounts = all;
+                return Ok(stored);
             }
         }
-        residents.abandoned = all.into_iter().map(|account| account.scope).collect();
-        Ok(residents)
+        stored.abandoned = all.into_iter().map(|account| account.scope).collect();
+        Ok(stored)
     }
 
     fn with_own_credentials(&self) -> impl Iterator<Item = &KnownAccount> {
@@ -117,9 +117,9 @@ impl Residents {
         };
         let (mut account, key) = match found {
             Some((account, key)) => (account.clone(), key),
-            None => (self.newcomer(archive, &identity, may_add)?, Key::Same),
+            None => (self.newcomer(archive, &identity, may_add)?, KeyMatch::Same),
         };
-        account.details = Details {
+        account.details = AccountFacts {
             mode: Some(mode(login).to_owned()),
             api_version: account.details.api_version.or(identity.api_version),
             key_digest: identity.key_digest,
@@ -128,7 +128,7 @@ impl Residents {
         };
         let id = identity
             .account
-            .or((key == Key::Unproven).then(String::new));
+            .or((key == KeyMatch::Unproven).then(String::new));
         let new_id = id.filter(|id| *id != account.scope.account);
         Ok(Admission {
             account,
@@ -143,7 +143,7 @@ impl Residents {
         follower: &dyn Follower,
         identity: &Identity,
         may_add: bool,
-    ) -> Result<Option<(&KnownAccount, Key)>, Error> {
+    ) -> Result<Option<(&KnownAccount, KeyMatch)>, Error> {
         let id = identity.account.as_deref();
         if let Some(account) = self
             .accounts
@@ -151,21 +151,28 @@ impl Residents {
             .find(|it| id.is_some() && it.scope.id() == id)
         {
             let is_same = account.details.key_digest == identity.key_digest;
-            return Ok(Some((account, if is_same { Key::Same } else { Key::New })));
+            return Ok(Some((
+                account,
+                if is_same {
+                    KeyMatch::Same
+                } else {
+                    KeyMatch::New
+                },
+            )));
         }
         let may_be_it = |account: &&KnownAccount| id.is_none() || account.scope.id().is_none();
         if let Some(account) = self
             .with_digest(identity.key_digest.as_ref())
             .filter(may_be_it)
         {
-            return Ok(Some((account, Key::Same)));
+            return Ok(Some((account, KeyMatch::Same)));
         }
         for account in self.with_own_credentials().filter(may_be_it) {
             match follower
                 .recognise(&Destination::new(archive, &account.scope))
                 .await?
             {
-                Some(Key::Unproven) if may_add || self.accounts.len() > 1 => {}
+                Some(KeyMatch::Unproven) if may_add || self.accounts.len() > 1 => {}
                 Some(key) => return Ok(Some((account, key))),
                 None => {}
             }
@@ -211,9 +218,9 @@ impl Residents {
         let account = id.unwrap_or_default().to_owned();
         Ok(KnownAccount {
             scope: Scope { provider, account },
-            details: Details {
+            details: AccountFacts {
                 lock,
-                ..Details::default()
+                ..AccountFacts::default()
             },
         })
     }
@@ -242,9 +249,9 @@ impl Residents {
         accounts::create_tables(archive).await?;
         let destination = Destination::new(archive, &account.scope);
         // These come first: if the run ends here, the key counts as new again.
-        if key != Key::Same {
+        if key != KeyMatch::Same {
             let mut changes = follower.adopt_key(&destination.positions().await?, key)?;
-            if key == Key::Unproven {
+            if key == KeyMatch::Unproven {
                 changes.extend(books::forget_account(&destination).await?);
             }
             destination.commit(changes).await?;

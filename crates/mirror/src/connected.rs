@@ -9,11 +9,11 @@ use paysluice_store::{Address, Archive};
 use crate::{
     Connected, Destination, Ending, Error, Extent, Findings, Progress, SyncOptions, VerifyOptions,
     account_sync::sync_account,
-    accounts::{self, Details, KnownAccount, Scope},
+    accounts::{self, AccountFacts, KnownAccount, Scope},
     admission::check_room,
     books::LEDGER,
     destination::Run,
-    follower::{Key, Platform},
+    follower::{KeyMatch, Platform},
     outcome::Outcome,
     positions::Positions,
     provider::layout,
@@ -156,12 +156,12 @@ impl ConnectedAccounts<'_> {
                 provider: scope.provider,
                 account,
             },
-            details: Details {
+            details: AccountFacts {
                 lock: details.lock.clone(),
                 mode: details.mode.clone(),
                 api_version: details.api_version.clone(),
                 platform: Some(scope.account.clone()),
-                ..Details::default()
+                ..AccountFacts::default()
             },
         }
     }
@@ -184,7 +184,7 @@ impl ConnectedAccounts<'_> {
         let (details, key_digest) = (&mut account.details, follower.identity().key_digest);
         if details.key_digest.is_some() && details.key_digest != key_digest {
             let destination = Destination::new(&archive, &account.scope);
-            let changes = follower.adopt_key(&destination.positions().await?, Key::New)?;
+            let changes = follower.adopt_key(&destination.positions().await?, KeyMatch::New)?;
             destination.commit(changes).await?;
         }
         details.key_digest = key_digest;
@@ -220,10 +220,8 @@ impl ConnectedAccounts<'_> {
         had_left: bool,
         options: &SyncOptions,
     ) -> Result<(), Error> {
-        let (scope, positions) = (
-            &account.scope,
-            Positions::load(archive, &account.scope).await?,
-        );
+        let scope = &account.scope;
+        let positions = Positions::load(archive, &account.scope).await?;
         if !layout(scope.provider).is_in_use(&positions)? {
             archive.commit(accounts::forget(scope).into()).await?;
             return match &options.connected {

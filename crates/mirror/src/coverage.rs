@@ -17,6 +17,11 @@ impl Coverage {
         &self.0
     }
 
+    /// Whether it holds no time at all.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// From the earliest time to the latest, with any gaps.
     pub fn span(&self) -> Option<Range<Timestamp>> {
         Some(self.0.first()?.start..self.0.last()?.end)

@@ -116,7 +116,7 @@ pub(crate) struct Identity {
 
 /// How credentials relate to those that last read an account.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Key {
+pub(crate) enum KeyMatch {
     Same,
     /// Others of the same account, perhaps with other permissions.
     New,
@@ -130,12 +130,12 @@ pub(crate) trait Follower: Send + Sync {
     fn identity(&self) -> Identity;
 
     /// For when an account's id is unknown: whether the stored rows are this account's.
-    async fn recognise(&self, _: &Destination) -> Result<Option<Key>, Error> {
+    async fn recognise(&self, _: &Destination) -> Result<Option<KeyMatch>, Error> {
         Ok(None)
     }
 
     /// The changes that follow from reading the account with other credentials than before.
-    fn adopt_key(&self, _: &Positions, _: Key) -> Result<Vec<Change>, Error> {
+    fn adopt_key(&self, _: &Positions, _: KeyMatch) -> Result<Vec<Change>, Error> {
         Ok(Vec::new())
     }
 

@@ -17,7 +17,7 @@ pub(crate) use self::{
 };
 use crate::{
     Coverage, Error, Provider,
-    accounts::{self, Details, KnownAccount, Scope},
+    accounts::{self, AccountFacts, KnownAccount, Scope},
     books::{self, Booked, LEDGER},
     positions::{self, SavedPosition, TableProgress},
     provider::{layout, owns},
@@ -85,14 +85,14 @@ pub(crate) async fn accounts(archive: &Archive) -> Result<Vec<KnownAccount>, Err
         let account = fact("account").unwrap_or_default();
         accounts.push(KnownAccount {
             scope: Scope { provider, account },
-            details: Details {
+            details: AccountFacts {
                 lock: provider.name().to_owned(),
                 mode: fact("mode"),
                 api_version: fact("api_version"),
                 key_digest: fact("key_digest"),
                 has_own_credentials: true,
                 last_success: progress(&state, &layout(provider).ledger_source())?.last_success,
-                ..Details::default()
+                ..AccountFacts::default()
             },
         });
     }

@@ -8,7 +8,7 @@ use crate::{
     Client, Destination, Endings, Error, Extent, Findings, Progress, SyncOptions,
     account_sync::{keep_start, refresh_details, sync_account},
     accounts::{self, KnownAccount},
-    admission::Residents,
+    admission::StoredAccounts,
     books::details::DETAILS,
     connected::ConnectedAccounts,
     destination::Run,
@@ -41,7 +41,7 @@ pub(crate) struct Admitted {
     pub(crate) archive: Archive,
     pub(crate) account: KnownAccount,
     pub(crate) follower: Box<dyn Follower>,
-    pub(crate) residents: Residents,
+    pub(crate) stored: StoredAccounts,
 }
 
 impl Mirror {
@@ -65,8 +65,8 @@ impl Mirror {
             lock: None,
         };
         format_1::upgrade(address).await?;
-        let (_, residents) = mirror.look().await?;
-        if let Some(name) = residents.expected_lock(mirror.client.login(), may_add) {
+        let (_, stored) = mirror.look().await?;
+        if let Some(name) = stored.expected_lock(mirror.client.login(), may_add) {
             mirror.take_lock(&name).await?;
         }
         Ok(mirror)
@@ -101,15 +101,15 @@ impl Mirror {
             self.lock = None;
             format_1::upgrade(&self.address).await?;
         }
-        let (archive, residents) = self.look().await?;
-        residents.check_mode(self.client.login())?;
+        let (archive, stored) = self.look().await?;
+        stored.check_mode(self.client.login())?;
         if privacy::needs_change(archive.as_ref(), &options.privacy).await? {
             drop((archive, self.lock.take()));
             privacy::change_setting(&self.address, slice::from_ref(&self.client), options).await?;
         }
         let login = self.client.login();
         // The run may end or be killed before the provider answers.
-        let expected = residents.expected(login, options.add_account);
+        let expected = stored.expected(login, options.add_account);
         let early_start = match expected.map(|it| (it.scope.clone(), it.details.lock.clone())) {
             Some((scope, lock)) => {
                 let destination = Destination::new(&self.take_lock(&lock).await?, &scope);
@@ -117,10 +117,10 @@ impl Mirror {
             }
             None => None,
         };
-        let follower = match self.client.login().sign_in(residents.api_version()).await? {
+        let follower = match self.client.login().sign_in(stored.api_version()).await? {
             SignIn::Accepted(follower) => follower,
             SignIn::Forbidden(why)
-                if residents.accounts.is_empty() && options.extent == Extent::Follow =>
+                if stored.accounts.is_empty() && options.extent == Extent::Follow =>
             {
                 return Ok(Outcome::skipped(self.client.provider(), &why));
             }
@@ -144,7 +144,7 @@ impl Mirror {
             archive,
             mut account,
             follower,
-            residents,
+            stored,
         } = admitted;
         let run = &Run::start(&archive, &options.privacy, progress).await?;
         let layout = layout(account.scope.provider);
@@ -163,7 +163,7 @@ impl Mirror {
                 run,
             };
             has_connected = connected
-                .sync(residents.accounts, options, &mut outcome)
+                .sync(stored.accounts, options, &mut outcome)
                 .await?;
         }
         if let Err(error) = refresh_details(&archive, &account, progress).await {
@@ -188,20 +188,20 @@ impl Mirror {
         may_add: bool,
     ) -> Result<Admitted, Error> {
         loop {
-            let (archive, mut residents) = self.look().await?;
+            let (archive, mut stored) = self.look().await?;
             let login = self.client.login();
-            residents.check_mode(login)?;
-            let admission = residents
+            stored.check_mode(login)?;
+            let admission = stored
                 .admit(archive.as_ref(), login, &*follower, may_add)
                 .await?;
             let name = admission.account.details.lock.clone();
             if self.lock.as_ref().is_some_and(|lock| lock.name == name) {
                 let archive = self.take_lock(&name).await?;
                 return Ok(Admitted {
-                    account: residents.register(&archive, &*follower, admission).await?,
+                    account: stored.register(&archive, &*follower, admission).await?,
                     archive,
                     follower,
-                    residents,
+                    stored,
                 });
             }
             // Another run may have changed the accounts before we got the lock, so look again.
@@ -210,17 +210,17 @@ impl Mirror {
     }
 
     /// The database as it is now, if there is one, and the provider's accounts in it.
-    async fn look(&self) -> Result<(Option<Archive>, Residents), Error> {
+    async fn look(&self) -> Result<(Option<Archive>, StoredAccounts), Error> {
         let provider = self.client.provider();
         let archive = match &self.lock {
             Some(lock) => Some(lock.archive.clone()),
             None => Archive::find(&self.address).await?,
         };
-        let residents = match &archive {
-            Some(archive) => Residents::load(archive, provider).await?,
-            None => Residents::none(provider),
+        let stored = match &archive {
+            Some(archive) => StoredAccounts::load(archive, provider).await?,
+            None => StoredAccounts::none(provider),
         };
-        Ok((archive, residents))
+        Ok((archive, stored))
     }
 
     async fn take_lock(&mut self, name: &str) -> Result<Archive, Error> {
@@ -266,14 +266,14 @@ impl Mirror {
         options: &SyncOptions,
         every: Duration,
     ) -> Result<Option<u64>, Error> {
-        let (archive, residents) = self.look().await?;
+        let (archive, stored) = self.look().await?;
         let (mut positions, mut connected) = (Positions::default(), 0);
-        let expected = residents.expected(self.client.login(), options.add_account);
+        let expected = stored.expected(self.client.login(), options.add_account);
         if let Some((archive, KnownAccount { scope, .. })) = archive.zip(expected) {
             positions = Positions::load(&archive, scope).await?;
             let is_read =
                 |it: &&KnownAccount| it.is_connected_to(scope) && !it.details.has_left_platform;
-            connected = residents.accounts.iter().filter(is_read).count() as u64;
+            connected = stored.accounts.iter().filter(is_read).count() as u64;
         }
         layout(self.client.provider()).reads_a_month(&positions, options, every, connected)
     }

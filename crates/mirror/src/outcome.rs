@@ -51,6 +51,14 @@ pub struct Differences {
     pub changed: u64,
 }
 
+impl std::ops::AddAssign for Differences {
+    fn add_assign(&mut self, other: Self) {
+        self.missing += other.missing;
+        self.extra += other.extra;
+        self.changed += other.changed;
+    }
+}
+
 /// What a verification found. It holds no row's contents.
 #[derive(Clone, Debug, Default)]
 pub struct Findings {
@@ -97,10 +105,7 @@ impl Findings {
             *self.compared.entry(table).or_default() += rows;
         }
         for (day, found) in other.differences {
-            let all = self.differences.entry(day).or_default();
-            all.missing += found.missing;
-            all.extra += found.extra;
-            all.changed += found.changed;
+            *self.differences.entry(day).or_default() += found;
         }
     }
 }

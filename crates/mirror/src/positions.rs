@@ -27,12 +27,12 @@ pub(crate) trait Position: Serialize + DeserializeOwned {
 }
 
 /// How far one table has come, by its provider's clock.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct TableProgress {
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TableProgress {
     /// The times whose records have all been read.
-    pub(crate) covered: Coverage,
+    pub covered: Coverage,
     /// When a sync of it last came to its end.
-    pub(crate) last_success: Option<Timestamp>,
+    pub last_success: Option<Timestamp>,
 }
 
 impl Position for TableProgress {

@@ -55,10 +55,8 @@ pub(crate) fn rewrite<'a>(
     let (contents, currencies) = (texts_of(rows, CONTENT), texts_of(rows, "currency"));
     let (mut parser, mut new_contents, mut cells) = (Parser::default(), Vec::new(), Vec::new());
     for row in 0..rows.len() {
-        let (content, currency) = (
-            contents(row),
-            currencies(row).and_then(|it| it.parse().ok()),
-        );
+        let content = contents(row);
+        let currency = currencies(row).and_then(|it| it.parse().ok());
         let record = content.and_then(|json| parser.parse(json.as_bytes()).ok());
         let read = |record: Json<'_>| records.cells(record, currency).detached(record.json());
         let (row_cells, new_content) = match (record, scrubber_for(row, record)) {

@@ -68,17 +68,8 @@ pub struct TableStatus {
     pub name: String,
     /// Its rows, with those marked as deleted.
     pub rows: u64,
-    /// How far it has come.
-    pub standing: Standing,
-}
-
-/// How far a table has come for all of its accounts, by their provider's clock.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Standing {
-    /// The times whose records have all been read.
-    pub covered: Coverage,
-    /// When a sync of it last came to its end.
-    pub last_success: Option<Timestamp>,
+    /// How far it has come for all of its accounts.
+    pub progress: TableProgress,
 }
 
 impl Status {
@@ -110,13 +101,13 @@ impl Status {
         definitions.retain(|table| names.iter().any(|name| name == table.name()));
         definitions.sort_by(|one, other| one.name().cmp(other.name()));
         let names: Vec<_> = definitions.iter().map(|table| table.name()).collect();
-        let standings = standings(&archive, &chosen, &names, account.is_some()).await?;
+        let progress = common_progress(&archive, &chosen, &names, account.is_some()).await?;
 
         if let Some(id) = account {
             archive = archive.scoped(id);
         }
         let mut tables = Vec::new();
-        for (table, standing) in definitions.iter().zip(standings) {
+        for (table, progress) in definitions.iter().zip(progress) {
             let mut own = Filter::all();
             if let (Some(_), [only], books::LEDGER) = (account, &chosen[..], table.name()) {
                 own = books::of_provider(only.scope.provider);
@@ -124,7 +115,7 @@ impl Status {
             tables.push(TableStatus {
                 name: table.name().to_owned(),
                 rows: archive.count_in(table, own).await?,
-                standing: standing.unwrap_or_default(),
+                progress: progress.unwrap_or_default(),
             });
         }
         let accounts = chosen.into_iter().map(|it| describe(it, &all)).collect();
@@ -133,21 +124,19 @@ impl Status {
 }
 
 /// A table has come as far as it has for each account that reads it.
-async fn standings(
+async fn common_progress(
     archive: &Archive,
     accounts: &[KnownAccount],
     tables: &[&str],
     counts_gone: bool,
-) -> Result<Vec<Option<Standing>>, Error> {
-    let mut standings = vec![None; tables.len()];
+) -> Result<Vec<Option<TableProgress>>, Error> {
+    let mut common = vec![None; tables.len()];
     for account in accounts.iter().filter(|it| counts_gone || !it.is_gone()) {
         let provider = account.scope.provider;
-        let (layout, positions) = (
-            layout(provider),
-            Positions::load(archive, &account.scope).await?,
-        );
+        let layout = layout(provider);
+        let positions = Positions::load(archive, &account.scope).await?;
         let (source, is_in_use) = (layout.ledger_source(), layout.is_in_use(&positions)?);
-        for (&table, standing) in tables.iter().zip(&mut standings) {
+        for (&table, so_far) in tables.iter().zip(&mut common) {
             let progress = if table == books::LEDGER && tables.contains(&source.as_str()) {
                 Some(TableProgress {
                     covered: books::booked(provider, &positions)?,
@@ -162,22 +151,19 @@ async fn standings(
             } else {
                 None
             };
-            *standing = progress.into_iter().fold(standing.take(), narrowed);
+            *so_far = progress.into_iter().fold(so_far.take(), narrowed);
         }
     }
-    Ok(standings)
+    Ok(common)
 }
 
-fn narrowed(so_far: Option<Standing>, own: TableProgress) -> Option<Standing> {
+fn narrowed(so_far: Option<TableProgress>, own: TableProgress) -> Option<TableProgress> {
     Some(match so_far {
-        Some(so_far) => Standing {
+        Some(so_far) => TableProgress {
             covered: so_far.covered.shared_with(&own.covered),
             last_success: so_far.last_success.min(own.last_success),
         },
-        None => Standing {
-            covered: own.covered,
-            last_success: own.last_success,
-        },
+        None => own,
     })
 }
 

@@ -129,7 +129,7 @@ impl Syncer {
     }
 
     /// A new setting for personal data needs all the locks too. If the database has closed months,
-    /// it gives the stamp after which a change would be news.
+    /// it gives the stamp after which a change has not been checked.
     async fn bring_up_to_date(&mut self) -> Result<Option<Timestamp>, Error> {
         let (archive, privacy) = (Archive::find(&self.address).await?, &self.options.privacy);
         let has_new_setting = privacy::needs_change(archive.as_ref(), privacy).await?;

@@ -37,10 +37,8 @@ fn account_lines(accounts: &[Account]) -> String {
     };
     let needs_attention =
         |it: &Health| !it.has_left && (it.failure.is_some() || it.last_success.is_none());
-    let (behind, left) = (
-        having(needs_attention).count(),
-        having(|it| it.has_left).count(),
-    );
+    let behind = having(needs_attention).count();
+    let left = having(|it| it.has_left).count();
     let summary = format!(
         "{}: {} accounts; {} synced, {behind} in need of attention, {left} gone from the platform\n",
         first.provider,
@@ -81,12 +79,12 @@ fn account_line(account: &Account) -> String {
 }
 
 fn table_cells(table: &TableStatus) -> [String; 4] {
-    let ranges = table.standing.covered.ranges().iter().map(|range| {
+    let ranges = table.progress.covered.ranges().iter().map(|range| {
         let since = since(range).unwrap_or_else(|| "the first record".into());
         format!("{since} to {}", range.end)
     });
     let covered = ranges.reduce(|all, next| format!("{all}, {next}"));
-    let success = table.standing.last_success.map(|time| time.to_string());
+    let success = table.progress.last_success.map(|time| time.to_string());
     let [success, covered] = [success, covered].map(|it| it.unwrap_or_else(|| "-".into()));
     [table.name.clone(), table.rows.to_string(), success, covered]
 }
@@ -120,8 +118,8 @@ impl From<TableStatus> for TableRecord {
         Self {
             table: table.name,
             rows: table.rows,
-            covered: table.standing.covered.ranges().iter().map(range).collect(),
-            last_success: table.standing.last_success.map(|time| time.to_string()),
+            covered: table.progress.covered.ranges().iter().map(range).collect(),
+            last_success: table.progress.last_success.map(|time| time.to_string()),
         }
     }
 }

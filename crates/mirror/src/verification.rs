@@ -149,7 +149,7 @@ impl Verification {
     }
 }
 
-/// Upgrades the database. If it has closed months, gives the stamp after which a change would be news.
+/// Upgrades the database. If it has closed months, gives the stamp after which a change has not been checked.
 async fn prepare_repair(address: &Address) -> Result<Option<Timestamp>, Error> {
     format_1::upgrade(address).await?;
     books::closed_stamp(Archive::find(address).await?.as_ref()).await

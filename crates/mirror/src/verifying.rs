@@ -6,7 +6,7 @@ use crate::{
     Client, Destination, Error, Findings, Mirror, Progress, VerifyOptions,
     account_sync::refresh_details,
     accounts::{KnownAccount, Scope},
-    admission::Residents,
+    admission::StoredAccounts,
     books::details::DETAILS,
     connected::ConnectedAccounts,
     destination::Run,
@@ -43,24 +43,24 @@ pub(crate) async fn verify_accounts(
     if options.repair {
         mirror = Some(Mirror::open(address, client.clone()).await?);
     }
-    let mut residents = Residents::load(&archive, login.provider()).await?;
-    residents.check_mode(login)?;
-    let mut follower = match login.sign_in(residents.api_version()).await? {
+    let mut stored = StoredAccounts::load(&archive, login.provider()).await?;
+    stored.check_mode(login)?;
+    let mut follower = match login.sign_in(stored.api_version()).await? {
         SignIn::Accepted(follower) => follower,
         SignIn::Forbidden(why) => return Err(why),
     };
     let account;
-    if let Some(mirror) = mirror.as_mut().filter(|_| !residents.accounts.is_empty()) {
+    if let Some(mirror) = mirror.as_mut().filter(|_| !stored.accounts.is_empty()) {
         Admitted {
             archive,
             account,
             follower,
-            residents,
+            stored,
         } = mirror.admit(follower, false).await?;
         // Someone may have been erased before the lock was taken.
         run = Run::start(&archive, &privacy, progress).await?;
     } else {
-        let admission = residents.admit(Some(&archive), login, &*follower, false);
+        let admission = stored.admit(Some(&archive), login, &*follower, false);
         account = admission.await?.account;
     }
 
@@ -74,7 +74,7 @@ pub(crate) async fn verify_accounts(
             follower.verify(&destination, options).await?,
         );
     }
-    let mut others = residents.accounts;
+    let mut others = stored.accounts;
     others.retain(|it| is_chosen(&it.scope) && it.scope != account.scope);
     let is_reached =
         |it: &KnownAccount| it.is_connected_to(&account.scope) && !it.details.has_left_platform;

@@ -201,10 +201,8 @@ mod tests {
     #[test]
     fn scrubbing_in_two_steps_gives_what_one_would() {
         let json = r#"{"name":" Ada ","email":"a@b.c","phone":"","dob":{"day":7}}"#;
-        let (first, second) = (
-            scrubber(PersonalData::Hash, &["email"]),
-            scrubber(PersonalData::Hash, &[]),
-        );
+        let first = scrubber(PersonalData::Hash, &["email"]);
+        let second = scrubber(PersonalData::Hash, &[]);
         let key = HashKey::new("k");
         let expected = format!(
             r#"{{"name":"{}","email":"{}","phone":"","dob":{{"day":null}}}}"#,

@@ -245,10 +245,8 @@ impl Plan for ListPlan {
         };
         let lane = self.lanes.get_mut(index)?;
         let rows = lane.pages.pop_front()?;
-        let (span, lane_has_left) = (
-            lane.span,
-            lane.state == State::Done && lane.pages.is_empty(),
-        );
+        let span = lane.span;
+        let lane_has_left = lane.state == State::Done && lane.pages.is_empty();
         if lane_has_left {
             self.lanes.remove(index);
         }

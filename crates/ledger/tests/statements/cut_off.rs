@@ -48,10 +48,8 @@ fn account(rows: &[Movement], stops: Stops) -> Ledger {
     let euro = "EUR".parse().unwrap();
     for time in ["01-01", "01-02T01:00:00", "02-01", "03-01", "03-30"].map(at) {
         let second = time.as_second();
-        let (now, then) = (
-            balances(second),
-            balances(second - (second - CUT_OFF).rem_euclid(DAY)),
-        );
+        let now = balances(second);
+        let then = balances(second - (second - CUT_OFF).rem_euclid(DAY));
         let rest = |(available, total): (Decimal, Decimal)| total.checked_sub(available).unwrap();
         let (available, total, withheld) = match stops {
             Stops::Nothing => (now.0, now.1, rest(now)),

@@ -76,7 +76,7 @@ pub(super) fn positions(state: &State) -> Result<Vec<SavedPosition>, Error> {
         }
         if let Some(mut position) = json(state, &format!("{table}.position"))?.map(list_position) {
             for child in list.children() {
-                if !progress(state, &child.table())?.covered.ranges().is_empty() {
+                if !progress(state, &child.table())?.covered.is_empty() {
                     position.add_child(child);
                 }
             }

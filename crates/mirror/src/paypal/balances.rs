@@ -27,7 +27,7 @@ const AT_ONCE: usize = 4;
 
 /// What earlier syncs have done about the balances.
 #[derive(Default, Serialize, Deserialize)]
-struct Inquiries {
+struct BalanceHistory {
     /// When all rows were last compared with the balances.
     checked_at: Option<Timestamp>,
     /// When balances were last asked for again because the rows differed from them.
@@ -36,7 +36,7 @@ struct Inquiries {
     answered_later: BTreeSet<Timestamp>,
 }
 
-impl Position for Inquiries {
+impl Position for BalanceHistory {
     const NAME: &'static str = "inquiries";
 }
 
@@ -49,7 +49,7 @@ pub(super) async fn note_balances(
     client: &Client,
     again: bool,
 ) -> Result<(), Error> {
-    let mut inquiry = Inquiry::new(destination, client).await?;
+    let mut inquiry = BalanceRequests::new(destination, client).await?;
     let due = inquiry.times(|time| again || inquiry.is_recent(time) || !inquiry.is_answered(time));
     inquiry.ask(due).await?;
 
@@ -77,7 +77,7 @@ pub(super) async fn note_balances(
         inquiry.earlier.asked_again_at = Some(now);
     }
     inquiry.earlier.checked_at = Some(now);
-    let differs = !differing.ranges().is_empty();
+    let differs = !differing.is_empty();
     let changes = vec![
         Change::save(BALANCES, &inquiry.earlier)?,
         Change::save(BALANCES, &Differs(differs))?,
@@ -86,21 +86,21 @@ pub(super) async fn note_balances(
 }
 
 /// One run's requests for balances.
-struct Inquiry<'a> {
+struct BalanceRequests<'a> {
     destination: &'a Destination,
     client: &'a Client,
     evidence: Evidence,
     wanted: BTreeSet<Timestamp>,
     asked: BTreeSet<Timestamp>,
-    earlier: Inquiries,
+    earlier: BalanceHistory,
 }
 
-impl<'a> Inquiry<'a> {
+impl<'a> BalanceRequests<'a> {
     async fn new(destination: &'a Destination, client: &'a Client) -> Result<Self, Error> {
         let positions = destination.positions().await?;
         let evidence = books::evidence(destination, &positions).await?;
         let wanted: BTreeSet<_> = evidence.covered.iter().flat_map(wanted_times).collect();
-        let mut earlier: Inquiries = positions.or_default(BALANCES)?;
+        let mut earlier: BalanceHistory = positions.or_default(BALANCES)?;
         earlier.answered_later.retain(|time| wanted.contains(time));
         Ok(Self {
             earlier,

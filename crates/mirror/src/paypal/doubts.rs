@@ -88,7 +88,7 @@ impl Doubts {
         *today = union([&*today, &new]);
         self.differing.retain(|_, times| {
             *times = times.shared_with(all);
-            !times.ranges().is_empty()
+            !times.is_empty()
         });
         new
     }

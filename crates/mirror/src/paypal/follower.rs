@@ -62,10 +62,8 @@ impl Layout for PayPalLayout {
 
     /// PayPal is read oldest first, so a first run that failed falls short of what was ready then.
     fn backlog(&self, positions: &Positions, _: &Evidence) -> Result<Backlog, Error> {
-        let (since, last_success) = (
-            self.start(positions)?,
-            positions.progress(TRANSACTIONS)?.last_success,
-        );
+        let since = self.start(positions)?;
+        let last_success = positions.progress(TRANSACTIONS)?.last_success;
         let first_ready = positions
             .get::<Reads>(TRANSACTIONS)?
             .map(|it| it.first_ready);

@@ -120,7 +120,7 @@ impl ReportPosition {
     /// Whether both tables count as having all the rows of these times.
     pub(super) fn is_booked(&self, times: &Range<Timestamp>) -> bool {
         let booked = self.covered().without(&self.unbooked);
-        booked.gaps(times).ranges().is_empty()
+        booked.gaps(times).is_empty()
     }
 
     /// The start of all that syncs are to keep, which only ever moves back.

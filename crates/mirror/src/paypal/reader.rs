@@ -72,13 +72,13 @@ impl<'a> Reader<'a> {
             // New rows point to more cells.
             loop {
                 let due = self.position.due(start, &self.clock).without(&self.done);
-                if due.ranges().is_empty() {
+                if due.is_empty() {
                     break;
                 }
                 self.read(&due).await?;
             }
             let again = mem::take(&mut self.again).shared_with(&self.position.read);
-            if again.ranges().is_empty() {
+            if again.is_empty() {
                 return Ok(());
             }
             self.read(&again.within(&self.clock.served)).await?;
@@ -127,7 +127,7 @@ impl<'a> Reader<'a> {
         let times = examined.times.clone();
         self.note_changed_ids(&examined);
         let vanished = self.keep_vanished(&examined, confirmed).await?;
-        let is_first_read = !self.done.gaps(&times).ranges().is_empty();
+        let is_first_read = !self.done.gaps(&times).is_empty();
         if vanished.is_news || (examined.reads_disagree && is_first_read) {
             self.again.add(times.clone());
         }
@@ -175,18 +175,18 @@ impl<'a> Reader<'a> {
         let [report, _] = &examined.tables;
         let is_news = |time| self.position.may_be_news(time);
         let new_rows = report.only_fresh.iter();
-        let news: Vec<_> = new_rows
+        let recent: Vec<_> = new_rows
             .filter_map(|new| examined.traces.get(&new.cell)?.get(new.index))
             .filter(|row| row.changed.is_some_and(is_news))
             .collect();
-        if news.is_empty() {
+        if recent.is_empty() {
             return Ok(Coverage::default());
         }
         self.destination.archive.complete_indexes(&table()).await?;
-        let ids = news.iter().flat_map(|row| [&row.id, &row.reference]);
+        let ids = recent.iter().flat_map(|row| [&row.id, &row.reference]);
         let with_ids = Filter::all().one_of_texts(ID, ids.flatten());
         let mut days = self.days_with(with_ids).await?;
-        for began in news.iter().filter_map(|row| row.initiated) {
+        for began in recent.iter().filter_map(|row| row.initiated) {
             days.add(day_of(began));
         }
         Ok(days)

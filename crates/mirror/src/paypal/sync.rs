@@ -93,7 +93,7 @@ async fn check_balances(reader: &mut Reader<'_>, scope: &Range<Timestamp>) -> Re
             .doubts
             .note_differing(&differing, &clock);
         let new = new.within(scope);
-        if new.ranges().is_empty() {
+        if new.is_empty() {
             break;
         }
         reader.doubt(&new);

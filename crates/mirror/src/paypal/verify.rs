@@ -30,7 +30,7 @@ pub(super) async fn verify(
 ) -> Result<Findings, Error> {
     // A repair that makes a dropped table anew forgets what that table covered.
     let read = ReportPosition::of(&destination.positions().await?, &clock)?.read;
-    if read.ranges().is_empty() {
+    if read.is_empty() {
         return Ok(failed(
             Error::failed("no time has been read into it yet").because(Problem::NothingSynced),
         ));
@@ -172,10 +172,7 @@ impl<'a> Verifier<'a> {
             let table = comparison.table_name();
             self.findings.count_compared(table, comparison.len());
             for (day, found) in comparison.count(|row| is_confirmed(row) && !is_late(row)) {
-                let all = self.findings.on(table, day);
-                all.missing += found.missing;
-                all.extra += found.extra;
-                all.changed += found.changed;
+                *self.findings.on(table, day) += found;
             }
         }
         // A late row is no difference, but the balances that a repair asks for again include it.

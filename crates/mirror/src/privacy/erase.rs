@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     Coverage, Destination, Error, Provider,
-    accounts::{self, Details},
+    accounts::{self, AccountFacts},
     books::details::{DETAILS, mark_scrubbed, refresh},
     format_1,
     select::times,
@@ -128,7 +128,7 @@ async fn count_changed_details(archive: &Archive, after: Option<Timestamp>) -> R
 /// The caller saves the account's details.
 pub(crate) async fn finish_erasing(
     destination: &Destination,
-    details: &mut Details,
+    details: &mut AccountFacts,
 ) -> Result<(), Error> {
     let (archive, table) = (&destination.archive, erasures::table());
     let Some(erasures) = &destination.guard.rules.erasures else {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{AllLocks, PrivacyOptions, stored_records};
 use crate::{
     Change, Client, Error, Problem, Provider, SyncOptions, accounts,
-    admission::Residents,
+    admission::StoredAccounts,
     books::{self, LEDGER, details},
     follower::SignIn,
     positions::{self, Positions},
@@ -152,12 +152,12 @@ async fn check_credentials(
 ) -> Result<(), Error> {
     let mut forbidden = Vec::new();
     for client in clients {
-        let residents = Residents::load(archive, client.provider()).await?;
+        let stored = StoredAccounts::load(archive, client.provider()).await?;
         let login = client.login();
-        residents.check_mode(login)?;
-        match login.sign_in(residents.api_version()).await? {
+        stored.check_mode(login)?;
+        match login.sign_in(stored.api_version()).await? {
             SignIn::Accepted(follower) => {
-                residents
+                stored
                     .admit(Some(archive), login, &*follower, may_add)
                     .await?;
             }

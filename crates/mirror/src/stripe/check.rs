@@ -14,7 +14,7 @@ use paysluice_stripe::{
 };
 
 use super::{
-    compare::{Difference, Kind, compare},
+    compare::{Difference, DifferenceKind, compare},
     discounts,
     event_walk::EVENTS_KEPT,
     group::{ListGroup, Member},
@@ -36,7 +36,7 @@ const MOST_SECOND_LOOKS: usize = 1_000;
 pub(super) struct Suspect {
     pub(super) resource: Resource,
     pub(super) created: Timestamp,
-    pub(super) kind: Kind,
+    pub(super) kind: DifferenceKind,
     /// The hash of the top-level object's list and id.
     owner: u64,
     /// When that object was created, if Stripe's list has it.
@@ -82,7 +82,7 @@ impl<'a> Excuses<'a> {
     }
 }
 
-pub(super) struct Check<'a> {
+pub(super) struct ListCheck<'a> {
     destination: &'a Destination,
     client: &'a Client,
     reader: Reader,
@@ -96,7 +96,7 @@ pub(super) struct Check<'a> {
     pub(super) failures: ListFailures,
 }
 
-impl<'a> Check<'a> {
+impl<'a> ListCheck<'a> {
     pub(super) fn new(
         destination: &'a Destination,
         client: &'a Client,
@@ -270,10 +270,8 @@ impl<'a> Check<'a> {
         member: &Member,
         objects: &Objects,
     ) -> Result<Vec<Difference>, Error> {
-        let (list, covered) = (
-            member.resource,
-            Spans(member.covered.0.within(&self.options.range())),
-        );
+        let list = member.resource;
+        let covered = Spans(member.covered.0.within(&self.options.range()));
         let counts =
             |created: Option<Timestamp>| created.is_none_or(|it| covered.contains(it.as_second()));
         let (mut owners, mut fresh) = (objects.gone.clone(), Vec::new());
@@ -292,7 +290,10 @@ impl<'a> Check<'a> {
         let range = self.options.range();
         let is_stored_outsider = |it: &Difference| {
             let is_in_range = it.created.is_some_and(|time| range.contains(&time));
-            index == 0 && self.group.is_referenced() && it.kind != Kind::Missing && is_in_range
+            index == 0
+                && self.group.is_referenced()
+                && it.kind != DifferenceKind::Missing
+                && is_in_range
         };
         differences.retain(|it| counts(it.created) || is_stored_outsider(it));
         Ok(differences)
@@ -316,14 +317,14 @@ impl<'a> Check<'a> {
         let (resource, position) = (self.group.resource, &self.group.position);
         let created_since = |second| difference.created >= Some(time(second));
         match difference.kind {
-            Kind::Missing if resource.announced() == Announced::Always => self
+            DifferenceKind::Missing if resource.announced() == Announced::Always => self
                 .last_sync
                 .is_some_and(|sync| difference.created > Some(sync)),
-            Kind::Missing => created_since(position.unsettled_from(resource)),
-            Kind::Settled => {
+            DifferenceKind::Missing => created_since(position.unsettled_from(resource)),
+            DifferenceKind::Settled => {
                 look_back(resource).is_some_and(|it| created_since(position.last_recheck - it))
             }
-            Kind::Extra | Kind::Changed => false,
+            DifferenceKind::Extra | DifferenceKind::Changed => false,
         }
     }
 }

@@ -37,7 +37,7 @@ impl Clock {
 
 /// How the times of replies that came one after another fit together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Course {
+pub(super) enum ClockTrend {
     Steady,
     /// An earlier one may be slow, which leaves the newest objects to the next sync.
     JumpsAhead,
@@ -46,7 +46,7 @@ pub(super) enum Course {
 }
 
 /// `elapsed` is how long all the replies took.
-pub(super) fn course(seconds: &[i64], elapsed: Duration) -> Course {
+pub(super) fn trend(seconds: &[i64], elapsed: Duration) -> ClockTrend {
     let elapsed = i64::try_from(elapsed.as_secs()).unwrap_or(i64::MAX);
     let steps = || {
         seconds
@@ -54,10 +54,10 @@ pub(super) fn course(seconds: &[i64], elapsed: Duration) -> Course {
             .map(|[earlier, later]| later - earlier)
     };
     if steps().any(|step| step < -TOLERANCE) {
-        Course::GoesBack
+        ClockTrend::GoesBack
     } else if steps().any(|step| step - TOLERANCE > elapsed) {
-        Course::JumpsAhead
+        ClockTrend::JumpsAhead
     } else {
-        Course::Steady
+        ClockTrend::Steady
     }
 }

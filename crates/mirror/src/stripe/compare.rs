@@ -16,7 +16,7 @@ use crate::{
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum DifferenceKind {
     Missing,
     Extra,
     Changed,
@@ -31,7 +31,7 @@ pub(super) struct Difference {
     /// The id of the top-level object that it belongs to.
     pub(super) owner: String,
     pub(super) created: Option<Timestamp>,
-    pub(super) kind: Kind,
+    pub(super) kind: DifferenceKind,
 }
 
 /// Compares the `fresh` objects of some top-level objects with all that is `stored` for them.
@@ -62,17 +62,17 @@ pub(super) fn compare(
         .collect();
     let mut found: Vec<_> = Row::all(fresh)
         .filter_map(|row| match stored.remove(&key(row)) {
-            None => Some((row, Kind::Missing)),
+            None => Some((row, DifferenceKind::Missing)),
             Some(old) if is_same(old, row) => None,
-            Some(old) if has_settled(resource, old, row) => Some((row, Kind::Settled)),
-            Some(_) => Some((row, Kind::Changed)),
+            Some(old) if has_settled(resource, old, row) => Some((row, DifferenceKind::Settled)),
+            Some(_) => Some((row, DifferenceKind::Changed)),
         })
         .collect();
     let present = stored
         .into_values()
         .filter(|row| row.get("deleted") != Value::Bool(true));
-    found.extend(present.map(|row| (row, Kind::Extra)));
-    let describe = |(row, kind): (Row<'_>, Kind)| Difference {
+    found.extend(present.map(|row| (row, DifferenceKind::Extra)));
+    let describe = |(row, kind): (Row<'_>, DifferenceKind)| Difference {
         resource,
         owner: text(row, owner(resource)),
         created: instant(row.get("created")),

@@ -7,7 +7,7 @@ pub(super) const PAGE: usize = 100;
 
 /// How to read the newest of some wanted objects.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) struct Step {
+pub(super) struct ReadStep {
     /// How many of them it is about.
     pub(super) wanted: usize,
     /// The seconds in which they were created.
@@ -16,7 +16,7 @@ pub(super) struct Step {
     pub(super) pages: usize,
 }
 
-impl Step {
+impl ReadStep {
     pub(super) fn listing_is_cheaper(&self) -> bool {
         self.pages < self.wanted
     }
@@ -38,13 +38,13 @@ pub(super) fn sample_size(wanted: &[i64]) -> usize {
 /// The wanted objects that share a page with the first, or its second if that holds more than a page.
 ///
 /// Both lists are seconds of creation, newest first. `stored` starts at the first wanted second.
-pub(super) fn next_step(wanted: &[i64], stored: &[i64]) -> Option<Step> {
+pub(super) fn next_step(wanted: &[i64], stored: &[i64]) -> Option<ReadStep> {
     let newest = *wanted.first()?;
     let overflow = stored.get(PAGE).max(wanted.get(PAGE));
     let floor = overflow.map_or(i64::MIN, |second| newest.min(second + 1));
     let reach = |seconds: &[i64]| seconds.partition_point(|second| *second >= floor);
     let taken = reach(wanted);
-    Some(Step {
+    Some(ReadStep {
         wanted: taken,
         span: *wanted.get(taken - 1)?..newest + 1,
         pages: reach(stored).max(taken).div_ceil(PAGE),

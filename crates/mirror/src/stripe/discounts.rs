@@ -8,7 +8,7 @@ use paysluice_store::{Archive, Filter, Select};
 use paysluice_stripe::{Object, Resource, sync::Event};
 
 use super::{
-    compare::{Difference, Kind, compare},
+    compare::{Difference, DifferenceKind, compare},
     group::ListGroup,
     objects::WithChildren,
     spans::Spans,
@@ -25,10 +25,8 @@ pub(super) async fn store(archive: &Archive, found: Vec<Object>) -> Result<Optio
         return Ok(None);
     }
     // An invoice may show a discount as it was, but one that has been removed never returns.
-    let (table, among) = (
-        tables::table(DISCOUNTS),
-        Filter::all().one_of_texts("id", by_id.keys()),
-    );
+    let table = tables::table(DISCOUNTS);
+    let among = Filter::all().one_of_texts("id", by_id.keys());
     let removed = removed(archive, among).await?;
     let is_deleted = |it: &Object| removed.contains(&it.id) || it.is_deleted();
     let rows = tables::marked_rows(DISCOUNTS, by_id.into_values().collect(), is_deleted)?;
@@ -86,10 +84,8 @@ pub(super) async fn differences(
     if named.is_empty() {
         return Ok(Vec::new());
     }
-    let (table, among) = (
-        tables::table(DISCOUNTS),
-        Filter::all().one_of_texts("id", named.keys().copied()),
-    );
+    let table = tables::table(DISCOUNTS);
+    let among = Filter::all().one_of_texts("id", named.keys().copied());
     let stored = archive.select(Select::new(&table, among.clone())).await?;
     let removed = removed(archive, among).await?;
     let fresh = named.values().map(|&(_, discount)| discount.clone());
@@ -100,7 +96,7 @@ pub(super) async fn differences(
         };
         difference.owner.clone_from(parent);
         // Stripe shows a discount in other ways once it has been removed, and names no invoice then.
-        difference.kind == Kind::Missing
+        difference.kind == DifferenceKind::Missing
             || !discount.is_deleted() && !removed.contains(&discount.id)
     });
     Ok(differences)

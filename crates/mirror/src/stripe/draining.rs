@@ -107,10 +107,7 @@ impl ListSync<'_> {
 
     async fn fetch(&mut self, ids: Vec<String>) -> Result<(), Error> {
         let mut fetches = self.reader.fetch(ids);
-        let can_be_deleted = matches!(
-            self.group.resource.absence(),
-            Absence::Deleted | Absence::Unlisted
-        );
+        let can_be_deleted = self.group.resource.absence().may_be_deletion();
         while let Some(mut objects) = fetches.try_next().await? {
             // One answer must not take a payment out of the books. `verify` tells of such a row.
             if !can_be_deleted {

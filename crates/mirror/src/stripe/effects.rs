@@ -17,9 +17,9 @@ use crate::{
 };
 
 /// The stored lists, each with whether it also reads parents that it does not store.
-pub(super) struct Targets(BTreeMap<Resource, bool>);
+pub(super) struct HeldLists(BTreeMap<Resource, bool>);
 
-impl Targets {
+impl HeldLists {
     pub(super) fn of(groups: &[ListGroup]) -> Self {
         let held = groups.iter().filter(|group| group.is_held);
         Self(

@@ -12,7 +12,7 @@ use paysluice_stripe::{
 
 use super::{
     discounts,
-    effects::Targets,
+    effects::HeldLists,
     event_walk::EventWalk,
     group::ListGroup,
     list_position::DAY,
@@ -76,17 +76,15 @@ pub(super) async fn walk(
     let keeps_events =
         |it: &&mut ListGroup| it.resource == Resource::EVENTS && it.is_held && it.is_chosen;
     if let Some(group) = groups.iter_mut().find(keeps_events) {
-        let (covered, schedule) = (
-            group.covered(),
-            schedule.reaching_back_to(group.asked_since),
-        );
+        let covered = group.covered();
+        let schedule = schedule.reaching_back_to(group.asked_since);
         group
             .position
             .follow(Resource::EVENTS, &covered, true, schedule);
     }
-    let (targets, oldest) = (Targets::of(groups), walk.unsettled_from());
+    let (held_lists, oldest) = (HeldLists::of(groups), walk.unsettled_from());
     while let Some(part) = parts.try_next().await? {
-        let mut news = unseen(
+        let mut new_events = unseen(
             &destination.archive,
             about_objects(client, &part.objects.found),
         )
@@ -108,18 +106,19 @@ pub(super) async fn walk(
             walk.unknown_before = schedule.now;
         }
         // Also an event that queues nothing is settled: its object is listed after it, if ever.
-        let mut changes = vec![remember_seen(walk, &news)?, walk.save()?];
+        let mut changes = vec![remember_seen(walk, &new_events)?, walk.save()?];
 
-        let effects = BTreeSet::from_iter(news.iter_mut().flat_map(|it| it.effects.drain(..)));
-        changes.push(targets.queue(&destination.archive, &effects).await?);
+        let effects =
+            BTreeSet::from_iter(new_events.iter_mut().flat_map(|it| it.effects.drain(..)));
+        changes.push(held_lists.queue(&destination.archive, &effects).await?);
         for group in groups.iter_mut().filter(|group| group.is_held) {
             if effects.contains(&Effect::AddsTo(group.resource)) {
                 group.position.must_list = true;
                 changes.extend(group.checkpoint()?);
             }
         }
-        changes.extend(discounts::mark_ended(groups, &news));
-        let mut wanted = changed(groups, news);
+        changes.extend(discounts::mark_ended(groups, &new_events));
+        let mut wanted = changed(groups, new_events);
         if let Some(group) = groups.iter_mut().find(keeps_events) {
             // Its sync tries them by id, and names them.
             wanted.extend(part.objects.failed.iter().map(|failure| QueuedObject {

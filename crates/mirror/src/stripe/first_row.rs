@@ -28,10 +28,8 @@ pub(super) async fn probe(
     client: &Client,
     settled: Timestamp,
 ) -> Result<(), Error> {
-    let (positions, table) = (
-        destination.positions().await?,
-        Resource::BALANCE_TRANSACTIONS.table(),
-    );
+    let positions = destination.positions().await?;
+    let table = Resource::BALANCE_TRANSACTIONS.table();
     let known = known_times(Provider::Stripe, &positions)?;
     let Some(first) = known.ranges().first().filter(|it| it.contains(&settled)) else {
         return Ok(());

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     Change, Destination, Endings, Error, Findings, Problem, Provider, SyncOptions, VerifyOptions,
-    follower::{Follower, Identity, Key, Login, Platform, SignIn, StoredVersion},
+    follower::{Follower, Identity, KeyMatch, Login, Platform, SignIn, StoredVersion},
     positions::Positions,
 };
 
@@ -83,15 +83,15 @@ impl Follower for StripeFollower {
         }
     }
 
-    async fn recognise(&self, destination: &Destination) -> Result<Option<Key>, Error> {
+    async fn recognise(&self, destination: &Destination) -> Result<Option<KeyMatch>, Error> {
         recognition::recognise(destination, &self.client, self.clock.now()).await
     }
 
     /// The key may have other permissions, so every list is asked for again.
-    fn adopt_key(&self, positions: &Positions, key: Key) -> Result<Vec<Change>, Error> {
+    fn adopt_key(&self, positions: &Positions, key: KeyMatch) -> Result<Vec<Change>, Error> {
         let (mut changes, now) = (Vec::new(), self.clock.now());
         for mut group in ListGroup::all(positions, &[], now)? {
-            if key == Key::Unproven {
+            if key == KeyMatch::Unproven {
                 group.position.to_list.add_all(&group.history(now));
             }
             // The platform's own lists show what the key has lost.

@@ -297,10 +297,8 @@ impl ListGroup {
 
     /// Whether a sync of an idle account has anything to read for it, beside what is queued.
     pub(super) fn has_work(&self, schedule: Schedule) -> bool {
-        let (position, asked) = (
-            &self.position,
-            schedule.reaching_back_to(self.asked_since).since,
-        );
+        let position = &self.position;
+        let asked = schedule.reaching_back_to(self.asked_since).since;
         let is_new_child =
             |it: &Member| !position.has_child(it.resource) || it.last_success.is_none();
         position.must_list

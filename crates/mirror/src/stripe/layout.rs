@@ -80,10 +80,8 @@ impl Layout for StripeLayout {
 
     fn backlog(&self, positions: &Positions, evidence: &Evidence) -> Result<Backlog, Error> {
         let source = self.ledger_source();
-        let (progress, list) = (
-            positions.progress(&source)?,
-            positions.or_default::<ListPosition>(&source)?,
-        );
+        let progress = positions.progress(&source)?;
+        let list = positions.or_default::<ListPosition>(&source)?;
         let asked = positions.get(&source)?.map(|AskedSince(second)| second);
         let unlisted = list.to_list.iter().next().map(|span| span.start);
         // A later sync that has not come to its end leaves the ledger no worse than one that is due.

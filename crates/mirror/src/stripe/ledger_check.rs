@@ -170,10 +170,8 @@ async fn unfounded(
 
 /// Fills the ledger from the stored balance transactions alone, where it lacks their rows.
 pub(super) async fn rebook(destination: &Destination) -> Result<(), Error> {
-    let (source, positions) = (
-        tables::table(Resource::BALANCE_TRANSACTIONS),
-        destination.positions().await?,
-    );
+    let source = tables::table(Resource::BALANCE_TRANSACTIONS);
+    let positions = destination.positions().await?;
     if books::unbooked(Provider::Stripe, &positions)?
         .ranges()
         .is_empty()

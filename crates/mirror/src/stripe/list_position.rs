@@ -159,7 +159,7 @@ impl ListPosition {
         self.to_list.add_all(&missing);
 
         // A request that is made anyway might as well reach the present.
-        let mut glance = None;
+        let mut newest_from = None;
         if std::mem::take(&mut self.must_list)
             || wanted
             || !was_followed
@@ -172,14 +172,14 @@ impl ListPosition {
                 self.to_list
                     .add(self.unsettled_from(resource).max(earliest)..now + 1);
             } else if is_up_to_date && lists_its_newest_alone(resource) {
-                glance = Some(self.unsettled_from(resource));
+                newest_from = Some(self.unsettled_from(resource));
             } else {
                 self.to_list.add(0..now + 1);
             }
             self.last_listing = self.last_listing.max(now);
         }
         self.forget_expired(resource, now);
-        glance
+        newest_from
     }
 
     /// The first second in which objects may have appeared since the last listing.

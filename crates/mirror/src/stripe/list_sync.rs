@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 
 use super::{
     cost::PAGE,
-    effects::Targets,
+    effects::HeldLists,
     event_walk::EventsSeen,
     group::{ListGroup, Member},
     list_failures::ListFailures,
@@ -37,7 +37,7 @@ pub(super) struct SyncContext<'a> {
     /// When Stripe gave the balance, which the balance transactions must reach.
     pub(super) balance_at: Option<i64>,
     pub(super) spare: &'a SpareRequests,
-    pub(super) targets: &'a Targets,
+    pub(super) held_lists: &'a HeldLists,
     pub(super) read_ahead: &'a ReadAhead,
 }
 
@@ -88,14 +88,14 @@ impl<'a> ListSync<'a> {
             let wanted = self.group.is_named || self.has_new_objects().await?;
             let (resource, covered) = (self.group.resource, self.group.covered());
             let schedule = schedule.reaching_back_to(self.group.asked_since);
-            let glance = self
+            let newest_from = self
                 .group
                 .position
                 .follow(resource, &covered, wanted, schedule);
             self.group.adopt_children(schedule.now);
             self.group.begin_sweeps(schedule.now);
-            if let Some(second) = glance {
-                self.glance_back_to(second).await?;
+            if let Some(second) = newest_from {
+                self.list_newest_back_to(second).await?;
             }
         }
         if !schedule.is_idle() || self.group.resource == Resource::BALANCE_TRANSACTIONS {
@@ -208,7 +208,7 @@ impl<'a> ListSync<'a> {
                 .is_empty())
     }
 
-    async fn glance_back_to(&mut self, second: i64) -> Result<(), Error> {
+    async fn list_newest_back_to(&mut self, second: i64) -> Result<(), Error> {
         let mut pages = self.reader.newest(second);
         while let Some(objects) = pages.try_next().await? {
             self.store(objects, Vec::new()).await?;
@@ -279,7 +279,7 @@ impl<'a> ListSync<'a> {
             }
             // That a list lacks an object does not prove it deleted. Fetching it does.
             let mut unlisted = Vec::new();
-            if matches!(resource.absence(), Absence::Deleted | Absence::Unlisted) {
+            if resource.absence().may_be_deletion() {
                 let ids = self.reader.unlisted(&destination.archive, &part).await?;
                 unlisted.extend(ids.into_iter().map(|id| QueuedObject {
                     resource,
@@ -322,11 +322,11 @@ impl<'a> ListSync<'a> {
         let new_from = self.new_from.unwrap_or(i64::MAX);
         let Writes {
             changes: rows,
-            news,
+            changed,
         } = writing::write(destination, self.group, objects, new_from).await?;
         changes.extend(rows);
-        if self.new_from.is_some() && !news.is_empty() {
-            changes.push(self.follow_up(news.into_iter().collect()).await?);
+        if self.new_from.is_some() && !changed.is_empty() {
+            changes.push(self.follow_up(changed.into_iter().collect()).await?);
         }
         changes.push(failed);
         destination.commit(changes).await?;
@@ -334,20 +334,20 @@ impl<'a> ListSync<'a> {
     }
 
     /// The change that queues the effects of those changes that no event has told of.
-    async fn follow_up(&self, mut news: Vec<(String, Vec<Object>)>) -> Result<Change, Error> {
+    async fn follow_up(&self, mut changed: Vec<(String, Vec<Object>)>) -> Result<Change, Error> {
         let SyncContext {
             destination,
             client,
-            targets,
+            held_lists,
             ..
         } = self.context;
-        let ids = news.iter().map(|(id, _)| id);
+        let ids = changed.iter().map(|(id, _)| id);
         let announced = queue::announced(self.group.resource).one_of_texts("id", ids);
         let announced =
-            BTreeSet::from_iter(queue::ids(&destination.archive, announced, news.len()).await?);
-        news.retain(|(id, _)| !announced.contains(id));
-        let objects = news.iter().flat_map(|(_, objects)| objects);
+            BTreeSet::from_iter(queue::ids(&destination.archive, announced, changed.len()).await?);
+        changed.retain(|(id, _)| !announced.contains(id));
+        let objects = changed.iter().flat_map(|(_, objects)| objects);
         let effects = objects.flat_map(|object| client.effects(object)).collect();
-        targets.queue(&destination.archive, &effects).await
+        held_lists.queue(&destination.archive, &effects).await
     }
 }

@@ -144,11 +144,9 @@ async fn list(
     let query = Query::new(Resource::PAYOUTS)
         .keeping_unreadable()
         .within_seconds(Some(seconds.start), Some(seconds.end))?;
-    let (mut payouts, mut parser, mut listed) = (
-        client.list(query),
-        Parser::default(),
-        ListedPayouts::default(),
-    );
+    let mut payouts = client.list(query);
+    let mut parser = Parser::default();
+    let mut listed = ListedPayouts::default();
     while let Some(payout) = payouts.try_next().await? {
         match reconciliation_status(&mut parser, &payout).as_deref() {
             _ if !is_wanted(&payout.id) => {}

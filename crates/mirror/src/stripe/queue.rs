@@ -8,7 +8,7 @@ use paysluice_store::{Archive, Filter, Select, TableDef};
 use paysluice_stripe::Resource;
 
 use super::{
-    cost::{self, PAGE, Step},
+    cost::{self, PAGE, ReadStep},
     spans::time,
     tables::{self, ACCOUNT_ID},
 };
@@ -157,7 +157,7 @@ pub(super) async fn steps(
     resource: Resource,
     mut wanted: &[i64],
     most: usize,
-) -> Result<Vec<Step>, Error> {
+) -> Result<Vec<ReadStep>, Error> {
     let (table, mut steps, mut requests) = (tables::table(resource), Vec::new(), 0);
     while let Some(newest) = wanted.first().filter(|_| requests <= most) {
         let older = Filter::all().before("created", time(newest + 1));

@@ -11,7 +11,7 @@ use paysluice_store::{Filter, Select};
 use paysluice_stripe::{Resource, sync::Reread};
 
 use super::{
-    cost::{PAGE, Step},
+    cost::{PAGE, ReadStep},
     group::ListGroup,
     list_position::{RECENT, a_day_has_passed, look_back},
     queue::{self, QueuedObject, Reason},
@@ -83,7 +83,7 @@ pub(super) async fn plan(
         group.position.to_list.add(first.span.clone());
     }
 
-    let cost = |step: &Step| match group.is_costly() {
+    let cost = |step: &ReadStep| match group.is_costly() {
         true => step.pages,
         false => step.requests(),
     };

@@ -7,7 +7,7 @@ use paysluice_stripe::{Client, Resource, Retrieved, sync::Absence};
 use super::{event_walk::EVENTS_KEPT, group::ListGroup, spans::time, tables};
 use crate::{
     Destination, Error,
-    follower::Key,
+    follower::KeyMatch,
     select::{all_cells, instant},
 };
 
@@ -22,7 +22,7 @@ pub(super) async fn recognise(
     destination: &Destination,
     client: &Client,
     now: i64,
-) -> Result<Option<Key>, Error> {
+) -> Result<Option<KeyMatch>, Error> {
     let archive = &destination.archive;
     let existing = archive.tables().await?;
     let mut filled = Vec::new();
@@ -35,7 +35,7 @@ pub(super) async fn recognise(
         }
     }
     if filled.is_empty() {
-        return Ok(Some(Key::Unproven));
+        return Ok(Some(KeyMatch::Unproven));
     }
 
     // A deleted customer leaves a stub.
@@ -56,10 +56,10 @@ pub(super) async fn recognise(
             match client.retrieve(resource, id).await {
                 // Merchants choose some ids themselves, so two accounts may share one.
                 Ok(Retrieved::Found(object)) if object.created == instant(created) => {
-                    return Ok(Some(Key::New));
+                    return Ok(Some(KeyMatch::New));
                 }
                 Ok(Retrieved::Deleted) if resource == Resource::CUSTOMERS => {
-                    return Ok(Some(Key::New));
+                    return Ok(Some(KeyMatch::New));
                 }
                 Ok(_) => lasting_unknown += usize::from(is_lasting(resource)),
                 Err(error) if error.is_withheld() => break,

@@ -193,9 +193,7 @@ fn store_stubs(list: Resource, ids: &[String]) -> Result<Change, Error> {
         Object::parse(list, &json.to_string())
     };
     let stubs = ids.iter().map(stub).collect::<Result<_, _>>()?;
-    let (table, rows) = (
-        tables::table(list),
-        tables::marked_rows(list, stubs, |_| true)?,
-    );
+    let table = tables::table(list);
+    let rows = tables::marked_rows(list, stubs, |_| true)?;
     Ok(Change::Current { table, rows })
 }

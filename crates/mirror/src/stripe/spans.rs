@@ -45,7 +45,7 @@ impl Spans {
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.0.ranges().is_empty()
+        self.0.is_empty()
     }
 
     /// Oldest first.

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::{
     balance::StripeBalance,
-    clock::{Course, course},
+    clock::{ClockTrend, trend},
     event_walk::EventWalk,
     events,
     follower::StripeFollower,
@@ -86,8 +86,8 @@ async fn with_steady_clock(
                 .clock
                 .set(follower.client.identity().await?.now.as_second());
         }
-        let (start, course) = attempt(follower, positions, options).await?;
-        if course == Course::Steady || course == Course::JumpsAhead && attempts > 1 {
+        let (start, trend) = attempt(follower, positions, options).await?;
+        if trend == ClockTrend::Steady || trend == ClockTrend::JumpsAhead && attempts > 1 {
             return Ok(start);
         }
     }
@@ -101,7 +101,7 @@ async fn attempt(
     follower: &StripeFollower,
     positions: &Positions,
     options: &SyncOptions,
-) -> Result<(Start, Course), Error> {
+) -> Result<(Start, ClockTrend), Error> {
     let (client, began, mut now) = (&follower.client, Instant::now(), follower.clock.now());
     let mut seconds = vec![now];
 
@@ -138,7 +138,7 @@ async fn attempt(
         client.identity().await?;
     }
     seconds.extend(client.clock().map(|time| time.as_second()));
-    Ok((start, course(&seconds, began.elapsed())))
+    Ok((start, trend(&seconds, began.elapsed())))
 }
 
 fn begin_walk(

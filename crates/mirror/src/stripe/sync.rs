@@ -7,7 +7,7 @@ use paysluice_stripe::{Reason, Resource};
 use super::{
     balance::{self, StripeBalance},
     discounts,
-    effects::Targets,
+    effects::HeldLists,
     event_walk::{EventWalk, EventsSeen},
     events,
     follower::StripeFollower,
@@ -49,7 +49,7 @@ pub(super) async fn sync(
     }
 
     let mut schedule = first_schedule(&groups, &walk, options, now);
-    let (targets, mut walk_ending) = (Targets::of(&groups), None);
+    let (held_lists, mut walk_ending) = (HeldLists::of(&groups), None);
     if let Some(events) = events {
         let walked = events::walk(
             destination,
@@ -109,7 +109,7 @@ pub(super) async fn sync(
             .and_then(StripeBalance::at)
             .map(|at| at.as_second()),
         spare: &SpareRequests::new(&groups, schedule),
-        targets: &targets,
+        held_lists: &held_lists,
         read_ahead: &follower.read_ahead,
     };
     let has_listed_movements =
@@ -275,10 +275,8 @@ async fn read_all(
     extent: Extent,
 ) -> Result<Vec<Result<(), Error>>, Error> {
     if let Extent::Fixed { until } = extent {
-        let (since, until) = (
-            context.schedule.since.unwrap_or(0),
-            until.map(|it| it.as_second()),
-        );
+        let since = context.schedule.since.unwrap_or(0);
+        let until = until.map(|it| it.as_second());
         let exports = lists.iter_mut().map(|it| it.export(since, until));
         return Ok(join_all(Vec::from_iter(exports)).await);
     }

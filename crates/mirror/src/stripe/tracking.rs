@@ -54,10 +54,8 @@ pub(super) async fn update(
     positions: &Positions,
     named: &[Resource],
 ) -> Result<bool, Error> {
-    let (groups, stored) = (
-        ListGroup::all(positions, named, 0)?,
-        Tracked::load(positions)?,
-    );
+    let groups = ListGroup::all(positions, named, 0)?;
+    let stored = Tracked::load(positions)?;
     let (before, mut tracked) = (stored.clone().unwrap_or_default(), Tracked::default());
     let (mut seeks_references, mut changes) = (stored.is_none(), Vec::new());
     for group in groups.iter().filter(|it| it.is_referenced()) {

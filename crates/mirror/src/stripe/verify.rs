@@ -8,8 +8,8 @@ use paysluice_stripe::{Client, Resource};
 
 use super::{
     balance,
-    check::{Check, Excuses},
-    compare::Kind,
+    check::{Excuses, ListCheck},
+    compare::DifferenceKind,
     event_walk::EventWalk,
     events,
     group::ListGroup,
@@ -26,10 +26,8 @@ pub(super) async fn verify(
     options: &VerifyOptions,
 ) -> Result<Findings, Error> {
     let positions = destination.positions().await?;
-    let (groups, existing) = (
-        ListGroup::held(&positions)?,
-        destination.archive.tables().await?,
-    );
+    let groups = ListGroup::held(&positions)?;
+    let existing = destination.archive.tables().await?;
     // Read before any row, since a sync may act on more events while the lists are compared.
     let mut seen = HashSet::new();
     if existing.iter().any(|it| it == events::seen().name()) {
@@ -40,7 +38,7 @@ pub(super) async fn verify(
     let hasher = RandomState::new();
     let mut checks = Vec::new();
     for group in &groups {
-        checks.push(Check::new(destination, client, group, options, &hasher));
+        checks.push(ListCheck::new(destination, client, group, options, &hasher));
     }
     let reads = checks.iter_mut().map(|check| check.read(&existing, now));
     let mut outcomes = join_all(Vec::from_iter(reads)).await;
@@ -86,9 +84,9 @@ pub(super) async fn verify(
         for suspect in check.suspects {
             let counts = findings.on(&suspect.resource.table(), suspect.created);
             *match suspect.kind {
-                Kind::Missing => &mut counts.missing,
-                Kind::Extra => &mut counts.extra,
-                Kind::Changed | Kind::Settled => &mut counts.changed,
+                DifferenceKind::Missing => &mut counts.missing,
+                DifferenceKind::Extra => &mut counts.extra,
+                DifferenceKind::Changed | DifferenceKind::Settled => &mut counts.changed,
             } += 1;
         }
     }

@@ -25,12 +25,12 @@ type Stored = HashMap<(String, String), String>;
 pub(super) struct Writes {
     pub(super) changes: Vec<Change>,
     /// The objects and children that differ from their rows, or that are new, by their top-level id.
-    pub(super) news: BTreeMap<String, Vec<Object>>,
+    pub(super) changed: BTreeMap<String, Vec<Object>>,
 }
 
 /// Stores the objects that the group keeps, marks those that are gone, and takes all off the queue.
 ///
-/// An object with no row is among the news only if it was created at `new_from` or later.
+/// An object with no row is among the changed ones only if it was created at `new_from` or later.
 pub(super) async fn write(
     destination: &Destination,
     group: &ListGroup,
@@ -76,7 +76,7 @@ pub(super) async fn write(
                 };
                 if is_news {
                     writes
-                        .news
+                        .changed
                         .entry(id.clone())
                         .or_default()
                         .push(object.clone());
@@ -129,10 +129,7 @@ fn owners_of_kept_children(
             .is_some_and(|time| kept.contains(time.as_second()))
     };
     let is_needed = |it: &&WithChildren| !it.object().is_some_and(is_kept) && it.all().any(is_kept);
-    if !matches!(
-        group.resource.absence(),
-        Absence::Deleted | Absence::Unlisted
-    ) {
+    if !group.resource.absence().may_be_deletion() {
         return HashSet::new();
     }
     found

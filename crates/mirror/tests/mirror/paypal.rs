@@ -100,7 +100,7 @@ in_both_databases! {
         assert_eq!(stored_ids(&db).await, [&*ids[0], &*ids[2]]);
         let status = Status::read(&db.address).await.unwrap();
         let table = status.tables.iter().find(|table| table.name == "paypal_transactions").unwrap();
-        assert_eq!((table.rows, table.standing.covered.ranges()), (2, &ends[..2]));
+        assert_eq!((table.rows, table.progress.covered.ranges()), (2, &ends[..2]));
     }
 
     async fn verify_counts_each_kind_of_difference_by_day_and_only_repair_writes(db) {

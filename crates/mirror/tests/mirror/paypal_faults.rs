@@ -54,7 +54,7 @@ async fn failed_verification(db: &Scratch, sim: &Simulator, repair: bool) -> Err
 async fn covers(db: &Scratch, time: Timestamp) -> bool {
     let tables = Status::read(&db.address).await.unwrap().tables;
     let table = tables.iter().find(|it| it.name == "paypal_transactions");
-    let covered = table.unwrap().standing.covered.ranges();
+    let covered = table.unwrap().progress.covered.ranges();
     covered.iter().any(|range| range.contains(&time))
 }
 

@@ -84,11 +84,9 @@ async fn a_sync_takes_the_named_providers_or_else_those_with_credentials() {
         let providers = |it: Selection| Vec::from_iter(it.clients().iter().map(Client::provider));
         selection.map(providers).map_err(|error| error.kind())
     };
-    let (plain, lists, wrong) = (
-        SyncOptions::default(),
-        options(),
-        Err(ErrorKind::InvalidJob),
-    );
+    let plain = SyncOptions::default();
+    let lists = options();
+    let wrong = Err(ErrorKind::InvalidJob);
     assert_eq!(
         taken(&[], &plain, &[PayPal, Stripe]).await,
         Ok(vec![PayPal, Stripe])

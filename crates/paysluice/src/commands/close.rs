@@ -108,10 +108,8 @@ pub(crate) async fn close(
     }
 
     // The workbook is made first, so that a month is never closed without it.
-    let (report, workbook) = (
-        books.statement().clone(),
-        request.stage_workbook(&books, context).await?,
-    );
+    let report = books.statement().clone();
+    let workbook = request.stage_workbook(&books, context).await?;
     let stored = match is_new {
         true => context.attend(closer.store(books)).await,
         false => Ok(()),

@@ -88,10 +88,8 @@ async fn from_provider(
     let range = flags.range.resolve()?;
     let (export, clients) = (Export::new(dataset, range.clone())?, flags.set.clients()?);
     let (namespace, variables) = (flags.namespace.resolve(), Variables::from_process());
-    let (privacy, style) = (
-        flags.privacy.resolve(&clients)?,
-        flags.file.resolve(&range.zone),
-    );
+    let privacy = flags.privacy.resolve(&clients)?;
+    let style = flags.file.resolve(&range.zone);
     match Destination::parse(&flags.out, &namespace, &variables)? {
         Destination::Stream(_) if flags.admission.add_account => Err(invalid(
             "--add-account is for a database; a file is replaced whole",

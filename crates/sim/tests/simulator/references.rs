@@ -94,10 +94,8 @@ async fn the_usual_product_and_prices_are_in_no_list_and_equal_their_embedded_co
 #[tokio::test]
 async fn an_inline_price_and_its_product_come_only_by_id() {
     let sim = stripe_with(|_| {});
-    let (product, price) = (
-        Change::new().set("name", "Tip"),
-        Change::new().set("unit_amount", 7),
-    );
+    let product = Change::new().set("name", "Tip");
+    let price = Change::new().set("unit_amount", 7);
     let id = sim.stripe().create_inline_price(product, price).unwrap();
     let price = stripe_get(&sim, &format!("prices/{id}")).await.json();
     let product = format!("products/{}", price["product"].as_str().unwrap());

@@ -107,10 +107,8 @@ fn an_invoice_adds_up_and_agrees_with_its_payment_its_customer_and_its_subscript
             .filter(|it| parent(it) == subscription["id"]);
         let own: Vec<_> = own.collect();
         assert_eq!(subscription["latest_invoice"], own[0]["id"]);
-        let (item, line) = (
-            &subscription["items"]["data"][0],
-            &own[0]["lines"]["data"][0],
-        );
+        let item = &subscription["items"]["data"][0];
+        let line = &own[0]["lines"]["data"][0];
         assert_eq!(item["current_period_end"], line["period"]["end"]);
         assert_eq!(
             item["price"],

@@ -51,6 +51,13 @@ pub enum Absence {
     Expired,
 }
 
+impl Absence {
+    /// Whether an object that a list lacks may have been deleted.
+    pub fn may_be_deletion(self) -> bool {
+        matches!(self, Self::Deleted | Self::Unlisted)
+    }
+}
+
 #[doc(hidden)]
 impl Resource {
     /// The field that gives `created`. Without one, a child has its parent's time and others none.

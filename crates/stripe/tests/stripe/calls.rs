@@ -57,10 +57,8 @@ async fn an_id_stays_one_segment_of_the_path() {
 #[tokio::test(start_paused = true)]
 async fn each_event_names_the_resource_and_the_object_that_changed() {
     for listed in StripeResource::all() {
-        let (sim, resource) = (
-            simulator(),
-            listed.path.replace('/', "_").parse::<Resource>().unwrap(),
-        );
+        let sim = simulator();
+        let resource = listed.path.replace('/', "_").parse::<Resource>().unwrap();
         let id = sim.stripe().create(listed.path, Change::new()).unwrap();
         sim.stripe()
             .update(listed.path, &id, Change::new().old_version())

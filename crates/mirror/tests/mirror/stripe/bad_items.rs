@@ -125,11 +125,9 @@ async fn a_404_for_a_kind_that_is_never_deleted_takes_no_row_out_of_the_ledger()
 
 #[tokio::test]
 async fn an_outage_ends_the_fetching_soon() {
-    let (db, sim, options) = (
-        Scratch::sqlite(),
-        simulator(),
-        only(&[Resource::CUSTOMER_TAX_IDS]),
-    );
+    let db = Scratch::sqlite();
+    let sim = simulator();
+    let options = only(&[Resource::CUSTOMER_TAX_IDS]);
     let ids = history(&sim, "customers", 200, (90, 80));
     sync(&db, &sim, &options).await;
     sim.stripe()
@@ -161,7 +159,7 @@ in_both_databases! {
             }
             let tables = paysluice_mirror::Status::read(&db.address).await.unwrap().tables;
             let own = tables.iter().find(|it| it.name == table).unwrap();
-            assert_eq!(own.standing.covered.ranges().len(), 2);
+            assert_eq!(own.progress.covered.ranges().len(), 2);
             let client = client(&sim);
             let findings = paysluice_mirror::verify(&db.address, &client, &VerifyOptions::default()).await;
             assert!(message(&findings.unwrap().endings, table).contains(&ids[2]));
@@ -192,11 +190,9 @@ in_both_databases! {
 
 #[tokio::test]
 async fn an_invoice_whose_lines_fail_is_stored_and_named() {
-    let (db, sim, options) = (
-        Scratch::sqlite(),
-        simulator(),
-        only(&[Resource::INVOICE_LINES]),
-    );
+    let db = Scratch::sqlite();
+    let sim = simulator();
+    let options = only(&[Resource::INVOICE_LINES]);
     let long = Change::new().items("lines", 12).at(days_ago(&sim, 90));
     let id = sim.stripe().create("invoices", long).unwrap();
     create(&sim, "invoices", 95);

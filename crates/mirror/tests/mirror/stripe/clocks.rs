@@ -107,11 +107,9 @@ async fn a_cursor_whose_event_expires_ends_the_list() {
 
 #[tokio::test]
 async fn a_silent_change_that_a_sync_stores_during_a_verification_is_no_difference() {
-    let (db, sim, options) = (
-        Scratch::sqlite(),
-        simulator(),
-        only(&[Resource::PAYMENT_INTENTS]),
-    );
+    let db = Scratch::sqlite();
+    let sim = simulator();
+    let options = only(&[Resource::PAYMENT_INTENTS]);
     let id = create(&sim, "payment_intents", 2);
     sync(&db, &sim, &options).await;
 

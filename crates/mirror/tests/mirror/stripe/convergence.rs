@@ -161,10 +161,8 @@ impl World {
             .flat_map(|it| [(it, false), (it, true)])
         {
             for (count, from, to) in [(3, 60, 7), (2, 3, 0)] {
-                let (account, days) = (
-                    world.account(is_sellers),
-                    days_ago(&world.sim, from)..days_ago(&world.sim, to),
-                );
+                let account = world.account(is_sellers);
+                let days = days_ago(&world.sim, from)..days_ago(&world.sim, to);
                 let created =
                     account.create_many(family.list.name(), count, days, Change::new().silent());
                 created.unwrap();

@@ -121,11 +121,9 @@ async fn the_simulated_shops_hourly_sync_fits_in_10_000_reads_a_month() {
 
 #[tokio::test]
 async fn many_abandoned_payment_intents_are_read_daily_while_young_and_then_never() {
-    let (db, sim, options) = (
-        Scratch::sqlite(),
-        simulator(),
-        only(&[Resource::PAYMENT_INTENTS]),
-    );
+    let db = Scratch::sqlite();
+    let sim = simulator();
+    let options = only(&[Resource::PAYMENT_INTENTS]);
     let ids = history(&sim, "payment_intents", 1_500, (6, 1));
     sync(&db, &sim, &options).await;
     let edit = Change::new().set("customer", "cus_edited");
@@ -156,11 +154,9 @@ async fn many_abandoned_payment_intents_are_read_daily_while_young_and_then_neve
 
 #[tokio::test]
 async fn renewals_are_listed_by_range_and_scattered_changes_are_fetched_once_each() {
-    let (db, sim, options) = (
-        Scratch::sqlite(),
-        simulator(),
-        only(&[Resource::SUBSCRIPTION_ITEMS]),
-    );
+    let db = Scratch::sqlite();
+    let sim = simulator();
+    let options = only(&[Resource::SUBSCRIPTION_ITEMS]);
     let ids = history(&sim, "subscriptions", 2_000, (400, 40));
     sync(&db, &sim, &options).await;
     sim.stripe()

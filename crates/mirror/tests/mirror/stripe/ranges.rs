@@ -184,10 +184,8 @@ async fn a_mistyped_connected_account_is_one_error_and_binds_nothing() {
 
 #[tokio::test]
 async fn a_missing_permission_that_is_a_401_skips_only_its_list() {
-    let (db, sim) = (
-        Scratch::sqlite(),
-        simulator_with(|it| it.permission_as_401 = true),
-    );
+    let db = Scratch::sqlite();
+    let sim = simulator_with(|it| it.permission_as_401 = true);
     create(&sim, "charges", 9);
     sim.forbid_stripe("account", true);
     sim.forbid_stripe("customers", true);

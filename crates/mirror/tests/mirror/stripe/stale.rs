@@ -76,11 +76,9 @@ async fn a_refund_with_no_event_refreshes_its_charge() {
 
 #[tokio::test]
 async fn an_embedded_copy_that_follows_its_original_is_no_difference_but_another_object_is() {
-    let (db, sim, options) = (
-        Scratch::sqlite(),
-        simulator(),
-        only(&[Resource::SUBSCRIPTIONS]),
-    );
+    let db = Scratch::sqlite();
+    let sim = simulator();
+    let options = only(&[Resource::SUBSCRIPTIONS]);
     let id = create(&sim, "subscriptions", 90);
     let embed = |plan: &str, nickname: &str| {
         let copy = serde_json::json!({"id": plan, "object": "plan", "nickname": nickname});
