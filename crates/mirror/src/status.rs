@@ -5,7 +5,7 @@ use paysluice_store::{Address, Archive, Filter};
 use serde::{Serialize, Serializer};
 
 use crate::{
-    Coverage, Error, Provider,
+    Error, Provider,
     accounts::{self, KnownAccount},
     books,
     destination::is_book_keeping,

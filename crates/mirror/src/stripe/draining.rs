@@ -2,7 +2,6 @@
 
 use futures_util::TryStreamExt;
 use paysluice_store::{Filter, Select};
-use paysluice_stripe::sync::Absence;
 
 use super::{
     cost::PAGE,

@@ -3,10 +3,7 @@
 use std::collections::BTreeSet;
 
 use futures_util::{StreamExt, TryStreamExt};
-use paysluice_stripe::{
-    Client, Object, Resource,
-    sync::{Absence, Announced},
-};
+use paysluice_stripe::{Client, Object, Resource, sync::Announced};
 use tokio::sync::oneshot;
 
 use super::{

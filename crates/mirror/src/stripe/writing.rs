@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use paysluice_schema::Value;
 use paysluice_store::{Archive, Filter, Select};
-use paysluice_stripe::{Object, Resource, sync::Absence};
+use paysluice_stripe::{Object, Resource};
 
 use super::{
     discounts,

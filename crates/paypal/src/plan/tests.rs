@@ -5,6 +5,7 @@ use crate::window::{LONGEST, ReportState};
 
 const ROW: &str = r#"{"transaction_info":{}}"#;
 const ROW_BYTES: usize = size_of::<Transaction>() + ROW.len();
+const HELD_PER_ROW: usize = ROW_BYTES * CELL_READ_WEIGHT;
 
 fn plan(range: Range) -> ReportPlan {
     ReportPlan::new(Query::of(range), 1)
@@ -92,14 +93,14 @@ fn a_page_counts_as_held_from_its_request_until_it_leaves() {
     let mut plan = plan(Range::Untrimmed(span(60)));
     let first = with_empty_buffer(&mut plan);
     answer(&mut plan, first[0]);
-    assert_eq!(plan.held_bytes(), ROW_BYTES);
+    assert_eq!(plan.held_bytes(), HELD_PER_ROW);
     for ticket in with_empty_buffer(&mut plan) {
-        assert_eq!(plan.held_bytes(), 3 * ROW_BYTES);
+        assert_eq!(plan.held_bytes(), 3 * HELD_PER_ROW);
         answer(&mut plan, ticket);
     }
     for left in [2, 1, 0] {
         plan.pop().unwrap();
-        assert_eq!(plan.held_bytes(), left * ROW_BYTES);
+        assert_eq!(plan.held_bytes(), left * HELD_PER_ROW);
     }
 }
 
@@ -116,5 +117,5 @@ fn a_part_that_is_read_again_takes_only_the_replies_to_its_new_requests() {
     answer(&mut plan, first_pages[1]);
     answer_of(&mut plan, again[0], 1);
     assert_eq!(plan.pop().unwrap().rows.len(), 1);
-    assert_eq!(plan.held_bytes(), ROW_BYTES);
+    assert_eq!(plan.held_bytes(), HELD_PER_ROW);
 }
