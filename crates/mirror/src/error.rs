@@ -15,6 +15,7 @@ pub struct Error {
 enum Cause {
     Unknown,
     Problem(Problem),
+    Provider(Reason),
     Other(Arc<dyn StdError + Send + Sync>),
 }
 
@@ -25,7 +26,7 @@ pub enum Problem {
     NoCredentials,
     /// An option is about a provider that was left out.
     ProviderLeftOut,
-    /// No sync has written at the address.
+    /// No sync has read anything that could be verified.
     NothingSynced,
     /// The credentials are for an account that the database does not hold.
     OtherAccount,
@@ -71,6 +72,14 @@ impl Error {
         }
     }
 
+    /// Blames the provider for what its client did not report as an error.
+    pub(crate) fn for_reason(self, reason: Reason) -> Self {
+        Self {
+            cause: Cause::Provider(reason),
+            ..self
+        }
+    }
+
     fn caused_by(self, cause: impl StdError + Send + Sync + 'static) -> Self {
         Self {
             cause: Cause::Other(Arc::new(cause)),
@@ -99,8 +108,11 @@ impl Error {
         }
     }
 
-    /// Why a provider's client failed, if the fault lies there.
+    /// Why a provider could not be read, if the fault lies there.
     pub fn reason(&self) -> Option<Reason> {
+        if let Cause::Provider(reason) = self.cause {
+            return Some(reason);
+        }
         let stripe = self.cause_as().map(paysluice_stripe::Error::reason);
         stripe.or(self.cause_as().map(paysluice_paypal::Error::reason))
     }

@@ -47,10 +47,13 @@ impl Failures {
         self.0.iter().map(error).collect()
     }
 
-    /// All of them as one error, if there are any.
+    /// All of them as one error, if there are any. Its cause is the first that waiting will not mend.
     pub(crate) fn into_one(self) -> Option<Error> {
-        let join = |all: Error, next| all.reworded(all.kind(), format!("{all}; {next}"));
-        self.errors().into_iter().reduce(join)
+        let errors = self.errors();
+        let is_lasting = |it: &Failure| it.reason.kind() != ErrorKind::TryLater;
+        let gravest = errors.get(self.0.iter().position(is_lasting).unwrap_or(0))?;
+        let messages = Vec::from_iter(errors.iter().map(Error::to_string));
+        Some(gravest.reworded(gravest.kind(), messages.join("; ").replace(".; ", "; ")))
     }
 }
 
@@ -67,6 +70,7 @@ pub(crate) fn some_of(names: &[String]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Reason;
 
     #[test]
     fn one_reason_is_told_once_and_waiting_helps_only_if_it_helps_with_all() {
@@ -86,5 +90,19 @@ mod tests {
         failures.add("c", Error::failed("refused"));
         let expected = ["a, b: busy", "c: refused"].map(|it| (ErrorKind::Failed, it.into()));
         assert_eq!(told(&failures), expected);
+    }
+
+    #[test]
+    fn as_one_error_they_have_the_reason_that_waiting_will_not_mend() {
+        let mut failures = Failures::default();
+        let busy = Error::new(ErrorKind::TryLater, "Busy.");
+        failures.add("a", busy.for_reason(Reason::Unavailable));
+        failures.add(
+            "b",
+            Error::failed("Revoked.").for_reason(Reason::BadCredentials),
+        );
+        let all = failures.into_one().unwrap();
+        assert_eq!(all.reason(), Some(Reason::BadCredentials));
+        assert_eq!(all.to_string(), "a: Busy; b: Revoked.");
     }
 }

@@ -4,7 +4,7 @@
 //! reach, so it may be dropped or killed at any moment.
 //!
 //! ```
-//! use paysluice_mirror::{Database, SyncOptions, sync};
+//! use paysluice_mirror::{Address, Database, Periods, SyncOptions, statement, sync};
 //! use paysluice_paypal::{Client, Config};
 //! # use paysluice_sim::{History, Scenario, Simulator};
 //!
@@ -18,8 +18,13 @@
 //! let config = Config::new("mock-client", "mock-secret")?.api_base_url(&simulator.url())?;
 //! let paypal = Client::new(config);
 //!
-//! let round = sync(Database::file(path), [paypal.into()], SyncOptions::default()).await?;
+//! let round = sync(Database::file(&path), [paypal.into()], SyncOptions::default()).await?;
 //! assert_eq!(round.written["paypal_transactions"], 3);
+//!
+//! // `paysluice-report` renders such a statement as a table, a page or a workbook.
+//! let address = Address::try_from(Database::file(&path))?;
+//! let statement = statement(&address, Periods::default()).await?;
+//! assert!(!statement.books.is_empty());
 //! # Ok(()) }
 //! ```
 //!
@@ -69,15 +74,17 @@ pub use books::{Books, Closer, Inquiry, LedgerSource, reconcile, statement};
 pub use coverage::Coverage;
 pub(crate) use destination::{Change, Destination};
 pub use error::{Error, Problem};
+pub use jiff::{Timestamp, tz::TimeZone};
 pub use mirror::Mirror;
 pub use once::sync;
 pub use options::{Extent, SyncOptions, VerifyOptions};
 pub use outcome::{Differences, Ending, Endings, Findings};
-pub use paysluice_flow::{ErrorKind, Reason};
-pub use paysluice_ledger::Provider;
+pub use paysluice_flow::{ErrorKind, Reason, Traffic};
+pub use paysluice_ledger::{By, Category, Check, Periods, Provider, Statement};
 pub use paysluice_privacy::{HashKey, PersonalData};
-pub use paysluice_store::{Address, Database};
-pub use paysluice_stripe::Connected;
+pub use paysluice_schema::{Currency, Decimal};
+pub use paysluice_store::{Address, ConfigError, Database, Login};
+pub use paysluice_stripe::{Connected, Resource};
 pub use positions::TableProgress;
 pub use privacy::{Person, PrivacyOptions, erase};
 pub use progress::{Progress, Task};

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use paysluice_store::{Address, Archive};
 
 use crate::{
-    Client, Credentials, Ending, Error, Mirror, Progress, Provider, Round, Selection, SyncOptions,
-    books, format_1, privacy,
+    Client, Credentials, Ending, Error, Mirror, Progress, Provider, Reason, Round, Selection,
+    SyncOptions, books, format_1, privacy,
     round::{Turn, take_turns},
 };
 
@@ -104,10 +104,10 @@ impl Syncer {
 
         let mut failures = self.selection.unreachable.clone();
         // Credentials that merely happen to be set may be useless, as long as some others work.
-        if self.selection.is_explicit || turns.iter().all(may_read_nothing) {
-            for turn in turns.iter().filter(|turn| may_read_nothing(turn)) {
-                let reason = Error::failed("these credentials may read nothing");
-                failures.add(turn.provider, reason);
+        let useless = Vec::from_iter(turns.iter().filter_map(nothing_readable));
+        if self.selection.is_explicit || useless.len() == turns.len() {
+            for (provider, why) in useless {
+                failures.add(provider, why);
             }
         }
         Round::new(turns, progress, failures).0
@@ -160,6 +160,19 @@ async fn connected<'a>(
     Ok(slot.insert(mirror))
 }
 
-fn may_read_nothing(turn: &Turn) -> bool {
-    matches!(&turn.result, Some(Ok(outcome)) if outcome.findings.endings.values().all(Ending::is_skipped))
+/// The error for a turn in which every table was skipped.
+fn nothing_readable(turn: &Turn) -> Option<(Provider, Error)> {
+    let Some(Ok(outcome)) = &turn.result else {
+        return None;
+    };
+    let mut endings = outcome.findings.endings.values();
+    if !endings.clone().all(Ending::is_skipped) {
+        return None;
+    }
+    let mut message = "these credentials may read nothing".to_owned();
+    if let Some(Ending::Skipped(why)) = endings.next() {
+        message = format!("{message}: {why}");
+    }
+    let error = Error::failed(message).for_reason(Reason::MissingPermission);
+    Some((turn.provider, error))
 }

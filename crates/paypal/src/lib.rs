@@ -74,7 +74,7 @@ pub use paysluice_json::DeserializeError;
 pub use paysluice_privacy::Scrubber;
 pub use paysluice_schema::{
     Batch, CellError, Currency, CurrencyError, Decimal, DecimalError, FromCell, Money, Schema,
-    ShapeError,
+    ShapeError, Type, Value,
 };
 pub use query::{Query, Records};
 pub use secrecy::SecretString;

@@ -37,6 +37,7 @@ impl Query {
     ///
     /// # Errors
     /// Unless both are whole seconds, and the end is after the start by at most 31 days.
+    /// [`Self::split`], which job files call `split_window`, takes any range.
     pub fn window(start: Timestamp, end: Timestamp) -> Result<Self, InvalidOption> {
         let start = whole_second("start_date", start)?;
         let end = end_after(start, whole_second("end_date", end)?)?;

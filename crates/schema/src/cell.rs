@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::{Batch, Decimal, ShapeError, Type, Value};
+use crate::{Batch, Currency, Decimal, ShapeError, Type, Value};
 
 /// A Rust type that cells can be read as.
 pub trait FromCell: Sized {
@@ -59,6 +59,14 @@ macro_rules! from_cell {
     )*};
 }
 from_cell!(String: Text | Json, bool: Bool, i64: Int, Decimal: Decimal, Timestamp: Timestamp);
+
+impl FromCell for Currency {
+    const TYPES: &[Type] = &[Type::Text];
+
+    fn from_cell(cell: Value<'_>) -> Option<Self> {
+        String::from_cell(cell)?.to_ascii_uppercase().parse().ok()
+    }
+}
 
 #[cfg(test)]
 mod tests {

@@ -21,6 +21,7 @@ mod column;
 mod decimal;
 mod money;
 mod schema;
+mod serde_text;
 
 pub use batch::{Batch, ShapeError};
 pub use cell::{CellError, FromCell};

@@ -31,8 +31,8 @@ pub struct Object {
     pub status: Option<String>,
     /// Its customer's id.
     pub customer: Option<String>,
-    /// The whole object as Stripe sent it, less the white space between tokens. The object's
-    /// columns point into it, so read them before you change it.
+    /// The whole object as Stripe sent it, less the white space between tokens.
+    /// [`Resource::batch`] finds its cells by their offsets in it, so change it only afterwards.
     pub content: String,
     pub(crate) resource: Resource,
     /// The cells of [`Resource::columns`], which point into `content`.
@@ -102,15 +102,22 @@ impl Object {
         self.resource
     }
 
-    /// The value in one column of its table, as a `String`, `bool`, `i64`, [`Decimal`] or
-    /// [`Timestamp`]. A null is `None`. [`Resource::schema`] has the columns.
+    /// The value in one column of its table, as a `String`, `bool`, `i64`, [`Decimal`], [`Currency`]
+    /// or [`Timestamp`]. [`Resource::schema`] has the columns. As in a table, it is `None` where the
+    /// field is null, missing or not of the column's type; [`Self::deserialize`] tells those apart.
     ///
     /// It builds the whole row, so for many columns of many objects [`Resource::batch`] is quicker.
     ///
     /// # Errors
     /// If there is no such column, or it holds another type.
     pub fn get<T: FromCell>(&self, column: &str) -> Result<Option<T>, CellError> {
-        self.resource.batch(vec![self.clone()])?.get(0, column)
+        // The caller may have changed `content`, and with it the offsets of the cells.
+        let cells = with_parser(&self.content, |it| Ok(self.read_cells(it)));
+        let object = Self {
+            cells: cells.unwrap_or_default(),
+            ..self.clone()
+        };
+        self.resource.batch(vec![object])?.get(0, column)
     }
 
     /// Its `content` as a type of your own. Amounts there are Stripe's integers of minor units.

@@ -7,7 +7,7 @@ use std::{
 
 use jiff::Timestamp;
 
-use crate::{Coverage, Error};
+use crate::{Coverage, Error, Reason};
 
 /// How many rows an error names.
 const MOST_NAMED: usize = 50;
@@ -45,6 +45,7 @@ impl BadRows {
             "PayPal sent what cannot be stored: {}. No other row is held up, and every sync tries \
              again; if it persists, ask PayPal's support",
             named.join("; ")
-        )))
+        ))
+        .for_reason(Reason::BadRecord))
     }
 }

@@ -13,7 +13,7 @@ use super::held_rows::Block;
 use crate::{Error, books::rows::in_cells, select::between};
 
 /// A slice has about this many rows, counting both the new ones and those that they replace.
-const SLICE_ROWS: usize = 12_000;
+const SLICE_ROWS: usize = 5_000;
 
 pub(crate) struct CellReplacement {
     pub(super) table: TableDef,

@@ -161,10 +161,12 @@ async fn credentials_that_may_read_nothing_fail_only_if_named_or_alone() {
     };
     let useless = ["PayPal: these credentials may read nothing"];
     for selection in [unnamed(&[Provider::PayPal]).await, both(&sim)] {
-        assert_told(
-            &sync(&db, selection).await.errors(),
-            ErrorKind::Failed,
-            &useless,
+        let errors = sync(&db, selection).await.errors();
+        assert_told(&errors, ErrorKind::Failed, &useless);
+        assert!(errors[0].to_string().contains("Transaction search"));
+        assert_eq!(
+            errors[0].reason(),
+            Some(paysluice_mirror::Reason::MissingPermission)
         );
     }
     assert_eq!(sync(&db, unnamed(&Provider::ALL).await).await.errors(), []);

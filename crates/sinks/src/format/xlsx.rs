@@ -1,6 +1,7 @@
 use std::{
     io::{self, Write},
     path::Path,
+    sync::Arc,
 };
 
 use jiff::{
@@ -30,7 +31,7 @@ pub(crate) struct Xlsx {
     sheet_name: String,
     time_zone: TimeZone,
     /// The sheets that come before the sheet of rows.
-    leading: Vec<Sheet>,
+    leading: Arc<[Sheet]>,
 }
 
 impl Xlsx {
@@ -48,13 +49,16 @@ impl Xlsx {
             fields: fields.to_vec(),
             sheet_name: options.sheet_name.clone(),
             time_zone: options.time_zone.clone(),
-            leading: Vec::new(),
+            leading: Arc::default(),
         })
     }
 
     /// Puts these sheets first. If there are no columns, they are the only ones.
     pub(crate) fn with_leading_sheets(self, leading: Vec<Sheet>) -> Self {
-        Self { leading, ..self }
+        Self {
+            leading: leading.into(),
+            ..self
+        }
     }
 
     fn has_sheet_of_rows(&self) -> bool {
@@ -65,7 +69,7 @@ impl Xlsx {
         let mut workbook = Workbook::new();
         workbook.set_tempdir(scratch)?;
         workbook.set_zip_compression_level(ZIP_LEVEL);
-        for sheet in &self.leading {
+        for sheet in self.leading.iter() {
             sheet.write(
                 workbook.add_worksheet_with_constant_memory()?,
                 &self.time_zone,

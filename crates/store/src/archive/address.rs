@@ -57,6 +57,15 @@ impl Address {
     }
 }
 
+/// The tables of the default schema, with no prefix.
+impl TryFrom<Database> for Address {
+    type Error = ConfigError;
+
+    fn try_from(database: Database) -> Result<Self, ConfigError> {
+        Self::new(database, None, String::new())
+    }
+}
+
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.database.fmt(f)?;

@@ -131,4 +131,9 @@ fn a_program_gets_a_column_by_its_name_or_the_content_as_its_own_type() {
 
     let charge: Charge = object.deserialize().unwrap();
     assert_eq!((charge.amount_refunded, charge.currency), (250, "eur"));
+
+    let mut edited =
+        Object::parse(Resource::CHARGES, r#"{"id":"ch_1","description":"Tea"}"#).unwrap();
+    edited.content.insert_str(1, r#""mine":1,"#);
+    assert_eq!(edited.get("description"), Ok(Some("Tea".to_owned())));
 }
