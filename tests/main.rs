@@ -18,6 +18,7 @@ mod export;
 mod faults;
 mod flags;
 mod format_1;
+mod format_2;
 mod formats;
 mod half_emoji;
 mod jobs;
