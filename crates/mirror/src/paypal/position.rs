@@ -65,7 +65,7 @@ pub(super) struct ReportPosition {
     pub(super) last_success: Option<Timestamp>,
     settled: Coverage,
     /// Covered, but not known to be in the ledger as PayPal has them.
-    unbooked: Coverage,
+    pub(super) unbooked: Coverage,
     since: Option<Timestamp>,
 }
 

@@ -68,10 +68,24 @@ impl<'a> Reader<'a> {
 
     /// Reads what is missing from `start` on, and all that has been read and may have changed.
     pub(super) async fn catch_up(&mut self, start: Timestamp) -> Result<(), Error> {
+        self.read_all_that(|position, clock| position.due(start, clock))
+            .await
+    }
+
+    /// Reads the times that are unbooked now, and were not among `known`.
+    pub(super) async fn book_newly_suspected(&mut self, known: &Coverage) -> Result<(), Error> {
+        self.read_all_that(|position, clock| position.unbooked.without(known).within(&clock.served))
+            .await
+    }
+
+    async fn read_all_that(
+        &mut self,
+        are_due: impl Fn(&ReportPosition, &Clock) -> Coverage,
+    ) -> Result<(), Error> {
         for _ in 0..=MOST_REPEATS {
             // New rows point to more cells.
             loop {
-                let due = self.position.due(start, &self.clock).without(&self.done);
+                let due = are_due(&self.position, &self.clock).without(&self.done);
                 if due.is_empty() {
                     break;
                 }

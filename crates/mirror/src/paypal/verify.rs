@@ -105,6 +105,7 @@ impl<'a> Verifier<'a> {
 
     async fn verify(&mut self, mut due: Coverage) -> Result<(), Error> {
         let (destination, client) = (self.reader.destination, self.reader.client);
+        let unbooked = self.reader.position.unbooked.clone();
         for look in 1..=MOST_LOOKS {
             let mut stretches = self.reader.stretches(&due);
             due = Coverage::default();
@@ -120,6 +121,8 @@ impl<'a> Verifier<'a> {
             }
         }
         if self.repair {
+            // A mended row casts doubt on the days that it points to, which leaves a gap until they are read.
+            self.reader.book_newly_suspected(&unbooked).await?;
             note_balances(destination, client, true).await?;
         }
         self.reader.bad.check()?;
@@ -176,13 +179,7 @@ impl<'a> Verifier<'a> {
             }
         }
         // A late row is no difference, but the balances that a repair asks for again include it.
-        let has_bad_rows = !self
-            .reader
-            .bad
-            .times
-            .within(&examined.times)
-            .ranges()
-            .is_empty();
+        let has_bad_rows = !self.reader.bad.times.within(&examined.times).is_empty();
         let is_sound = wrong.is_empty() && self.reader.position.is_booked(&examined.times);
         if self.repair && (has_bad_rows || !is_sound) {
             let kept = self.reader.store(examined, is_confirmed).await?;

@@ -167,6 +167,21 @@ in_both_databases! {
         assert_eq!(stored_ids(&db).await, [first]);
     }
 
+    async fn a_repair_reads_the_days_that_a_mended_row_points_to_and_leaves_no_gap(db) {
+        let (sim, [paid]) = shop([20]);
+        let refund = sim.paypal().add(sale(&sim, 2).refers_to(&paid));
+        first_sync(&db, &sim, 30).await;
+        let ledger_covers = async || {
+            let tables = Status::read(&db.address).await.unwrap().tables;
+            tables.into_iter().find(|it| it.name == "ledger").unwrap().progress.covered
+        };
+        let covered = ledger_covers().await;
+        db.run(&format!("UPDATE paypal_transactions SET transaction_amount = '1.23' WHERE transaction_id = '{refund}'")).await;
+
+        assert_eq!(db.verify(&paypal_client(&sim), true).await.differing_rows(), 1);
+        assert_eq!(ledger_covers().await, covered);
+    }
+
     async fn a_dropped_table_fails_a_verification_and_a_repair_fills_it(db) {
         let (sim, _) = shop([90, 50, 2]);
         first_sync(&db, &sim, 100).await;
