@@ -80,7 +80,8 @@ impl World {
             true => self.sandbox.paysluice(command),
             false => self.sandbox.reading(command),
         };
-        call.arg(db.address()).env("PAYSLUICE_HASH_KEY", "pepper")
+        call.arg(db.address())
+            .env("PAYSLUICE_HASH_KEY", "pepper-and-nutmeg")
     }
 
     fn sync(&self, db: &Database, flags: &str) {
@@ -88,7 +89,7 @@ impl World {
             .reading(&format!("sync --since 2026-04-01 {flags}"))
             .arg("--out")
             .arg(db.address())
-            .env("PAYSLUICE_HASH_KEY", "pepper")
+            .env("PAYSLUICE_HASH_KEY", "pepper-and-nutmeg")
             .succeeds();
     }
 

@@ -178,7 +178,7 @@ fn the_summary_of_a_stopped_sync_counts_what_it_committed_also_to_the_ledger() {
     running
         .wait()
         .exited(130)
-        .said("Wrote 9 rows to paypal_transactions");
+        .said("Synced 9 rows in paypal_transactions");
     let summary = summary(&sandbox);
     let name = "paypal_transactions";
     let stopped = json!({"table": name, "state": "stopped", "rows": 9, "reason": null});

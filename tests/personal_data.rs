@@ -10,8 +10,8 @@ use crate::support::{Call, Database, Sandbox, json_lines, sorted};
 
 const MARKER: &str = "Pl4nted";
 const KEY: &str = "PAYSLUICE_HASH_KEY";
-/// From `printf ada@example.com | openssl dgst -sha256 -hmac pepper`.
-const ADAS_HASH: &str = "73c43507a0192e95887a051ea55e31d1744e34bf152ba65977f3e52fd1f683a5";
+/// From `printf ada@example.com | openssl dgst -sha256 -hmac pepper-and-nutmeg`.
+const ADAS_HASH: &str = "0da582fa8d01bec7f32d2a38a043feb93edae13d62c019e5f7e525799c2a91ca";
 
 /// Names that never hold harmless text, whatever is declared, outside the merchant's catalogue.
 const ALWAYS_PERSONAL: &str = "name first_name last_name email phone line1 line2 city postal_code \
@@ -142,14 +142,16 @@ pub(crate) fn everything_in(sandbox: &Sandbox, db: &Database) -> String {
 
 fn sync(sandbox: &Sandbox, db: &Database, flags: &str) -> Call {
     let call = sandbox.reading(&format!("sync --since 2026-04-01 {flags}"));
-    call.arg("--out").arg(db.address()).env(KEY, "pepper")
+    call.arg("--out")
+        .arg(db.address())
+        .env(KEY, "pepper-and-nutmeg")
 }
 
 fn verify(sandbox: &Sandbox, db: &Database) -> Call {
     sandbox
         .reading("verify")
         .arg(db.address())
-        .env(KEY, "pepper")
+        .env(KEY, "pepper-and-nutmeg")
 }
 
 fn unmarked_tables(db: &Database) -> Vec<String> {
@@ -213,7 +215,7 @@ fn no_planted_marker_reaches_a_file() {
             .reading(&export)
             .args("--personal-data")
             .arg(["hash", "drop"][at % 2]);
-        let rows = call.env(KEY, "pepper").succeeds().stdout;
+        let rows = call.env(KEY, "pepper-and-nutmeg").succeeds().stdout;
         assert!(rows.contains("novel"), "{export}");
         assert_unmarked(&rows);
     }
@@ -374,18 +376,19 @@ fn a_missing_or_changed_hash_key_is_refused_before_anything_is_written_or_asked(
     let calls: [&dyn Fn() -> Call; 3] = [&|| sync(&sandbox, &db, ""), &repair, &erase];
     for call in calls {
         call().without_env(KEY).fails(2, &[KEY]);
+        call().env(KEY, "...").fails(2, &[KEY, "openssl rand"]);
         assert!(
             !call()
-                .env(KEY, "paprika")
+                .env(KEY, "paprika-and-cumin")
                 .fails(1, &["another key"])
                 .stderr
-                .contains("paprika")
+                .contains("paprika-and-cumin")
         );
     }
-    assert!(everything_in(&sandbox, &db) == before && !before.contains("pepper"));
+    assert!(everything_in(&sandbox, &db) == before && !before.contains("pepper-and-nutmeg"));
     assert_eq!(sandbox.requests(), requests);
 
-    sandbox.write("key", "pepper\n");
+    sandbox.write("key", "pepper-and-nutmeg\n");
     let export = sandbox.reading("export stripe customers --personal-data hash");
     let rows = json_lines(
         &export

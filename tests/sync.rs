@@ -38,7 +38,7 @@ fn a_sync_fills_both_providers_tables_and_a_second_changes_nothing() {
     for db in both(&sandbox) {
         sync(&sandbox, &db)
             .succeeds()
-            .said("Wrote 120 rows to paypal_transactions");
+            .said("Synced 120 rows in paypal_transactions");
         sync(&sandbox, &db).succeeds();
         assert_holds_everything(&db, &sandbox);
 

@@ -154,7 +154,7 @@ mod fragments {
         use paysluice_mirror::{Database, SyncOptions, sync};
 
         let round = sync(Database::file(path), [stripe.into(), paypal.into()], SyncOptions::default()).await?;
-        println!("rows written: {:?}", round.written);
+        println!("rows synced: {:?}", round.written);
 
         assert!(round.written["stripe_charges"] > 0 && round.written["paypal_transactions"] > 0);
         let sql = "SELECT max(content ->> 'client_secret') FROM stripe_payment_intents";

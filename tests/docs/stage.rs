@@ -21,7 +21,7 @@ use super::{pages::ROOT, script::Line};
 use crate::support::{Bucket, Call, Database, Sandbox, json};
 
 const CREDENTIALS: [(&str, &str); 4] = [
-    ("PAYSLUICE_HASH_KEY", "pepper"),
+    ("PAYSLUICE_HASH_KEY", "pepper-and-nutmeg"),
     ("STRIPE_SECRET_KEY", STRIPE_SECRET_KEY),
     ("PAYPAL_CLIENT_ID", PAYPAL_CLIENT_ID),
     ("PAYPAL_CLIENT_SECRET", PAYPAL_CLIENT_SECRET),

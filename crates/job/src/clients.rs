@@ -107,9 +107,15 @@ impl Clients {
     /// The key in `PAYSLUICE_HASH_KEY` or its `_FILE`, if either is set.
     ///
     /// # Errors
-    /// If the file cannot be read.
+    /// If the file cannot be read, or the key is short enough to guess.
     pub fn hash_key(&self) -> Result<Option<HashKey>, Error> {
-        Ok(self.secret(HASH_KEY)?.map(HashKey::new))
+        const LEAST_BYTES: usize = 16;
+        match self.secret(HASH_KEY)? {
+            Some(key) if key.len() < LEAST_BYTES => Err(Error::new(format!(
+                "{HASH_KEY} has fewer than {LEAST_BYTES} characters, and whoever guesses it can test names against the hashes; make one with `openssl rand -hex 32`"
+            ))),
+            key => Ok(key.map(HashKey::new)),
+        }
     }
 
     pub(crate) fn stripe_key(&self) -> Result<String> {

@@ -1,6 +1,7 @@
 //! Typed reading of one block's options. What nobody reads is refused.
 
 use paysluice_flow::InvalidOption;
+use std::collections::HashSet;
 
 use crate::{
     coerce::FromNode,
@@ -202,7 +203,9 @@ impl Options {
     }
 
     pub(crate) fn known(&self) -> impl Iterator<Item = &'static str> {
-        self.known.iter().map(|(name, _)| *name)
+        let mut seen = HashSet::new();
+        let names = self.known.iter().map(|(name, _)| *name);
+        names.filter(move |name| seen.insert(*name))
     }
 
     /// The options that were not asked for, with nested ones in their dotted form.

@@ -133,12 +133,12 @@ impl Outcome {
     }
 
     pub(crate) fn skipped(provider: Provider, why: &Error) -> Self {
-        let ending = (
-            layout(provider).ledger_source(),
-            Ending::Skipped(why.to_string()),
-        );
+        let table = layout(provider).ledger_source();
+        let ending = (table.clone(), Ending::Skipped(why.to_string()));
         Self {
             findings: Findings::ending([ending].into()),
+            // The round tells of a whole provider itself.
+            skipped_before: vec![table],
             ..Self::default()
         }
     }

@@ -105,9 +105,12 @@ impl Syncer {
         let mut failures = self.selection.unreachable.clone();
         // Credentials that merely happen to be set may be useless, as long as some others work.
         let useless = Vec::from_iter(turns.iter().filter_map(nothing_readable));
-        if self.selection.is_explicit || useless.len() == turns.len() {
-            for (provider, why) in useless {
+        let is_failure = self.selection.is_explicit || useless.len() == turns.len();
+        for (provider, why) in useless {
+            if is_failure {
                 failures.add(provider, why);
+            } else {
+                tracing::warn!("{provider} is left out, since {why}");
             }
         }
         Round::new(turns, progress, failures).0

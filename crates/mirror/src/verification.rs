@@ -121,7 +121,7 @@ impl Verification {
             return;
         }
         let rows = if count == 1 { "row" } else { "rows" };
-        let mut why = format!("differs from the providers in {count} {rows}");
+        let mut why = format!("it differs from the providers in {count} {rows}");
         if names_accounts {
             let ids = self.findings.differing_accounts.iter();
             let ids: Vec<_> = ids.map(|id| id.escape_debug().to_string()).collect();

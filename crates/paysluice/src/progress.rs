@@ -51,9 +51,9 @@ impl Status {
     pub(crate) fn of_round(progress: &paysluice_mirror::Progress) -> Self {
         let rows = progress.rows().values().sum();
         let tasks = progress.tasks().into_iter().map(Self::of_task);
-        let slowest = tasks.max_by_key(|it| (it.time_left(), it.elapsed));
+        let slowest = tasks.max_by_key(|it| (it.rough_time_left(), it.elapsed));
         Self {
-            rows: (rows > 0).then_some((rows, "written in all")),
+            rows: (rows > 0).then_some((rows, "in all")),
             ..slowest.unwrap_or_else(|| Self::named("Looking for changes"))
         }
     }
@@ -80,9 +80,14 @@ impl Status {
         })
     }
 
-    fn time_left(&self) -> Option<Duration> {
+    fn rough_time_left(&self) -> Option<Duration> {
         let share = self.share?;
         Duration::try_from_secs_f64(self.elapsed.as_secs_f64() * (1.0 - share) / share).ok()
+    }
+
+    /// A read starts slowly, so a guess from its first tenth would be far too long.
+    fn time_left(&self) -> Option<Duration> {
+        self.rough_time_left().filter(|_| self.share >= Some(0.1))
     }
 
     fn message(&self) -> Message {

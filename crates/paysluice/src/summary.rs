@@ -34,7 +34,12 @@ pub(crate) fn of_sync(round: &Round) -> Vec<Message> {
         lines.push(with_traffic(text, fields, sent));
     }
     for (table, &count) in &round.written {
-        lines.push(wrote(count, table));
+        // Most of a routine sync's rows were stored already, so "wrote" would mislead.
+        let text = format!("Synced {} in {table}", rows(count));
+        lines.push(Message::new(
+            text,
+            json!({"destination": table, "rows": count}),
+        ));
     }
     lines
 }

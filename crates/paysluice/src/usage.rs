@@ -65,6 +65,10 @@ fn point_to_out(error: &mut clap::Error) {
             error.remove(ContextKind::Usage);
             "the destination goes after --out, and its suffix picks the format"
         }
+        ErrorKind::UnknownArgument if argument == "--out" || argument == "-o" => {
+            error.remove(ContextKind::SuggestedArg);
+            "this command takes no --out; its usage shows where each argument goes"
+        }
         _ => return,
     };
     let tips = ContextValue::StyledStrs(vec![tip.into()]);

@@ -90,6 +90,9 @@ pub fn require_covered(coverage: &[AccountCoverage]) -> Result<(), Error> {
         None if short.iter().any(|own| own.is_unfinished) => {
             "Run the sync again to finish it, or choose a range within the synced times"
         }
+        None if short.iter().any(|own| own.covered.len() > 1) => {
+            "Run `paysluice sync` to fill the gaps, or choose a range within the synced times"
+        }
         None => {
             "Choose a range within the synced times, or leave out --until to end where the sync does. \
              To keep the range, sync all of it, some hours after its end"

@@ -204,7 +204,7 @@ pub(crate) fn legend(statement: &Statement) -> Vec<String> {
     }
     if lines().any(|line| line.basis == Basis::Derived) {
         notes.push(format!(
-            "{DERIVED} Derived from one known balance and the ledger's rows, so it proves nothing."
+            "{DERIVED} Not confirmed: no balance tells of exactly that moment, or a payment was under way then."
         ));
     }
     if lines().any(|line| line.in_transit.is_some_and(|it| it != Decimal::ZERO)) {

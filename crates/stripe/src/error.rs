@@ -258,9 +258,12 @@ impl Error {
             Cause::NotReady(_) => {
                 "Give an earlier range, or one with no end to read up to now, or run again then"
             }
+            Cause::Transport(paysluice_http::Error::Connect(_)) => {
+                "Run again later; if it persists, check the network, any proxy and `api_base_url`"
+            }
             _ if self.is_retryable() => "Run again later",
             _ if self.reason() == Reason::BadCredentials => {
-                "Check that the key is a current secret or restricted key (sk_… or rk_…)"
+                "The key was rejected. Check that it is a current secret or restricted key (sk_… or rk_…)"
             }
             _ if self.is_account_invalid() => {
                 "Check that this key may read the account that you named, as a connected account or in `stripe_account` or `stripe_context`"

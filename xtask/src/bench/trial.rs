@@ -160,7 +160,7 @@ impl<'a> Trial<'a> {
             ("PAYPAL_CLIENT_SECRET", "mock-secret"),
             ("PAYPAL_API_BASE_URL", &self.sim.url),
             ("PAYPAL_MOCK_MODE", "true"),
-            ("PAYSLUICE_HASH_KEY", "bench"),
+            ("PAYSLUICE_HASH_KEY", "a-key-for-benchmarks"),
         ]);
         command.envs(["HOME", "TMPDIR"].map(|name| (name, self.folder.path())));
         if let Some(s3) = &self.s3 {

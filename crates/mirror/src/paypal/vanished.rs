@@ -80,7 +80,7 @@ impl Reader<'_> {
             let Range { start, end } = examined.times;
             tracing::warn!(
                 rows = deleted,
-                "PayPal no longer reports {deleted} of its rows from {start} to {end}, so they are deleted"
+                "PayPal's report lacks {deleted} of the stored rows from {start} to {end}, so they are deleted"
             );
         }
         let still_lacking = self.digests(&kept);

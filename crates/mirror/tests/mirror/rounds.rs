@@ -263,7 +263,7 @@ async fn a_difference_is_listed_and_is_an_error_unless_it_is_repaired() {
     };
 
     let found = verify(false).await;
-    let differs = ["the database: differs from the providers in 1 row"];
+    let differs = ["the database: it differs from the providers in 1 row"];
     assert_told(&found.round.errors(), ErrorKind::Failed, &differs);
     assert_eq!(
         found.findings.to_table(),

@@ -146,8 +146,14 @@ async fn repeat(
     loop {
         if let Err(stopped) = context.stop.unless_requested(ticks.tick()).await {
             // Exit 0 promises a complete copy, which only a round that succeeded has left.
-            if last_exit_code != Some(0) {
-                return Err(stopped);
+            match last_exit_code {
+                Some(0) => {}
+                Some(_) => {
+                    let message =
+                        "stopped after a sync that failed; run the command again to finish";
+                    return Err(Error::new(stopped.kind(), message));
+                }
+                None => return Err(stopped),
             }
             context.summary.close();
             context.terminal.say("Stopped between two syncs");

@@ -22,6 +22,9 @@ impl From<tokio_postgres::Error> for Error {
         }
         let advice = match *code {
             SqlState::INVALID_PASSWORD => "; check `username` and `password`",
+            SqlState::INVALID_AUTHORIZATION_SPECIFICATION => {
+                "; check the role's name, and that the server lets it in"
+            }
             SqlState::INVALID_CATALOG_NAME => "; create it first",
             SqlState::INDETERMINATE_DATATYPE => "; add a cast, as in `?::text`",
             _ => "",

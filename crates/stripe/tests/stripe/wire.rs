@@ -255,7 +255,7 @@ async fn an_error_gives_the_cause_the_request_id_and_the_next_step_and_nothing_f
     assert_eq!(
         outcome.unwrap_err().to_string(),
         "Stripe answered HTTP 401 api_key_expired (request id req_7). \
-         Check that the key is a current secret or restricted key (sk_… or rk_…)."
+         The key was rejected. Check that it is a current secret or restricted key (sk_… or rk_…)."
     );
 }
 
