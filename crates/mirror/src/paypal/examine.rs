@@ -58,7 +58,7 @@ impl Examined {
             time_column: INITIATED,
         };
         let stored = archive.stream(Select::new(&table(), cells.clone()));
-        let stored = hold(stored.err_into()).await?;
+        let stored = hold(stored.err_into(), &reported).await?;
         let report = Comparison::new(report, stored, reported, clock.recent_from())?;
         let ledger = ComparedTable {
             definition: books::table(),
@@ -67,7 +67,8 @@ impl Examined {
         };
         let stored = archive.stream(Select::new(&books::table(), cells));
         let stored = format_1::recategorized(archive, stored);
-        let ledger = Comparison::new(ledger, hold(stored).await?, booked, clock.recent_from())?;
+        let stored = hold(stored, &booked).await?;
+        let ledger = Comparison::new(ledger, stored, booked, clock.recent_from())?;
         Ok(Self {
             times,
             traces,
@@ -87,7 +88,10 @@ impl Examined {
     }
 }
 
-async fn hold(batches: impl Stream<Item = Result<Batch, Error>>) -> Result<HeldRows, Error> {
+async fn hold(
+    batches: impl Stream<Item = Result<Batch, Error>>,
+    fresh: &ByCell<HeldRows>,
+) -> Result<HeldRows, Error> {
     let add = async |mut held: HeldRows, batch: Batch| held.push(&batch).map(|()| held);
-    batches.try_fold(HeldRows::default(), add).await
+    batches.try_fold(HeldRows::for_as_many_as(fresh), add).await
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use paysluice_schema::{Batch, Column, Schema, Type};
 
+use super::stretch::ByCell;
 use crate::{Error, select::Row};
 
 /// As many as one of PayPal's windows can have, so that a usual sync compresses nothing.
@@ -16,6 +17,7 @@ const MOST_PLAIN_ROWS: usize = 10_000;
 pub(super) struct HeldRows {
     blocks: Vec<Block>,
     len: usize,
+    is_compressed: bool,
 }
 
 pub(super) struct Block {
@@ -30,12 +32,20 @@ enum HeldColumn {
 }
 
 impl HeldRows {
+    /// For rows that will be about as many as these, and so are compressed from the first if these are.
+    pub(super) fn for_as_many_as(cells: &ByCell<Self>) -> Self {
+        Self {
+            is_compressed: cells.values().any(|rows| rows.is_compressed),
+            ..Self::default()
+        }
+    }
+
     pub(super) fn len(&self) -> usize {
         self.len
     }
 
     pub(super) fn push(&mut self, rows: &Batch) -> Result<(), Error> {
-        let first_plain = match self.len > MOST_PLAIN_ROWS {
+        let first_plain = match self.is_compressed {
             true => self.blocks.len(),
             false => 0,
         };
@@ -45,7 +55,8 @@ impl HeldRows {
             columns: columns.collect(),
         });
         self.len += rows.len();
-        if self.len > MOST_PLAIN_ROWS {
+        self.is_compressed |= self.len > MOST_PLAIN_ROWS;
+        if self.is_compressed {
             for block in self.blocks.iter_mut().skip(first_plain) {
                 block.compress()?;
             }
