@@ -86,6 +86,7 @@ impl Client {
     /// The end is exclusive, and at most [`Report::readable_until`](crate::Report::readable_until).
     /// Adjacent reads neither overlap nor leave a gap, also inside a cell. It costs a request for each
     /// 31 days or page, and up to two more once in a client's life. A bad row does not end it.
+    /// The `content` of [`Records::BalanceAffecting`] has only `transaction_info`.
     pub fn cells(&self, range: Range<Timestamp>, records: Records) -> Cells {
         let range = range.start.as_second()..range.end.as_second();
         let placer = Placer {

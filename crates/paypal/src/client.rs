@@ -154,10 +154,16 @@ impl Client {
         } else {
             config.concurrency.unwrap_or(1)
         };
+        // A sync's second read only fills the ledger, which needs neither payer nor cart.
+        let fields = match (query.range, query.records) {
+            (query::Range::Untrimmed(_), Records::BalanceAffecting) => "transaction_info",
+            _ => "all",
+        };
         let fetcher = Fetcher {
             client: self.clone(),
             is_split,
             records: query.records,
+            fields,
         };
         merge::run(
             ReportPlan::new(query, config.page_size),

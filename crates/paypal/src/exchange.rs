@@ -26,6 +26,8 @@ pub(crate) struct Fetcher {
     pub(crate) client: Client,
     pub(crate) is_split: bool,
     pub(crate) records: Records,
+    /// The sections of a row that PayPal is to send.
+    pub(crate) fields: &'static str,
 }
 
 /// The right to send one request now, and to keep it in flight through its retries.
@@ -62,6 +64,7 @@ impl Fetcher {
             client: client.clone(),
             is_split: true,
             records: Records::All,
+            fields: "all",
         }
     }
 
@@ -87,7 +90,7 @@ impl Fetcher {
         let request = get("/v1/reporting/transactions")
             .query("start_date", time::at(page.span.start))
             .query("end_date", time::at(page.span.end))
-            .query("fields", "all")
+            .query("fields", self.fields)
             .query("balance_affecting_records_only", only_balance_affecting)
             .query("page_size", page.size)
             .query("page", page.number);
