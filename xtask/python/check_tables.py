@@ -1,6 +1,7 @@
 """Fails unless a database holds every Stripe list of the simulator: check_tables.py SIM DB.
 
 Each table must have the simulator's ids, each once, under the right account and parent.
+A price or product that is in no list may be there too, if the simulator serves it by its id.
 The ledger must have every balance transaction, each with its payout.
 """
 
@@ -8,13 +9,15 @@ import json
 import sqlite3
 import sys
 from collections import Counter, defaultdict
-from urllib.request import urlopen
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
 
 import psycopg2
 
 Rows = Counter[tuple[str | None, ...]]
 
 LEDGER = "ledger"
+FETCHED_BY_ID = ["prices", "products"]
 
 
 def table_name(entry: dict[str, str]) -> str:
@@ -64,9 +67,23 @@ def stored_rows(place: str, platform: str) -> dict[str, Rows]:
     return tables
 
 
+def is_served(sim: str, path: str) -> bool:
+    headers = {"Authorization": "Bearer sk_live_checker"}
+    try:
+        with urlopen(Request(f"{sim}/v1/{path}", headers=headers)):
+            return True
+    except HTTPError:
+        return False
+
+
 def differences(sim: str, place: str) -> list[str]:
     platform, expected = expected_rows(sim)
     stored = stored_rows(place, platform)
+    for resource in FETCHED_BY_ID:
+        table = f"stripe_{resource}"
+        unlisted = stored.get(table, Counter()).keys() - expected[table].keys()
+        served = [row for row in unlisted if is_served(sim, f"{resource}/{row[-1]}")]
+        expected[table].update(served)
     found = []
     for table in sorted(expected.keys() | stored.keys()):
         theirs, ours = expected.get(table, Counter()), stored.get(table, Counter())
