@@ -149,8 +149,7 @@ async fn repeat(
             match last_exit_code {
                 Some(0) => {}
                 Some(_) => {
-                    let message =
-                        "stopped after a sync that failed; run the command again to finish";
+                    let message = "stopped by a signal after a failed sync; run the command again";
                     return Err(Error::new(stopped.kind(), message));
                 }
                 None => return Err(stopped),
