@@ -3,14 +3,16 @@
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, RandomState},
+    pin::pin,
 };
 
+use futures_util::{Stream, StreamExt, TryStreamExt};
 use jiff::Timestamp;
 use paysluice_json::{
     Parser,
     canonical::{push_json, push_text},
 };
-use paysluice_schema::Value;
+use paysluice_schema::{Batch, Value};
 use paysluice_store::TableDef;
 
 use super::{
@@ -38,10 +40,13 @@ pub(super) struct ComparedTable {
 pub(super) struct Comparison {
     table: ComparedTable,
     fresh: ByCell<HeldRows>,
-    stored: HeldRows,
+    /// When each stored row began.
+    stored_times: Vec<Timestamp>,
     /// What is left on each side once equal rows are paired off.
     pub(super) only_fresh: Vec<Unmatched>,
     pub(super) only_stored: Vec<Unmatched>,
+    /// The rows behind `only_stored`, in its order.
+    only_stored_rows: HeldRows,
     /// The cells whose rows or book-keeping differ.
     outdated: BTreeSet<Timestamp>,
     /// Of all stored cells, and of PayPal's recent ones.
@@ -53,7 +58,7 @@ pub(super) struct Comparison {
 pub(super) struct Unmatched {
     pub(super) cell: Timestamp,
     pub(super) id: Option<String>,
-    /// Its place in its cell, or among all the stored rows.
+    /// Its place in its cell, or among the stored rows that are unmatched.
     pub(super) index: usize,
     /// The same whenever this table has a row with this id in this cell, unmatched on this side.
     pub(super) fingerprint: u64,
@@ -72,54 +77,73 @@ impl ComparedTable {
 }
 
 impl Comparison {
-    pub(super) fn new(
+    /// The stored rows are paired off as they arrive, so that only the unmatched ones are held.
+    pub(super) async fn new(
         table: ComparedTable,
-        stored: HeldRows,
+        stored: impl Stream<Item = Result<Batch, Error>>,
         fresh: ByCell<HeldRows>,
         recent_from: Timestamp,
     ) -> Result<Self, Error> {
+        let mut stored = pin!(stored.peekable());
+        let has_stored_rows = stored.as_mut().peek().await.is_some();
         let mut hasher = RowHasher::new(&table.definition);
-        let (mut stored_digests, mut stored_in_full) = (Digests::new(), Digests::new());
-        let mut waiting: HashMap<RowHash, Vec<Unmatched>> = HashMap::new();
-        stored.for_each(|index, row| {
-            let hash = hasher.hash(row);
-            add_to(&mut stored_digests, cell_of(row), hash.digest);
-            add_to(&mut stored_in_full, cell_of(row), in_full(hash.digest, row));
-            let twins = waiting.entry(hash).or_insert_with(|| Vec::with_capacity(1));
-            twins.push(table.unmatched(row, index, true));
-        })?;
 
         let (mut fresh_digests, mut fresh_in_full) = (Digests::new(), Digests::new());
+        let mut waiting: HashMap<RowHash, Vec<Unmatched>> = HashMap::new();
         let mut only_fresh = Vec::new();
         for (&cell, rows) in &fresh {
             let is_recent = cell >= recent_from;
             rows.for_each(|index, row| {
+                let unmatched = table.unmatched(row, index, false);
                 // A backfill has nothing to compare with, and need not hash its old rows.
-                if is_recent || !waiting.is_empty() {
-                    let hash = hasher.hash(row);
-                    if is_recent {
-                        add_to(&mut fresh_digests, cell, hash.digest);
-                    }
-                    add_to(&mut fresh_in_full, cell, in_full(hash.digest, row));
-                    if waiting.get_mut(&hash).and_then(Vec::pop).is_some() {
-                        return;
-                    }
+                if !is_recent && !has_stored_rows {
+                    only_fresh.push(unmatched);
+                    return;
                 }
-                only_fresh.push(table.unmatched(row, index, false));
+                let hash = hasher.hash(row);
+                if is_recent {
+                    add_to(&mut fresh_digests, cell, hash.digest);
+                }
+                add_to(&mut fresh_in_full, cell, in_full(hash.digest, row));
+                let twins = waiting.entry(hash).or_insert_with(|| Vec::with_capacity(1));
+                twins.push(unmatched);
             })?;
         }
+
+        let (mut stored_digests, mut stored_in_full) = (Digests::new(), Digests::new());
+        let (mut only_stored, mut only_stored_rows) = (Vec::new(), HeldRows::default());
+        let mut stored_times = Vec::new();
+        while let Some(batch) = stored.try_next().await? {
+            let mut unmatched_places = Vec::new();
+            for (place, row) in Row::all(&batch).enumerate() {
+                let hash = hasher.hash(row);
+                add_to(&mut stored_digests, cell_of(row), hash.digest);
+                add_to(&mut stored_in_full, cell_of(row), in_full(hash.digest, row));
+                stored_times.extend(instant(row.get(table.time_column)));
+                if waiting.get_mut(&hash).and_then(Vec::pop).is_none() {
+                    only_stored.push(table.unmatched(row, only_stored.len(), true));
+                    unmatched_places.push(place);
+                }
+            }
+            if !unmatched_places.is_empty() {
+                only_stored_rows.push(&batch.take(&unmatched_places))?;
+            }
+        }
+        only_fresh.extend(waiting.into_values().flatten());
+
         let is_outdated = |cell: &Timestamp| {
             stored_in_full.get(&cell.as_second()) != fresh_in_full.get(&cell.as_second())
         };
         Ok(Self {
             only_fresh,
-            only_stored: waiting.into_values().flatten().collect(),
+            only_stored,
+            only_stored_rows,
             outdated: fresh.keys().copied().filter(is_outdated).collect(),
             stored_digests,
             fresh_digests,
             table,
             fresh,
-            stored,
+            stored_times,
         })
     }
 
@@ -201,7 +225,7 @@ impl Comparison {
 
         let mut staying = HeldRows::default();
         let mut indexes = 0..;
-        for block in self.stored.blocks() {
+        for block in self.only_stored_rows.into_blocks() {
             let mut places = Vec::new();
             for (place, (cell, index)) in block.times(CELL).iter().zip(&mut indexes).enumerate() {
                 if is_kept.contains(&index) && cell.is_some_and(|it| cells.contains(&it)) {
@@ -212,22 +236,16 @@ impl Comparison {
                 staying.push(&block.batch()?.take(&places))?;
             }
         }
-        let time_column = self.table.time_column;
-        let stored_times = self
-            .stored
-            .blocks()
-            .iter()
-            .flat_map(|it| it.times(time_column));
         let fresh = cells.iter().filter_map(|cell| self.fresh.remove(cell));
         Ok(Some(CellReplacement {
             rows: fresh
                 .chain([staying])
                 .flat_map(HeldRows::into_blocks)
                 .collect(),
-            stored_times: stored_times.flatten().copied().collect(),
+            stored_times: self.stored_times,
             cells: cells.into_iter().collect(),
+            time_column: self.table.time_column,
             table: self.table.definition,
-            time_column,
         }))
     }
 }

@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
-use futures_util::{Stream, TryStreamExt};
+use futures_util::TryStreamExt;
 use jiff::Timestamp;
 use paysluice_paypal::sync::Cell;
-use paysluice_schema::Batch;
 use paysluice_store::{Filter, Select};
 
 use super::{
@@ -51,6 +50,7 @@ impl Examined {
         }
 
         let (archive, times) = (&destination.archive, stretch.times);
+        let recent_from = clock.recent_from();
         let cells = Filter::all().within(CELL, &(Cell::of(times.start).start()..times.end));
         let report = ComparedTable {
             definition: table(),
@@ -58,8 +58,7 @@ impl Examined {
             time_column: INITIATED,
         };
         let stored = archive.stream(Select::new(&table(), cells.clone()));
-        let stored = hold(stored.err_into(), &reported).await?;
-        let report = Comparison::new(report, stored, reported, clock.recent_from())?;
+        let report = Comparison::new(report, stored.err_into(), reported, recent_from).await?;
         let ledger = ComparedTable {
             definition: books::table(),
             id_column: LEDGER_ID,
@@ -67,8 +66,7 @@ impl Examined {
         };
         let stored = archive.stream(Select::new(&books::table(), cells));
         let stored = format_1::recategorized(archive, stored);
-        let stored = hold(stored, &booked).await?;
-        let ledger = Comparison::new(ledger, stored, booked, clock.recent_from())?;
+        let ledger = Comparison::new(ledger, stored, booked, recent_from).await?;
         Ok(Self {
             times,
             traces,
@@ -86,12 +84,4 @@ impl Examined {
         }
         both
     }
-}
-
-async fn hold(
-    batches: impl Stream<Item = Result<Batch, Error>>,
-    fresh: &ByCell<HeldRows>,
-) -> Result<HeldRows, Error> {
-    let add = async |mut held: HeldRows, batch: Batch| held.push(&batch).map(|()| held);
-    batches.try_fold(HeldRows::for_as_many_as(fresh), add).await
 }

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use paysluice_schema::{Batch, Column, Schema, Type};
 
-use super::stretch::ByCell;
 use crate::{Error, select::Row};
 
 /// As many as one of PayPal's windows can have, so that a usual sync compresses nothing.
@@ -17,7 +16,6 @@ const MOST_PLAIN_ROWS: usize = 10_000;
 pub(super) struct HeldRows {
     blocks: Vec<Block>,
     len: usize,
-    is_compressed: bool,
 }
 
 pub(super) struct Block {
@@ -32,20 +30,12 @@ enum HeldColumn {
 }
 
 impl HeldRows {
-    /// For rows that will be about as many as these, and so are compressed from the first if these are.
-    pub(super) fn for_as_many_as(cells: &ByCell<Self>) -> Self {
-        Self {
-            is_compressed: cells.values().any(|rows| rows.is_compressed),
-            ..Self::default()
-        }
-    }
-
     pub(super) fn len(&self) -> usize {
         self.len
     }
 
     pub(super) fn push(&mut self, rows: &Batch) -> Result<(), Error> {
-        let first_plain = match self.is_compressed {
+        let first_plain = match self.len > MOST_PLAIN_ROWS {
             true => self.blocks.len(),
             false => 0,
         };
@@ -55,8 +45,7 @@ impl HeldRows {
             columns: columns.collect(),
         });
         self.len += rows.len();
-        self.is_compressed |= self.len > MOST_PLAIN_ROWS;
-        if self.is_compressed {
+        if self.len > MOST_PLAIN_ROWS {
             for block in self.blocks.iter_mut().skip(first_plain) {
                 block.compress()?;
             }
@@ -73,10 +62,6 @@ impl HeldRows {
             }
         }
         Ok(())
-    }
-
-    pub(super) fn blocks(&self) -> &[Block] {
-        &self.blocks
     }
 
     pub(super) fn into_blocks(self) -> Vec<Block> {
