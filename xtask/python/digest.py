@@ -4,6 +4,7 @@ PLACE is the simulator's list, a file, a folder, an s3:// prefix or a database.
 The line does not depend on the format or on the order of the rows.
 """
 
+import csv
 import gzip
 import io
 import json
@@ -14,7 +15,7 @@ import sys
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from pathlib import Path
 from urllib.request import urlopen
@@ -44,6 +45,13 @@ def sheet_rows(path: Path) -> Iterator[bytes]:
             yield from whole
 
 
+def csv_rows(lines: Iterable[bytes]) -> Iterator[bytes]:
+    """A quoted cell may hold line breaks, so a row is not a line."""
+    for cells in csv.reader(line.decode() for line in lines):
+        if cells[0] != "id":
+            yield cells[0].encode()
+
+
 def file_rows(path: Path) -> Iterator[bytes]:
     if path.suffix == ".parquet":
         table = pyarrow.parquet.ParquetFile(path)
@@ -55,7 +63,7 @@ def file_rows(path: Path) -> Iterator[bytes]:
         yield from rows
     else:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
-            yield from (line for line in file if not line.startswith(b"id,"))
+            yield from csv_rows(file) if ".csv" in path.suffixes else file
 
 
 def s3_rows(url: str) -> Iterator[bytes]:
