@@ -33,7 +33,6 @@
 
 mod days;
 mod delta;
-mod encoder_thread;
 mod failure;
 mod lake;
 mod names;

@@ -7,13 +7,12 @@ use jiff::{Timestamp, civil::Date};
 use paysluice_flow::Error;
 use paysluice_schema::{Batch, Field, Value};
 use paysluice_sinks::{Directory, Draft, IfExists, ParquetWriter};
-use paysluice_store::{Batches, Filter, Select};
+use paysluice_store::{Batches, DedicatedThread, Filter, Select};
 
 use crate::{
     Progress,
     days::{self, Days, UNDATED},
     delta::{Add, DeltaTable, Statistics},
-    encoder_thread::EncoderThread,
     failure::Failure,
     names::{DataName, draft_name},
     table::{SYNCED_AT, Source},
@@ -34,7 +33,7 @@ pub(crate) struct Writer<'a> {
     /// A file ends with the day on which it reaches this many rows.
     file_rows: u64,
     progress: &'a Progress,
-    encoder: EncoderThread,
+    encoder: DedicatedThread,
     files: Vec<Add>,
 }
 
@@ -58,7 +57,7 @@ impl<'a> Writer<'a> {
             version: target.next_version(),
             file_rows: (table_rows / FILES).clamp(FEWEST_ROWS, MOST_ROWS),
             progress,
-            encoder: EncoderThread::default(),
+            encoder: DedicatedThread::default(),
             files: Vec::new(),
         }
     }
@@ -191,10 +190,10 @@ impl<'a> Writer<'a> {
     }
 
     async fn encode<T: Send + 'static>(
-        &mut self,
+        &self,
         task: impl FnOnce() -> io::Result<T> + Send + 'static,
     ) -> Result<T, Error> {
-        let outcome = self.encoder.run(task).await;
+        let outcome = self.encoder.run(task).await.flatten();
         outcome.map_err(|cause| self.folder.explain(&cause))
     }
 }

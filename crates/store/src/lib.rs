@@ -77,6 +77,7 @@
 mod archive;
 mod connection;
 mod database;
+mod dedicated_thread;
 mod error;
 mod existing;
 mod load;
@@ -98,6 +99,7 @@ pub use archive::{
     TableHistory, Upgrade, UpgradeStep,
 };
 pub use database::{Database, Login};
+pub use dedicated_thread::DedicatedThread;
 pub use error::{ConfigError, Error, ErrorKind};
 pub use load::Load;
 pub use options::{DataMode, NameCase, SchemaMode, TableOptions, Target};

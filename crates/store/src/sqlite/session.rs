@@ -11,10 +11,7 @@ use async_trait::async_trait;
 use futures_util::FutureExt;
 use paysluice_schema::{Batch, Schema};
 use rusqlite::{CachedStatement, Connection, TransactionBehavior, vtab::array};
-use tokio::{
-    sync::{Mutex, mpsc},
-    task::spawn_blocking,
-};
+use tokio::sync::{Mutex, mpsc};
 
 use super::{
     Settings, catalog,
@@ -26,7 +23,7 @@ use super::{
     values::{bind, bind_list},
 };
 use crate::{
-    Error,
+    DedicatedThread, Error,
     archive::{
         Commit,
         reading::BatchBuilder,
@@ -52,10 +49,11 @@ const CACHED_STATEMENTS: usize = 128;
 
 pub(super) struct SqliteSession {
     inner: Arc<Mutex<BlockingSession>>,
+    thread: DedicatedThread,
     lock_timeout: Duration,
 }
 
-/// The part of a session that runs on blocking threads.
+/// The part of a session that runs on its thread.
 struct BlockingSession {
     settings: Settings,
     access: Access,
@@ -151,6 +149,7 @@ impl SqliteSession {
     /// The file is opened by the first call that needs it.
     pub(super) fn new(settings: Settings, access: Access) -> Self {
         Self {
+            thread: DedicatedThread::default(),
             lock_timeout: settings.lock_timeout,
             inner: Arc::new(Mutex::new(BlockingSession {
                 settings,
@@ -172,7 +171,8 @@ impl SqliteSession {
             let (inner, work) = (Arc::clone(&self.inner), Arc::clone(&work));
             async move {
                 let mut inner = inner.lock_owned().await;
-                spawn_blocking(move || work(&mut inner)).await?
+                let outcome = self.thread.run(move || work(&mut inner)).await;
+                outcome.map_err(|why| Error::failed(format!("a database task failed: {why}")))?
             }
         })
         .await
