@@ -326,3 +326,23 @@ fn a_users_own_view_of_that_name_stays_and_stops_no_sync() {
         assert_eq!(export(&sandbox, &db, "--details").len(), 1);
     }
 }
+
+#[test]
+fn details_damaged_by_hand_cost_an_export_no_row_and_a_repair_mends_them() {
+    let (sandbox, at) = (no_trade(), second("2026-05-30T10:00:00Z"));
+    for id in ["LOST", "EDITED"] {
+        let sale = Movement::new("T0006", "EUR", 11_900).at(at).id(id);
+        sandbox.sim.paypal().add(sale.text("invoice_id", "INV-1"));
+    }
+    for db in databases(&sandbox) {
+        sync_call(&sandbox, &db, "paypal").succeeds();
+        let whole = stored(&db);
+        db.execute("DELETE FROM ledger_details WHERE source_id = 'LOST'");
+        db.execute("UPDATE ledger_details SET invoice_number = 'typed'");
+        assert_eq!(export(&sandbox, &db, "--details").len(), 2);
+
+        let repair = sandbox.reading("verify --repair").arg(db.address());
+        repair.succeeds();
+        assert_eq!(stored(&db), whole);
+    }
+}

@@ -5,7 +5,7 @@ use paysluice_store::Archive;
 
 use crate::{
     Change, Destination, Ending, Endings, Error, Extent, Progress, SyncOptions,
-    accounts::{self, KnownAccount},
+    accounts::{self, KnownAccount, Scope},
     books::details,
     destination::Run,
     follower::Follower,
@@ -66,9 +66,23 @@ pub(crate) async fn refresh_details(
     progress: &Progress,
 ) -> Result<(), Error> {
     let _task = progress.start(details::DETAILS);
+    details::refresh(archive, &sharing_the_lock(archive, holder).await?).await
+}
+
+/// As [`refresh_details`], but for every row, and not only for those whose records have changed.
+pub(crate) async fn repair_details(
+    archive: &Archive,
+    holder: &KnownAccount,
+    progress: &Progress,
+) -> Result<(), Error> {
+    details::distrust(archive, &sharing_the_lock(archive, holder).await?).await?;
+    refresh_details(archive, holder, progress).await
+}
+
+async fn sharing_the_lock(archive: &Archive, holder: &KnownAccount) -> Result<Vec<Scope>, Error> {
     let mut own = accounts::of_provider(archive, holder.scope.provider).await?;
     own.retain(|it| it.details.lock == holder.details.lock);
-    details::refresh(archive, &accounts::scopes(&own)).await
+    Ok(accounts::scopes(&own))
 }
 
 /// A clock that counts whole seconds may be up to one behind.

@@ -4,7 +4,7 @@ use paysluice_store::{Address, Archive};
 
 use crate::{
     Client, Destination, Error, Findings, Mirror, Progress, VerifyOptions,
-    account_sync::refresh_details,
+    account_sync::repair_details,
     accounts::{KnownAccount, Scope},
     admission::StoredAccounts,
     books::details::DETAILS,
@@ -91,7 +91,7 @@ pub(crate) async fn verify_accounts(
         connected.verify(reached, options, &mut outcome).await;
     }
     if options.repair
-        && let Err(error) = refresh_details(&archive, &account, progress).await
+        && let Err(error) = repair_details(&archive, &account, progress).await
     {
         outcome.fail(DETAILS, error);
     }

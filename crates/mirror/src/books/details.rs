@@ -18,7 +18,7 @@ use paysluice_store::TableDef;
 
 pub(crate) use self::{
     lookup::{Found, Lookup, Record},
-    refresh::{are_current, mark_outdated, mark_scrubbed, refresh},
+    refresh::{are_current, distrust, mark_outdated, mark_scrubbed, refresh},
 };
 use super::rows;
 use crate::{

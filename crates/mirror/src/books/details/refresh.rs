@@ -50,17 +50,33 @@ pub(crate) fn mark_outdated() -> Result<SavedPosition, Error> {
 pub(crate) fn mark_scrubbed<'a>(
     scopes: impl IntoIterator<Item = &'a Scope>,
 ) -> Result<Vec<store::Change>, Error> {
-    let mark = SavedPosition::new(DETAILS, Some(&Scrubbed(true)))?;
+    save_for_each(scopes, &SavedPosition::new(DETAILS, Some(&Scrubbed(true)))?)
+}
+
+/// Has the next refresh work out all of these accounts' details, since an edit by hand leaves no record.
+pub(crate) async fn distrust(archive: &Archive, scopes: &[Scope]) -> Result<(), Error> {
+    let forgotten = SavedPosition::new::<DetailedUpTo>(DETAILS, None)?;
+    Ok(archive.commit(save_for_each(scopes, &forgotten)?).await?)
+}
+
+fn save_for_each<'a>(
+    scopes: impl IntoIterator<Item = &'a Scope>,
+    position: &SavedPosition,
+) -> Result<Vec<store::Change>, Error> {
     let mut changes = Vec::new();
     for scope in scopes {
-        changes.extend(positions::save(scope, vec![mark.clone()])?);
+        changes.extend(positions::save(scope, vec![position.clone()])?);
     }
     Ok(changes)
 }
 
 /// Whether the table has these accounts' details as they are now.
 pub(crate) async fn are_current(archive: &Archive, scopes: &[Scope]) -> Result<bool, Error> {
-    Ok(archive.has_table(DETAILS).await? && behind(archive, scopes).await?.is_empty())
+    // Rows that were deleted or added by hand show only in the count.
+    let count = |table| archive.count(table, Filter::all());
+    Ok(archive.has_table(DETAILS).await?
+        && behind(archive, scopes).await?.is_empty()
+        && count(DETAILS).await? == count(LEDGER).await?)
 }
 
 async fn behind(archive: &Archive, scopes: &[Scope]) -> Result<Vec<(Scope, Positions)>, Error> {
