@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use paysluice_flow::Error;
 use paysluice_sinks::{Directory, FileInfo};
-use tokio::task::spawn_blocking;
+use tokio::{sync::Mutex, task::spawn_blocking};
 
 use super::{
     actions::{self, Action, Add, Metadata, Protocol, Remove, Transaction},
@@ -16,6 +16,9 @@ use crate::failure::Failure;
 pub(super) const LOG_FOLDER: &str = "_delta_log";
 const VERSION_DIGITS: usize = 20;
 const FILES_AT_ONCE: usize = 8;
+
+/// Checkpoints are decoded one at a time, since the allocator keeps memory for each thread.
+static DECODING: Mutex<()> = Mutex::const_new(());
 
 type Listing = BTreeMap<String, FileInfo>;
 
@@ -159,6 +162,7 @@ async fn read_actions(folder: &Directory, name: &str) -> Result<Vec<Action>, Fai
     let actions = if name.ends_with(".json") {
         actions::from_lines(&bytes)
     } else {
+        let _turn = DECODING.lock().await;
         let read = spawn_blocking(move || checkpoint::read(bytes)).await;
         read.ok().flatten()
     };

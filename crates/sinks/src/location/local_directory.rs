@@ -11,7 +11,7 @@ use std::{
 use async_trait::async_trait;
 use paysluice_flow::Error;
 use tempfile::TempPath;
-use tokio::task::spawn_blocking;
+use tokio::{sync::Mutex, task::spawn_blocking};
 
 use super::{
     FILE_MODE, FOLDER_MODE,
@@ -21,11 +21,16 @@ use crate::failure::{cannot_write, file_in_the_way, unless_missing};
 
 pub(super) struct LocalDirectory {
     root: PathBuf,
+    /// Tasks take turns. Each one at once would start a thread, for which the allocator keeps memory.
+    turn: Mutex<()>,
 }
 
 impl LocalDirectory {
     pub(super) fn new(root: PathBuf) -> Self {
-        Self { root }
+        Self {
+            root,
+            turn: Mutex::default(),
+        }
     }
 
     /// Runs a task off the async threads, and gives it the root.
@@ -33,6 +38,7 @@ impl LocalDirectory {
         &self,
         task: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
     ) -> Result<T, Error> {
+        let _turn = self.turn.lock().await;
         let root = self.root.clone();
         let outcome = spawn_blocking(move || task(&root)).await;
         let outcome = outcome.map_err(Error::failed)?;
