@@ -1,20 +1,21 @@
 use std::{
     io,
-    sync::{OnceLock, mpsc},
+    sync::{Mutex, MutexGuard, OnceLock, PoisonError, mpsc},
     thread,
 };
 
 use tokio::sync::oneshot;
 
 type Task = Box<dyn FnOnce() + Send>;
+type Queue = mpsc::Sender<Task>;
 
-/// One thread for blocking tasks that allocate much. It starts with its first task, and ends when
-/// this is dropped.
+/// One thread for blocking tasks that allocate much. Once this is dropped, the thread serves the
+/// next one that is made.
 ///
 /// The allocator keeps, for each thread, as much memory as that thread once used. On tokio's
-/// blocking threads, which take turns, that would add up to hundreds of megabytes.
+/// blocking threads, which take turns, or on ever new ones, that would add up to hundreds of megabytes.
 #[derive(Debug, Default)]
-pub struct DedicatedThread(OnceLock<mpsc::Sender<Task>>);
+pub struct DedicatedThread(OnceLock<Queue>);
 
 impl DedicatedThread {
     /// Runs `task` after all earlier ones. It runs to its end even if the future is dropped.
@@ -32,14 +33,35 @@ impl DedicatedThread {
         outcome.await.map_err(io::Error::other)
     }
 
-    fn queue(&self) -> io::Result<&mpsc::Sender<Task>> {
+    fn queue(&self) -> io::Result<&Queue> {
         if let Some(queue) = self.0.get() {
             return Ok(queue);
         }
-        let (queue, tasks) = mpsc::channel::<Task>();
-        thread::Builder::new().spawn(move || tasks.into_iter().for_each(|task| task()))?;
+        let idle = idle_threads().pop();
+        let queue = idle.map_or_else(start_thread, Ok)?;
         Ok(self.0.get_or_init(|| queue))
     }
+}
+
+impl Drop for DedicatedThread {
+    /// The thread reports itself idle, so that nobody gets one that is still busy or has panicked.
+    fn drop(&mut self) {
+        if let Some(queue) = self.0.take() {
+            let own = queue.clone();
+            let _ = queue.send(Box::new(move || idle_threads().push(own)));
+        }
+    }
+}
+
+fn idle_threads() -> MutexGuard<'static, Vec<Queue>> {
+    static IDLE: Mutex<Vec<Queue>> = Mutex::new(Vec::new());
+    IDLE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn start_thread() -> io::Result<Queue> {
+    let (queue, tasks) = mpsc::channel::<Task>();
+    thread::Builder::new().spawn(move || tasks.into_iter().for_each(|task| task()))?;
+    Ok(queue)
 }
 
 #[cfg(test)]
@@ -56,5 +78,17 @@ mod tests {
 
         assert!(dedicated.run(|| panic!("on purpose")).await.is_err());
         assert!(dedicated.run(own_id).await.is_err());
+        drop(dedicated);
+        assert!(DedicatedThread::default().run(own_id).await.is_ok());
+    }
+
+    #[tokio::test]
+    async fn users_who_follow_each_other_share_a_few_threads() {
+        let mut threads = std::collections::HashSet::new();
+        for _ in 0..1000 {
+            let dedicated = DedicatedThread::default();
+            threads.insert(dedicated.run(|| thread::current().id()).await.unwrap());
+        }
+        assert!(threads.len() < 500, "{}", threads.len());
     }
 }
